@@ -1,0 +1,156 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"tokenmeter/internal/wire/sse"
+)
+
+// MaxBodySize bounds a response that is not streamed.
+const MaxBodySize = 64 << 20
+
+// errEnded stops the scanner at the protocol's last event.
+var errEnded = errors.New("ended")
+
+type framing int
+
+const (
+	undecided framing = iota
+	eventStream
+	wholeBody
+)
+
+// A Decoder turns the body of one successful response into deltas and a Reply.
+// It is pushed bytes, and gives the same result wherever they are split.
+//
+// It tells a stream from a whole body by the first byte, since servers mislabel
+// their content type and sometimes ignore the request's choice.
+type Decoder struct {
+	reply   Reply
+	parser  Parser
+	emit    func(Delta)
+	framing framing
+	scanner sse.Scanner
+	events  int
+	body    []byte // a whole body, or the start of a stream until its first event
+}
+
+// NewDecoder returns a Decoder that calls emit for every event, with or without
+// output, and once for a whole body.
+func NewDecoder(p Protocol, header http.Header, emit func(Delta)) *Decoder {
+	d := &Decoder{emit: emit}
+	d.parser = p.NewParser(header, &d.reply)
+	return d
+}
+
+// Reply returns what the server has said so far.
+func (d *Decoder) Reply() *Reply { return &d.reply }
+
+// Streamed reports whether the response came as events.
+func (d *Decoder) Streamed() bool { return d.events > 0 }
+
+// Push decodes the next bytes of the body. After an error, or once the Reply has
+// Ended, the response is over.
+func (d *Decoder) Push(p []byte) error {
+	if d.reply.Ended {
+		return nil
+	}
+	if d.framing == undecided {
+		if p = bytes.TrimLeft(p, " \t\r\n"); len(p) == 0 {
+			return nil
+		}
+		d.framing = eventStream
+		if p[0] == '{' || p[0] == '[' {
+			d.framing = wholeBody
+		}
+	}
+	if d.framing == wholeBody {
+		if len(d.body)+len(p) > MaxBodySize {
+			return &MalformedError{Problem: fmt.Sprintf("the response is larger than the limit of %d MiB", MaxBodySize>>20)}
+		}
+		d.body = append(d.body, p...)
+		return nil
+	}
+	err := d.scanner.Write(p, d.readEvent)
+	if d.events == 0 {
+		const sampleSize = 2 << 10
+		d.body = append(d.body, p[:min(len(p), sampleSize-len(d.body))]...)
+	}
+	switch {
+	case errors.Is(err, errEnded):
+		return nil
+	case errors.Is(err, sse.ErrTooLarge):
+		return &MalformedError{Problem: err.Error()}
+	}
+	return err
+}
+
+// Close judges the response once its body, or its last event, has ended. Only a
+// nil result is a success.
+func (d *Decoder) Close() error {
+	if err := d.flush(); err != nil {
+		return err
+	}
+	if !d.reply.Complete {
+		return ErrTruncated
+	}
+	return nil
+}
+
+func (d *Decoder) flush() error {
+	switch {
+	case d.reply.Ended:
+		return nil
+	case d.framing == wholeBody:
+		delta, err := d.parser.Whole(string(d.body))
+		if err == nil {
+			d.emit(delta)
+		}
+		return err
+	}
+	err := d.scanner.Flush(d.readEvent)
+	if _, cut := errors.AsType[*MalformedError](err); cut {
+		return ErrTruncated
+	}
+	if errors.Is(err, errEnded) {
+		return nil
+	}
+	if err == nil && d.events == 0 && !resemblesStream(d.body) {
+		return &MalformedError{"neither JSON nor an event stream", string(d.body)}
+	}
+	return err
+}
+
+// resemblesStream reports whether start could open an event stream.
+func resemblesStream(start []byte) bool {
+	for _, opening := range []string{":", "data:", "event:", "id:", "retry:"} {
+		n := min(len(start), len(opening))
+		if string(start[:n]) == opening[:n] {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *Decoder) readEvent(event sse.Event) error {
+	d.events++
+	data := string(event.Data)
+	switch {
+	case event.Name == "error":
+		return NewServerError(data)
+	case event.Name == "ping" || data == "":
+		return nil
+	}
+	delta, err := d.parser.Event(event.Name, data)
+	if err != nil {
+		return err
+	}
+	d.emit(delta)
+	if d.reply.Ended {
+		return errEnded
+	}
+	return nil
+}

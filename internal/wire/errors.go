@@ -1,0 +1,58 @@
+package wire
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// ErrTruncated reports a response that stopped before its answer was finished.
+var ErrTruncated = errors.New("the response ended before the server said that the answer was finished")
+
+// A ServerError is a failure that a server reported under a successful status.
+type ServerError struct {
+	Message    string
+	Overloaded bool // the server refused the work for lack of room
+}
+
+func (e *ServerError) Error() string { return e.Message }
+
+// A MalformedError reports bytes that the protocol does not allow.
+type MalformedError struct {
+	Problem string
+	// Input is not clipped: a secret in it must be masked before it is cut in two.
+	Input string
+}
+
+func (e *MalformedError) Error() string {
+	if e.Input == "" {
+		return e.Problem
+	}
+	return fmt.Sprintf("%s: %s", e.Problem, e.Input)
+}
+
+// NewServerError reads a failure from an event or body in any engine's shape.
+func NewServerError(body string) *ServerError {
+	failure := &ServerError{Message: cmp.Or(ErrorMessage(body), "the server reported an error without a message")}
+	if doc, err := ParseJSON(body); err == nil {
+		failure.Overloaded = doc.Get("error_type").Str == "overloaded" ||
+			doc.Get("error.code").Int() == 429 || doc.Get("code").Int() == 429
+	}
+	return failure
+}
+
+// ErrorMessage finds the server's own words in an error body. It returns the
+// whole body when it knows no better.
+func ErrorMessage(body string) string {
+	if doc, err := ParseJSON(body); err == nil {
+		for _, path := range []string{"error.message", "error", "message", "detail", "0.error.message"} {
+			if found := doc.Get(path); found.Type == gjson.String && found.Str != "" {
+				return found.Str
+			}
+		}
+	}
+	return strings.TrimSpace(body)
+}

@@ -1,0 +1,194 @@
+package openai
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/wire"
+)
+
+// parser reads chat and text completions alike: they differ only in where a
+// choice keeps its text.
+type parser struct {
+	reply *wire.Reply
+}
+
+// chunk holds the parts of an event or a whole body. They are found in one pass,
+// since this runs for every token.
+type chunk struct {
+	delta      wire.Delta
+	hasChoice  bool
+	finish     gjson.Result
+	usage      gjson.Result
+	timings    gjson.Result
+	id         string
+	hasFailure bool
+}
+
+func (p parser) Event(_, data string) (wire.Delta, error) {
+	if strings.TrimSpace(data) == "[DONE]" {
+		// [DONE] alone is no success: llama-cpp-python sends it after cutting a stream.
+		p.reply.Ended = true
+		return wire.Delta{}, nil
+	}
+	var c chunk
+	if err := p.read(data, &c); err != nil {
+		return wire.Delta{}, err
+	}
+	closingUsage := c.usage.IsObject() && !c.hasChoice
+	if p.reply.FinishReason != "" || closingUsage {
+		p.reply.Complete = true
+	}
+	return c.delta, nil
+}
+
+func (p parser) Whole(body string) (wire.Delta, error) {
+	var c chunk
+	if err := p.read(body, &c); err != nil {
+		return wire.Delta{}, err
+	}
+	if !c.hasChoice {
+		return wire.Delta{}, &wire.MalformedError{Problem: "a completion with no choices", Input: body}
+	}
+	// When Ollama abandons an answer it sends the text so far, with a null finish
+	// reason and zero usage.
+	abandoned := p.reply.FinishReason == "" && c.hasPlaceholderUsage()
+	p.reply.Complete = !abandoned
+	return c.delta, nil
+}
+
+func (p parser) read(data string, c *chunk) error {
+	doc, err := wire.ParseObject(data)
+	if err != nil {
+		return err
+	}
+	c.readObject(doc)
+	if c.hasFailure {
+		return wire.NewServerError(data)
+	}
+	if p.reply.ID == "" {
+		p.reply.ID = c.id
+	}
+	if c.finish.Str != "" {
+		p.reply.FinishReason = c.finish.Str
+	}
+	if c.usage.IsObject() && !c.hasPlaceholderUsage() {
+		p.readUsage(c.usage)
+	}
+	if c.timings.IsObject() {
+		p.readTimings(c.timings)
+	}
+	if reason := c.finish.Str; reason == "abort" || reason == "error" {
+		return &wire.ServerError{Message: "the server gave up the answer, with the finish reason " + reason}
+	}
+	return nil
+}
+
+func (c *chunk) readObject(doc gjson.Result) {
+	doc.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "id":
+			c.id = value.Str
+		case "choices":
+			value.ForEach(func(_, choice gjson.Result) bool {
+				c.readChoice(choice)
+				return false
+			})
+		case "usage":
+			c.usage = value
+		case "timings":
+			c.timings = value
+		case "error":
+			c.hasFailure = c.hasFailure || wire.IsError(value)
+		case "object":
+			c.hasFailure = c.hasFailure || value.Str == "error"
+		}
+		return true
+	})
+}
+
+func (c *chunk) readChoice(choice gjson.Result) {
+	c.hasChoice = choice.IsObject()
+	choice.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "delta", "message":
+			c.readMessage(value)
+		case "text":
+			c.delta.Text += value.Str
+		case "finish_reason":
+			c.finish = value
+		}
+		return true
+	})
+}
+
+func (c *chunk) readMessage(message gjson.Result) {
+	message.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "content", "refusal":
+			c.readContent(value)
+		case "reasoning", "reasoning_content":
+			// Some builds of vLLM send the same text under both names.
+			if c.delta.Reasoning == "" {
+				c.delta.Reasoning = value.Str
+			}
+		case "tool_calls":
+			c.delta.ToolCall += join(value, "function.name", "function.arguments")
+		case "function_call":
+			c.delta.ToolCall += value.Get("name").Str + value.Get("arguments").Str
+		}
+		return true
+	})
+}
+
+func (c *chunk) readContent(content gjson.Result) {
+	if content.IsArray() {
+		c.delta.Text += join(content, "text")
+		return
+	}
+	c.delta.Text += content.Str
+}
+
+// join concatenates the strings at the given paths of every element of list.
+func join(list gjson.Result, paths ...string) string {
+	var text strings.Builder
+	list.ForEach(func(_, element gjson.Result) bool {
+		for _, path := range paths {
+			text.WriteString(element.Get(path).Str)
+		}
+		return true
+	})
+	return text.String()
+}
+
+// hasPlaceholderUsage spots the all-zero usage that Ollama puts beside text.
+func (c *chunk) hasPlaceholderUsage() bool {
+	return c.delta.IsOutput() && c.usage.Get("completion_tokens").Raw == "0" && c.usage.Get("prompt_tokens").Raw == "0"
+}
+
+func (p parser) readUsage(usage gjson.Result) {
+	u := &p.reply.Usage
+	wire.SetCount(&u.Input, usage.Get("prompt_tokens"))
+	wire.SetCount(&u.Output, usage.Get("completion_tokens"))
+	wire.SetCount(&u.Cached, usage.Get("prompt_tokens_details.cached_tokens"), usage.Get("prompt_cache_hit_tokens"))
+	wire.SetCount(&u.Reasoning, usage.Get("completion_tokens_details.reasoning_tokens"), usage.Get("reasoning_tokens"))
+}
+
+// readTimings reads llama.cpp's figures. Its rates are left alone, since their
+// meaning differs between builds.
+func (p parser) readTimings(timings gjson.Result) {
+	wire.SetDuration(&p.reply.Timings.Prefill, timings.Get("prompt_ms"), time.Millisecond)
+	wire.SetDuration(&p.reply.Timings.Decode, timings.Get("predicted_ms"), time.Millisecond)
+
+	// They come even when usage was not asked for.
+	u := &p.reply.Usage
+	wire.SetCount(&u.Cached, timings.Get("cache_n"))
+	wire.SetCount(&u.Output, timings.Get("predicted_n"))
+	var computed *int
+	wire.SetCount(&computed, timings.Get("prompt_n"))
+	if computed != nil && u.Cached != nil {
+		u.Input = new(*computed + *u.Cached)
+	}
+}

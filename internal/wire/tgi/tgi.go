@@ -1,0 +1,135 @@
+// Package tgi speaks the native protocol of Hugging Face's Text Generation
+// Inference.
+package tgi
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/wire"
+)
+
+const (
+	streamPath = "/generate_stream"
+	wholePath  = "/generate"
+)
+
+// Protocol is POST /generate_stream and /generate, or POST / for both.
+type Protocol struct {
+	atRoot bool
+}
+
+type body struct {
+	Inputs     string     `json:"inputs"`
+	Parameters parameters `json:"parameters"`
+	Stream     bool       `json:"stream"` // only POST / reads it
+}
+
+type parameters struct {
+	MaxNewTokens   int  `json:"max_new_tokens"`
+	Details        bool `json:"details"`
+	ReturnFullText bool `json:"return_full_text"`
+}
+
+// Traits implements wire.Protocol.
+func (Protocol) Traits() wire.Traits {
+	return wire.Traits{
+		Name:        "tgi",
+		Routes:      []wire.Route{{Path: streamPath}, {Path: wholePath}},
+		StreamField: "stream",
+		LimitFields: []string{"parameters.max_new_tokens"},
+	}
+}
+
+// Encode implements wire.Protocol.
+func (p Protocol) Encode(req wire.Request) (wire.Call, error) {
+	path := wholePath
+	switch {
+	case p.atRoot:
+		path = "/"
+	case req.Stream:
+		path = streamPath
+	}
+	data, err := json.Marshal(body{
+		Inputs:     req.Prompt,
+		Parameters: parameters{MaxNewTokens: req.MaxTokens, Details: true},
+		Stream:     req.Stream,
+	})
+	return wire.Call{Route: wire.Route{Path: path}, Body: data}, err
+}
+
+// Adapt implements wire.Adapter: hosted endpoints may expose only POST /.
+func (p Protocol) Adapt(status int, _ string) (wire.Protocol, bool) {
+	missing := status == http.StatusNotFound || status == http.StatusMethodNotAllowed
+	return Protocol{atRoot: true}, missing && !p.atRoot
+}
+
+// NewParser implements wire.Protocol.
+func (Protocol) NewParser(header http.Header, reply *wire.Reply) wire.Parser {
+	reply.ID = header.Get("X-Request-Id")
+	wire.SetCount(&reply.Usage.Input, gjson.Parse(header.Get("X-Prompt-Tokens")))
+	wire.SetCount(&reply.Usage.Output, gjson.Parse(header.Get("X-Generated-Tokens")))
+	wire.SetDuration(&reply.Timings.Queue, gjson.Parse(header.Get("X-Queue-Time")), time.Millisecond)
+	return &parser{reply: reply}
+}
+
+type parser struct {
+	reply  *wire.Reply
+	tokens int
+}
+
+func (p *parser) Event(_, data string) (wire.Delta, error) {
+	doc, err := wire.ParseObject(data)
+	if err != nil {
+		return wire.Delta{}, err
+	}
+	if wire.IsError(doc.Get("error")) {
+		return wire.Delta{}, wire.NewServerError(data)
+	}
+	var delta wire.Delta
+	if token := doc.Get("token"); token.IsObject() {
+		// In this protocol an event is one token. A special one counts but is no text.
+		p.tokens++
+		p.reply.Usage.Output = &p.tokens
+		if !token.Get("special").Bool() {
+			delta.Text = token.Get("text").Str
+		}
+	}
+	p.readDetails(doc.Get("details"))
+	if doc.Get("generated_text").Type == gjson.String || p.reply.FinishReason != "" {
+		p.reply.Complete, p.reply.Ended = true, true
+	}
+	return delta, nil
+}
+
+func (p *parser) Whole(body string) (wire.Delta, error) {
+	doc, err := wire.ParseJSON(body)
+	if err != nil {
+		return wire.Delta{}, err
+	}
+	if doc.IsArray() {
+		doc = doc.Get("0")
+	}
+	if wire.IsError(doc.Get("error")) {
+		return wire.Delta{}, wire.NewServerError(doc.Raw)
+	}
+	text := doc.Get("generated_text")
+	if text.Type != gjson.String {
+		return wire.Delta{}, &wire.MalformedError{Problem: "a response with no generated_text", Input: body}
+	}
+	p.readDetails(doc.Get("details"))
+	p.reply.Complete = true
+	return wire.Delta{Text: text.Str}, nil
+}
+
+func (p *parser) readDetails(details gjson.Result) {
+	if !details.IsObject() {
+		return
+	}
+	p.reply.FinishReason = details.Get("finish_reason").Str
+	wire.SetCount(&p.reply.Usage.Output, details.Get("generated_tokens"))
+	wire.SetCount(&p.reply.Usage.Input, details.Get("input_length"))
+}

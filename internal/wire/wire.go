@@ -1,0 +1,109 @@
+// Package wire says what an LLM request and its response are, whatever the
+// protocol. Each protocol is a sub-package. Nothing here does I/O or reads a
+// clock, so a benchmark and a proxy can share every decoder.
+package wire
+
+import (
+	"net/http"
+	"time"
+)
+
+// A Request asks a model for one answer.
+type Request struct {
+	Model       string
+	Prompt      string
+	MaxTokens   int
+	Stream      bool
+	ForceLength bool // generate MaxTokens even past the model's own end
+}
+
+// A Call is a Request as HTTP carries it: a POST of JSON.
+type Call struct {
+	Route Route
+	Body  []byte
+}
+
+// A Route is a path on a server.
+type Route struct {
+	Path string
+	// Versioned paths lie under the server's API prefix, which is usually /v1.
+	Versioned bool
+}
+
+// A Protocol is one way to ask for an answer and to read it.
+type Protocol interface {
+	Traits() Traits
+	Encode(Request) (Call, error)
+	// NewParser starts on one response, and notes in reply what its header says.
+	NewParser(header http.Header, reply *Reply) Parser
+}
+
+// Traits are the facts about a protocol that matter before a request is made.
+type Traits struct {
+	Name string
+	// Routes are the routes by which a full URL names this protocol.
+	Routes []Route
+	// StreamField and LimitFields are the dotted paths of the body's fields that
+	// choose streaming and bound the answer.
+	StreamField string
+	LimitFields []string
+	// ForceField forces the output length on the engines that take it. It is
+	// empty where the protocol has no such field.
+	ForceField string
+	// NamesModel says whether a request must name its model.
+	NamesModel bool
+}
+
+// An Adapter is a Protocol that servers speak in more than one form.
+type Adapter interface {
+	// Adapt returns the form that a server's refusal points to, if any.
+	Adapt(status int, message string) (Protocol, bool)
+}
+
+// A Parser reads one response, and keeps its Reply current.
+type Parser interface {
+	// Event reads one event of a stream.
+	Event(name, data string) (Delta, error)
+	// Whole reads a response that was not streamed.
+	Whole(body string) (Delta, error)
+}
+
+// A Delta is what one event adds to the answer. It may be any number of tokens.
+type Delta struct {
+	Text      string
+	Reasoning string
+	ToolCall  string
+}
+
+// IsOutput reports whether the event carried anything that the model generated.
+func (d Delta) IsOutput() bool { return d.Reasoning != "" || d.IsAnswer() }
+
+// IsAnswer reports whether the event carried output other than reasoning.
+func (d Delta) IsAnswer() bool { return d.Text != "" || d.ToolCall != "" }
+
+// A Reply is what a server has said so far about its response as a whole.
+type Reply struct {
+	ID           string
+	FinishReason string
+	Usage        Usage
+	Timings      Timings
+	// Complete means that the server has declared the answer finished.
+	Complete bool
+	// Ended means that the protocol's last event has come.
+	Ended bool
+}
+
+// Usage holds the server's latest token counts. Nil is a count it did not give.
+type Usage struct {
+	Input     *int // includes Cached
+	Cached    *int
+	Output    *int // includes Reasoning
+	Reasoning *int
+}
+
+// Timings holds the server's own times. Nil is a time it did not give.
+type Timings struct {
+	Queue   *time.Duration
+	Prefill *time.Duration // computing the uncached input
+	Decode  *time.Duration // from the first token to the last
+}
