@@ -1,0 +1,80 @@
+package workload
+
+import "strings"
+
+const (
+	// openingWords, of over 9 bits each, give an opening more than 60 bits.
+	openingWords = 7
+	openingUnits = openingWords + 1 // with its full stop
+
+	// frameBytes is room for any opening and any request.
+	frameBytes = 192
+)
+
+// source supplies the bodies of prompts. The place, anywhere in the uint64 range, picks the text.
+type source interface {
+	// size is the room in bytes that appendText is likely to need.
+	size(place uint64, units int) int
+	appendText(text []byte, place uint64, units int) []byte
+}
+
+// composer lays a prompt out: a title that no other prompt has, a body, and a request for a long answer.
+type composer struct {
+	body     source
+	keywords []string
+	requests []string
+}
+
+func newComposer(body source) composer {
+	return composer{
+		body:     body,
+		keywords: strings.Fields(people + " " + things + " " + qualities + " " + actions),
+		requests: strings.Split(requests, "\n"),
+	}
+}
+
+// opening names the first words of a prompt: the index-th of the series that key picks.
+type opening struct {
+	key   uint64
+	index int
+}
+
+// compose returns a prompt of the given number of units. When they are few, the opening comes first, then
+// the request.
+func (c composer) compose(o opening, place uint64, units int) []byte {
+	bodyUnits, request := max(units-openingUnits, 0), ""
+	switch {
+	case bodyUnits >= requestUnits:
+		bodyUnits, request = bodyUnits-requestUnits, c.requests[partOf(hash(place, 1), len(c.requests))]
+	case bodyUnits >= shortRequestUnits:
+		bodyUnits, request = bodyUnits-shortRequestUnits, shortRequest
+	}
+	text := make([]byte, 0, frameBytes+c.body.size(place, bodyUnits))
+	text = c.appendOpening(text, o, units)
+	text = c.body.appendText(text, place, bodyUnits)
+	return append(text, request...)
+}
+
+// appendOpening writes as much of an opening as fits in the given units. It spells the index in base
+// n = len(keywords), lowest digit first, and shifts each digit by a hash of the key and the words before it.
+// So n prompts in a row differ in their first word and n² within two, which chance alone would not give.
+func (c composer) appendOpening(text []byte, o opening, units int) []byte {
+	n, rest, state := len(c.keywords), o.index, o.key
+	for i := range min(units, openingWords) {
+		digit := rest % n
+		rest /= n
+		if digit < 0 {
+			digit, rest = digit+n, rest-1
+		}
+		word := (digit + partOf(state, n)) % n
+		state = hash(state, uint64(word))
+		if i > 0 {
+			text = append(text, ' ')
+		}
+		text = append(text, c.keywords[word]...)
+	}
+	if units >= openingUnits {
+		text = append(text, '.')
+	}
+	return text
+}

@@ -1,0 +1,112 @@
+// Package workload turns the index of a request into its prompt and lengths.
+//
+// It needs no tokenizer. Text is measured in units (a word, a punctuation mark, a line break or a CJK
+// character), and a few probes teach it how many tokens the server makes of them.
+package workload
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"sync/atomic"
+)
+
+// Spec describes a synthetic workload.
+type Spec struct {
+	// Input is the prompt's length as the server counts it, chat template included.
+	Input  Length `json:"input_tokens"`
+	Output Length `json:"output_tokens"`
+	// Seed fixes the lengths and the bodies of the prompts.
+	Seed uint64 `json:"seed"`
+	// Salt fixes their first words. A new one keeps a run out of the prefix cache that the last run filled.
+	Salt string `json:"salt"`
+	// Corpus is the path of a text file to take passages from, in place of generated sentences.
+	Corpus string `json:"corpus,omitempty"`
+}
+
+// NewSalt returns a short random salt of 60 bits.
+func NewSalt() string { return strings.ToLower(rand.Text()[:12]) }
+
+// Item is one request's prompt, with the lengths asked for.
+type Item struct {
+	Prompt                    string
+	InputTokens, OutputTokens int
+}
+
+// Each use of the seed or the salt has a stream of its own, so that no choice disturbs another.
+const (
+	streamInput uint64 = iota
+	streamOutput
+	streamRounding
+	streamBody
+	streamOpening
+	streamProbe
+)
+
+// Synthetic makes prompts of given lengths. It is safe for concurrent use.
+type Synthetic struct {
+	spec     Spec
+	salt     uint64
+	composer composer
+	scale    atomic.Pointer[Scale]
+	probes   atomic.Uint64 // made so far, so that none is sent twice
+}
+
+// NewSynthetic checks the spec and loads its corpus, if it names one. Until Calibrate succeeds, a unit is
+// taken to be one token and the template to be empty.
+func NewSynthetic(spec Spec) (*Synthetic, error) {
+	if _, err := ParseLength(spec.Input.String()); err != nil {
+		return nil, fmt.Errorf("input %w", err)
+	}
+	if _, err := ParseLength(spec.Output.String()); err != nil {
+		return nil, fmt.Errorf("output %w", err)
+	}
+	body, err := openSource(spec.Corpus)
+	if err != nil {
+		return nil, err
+	}
+	salt := sha256.Sum256([]byte(spec.Salt))
+	s := &Synthetic{spec: spec, salt: binary.BigEndian.Uint64(salt[:]), composer: newComposer(body)}
+	s.setScale(uncalibrated())
+	return s, nil
+}
+
+func openSource(corpusPath string) (source, error) {
+	if corpusPath == "" {
+		return newGrammar(), nil
+	}
+	c, err := loadCorpus(corpusPath)
+	if err != nil {
+		return nil, fmt.Errorf("corpus %q: %w", corpusPath, err)
+	}
+	return c, nil
+}
+
+// Item returns request k of a stage; k may be negative. It depends only on the spec, the scale and its
+// arguments. The prompt is never empty, even when the template alone is longer than the target.
+func (s *Synthetic) Item(stage, k int) Item {
+	input, output := s.Lengths(stage, k)
+	// Rounding at random keeps the mean on target where a unit is several tokens.
+	rounding := s.random(streamRounding, stage, k)
+	units := max(int(s.Scale().units(float64(input))+rounding.fraction()), 1)
+	// Golden steps cover a corpus evenly, so even a short run sees all its kinds of text.
+	place := hash(s.spec.Seed, streamBody, uint64(stage)) + uint64(k)*golden
+	first := opening{key: hash(s.salt, streamOpening, uint64(stage)), index: k}
+	return Item{Prompt: string(s.composer.compose(first, place, units)), InputTokens: input, OutputTokens: output}
+}
+
+// Lengths returns the lengths of Item(stage, k) without making its text.
+func (s *Synthetic) Lengths(stage, k int) (input, output int) {
+	return s.spec.Input.draw(s.random(streamInput, stage, k)), s.spec.Output.draw(s.random(streamOutput, stage, k))
+}
+
+// Scale returns what is known of how the server counts.
+func (s *Synthetic) Scale() Scale { return *s.scale.Load() }
+
+func (s *Synthetic) setScale(scale Scale) { s.scale.Store(&scale) }
+
+func (s *Synthetic) random(stream uint64, stage, k int) random {
+	return random(hash(s.spec.Seed, stream, uint64(stage), uint64(k)))
+}
