@@ -1,0 +1,145 @@
+version: "2"
+
+run:
+  build-tags: [interop]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [tokenmeter]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - forbidigo
+    - gocheckcompilerdirectives
+    - gochecknoinits
+    - gocritic
+    - intrange
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+
+  exclusions:
+    rules:
+      - linters: [errcheck]
+        text: 'Error return value of `(.*\.Close|fmt\.Fprint(f|ln)?)` is not checked'
+      - linters: [forbidigo]
+        path: ^(internal/cli|bench)/|(^|/)cmd/|_test\.go$
+
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(fmt\.Print(f|ln)?|print(ln)?|os\.Std(out|err)|log\.(Print|Panic)(f|ln)?)$
+          msg: only the command layer prints; take an io.Writer or return the value
+        - pattern: ^(os\.Exit|log\.Fatal(f|ln)?)$
+          msg: only the command layer exits; return an error
+
+    # Imports point one way: wire <- meter <- client <- load <- run, report <- cli.
+    # In lax mode the longer prefix wins, so each layer lists all that it may use of ours.
+    depguard:
+      rules:
+        wire:
+          files: ["**/internal/wire/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/wire]
+          deny:
+            - pkg: tokenmeter/
+              desc: wire is the bottom layer; let the caller pass in what it needs
+        meter:
+          files: ["**/internal/meter/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/wire]
+          deny:
+            - pkg: tokenmeter/
+              desc: meter derives numbers from records and knows only wire; put the fact in the record
+            - pkg: net/http
+              desc: meter does no I/O; client turns a response into a record
+        no-io:
+          files: ["**/internal/wire/**", "**/internal/meter/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: os
+              desc: wire and meter do no I/O; take bytes or values from the caller
+            - pkg: syscall
+              desc: system calls belong in transport
+            - pkg: golang.org/x/sys
+              desc: system calls belong in transport
+            - pkg: net$
+              desc: connections belong in transport
+            - pkg: net/http/
+              desc: only net/http's Header is needed here; requests are sent by client
+            - pkg: crypto/tls
+              desc: connections belong in transport
+        transport:
+          files: ["**/internal/transport/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: tokenmeter/
+              desc: transport stamps bytes and knows nothing of their meaning; do that in client
+        client:
+          files: ["**/internal/client/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/transport, tokenmeter/internal/wire]
+          deny:
+            - pkg: tokenmeter/
+              desc: client turns one request into one record; what to send and when belongs in load
+        workload:
+          files: ["**/internal/workload/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: tokenmeter/
+              desc: a prompt depends only on its seed and index; take anything else as a function
+        load:
+          files: ["**/internal/load/**", "!$test"]
+          list-mode: lax
+          allow:
+            - tokenmeter/internal/client
+            - tokenmeter/internal/meter
+            - tokenmeter/internal/transport
+            - tokenmeter/internal/wire
+            - tokenmeter/internal/workload
+          deny:
+            - pkg: tokenmeter/
+              desc: load hands out records; storing and showing them belongs in run, report and cli
+        sim:
+          files: ["**/internal/sim/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/sim]
+          deny:
+            - pkg: tokenmeter/
+              desc: sim is the reference, so it must not share a mistake with the code that it checks
+        below-cli:
+          files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: tokenmeter/internal/cli
+              desc: cli is the top layer; move the shared code down
+            - pkg: github.com/spf13/
+              desc: flags belong in cli; take a plain struct
+        product:
+          files: ["**/internal/**", "**/cmd/**", "!**/internal/testbed/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: tokenmeter/internal/testbed
+              desc: testbed installs programs; only tests and benchmarks may use it
