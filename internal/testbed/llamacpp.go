@@ -1,0 +1,44 @@
+package testbed
+
+import (
+	"context"
+	"os/exec"
+	"regexp"
+	"strconv"
+)
+
+const (
+	// LlamaSlots is how many requests llama-server serves at once.
+	LlamaSlots = 4
+	// LlamaContextTokens is the most tokens that one request can hold.
+	LlamaContextTokens = 2048
+)
+
+// llama-server prints this once the model is loaded.
+var llamaReady = regexp.MustCompile(`server is listening on (http://127\.0\.0\.1:\d+)\s`)
+
+// StartLlamaServer serves model under its own name, with /metrics and any more
+// flags, installing llama.cpp and writing the model if need be.
+func StartLlamaServer(ctx context.Context, model Model, flags ...string) (*Server, error) {
+	program, err := Environment{
+		Name:  "llama.cpp",
+		Conda: []string{"llama.cpp=9222=cpu_mkl_h261e0c4_0"},
+	}.Install(ctx, "llama-server")
+	if err != nil {
+		return nil, err
+	}
+	weights, err := model.File(ctx)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{
+		"--model", weights, "--alias", string(model),
+		"--host", "127.0.0.1", "--port", "0",
+		"--offline", "--no-ui", "--metrics",
+		"--parallel", strconv.Itoa(LlamaSlots),
+		"--ctx-size", strconv.Itoa(LlamaSlots * LlamaContextTokens),
+		// More threads spin waiting for each other on a busy machine.
+		"--threads", "1",
+	}
+	return Start(ctx, exec.Command(program, append(args, flags...)...), llamaReady)
+}

@@ -1,0 +1,47 @@
+package testbed
+
+import (
+	"context"
+	_ "embed" // for the script
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+//go:embed write_models.py
+var modelScript string
+
+// Model names a llama model of a few megabytes with random weights. All share
+// one byte-level BPE vocabulary and a ChatML template.
+type Model string
+
+// The models behave as described at any usual temperature.
+const (
+	// Tiny writes random ASCII words until it reaches the limit.
+	Tiny Model = "tiny"
+	// EarlyStop writes three words and ends the sequence. Forbidden to end,
+	// it goes on with words.
+	EarlyStop Model = "early-stop"
+	// Emoji repeats six tokens that make three pieces of text: a word, an
+	// emoji in four byte tokens, and a word.
+	Emoji Model = "emoji"
+)
+
+// File returns the path of the model's GGUF file, writing it if need be. The
+// matching tokenizer.json is in the same folder.
+func (m Model) File(ctx context.Context) (string, error) {
+	python, err := Python(ctx)
+	if err != nil {
+		return "", err
+	}
+	// The interpreter's path holds the key of its packages.
+	dir, err := Cached("models", []string{python, modelScript}, func(dir string) error {
+		write := exec.CommandContext(ctx, python, "-I", "-", dir)
+		write.Stdin = strings.NewReader(modelScript)
+		return Run(write)
+	})
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, string(m)+".gguf"), nil
+}

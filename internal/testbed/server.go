@@ -1,0 +1,95 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"time"
+)
+
+const (
+	startTimeout = 2 * time.Minute
+	stopTimeout  = 10 * time.Second
+	pollInterval = 20 * time.Millisecond
+)
+
+// Server is a running child process that serves HTTP. The caller must Stop it.
+type Server struct {
+	// URL has a scheme, a host and a port, and no path.
+	URL string
+
+	process *os.Process
+	ended   <-chan error
+	logPath string
+}
+
+// Start runs cmd and waits until its output matches ready, whose first group
+// is the server's URL. Reading the port back, instead of choosing one, leaves
+// no moment in which another process could take it. The context bounds only
+// the wait. On Linux the server is killed if this process dies.
+func Start(ctx context.Context, cmd *exec.Cmd, ready *regexp.Regexp) (*Server, error) {
+	// Unlike a pipe, a file never makes a measured server wait for this process.
+	log, err := os.CreateTemp("", "tokenmeter-server-*.log")
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", cmd, err)
+	}
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+
+	ended, err := spawn(cmd)
+	if err != nil {
+		_ = os.Remove(log.Name())
+		return nil, fmt.Errorf("start %s: %w", cmd, err)
+	}
+	server := &Server{process: cmd.Process, ended: ended, logPath: log.Name()}
+	if server.URL, err = server.awaitURL(ctx, ready); err != nil {
+		defer server.Stop()
+		return nil, fmt.Errorf("start %s: %w\n%s", cmd, err, server.Output())
+	}
+	return server, nil
+}
+
+func (s *Server) awaitURL(ctx context.Context, ready *regexp.Regexp) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		if match := ready.FindStringSubmatch(s.Output()); match != nil {
+			return match[1], nil
+		}
+		select {
+		case err := <-s.ended:
+			return "", fmt.Errorf("it ended before it was ready (%v)", err) //nolint:errorlint // nil after exit status 0
+		case <-ctx.Done():
+			return "", fmt.Errorf("wait for output like %q: %w", ready, ctx.Err())
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// PID returns the server's process id.
+func (s *Server) PID() int { return s.process.Pid }
+
+// Output returns what the server has printed, on both streams. Stop discards it.
+func (s *Server) Output() string {
+	output, err := os.ReadFile(s.logPath)
+	if err != nil {
+		return err.Error()
+	}
+	return string(output)
+}
+
+// Stop interrupts the server, so that it can flush its files, and kills it if
+// it lingers. It returns once the process has ended, and may be called again.
+func (s *Server) Stop() {
+	// Both signals fail harmlessly on a process that has ended.
+	_ = s.process.Signal(os.Interrupt)
+	select {
+	case <-s.ended:
+	case <-time.After(stopTimeout):
+		_ = s.process.Kill()
+		<-s.ended
+	}
+	_ = os.Remove(s.logPath)
+}
