@@ -74,11 +74,11 @@ func (p parser) read(data string, c *chunk) error {
 	if c.finish.Str != "" {
 		p.reply.FinishReason = c.finish.Str
 	}
-	if c.usage.IsObject() && !c.hasPlaceholderUsage() {
-		p.readUsage(c.usage)
-	}
 	if c.timings.IsObject() {
 		p.readTimings(c.timings)
+	}
+	if c.usage.IsObject() && !c.hasPlaceholderUsage() {
+		p.readUsage(c.usage)
 	}
 	if reason := c.finish.Str; reason == "abort" || reason == "error" {
 		return &wire.ServerError{Message: "the server gave up the answer, with the finish reason " + reason}

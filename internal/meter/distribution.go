@@ -1,0 +1,117 @@
+package meter
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/DataDog/sketches-go/ddsketch"
+)
+
+// A Distribution summarises a metric. With no sample there is none: it is nil.
+type Distribution struct {
+	Count int     `json:"count"`
+	Mean  float64 `json:"mean"`
+	Min   float64 `json:"min"`
+	P1    float64 `json:"p1"`
+	P10   float64 `json:"p10"`
+	P50   float64 `json:"p50"`
+	P90   float64 `json:"p90"`
+	P95   float64 `json:"p95"`
+	P99   float64 `json:"p99"`
+	Max   float64 `json:"max"`
+
+	Total  *int64 `json:"total,omitzero"`  // of token counts
+	Source Source `json:"source,omitzero"` // of token counts and speeds
+}
+
+// newDistribution interpolates linearly between the values at whole ranks.
+func newDistribution(count int, total float64, atRank func(int) float64) *Distribution {
+	if count == 0 {
+		return nil
+	}
+	quantile := func(q float64) float64 {
+		position := q * float64(count-1)
+		below := int(position)
+		low, high := atRank(below), atRank(min(below+1, count-1))
+		return low + (high-low)*(position-float64(below))
+	}
+	return &Distribution{
+		Count: count, Mean: total / float64(count), Min: atRank(0), Max: atRank(count - 1),
+		P1: quantile(0.01), P10: quantile(0.1), P50: quantile(0.5),
+		P90: quantile(0.9), P95: quantile(0.95), P99: quantile(0.99),
+	}
+}
+
+// describe returns the exact distribution of a per-request metric. It works in
+// scratch, so that one buffer serves every metric.
+func describe(m Metric, all iter.Seq[*Sample], scratch []float64) *Distribution {
+	values := scratch[:0]
+	var source Source
+	for s := range all {
+		if v := m.Of(s); v.Defined {
+			values = append(values, v.Number)
+			source = merge(source, v.Source, Mixed)
+		}
+	}
+	slices.Sort(values)
+	var total float64
+	for _, v := range values {
+		total += v
+	}
+	d := newDistribution(len(values), total, func(rank int) float64 { return values[rank] })
+	if d != nil {
+		d.Source = source
+		if m.Unit == Tokens {
+			d.Total = new(int64(total))
+		}
+	}
+	return d
+}
+
+// merge folds one more label into the label of a set.
+func merge[T ~string](sofar, next, mixed T) T {
+	switch {
+	case next == "" || next == sofar:
+		return sofar
+	case sofar == "":
+		return next
+	}
+	return mixed
+}
+
+// A sketch holds any number of non-negative values in bounded memory.
+type sketch struct {
+	bins            *ddsketch.DDSketch
+	total, min, max float64
+	count           int
+}
+
+// sketchAccuracy is the largest relative error of a sketch's quantiles.
+const sketchAccuracy = 0.0009
+
+func (k *sketch) add(v float64) {
+	if k.bins == nil {
+		k.bins, _ = ddsketch.LogUnboundedDenseDDSketch(sketchAccuracy) // fails only for an accuracy outside (0, 1)
+		k.min, k.max = v, v
+	}
+	if k.bins.Add(v) != nil {
+		return // NaN or infinite, which a time in microseconds never is
+	}
+	k.total += v
+	k.min, k.max = min(k.min, v), max(k.max, v)
+	k.count++
+}
+
+func (k *sketch) distribution() *Distribution {
+	return newDistribution(k.count, k.total, func(rank int) float64 {
+		switch rank {
+		case 0:
+			return k.min
+		case k.count - 1:
+			return k.max
+		}
+		// The sketch rounds its rank down; the half guards against landing just short.
+		v, _ := k.bins.GetValueAtQuantile((float64(rank) + 0.5) / float64(k.count-1)) // in range, and not empty
+		return min(max(v, k.min), k.max)
+	})
+}

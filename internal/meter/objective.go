@@ -1,0 +1,135 @@
+package meter
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const objectiveGrammar = `An objective is NAME<TIME, for ttft, first_answer, tpot, stall or e2e, or NAME>TOKENS_PER_S, for
+prefill_tokens_per_s, decode_tokens_per_s or e2e_tokens_per_s. Join several with commas: --slo 'ttft<500ms,tpot<50ms'`
+
+var objectivePattern = regexp.MustCompile(`^\s*(\w+)\s*([<>])(=?)\s*(\d*\.?\d+)\s*([a-zµ]*)\s*$`)
+
+// An Objective is a bound that a request should keep.
+type Objective struct {
+	metric    Metric
+	limit     float64 // in the metric's unit
+	inclusive bool
+}
+
+// Objectives are met by a request that succeeds and keeps every one.
+type Objectives []Objective
+
+// ParseObjectives reads a list such as "ttft<500ms,tpot<50ms".
+func ParseObjectives(text string) (Objectives, error) {
+	var objectives Objectives
+	for part := range strings.SplitSeq(text, ",") {
+		objective, problem := parseObjective(strings.ToLower(part))
+		if problem != "" {
+			return nil, fmt.Errorf("%q %s.\n%s", strings.TrimSpace(part), problem, objectiveGrammar)
+		}
+		objectives = append(objectives, objective)
+	}
+	return objectives, nil
+}
+
+func parseObjective(text string) (o Objective, problem string) {
+	match := objectivePattern.FindStringSubmatch(text)
+	if match == nil {
+		return o, "is not an objective"
+	}
+	name, comparison, number, unit := match[1], match[2], match[4], match[5]
+	o.inclusive = match[3] != ""
+
+	switch name = strings.TrimSuffix(name, "_ms"); name {
+	case "ttft", "first_answer", "tpot", "stall", "e2e":
+		o.metric = Lookup(Key(name + "_ms"))
+		limit, err := time.ParseDuration(number + unit)
+		if err != nil {
+			return o, "needs a time with a unit, such as 500ms or 2s"
+		}
+		o.limit = ToMicros(limit).Milliseconds()
+	case string(PrefillSpeed), string(DecodeSpeed), string(E2ESpeed):
+		o.metric = Lookup(Key(name))
+		limit, err := strconv.ParseFloat(number, 64)
+		if err != nil || unit != "" {
+			return o, "needs a plain number of tokens a second"
+		}
+		o.limit = limit
+	case "itl":
+		return o, "is ambiguous: use tpot for a request's mean gap, or stall for its longest"
+	default:
+		return o, "names no metric that an objective can bound"
+	}
+	if comparison != o.comparison() {
+		return o, "should use " + o.comparison()
+	}
+	if o.limit <= 0 {
+		return o, "needs a limit above zero"
+	}
+	return o, ""
+}
+
+func (o Objective) comparison() string {
+	if o.metric.Unit == Milliseconds {
+		return "<"
+	}
+	return ">"
+}
+
+func (o Objective) String() string {
+	text := strings.TrimSuffix(string(o.metric.Key), "_ms") + o.comparison()
+	if o.inclusive {
+		text += "="
+	}
+	text += strconv.FormatFloat(o.limit, 'f', -1, 64)
+	if o.metric.Unit == Milliseconds {
+		text += "ms"
+	}
+	return text
+}
+
+// NeedsStream reports whether only a streamed answer is sure to give the metric.
+func (o Objective) NeedsStream() bool { return o.metric.Key != E2E && o.metric.Key != E2ESpeed }
+
+// metBy judges a successful request. What cannot be measured is a miss.
+func (o Objective) metBy(s *Sample) bool {
+	v := o.metric.Of(s)
+	switch o.metric.Key {
+	case TTFT, FirstAnswer, E2E:
+		// A user waits from when the request was due.
+		v.Number += milliseconds(s.waitCap, s.waitConnect, s.waitLate).Number
+	case TPOT, Stall, DecodeSpeed:
+		if !v.Defined && s.output == 1 {
+			return true // one token has no gap in which to be slow
+		}
+	default:
+	}
+	switch {
+	case !v.Defined:
+		return false
+	case v.Number == o.limit:
+		return o.inclusive
+	}
+	return (v.Number < o.limit) == (o.metric.Unit == Milliseconds)
+}
+
+func (o Objectives) String() string {
+	parts := make([]string, len(o))
+	for i, objective := range o {
+		parts[i] = objective.String()
+	}
+	return strings.Join(parts, ",")
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (o Objectives) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (o *Objectives) UnmarshalText(text []byte) (err error) {
+	*o, err = ParseObjectives(string(text))
+	return err
+}

@@ -1,0 +1,171 @@
+// Package meter defines every number that tokenmeter reports. Facts are recorded
+// once, in a Record for each request; metrics, objectives and the verdict are
+// derived from those here and nowhere else. The package does no I/O.
+package meter
+
+import "time"
+
+// Micros is a time in whole microseconds.
+type Micros int64
+
+// ToMicros rounds d to the nearest microsecond.
+func ToMicros(d time.Duration) Micros { return Micros(d.Round(time.Microsecond) / time.Microsecond) }
+
+// Duration returns m as a time.Duration.
+func (m Micros) Duration() time.Duration { return time.Duration(m) * time.Microsecond }
+
+// Milliseconds returns m in milliseconds.
+func (m Micros) Milliseconds() float64 { return float64(m) / 1e3 }
+
+// Seconds returns m in seconds.
+func (m Micros) Seconds() float64 { return float64(m) / 1e6 }
+
+// An Outcome is how a request ended. Every request has exactly one.
+type Outcome string
+
+// The outcomes. All but OK and CutOff are failures.
+const (
+	OK          Outcome = "ok"
+	CutOff      Outcome = "cut_off" // we ended it
+	Connect     Outcome = "connect"
+	HTTP        Outcome = "http"
+	RateLimited Outcome = "rate_limited"
+	StreamError Outcome = "stream_error"
+	Truncated   Outcome = "truncated"
+	Malformed   Outcome = "malformed"
+	Timeout     Outcome = "timeout"
+)
+
+// Failed reports whether the outcome is a failure.
+func (o Outcome) Failed() bool { return o != OK && o != CutOff }
+
+// A Source says where a count or a speed came from.
+type Source string
+
+// The sources. Mixed describes a set of values, never one.
+const (
+	Server    Source = "server"
+	Tokenizer Source = "tokenizer"
+	Estimate  Source = "estimate"
+	Client    Source = "client"
+	Mixed     Source = "mixed"
+)
+
+// A TimingSource says which clock stamped a response's events.
+type TimingSource string
+
+// The timing sources.
+const (
+	KernelTiming    TimingSource = "kernel"    // when the kernel received the bytes
+	UserspaceTiming TimingSource = "userspace" // when we read them
+	MixedTiming     TimingSource = "mixed"
+)
+
+// A Count is a number of tokens. Its zero value, with no Source, is unknown.
+type Count struct {
+	N      int    `json:"n"`
+	Source Source `json:"source"`
+}
+
+// Known reports whether there is a count.
+func (c Count) Known() bool { return c.Source != "" }
+
+// A Record holds the facts of one request. Its JSON form is a line of a run
+// folder, so keys may be added but never changed.
+type Record struct {
+	Stage  int  `json:"stage"`
+	Index  int  `json:"index"`
+	Warmup bool `json:"warmup,omitzero"` // sent before the window opened
+
+	Outcome      Outcome `json:"outcome"`
+	Status       int     `json:"status,omitzero"`
+	Error        string  `json:"error,omitzero"`
+	ResponseID   string  `json:"response_id,omitzero"`
+	FinishReason string  `json:"finish_reason,omitzero"`
+
+	// Start is when the first byte was written, on the run's clock.
+	Start   Micros  `json:"start_us"`
+	Wait    *Wait   `json:"wait,omitzero"`    // only with a schedule
+	Idle    Micros  `json:"idle_us,omitzero"` // at a fixed concurrency: how long its stream stood empty
+	Connect *Micros `json:"connect_us,omitzero"`
+	Resent  bool    `json:"resent,omitzero"` // a reused connection died, and this is the second attempt
+
+	// These count from Start.
+	FirstByte   *Micros `json:"first_byte_us,omitzero"`
+	FirstOutput *Micros `json:"first_output_us,omitzero"`
+	FirstAnswer *Micros `json:"first_answer_us,omitzero"`
+	End         Micros  `json:"end_us"`
+
+	Streamed bool         `json:"streamed"`
+	Timing   TimingSource `json:"timing_source,omitzero"`
+	Doubt    Doubt        `json:"doubt,omitzero"`
+
+	Asked     Lengths `json:"asked,omitzero"`
+	Input     Count   `json:"input_tokens,omitzero"`
+	Cached    Count   `json:"cached_tokens,omitzero"`
+	Output    Count   `json:"output_tokens,omitzero"`
+	Reasoning Count   `json:"reasoning_tokens,omitzero"`
+	// FirstEventTokens is 0 unless the protocol says.
+	FirstEventTokens  int  `json:"first_event_tokens,omitzero"`
+	ReasoningStreamed bool `json:"reasoning_streamed,omitzero"`
+
+	Server ServerTimes `json:"server,omitzero"`
+
+	// Gaps holds the time from each output event to the next.
+	Gaps []Micros `json:"gaps_us,omitempty"`
+
+	// Text is kept only on request.
+	Prompt string `json:"prompt,omitzero"`
+	Answer string `json:"answer,omitzero"`
+}
+
+// Lengths are the token counts that a request was built for.
+type Lengths struct {
+	Input  int `json:"input_tokens"`
+	Output int `json:"output_tokens"`
+}
+
+// Wait divides the time from when a request was due to its start.
+type Wait struct {
+	Cap     Micros `json:"cap_us"`     // behind the user's cap on concurrency
+	Connect Micros `json:"connect_us"` // for a connection
+	Late    Micros `json:"late_us"`    // our own lateness
+}
+
+// Total returns the whole wait.
+func (w Wait) Total() Micros { return w.Cap + w.Connect + w.Late }
+
+// Doubt says how much earlier than recorded each moment may really have been,
+// because we were late to read it.
+type Doubt struct {
+	FirstOutput Micros `json:"first_output_us,omitzero"`
+	LastOutput  Micros `json:"last_output_us,omitzero"`
+	End         Micros `json:"end_us,omitzero"`
+	// LateEvents counts the output events that shared a late read with a newer event.
+	LateEvents int `json:"late_events,omitzero"`
+}
+
+// ServerTimes holds what the engine reported of its own work.
+type ServerTimes struct {
+	Queue   *Micros `json:"queue_us,omitzero"`
+	Prefill *Micros `json:"prefill_us,omitzero"`
+	Decode  *Micros `json:"decode_us,omitzero"` // from the first token to the last
+}
+
+// Events returns the number of output events.
+func (r *Record) Events() int {
+	if r.FirstOutput == nil {
+		return 0
+	}
+	return len(r.Gaps) + 1
+}
+
+// hiddenReasoning returns the tokens that were billed but not streamed.
+func (r *Record) hiddenReasoning() int {
+	if !r.Streamed || r.ReasoningStreamed {
+		return 0
+	}
+	return r.Reasoning.N
+}
+
+func (r *Record) guessed() bool { return r.Input.Source == Estimate || r.Output.Source == Estimate }

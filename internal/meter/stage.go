@@ -1,0 +1,54 @@
+package meter
+
+// A Stage is one stretch of steady load: what was asked for, and when it is
+// measured. Like a Record, it is stored in the run folder.
+type Stage struct {
+	Index    int    `json:"index"`
+	Model    string `json:"model"`
+	Protocol string `json:"protocol"`
+	Stream   bool   `json:"stream"`
+
+	// Concurrency is the fixed number of streams or, with a Rate, their cap. Zero
+	// is no cap.
+	Concurrency int     `json:"concurrency,omitzero"`
+	Rate        float64 `json:"rate,omitzero"`
+	Arrival     string  `json:"arrival,omitzero"`
+
+	ForcedLength bool `json:"forced_length"`
+	// TemplateTokens is the size of what the server adds to every prompt, and so
+	// may rightly find in its cache.
+	TemplateTokens float64 `json:"template_tokens"`
+
+	Objectives Objectives `json:"objectives,omitzero"`
+	Share      float64    `json:"slo_share,omitzero"` // of requests that must meet them
+
+	// Opens is when the window opens, on the run's clock.
+	Opens Micros `json:"opens_us"`
+	// Duration bounds the window. It is zero in a stage that ends by count alone.
+	Duration Micros `json:"duration_us,omitzero"`
+}
+
+// A Reason says why a stage ended.
+type Reason string
+
+// The reasons.
+const (
+	EndedByCount    Reason = "count"
+	EndedByDuration Reason = "duration"
+	EndedByBudget   Reason = "budget"
+	Interrupted     Reason = "interrupted"
+	ServerFailing   Reason = "failing"
+	Killed          Reason = "killed" // no Ending was stored
+)
+
+// An Ending holds the facts that are known only when a stage is over.
+type Ending struct {
+	Stage  int    `json:"stage"`
+	Reason Reason `json:"reason"`
+	// Sent counts the measured requests, so that a lost record is noticed.
+	Sent int `json:"sent"`
+	// Unsent counts the requests that fell due in the window and never started.
+	Unsent int `json:"unsent,omitzero"`
+	// LongestStall is the longest time in the window that this process did not run.
+	LongestStall Micros `json:"longest_stall_us"`
+}

@@ -1,0 +1,203 @@
+package meter
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/tidwall/sjson"
+)
+
+// A Summary holds every figure of one stage. A nil figure is undefined. Scripts
+// depend on its JSON form, so keys may be added but never changed.
+type Summary struct {
+	Model        string        `json:"model"`
+	Protocol     string        `json:"protocol"`
+	Stream       bool          `json:"stream"`
+	TimingSource *TimingSource `json:"timing_source"`
+	Ended        Reason        `json:"ended"`
+	Window       float64       `json:"window_s"`
+	Load         Load          `json:"load"`
+	Asked        Asked         `json:"asked"`
+	Requests     Requests      `json:"requests"`
+
+	RequestsPerSecond     *float64 `json:"requests_per_s"`
+	OutputTokensPerSecond *float64 `json:"output_tokens_per_s"`
+	InputTokensPerSecond  *float64 `json:"input_tokens_per_s"`
+	GoodputPerSecond      *float64 `json:"goodput_per_s"`
+	// RatesEstimated says that some counts behind the token rates are estimates.
+	RatesEstimated bool `json:"token_rates_estimated"`
+	// CachedShare is the share of all input that the server said it had cached.
+	CachedShare *float64 `json:"cached_share"`
+
+	Objectives *Attainment `json:"objectives"`
+	Verdict    Verdict     `json:"verdict"`
+
+	// Metrics has an entry, nil if undefined, for every row of the metric table. In
+	// JSON they are keys of the Summary itself.
+	Metrics map[Key]*Distribution `json:"-"`
+}
+
+// Load sets the load that was asked for beside the one achieved.
+type Load struct {
+	Asked    AskedLoad    `json:"asked"`
+	Achieved AchievedLoad `json:"achieved"`
+}
+
+// AskedLoad is a concurrency, or a rate with an optional cap on concurrency.
+type AskedLoad struct {
+	Concurrency *int     `json:"concurrency"`
+	Rate        *float64 `json:"rate"`
+	Arrival     string   `json:"arrival,omitzero"`
+}
+
+// AchievedLoad is the mean number of requests in flight, and of starts a second.
+type AchievedLoad struct {
+	Concurrency *float64 `json:"concurrency"`
+	Rate        *float64 `json:"rate"`
+}
+
+// Asked holds the mean lengths asked of the requests that succeeded.
+type Asked struct {
+	InputTokens  *float64 `json:"input_tokens"`
+	OutputTokens *float64 `json:"output_tokens"`
+	ForcedLength bool     `json:"forced_length"`
+}
+
+// Requests counts the measured requests by outcome.
+type Requests struct {
+	Sent     int             `json:"sent"`
+	OK       int             `json:"ok"`
+	CutOff   int             `json:"cut_off"`
+	Failed   int             `json:"failed"`
+	Failures map[Outcome]int `json:"failures"`
+	Errors   []Failure       `json:"errors"` // the commonest first
+	Resent   int             `json:"resent"`
+}
+
+// A Failure counts the requests that failed in one way, and quotes the first.
+type Failure struct {
+	Outcome Outcome `json:"outcome"`
+	Status  int     `json:"status,omitzero"`
+	Count   int     `json:"count"`
+	Message string  `json:"message"`
+}
+
+// Attainment says how far the objectives held.
+type Attainment struct {
+	ShareMet    *float64          `json:"share_met"`
+	ShareNeeded float64           `json:"share_needed"`
+	Met         bool              `json:"met"`
+	Each        []ObjectiveResult `json:"each"`
+}
+
+// An ObjectiveResult is the share of requests that kept one objective.
+type ObjectiveResult struct {
+	Objective string   `json:"objective"`
+	ShareMet  *float64 `json:"share_met"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (s Summary) MarshalJSON() ([]byte, error) {
+	type plain Summary
+	data, err := json.Marshal(plain(s))
+	for _, m := range Metrics() {
+		if err != nil {
+			break
+		}
+		data, err = sjson.SetBytes(data, string(m.Key), s.Metrics[m.Key])
+	}
+	return data, err
+}
+
+// Summarize derives the stage's figures and its verdict.
+func (t *Tally) Summarize(ending Ending) Summary {
+	window := t.window.length(ending.Reason).Seconds()
+	s := Summary{
+		Model: t.stage.Model, Protocol: t.stage.Protocol, Stream: t.stage.Stream,
+		TimingSource: unlessZero(t.timing),
+		Ended:        ending.Reason,
+		Window:       window,
+		Load:         t.load(ending.Reason, window),
+		Asked: Asked{
+			InputTokens:  ratio(t.answers.askedInput, t.requests.OK),
+			OutputTokens: ratio(t.answers.askedOutput, t.requests.OK),
+			ForcedLength: t.stage.ForcedLength,
+		},
+		Requests:              t.countRequests(),
+		RequestsPerSecond:     ratio(t.window.requests, window),
+		OutputTokensPerSecond: ratio(t.window.outputTokens, window),
+		InputTokensPerSecond:  ratio(t.window.inputTokens, window),
+		RatesEstimated:        t.window.guessedRequests > 0,
+		Metrics:               map[Key]*Distribution{ITL: t.itl.distribution()},
+	}
+	scratch := make([]float64, 0, t.samples.count)
+	for _, m := range Metrics() {
+		if m.Of != nil {
+			s.Metrics[m.Key] = describe(m, t.samples.all(), scratch)
+		}
+	}
+	if cached, input := s.Metrics[CachedTokens], s.Metrics[InputTokens]; cached != nil && input != nil {
+		s.CachedShare = ratio(*cached.Total, *input.Total)
+	}
+	if len(t.stage.Objectives) > 0 {
+		s.GoodputPerSecond = ratio(t.window.goodRequests, window)
+		s.Objectives = t.attainment()
+	}
+	s.Verdict = evidence{t, &s, ending, scratch}.verdict()
+	return s
+}
+
+func (t *Tally) load(reason Reason, window float64) Load {
+	load := Load{
+		Asked: AskedLoad{unlessZero(t.stage.Concurrency), unlessZero(t.stage.Rate), t.stage.Arrival},
+		Achieved: AchievedLoad{
+			Concurrency: ratio(t.window.busy.Seconds(), window),
+			Rate:        ratio(float64(t.requests.Sent), window),
+		},
+	}
+	if t.stage.Rate > 0 && reason != EndedByDuration {
+		// This window goes on after the last start, until the answers are in.
+		load.Achieved.Rate = ratio(float64(t.requests.Sent-1), (t.pacing.lastStart - t.pacing.firstStart).Seconds())
+	}
+	return load
+}
+
+func (t *Tally) countRequests() Requests {
+	requests := t.requests
+	requests.Failures, requests.Errors = map[Outcome]int{}, []Failure{}
+	for _, failure := range t.failures {
+		requests.Failures[failure.Outcome] += failure.Count
+		requests.Errors = append(requests.Errors, *failure)
+	}
+	slices.SortFunc(requests.Errors, func(a, b Failure) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(a.Status, b.Status))
+	})
+	return requests
+}
+
+func (t *Tally) attainment() *Attainment {
+	sent := t.requests.Sent
+	a := &Attainment{ShareMet: ratio(t.met, sent), ShareNeeded: t.stage.Share}
+	a.Met = a.ShareMet != nil && *a.ShareMet >= a.ShareNeeded
+	for i, objective := range t.stage.Objectives {
+		a.Each = append(a.Each, ObjectiveResult{objective.String(), ratio(sent-t.missed[i], sent)})
+	}
+	return a
+}
+
+// ratio is undefined where a division would give NaN or Inf.
+func ratio[T int | int64 | float64](numerator, denominator T) *float64 {
+	if denominator <= 0 {
+		return nil
+	}
+	return new(float64(numerator) / float64(denominator))
+}
+
+func unlessZero[T comparable](v T) *T {
+	var zero T
+	if v == zero {
+		return nil
+	}
+	return &v
+}

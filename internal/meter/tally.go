@@ -1,0 +1,179 @@
+package meter
+
+// A Tally folds the records of one stage, in any order, into its Summary. It is
+// not safe for concurrent use.
+type Tally struct {
+	stage    Stage
+	window   window
+	samples  samples
+	itl      sketch
+	ttft     sketch // for Progress
+	tpot     sketch
+	requests Requests
+	failures map[failureKind]*Failure
+	timing   TimingSource
+	met      int
+	missed   []int // by objective
+	pacing   pacing
+	answers  answers
+}
+
+type failureKind struct {
+	outcome Outcome
+	status  int
+}
+
+// pacing is the evidence of whether the load was sent as planned.
+type pacing struct {
+	firstStart, lastStart Micros
+	lastDue               Micros
+	lastWait              Wait // of the request due last
+	idle, busy, connect   Micros
+}
+
+// answers is the evidence that the verdict needs and no distribution keeps.
+type answers struct {
+	askedInput, askedOutput int
+	silentCutOffs           int
+	long, bursts            int // answers of many events; those that came all at once
+	hiddenReasoning         int
+	wrongFraming            int // streamed when asked not to, or the reverse
+	overLimit               int
+	guessed                 int // with an estimated count
+	events, lateEvents      int
+}
+
+// NewTally returns an empty Tally.
+func NewTally(stage Stage) *Tally {
+	return &Tally{
+		stage:    stage,
+		window:   newWindow(stage),
+		failures: map[failureKind]*Failure{},
+		missed:   make([]int, len(stage.Objectives)),
+	}
+}
+
+// Add counts one record, and keeps no reference to it.
+func (t *Tally) Add(r *Record) {
+	sample := NewSample(r)
+	good := t.judge(r, &sample)
+	t.window.add(r, good)
+	if r.Warmup {
+		return
+	}
+	t.pacing.add(r, t.requests.Sent == 0)
+	t.requests.Sent++
+	if r.Resent {
+		t.requests.Resent++
+	}
+	if good {
+		t.met++
+	}
+	switch r.Outcome {
+	case OK:
+		t.requests.OK++
+		t.answers.add(r, t.stage)
+		for _, gap := range r.Gaps {
+			t.itl.add(gap.Milliseconds())
+		}
+	case CutOff:
+		t.requests.CutOff++
+		if r.FirstOutput == nil {
+			t.answers.silentCutOffs++
+		}
+	default:
+		t.addFailure(r)
+		return
+	}
+	t.timing = merge(t.timing, r.Timing, MixedTiming)
+	t.samples.add(&sample)
+	if v := sample.ttft(); v.Defined {
+		t.ttft.add(v.Number)
+	}
+	if v := sample.tpot(); v.Defined {
+		t.tpot.add(v.Number)
+	}
+}
+
+// judge reports whether a request succeeded and met every objective.
+func (t *Tally) judge(r *Record, sample *Sample) bool {
+	good := r.Outcome == OK
+	for i, objective := range t.stage.Objectives {
+		if r.Outcome == OK && objective.metBy(sample) {
+			continue
+		}
+		good = false
+		if !r.Warmup {
+			t.missed[i]++
+		}
+	}
+	return good
+}
+
+// addFailure groups by kind and status, not by message, which a server could
+// vary without end.
+func (t *Tally) addFailure(r *Record) {
+	t.requests.Failed++
+	kind := failureKind{r.Outcome, r.Status}
+	if t.failures[kind] == nil {
+		t.failures[kind] = &Failure{Outcome: r.Outcome, Status: r.Status, Message: r.Error}
+	}
+	t.failures[kind].Count++
+}
+
+func (p *pacing) add(r *Record, first bool) {
+	if first {
+		p.firstStart = r.Start
+	}
+	p.firstStart, p.lastStart = min(p.firstStart, r.Start), max(p.lastStart, r.Start)
+	p.idle += r.Idle
+	p.busy += r.End
+	if r.Connect != nil {
+		p.connect += min(*r.Connect, r.Idle)
+	}
+	if r.Wait != nil && r.Start-r.Wait.Total() >= p.lastDue {
+		p.lastDue, p.lastWait = r.Start-r.Wait.Total(), *r.Wait
+	}
+}
+
+func (a *answers) add(r *Record, stage Stage) {
+	a.askedInput += r.Asked.Input
+	a.askedOutput += r.Asked.Output
+	a.events += r.Events()
+	a.lateEvents += r.Doubt.LateEvents
+	a.hiddenReasoning += r.hiddenReasoning()
+	if r.guessed() {
+		a.guessed++
+	}
+	if r.Streamed != stage.Stream {
+		a.wrongFraming++
+	}
+	if r.Asked.Output > 0 && r.Output.Source != Estimate && r.Output.N > r.Asked.Output {
+		a.overLimit++
+	}
+	if r.Events() >= burstMinEvents {
+		a.long++
+		if isBurst(r) {
+			a.bursts++
+		}
+	}
+}
+
+// Progress is a cheap view of a stage under way. Its quantiles come from sketches.
+type Progress struct {
+	OK, CutOff, Failed int
+	TTFT, TPOT         *Distribution
+	// OutputTokensPerSecond covers the requests that have ended. It is nil before any has.
+	OutputTokensPerSecond *float64
+	Estimated             bool // some token counts are estimates
+}
+
+// Progress returns the figures so far.
+func (t *Tally) Progress() Progress {
+	return Progress{
+		OK: t.requests.OK, CutOff: t.requests.CutOff, Failed: t.requests.Failed,
+		TTFT: t.ttft.distribution(), TPOT: t.tpot.distribution(),
+		OutputTokensPerSecond: ratio(t.window.outputTokens, t.window.length(Interrupted).Seconds()),
+		Estimated:             t.window.guessedRequests > 0,
+	}
+}

@@ -1,0 +1,126 @@
+package meter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Verdict says whether a stage's figures can be trusted, and what was noticed.
+type Verdict struct {
+	Trustworthy bool      `json:"trustworthy"`
+	Findings    []Finding `json:"findings"` // the invalid ones first
+}
+
+// A Severity says whether a finding spoils the figures.
+type Severity string
+
+// The severities.
+const (
+	Invalid Severity = "invalid"
+	Note    Severity = "note"
+)
+
+// A Finding says what was seen, with figures, and what to do about it.
+type Finding struct {
+	Code     string   `json:"code"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+}
+
+func finding(code string, severity Severity, format string, args ...any) *Finding {
+	return &Finding{code, severity, fmt.Sprintf(format, args...)}
+}
+
+// evidence is all that the checks may look at.
+type evidence struct {
+	*Tally
+	summary *Summary
+	ending  Ending
+	scratch []float64
+}
+
+func (e evidence) verdict() Verdict {
+	var invalid, notes []Finding
+	for _, f := range []*Finding{
+		e.incomplete(), e.failed(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
+		e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
+		e.estimatedCounts(), e.hiddenReasoning(), e.fewSamples(),
+	} {
+		switch {
+		case f == nil:
+		case f.Severity == Invalid:
+			invalid = append(invalid, *f)
+		default:
+			notes = append(notes, *f)
+		}
+	}
+	return Verdict{Trustworthy: len(invalid) == 0, Findings: append([]Finding{}, slices.Concat(invalid, notes)...)}
+}
+
+// overOnePercent reports whether count is over 1% of the requests sent.
+func (e evidence) overOnePercent(count int) bool { return count*100 > e.requests.Sent }
+
+func (e evidence) incomplete() *Finding {
+	const code = "incomplete"
+	sent := e.requests.Sent
+	switch {
+	case e.ending.Reason == Interrupted:
+		return finding(code, Invalid, "The run was interrupted after %s, of which %d were cut off. Let it finish for figures to rely on.",
+			plural(sent, "request"), e.requests.CutOff)
+	case e.ending.Reason == Killed:
+		return finding(code, Invalid, "The run was killed, or is still going. The figures cover the %s recorded, and miss those in flight, "+
+			"which tend to be the slowest. Run it again.", plural(sent, "request"))
+	case e.ending.Reason == ServerFailing:
+		return finding(code, Invalid, "The run stopped early, after %s, because every request was failing. Check the server and run it again.",
+			plural(sent, "request"))
+	case e.ending.Sent > sent:
+		return finding(code, Invalid, "The run sent %s, but only %d were recorded. Check the disk and run it again.",
+			plural(e.ending.Sent, "request"), sent)
+	case sent == 0:
+		return finding(code, Invalid, "No request started inside the window. Raise --duration, --rate or --max-total-tokens.")
+	case e.overOnePercent(e.answers.silentCutOffs):
+		return finding(code, Invalid, "%d of %s were cut off before any output, so the slowest are missing from the latencies. "+
+			"Raise --grace or lower the load.", e.answers.silentCutOffs, plural(sent, "request"))
+	case e.requests.OK == 0 && e.requests.Failed == 0:
+		return finding(code, Invalid, "No request finished before the run ended. Raise --grace or --duration.")
+	}
+	return nil
+}
+
+func (e evidence) failed() *Finding {
+	if e.requests.Failed == 0 {
+		return nil
+	}
+	const quoted = 4
+	var kinds []string
+	for i, failure := range e.summary.Requests.Errors {
+		if i == quoted {
+			kinds = append(kinds, "and others")
+			break
+		}
+		kinds = append(kinds, fmt.Sprintf("%d %s (%s)", failure.Count, failure.Outcome, failure.Message))
+	}
+	severity := Note
+	if e.overOnePercent(e.requests.Failed) {
+		severity = Invalid
+	}
+	return finding("failures", severity, "%d of %s failed, and the latencies leave them out: %s. Check the server's log, or lower the load.",
+		e.requests.Failed, plural(e.requests.Sent, "request"), strings.Join(kinds, "; "))
+}
+
+func (e evidence) fewSamples() *Finding {
+	const enough = 100
+	if e.requests.OK == 0 || e.requests.OK >= enough {
+		return nil
+	}
+	return finding("few_samples", Note, "With %s, p99 says little more than the maximum. Measure %d or more (-n) to judge the tail.",
+		plural(e.requests.OK, "sample"), enough)
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}

@@ -1,0 +1,126 @@
+package meter
+
+import "math"
+
+// The checks in this file ask whether the server did the work that was planned,
+// and showed it as it went.
+
+const (
+	lengthTolerance = 0.10
+	inputSlack      = 8 // tokens
+	cacheTolerance  = 0.10
+	// Different openings may still share their first token or two.
+	sharedOpening = 2
+
+	burstMinEvents = 16
+	burstShare     = 0.02
+	// Answers behind a long queue are also a small share of their e2e, but their
+	// events come one decode step apart, which is longer than this.
+	burstMeanGap Micros = 1_000
+)
+
+func (e evidence) cacheHits() *Finding {
+	share, input := e.summary.CachedShare, e.summary.Metrics[InputTokens]
+	if share == nil {
+		return nil
+	}
+	planned := (e.stage.TemplateTokens + sharedOpening) / input.Mean
+	if *share <= planned+cacheTolerance {
+		return nil
+	}
+	return finding("cache_hits", Invalid, "The server had %.0f%% of the input cached, where the chat template explains at most %.0f%%, "+
+		"so TTFT is too good. Leave out --salt, so that prompts differ from earlier runs, or turn the cache off.", 100**share, 100*planned)
+}
+
+// isBurst reports whether an answer came all at once for no reason that the
+// server's own decode time gives.
+func isBurst(r *Record) bool {
+	span, allowance := sum(r.Gaps), Micros(burstShare*float64(r.End))
+	if r.Server.Decode != nil {
+		return span < allowance && *r.Server.Decode > span+allowance
+	}
+	return span < allowance && span < burstMeanGap*Micros(len(r.Gaps))
+}
+
+func (e evidence) bufferedStream() *Finding {
+	if 2*e.answers.bursts <= e.answers.long {
+		return nil
+	}
+	return finding("buffered_stream", Invalid, "%d of %d long answers arrived all at once, so TTFT is too long and TPOT too short. "+
+		"Something on the way buffers the stream: turn that off (nginx: proxy_buffering off), or measure the engine directly.",
+		e.answers.bursts, e.answers.long)
+}
+
+func (e evidence) streamIgnored() *Finding {
+	const code = "stream_ignored"
+	switch count := e.answers.wrongFraming; {
+	case count == 0:
+		return nil
+	case e.stage.Stream:
+		return finding(code, Note, "%d of %d answers came whole though a stream was asked for, so they have no TTFT, TPOT or ITL. "+
+			"Check that the server can stream, or use --no-stream.", count, e.requests.OK)
+	default:
+		return finding(code, Note, "%d of %d answers were streamed in spite of --no-stream, and are timed as streams.", count, e.requests.OK)
+	}
+}
+
+func (e evidence) outputShort() *Finding {
+	const code = "output_short"
+	seen, asked := e.summary.Metrics[OutputTokens], e.summary.Asked.OutputTokens
+	if seen == nil || asked == nil || seen.Mean >= (1-lengthTolerance)**asked {
+		return nil
+	}
+	switch {
+	case seen.Source == Estimate:
+		return finding(code, Note, "Output was short: asked %.0f tokens, got about %.0f by estimate.", *asked, seen.Mean)
+	case e.stage.ForcedLength:
+		return finding(code, Invalid, "Output was short though its length was forced: asked %.0f tokens, got %.0f. "+
+			"Check that input and output fit the context, and that no gateway drops ignore_eos.", *asked, seen.Mean)
+	}
+	return finding(code, Note, "Output was short: asked %.0f tokens, got %.0f. The length was not forced, "+
+		"so compare only with runs of like length.", *asked, seen.Mean)
+}
+
+func (e evidence) outputLong() *Finding {
+	if e.answers.overLimit == 0 {
+		return nil
+	}
+	return finding("output_long", Note, "%d of %d answers had more tokens than their limit, up to %.0f. "+
+		"The server ignores the limit, or counts in another way.", e.answers.overLimit, e.requests.OK, e.summary.Metrics[OutputTokens].Max)
+}
+
+func (e evidence) inputMismatch() *Finding {
+	seen, asked := e.summary.Metrics[InputTokens], e.summary.Asked.InputTokens
+	if seen == nil || seen.Source == Estimate || asked == nil || *asked == 0 {
+		return nil
+	}
+	if math.Abs(seen.Mean-*asked) <= max(lengthTolerance**asked, inputSlack) {
+		return nil
+	}
+	advice := "The server may be cutting prompts to fit its context: raise that, or lower --input-tokens."
+	if seen.Mean > *asked {
+		advice = "--input-tokens includes the chat template and any system prompt, so raise it above their size."
+	}
+	return finding("input_mismatch", Invalid, "Input was off: asked %.0f tokens, the server saw %.0f. %s", *asked, seen.Mean, advice)
+}
+
+func (e evidence) estimatedCounts() *Finding {
+	const code = "estimated_counts"
+	if e.answers.guessed > 0 {
+		return finding(code, Note, "The server gave no token count for %d of %d answers. Those counts are estimates, "+
+			"and so are the TPOT and token rates that rest on them.", e.answers.guessed, e.requests.OK)
+	}
+	if e.window.guessedRequests > 0 {
+		return finding(code, Note, "The token rates include estimates for %s that ended with no count from the server.",
+			plural(e.window.guessedRequests, "request"))
+	}
+	return nil
+}
+
+func (e evidence) hiddenReasoning() *Finding {
+	if e.answers.hiddenReasoning == 0 {
+		return nil
+	}
+	return finding("hidden_reasoning", Note, "%d reasoning tokens were billed but not streamed. They count as output and not in TPOT, "+
+		"and the time they took is part of TTFT.", e.answers.hiddenReasoning)
+}

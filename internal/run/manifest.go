@@ -1,0 +1,77 @@
+// Package run writes and reads run folders. A folder holds plain files that jq
+// and DuckDB can read, and is valid at every moment, so that a run which is
+// killed keeps what it had measured.
+package run
+
+import (
+	"encoding/json"
+	"time"
+
+	"tokenmeter/internal/meter"
+)
+
+// Format is the version of the folder's layout and of the JSON output.
+const Format = 1
+
+// The files of a run folder.
+const (
+	manifestFile = "run.json"
+	stagesFile   = "stages.jsonl"
+	recordsFile  = "records.jsonl"
+	summaryFile  = "summary.json"
+)
+
+// A Manifest says what was run, against what, and from where. It holds no secret.
+type Manifest struct {
+	Format  int    `json:"format"`
+	Version string `json:"tokenmeter_version"`
+	// Started is the zero of the run's clock.
+	Started     time.Time       `json:"started"`
+	Target      Target          `json:"target"`
+	Plan        json.RawMessage `json:"plan"`
+	Preflight   Preflight       `json:"preflight"`
+	Environment Environment     `json:"environment"`
+}
+
+// Target describes the server.
+type Target struct {
+	URL           string `json:"url"`
+	Engine        string `json:"engine,omitzero"`
+	EngineVersion string `json:"engine_version,omitzero"`
+	Simulated     bool   `json:"simulated,omitzero"`
+}
+
+// Preflight adds up the unmeasured requests that came before the first stage.
+type Preflight struct {
+	Requests     int `json:"requests"`
+	InputTokens  int `json:"input_tokens"`
+	CachedTokens int `json:"cached_tokens"`
+	OutputTokens int `json:"output_tokens"`
+}
+
+// Environment describes the machine that sent the load.
+type Environment struct {
+	OS   string `json:"os"`
+	Arch string `json:"arch"`
+	CPUs int    `json:"cpus"`
+	Go   string `json:"go"`
+}
+
+// A mark is a line of the stages file. It has one of its fields.
+type mark struct {
+	Begin *meter.Stage  `json:"begin,omitzero"`
+	End   *meter.Ending `json:"end,omitzero"`
+}
+
+// A Result is what a run found. Its JSON form is the output of --json.
+type Result struct {
+	Format  int             `json:"format"`
+	Started time.Time       `json:"started"`
+	Target  Target          `json:"target"`
+	Stages  []meter.Summary `json:"stages"`
+}
+
+// NewResult puts summaries under the heading of their run.
+func NewResult(m Manifest, stages ...meter.Summary) Result {
+	return Result{Format: Format, Started: m.Started, Target: m.Target, Stages: stages}
+}
