@@ -3,6 +3,7 @@ package testbed
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 )
@@ -17,9 +18,10 @@ func Run(cmd *exec.Cmd) error {
 	if cmd.Stderr == nil {
 		cmd.Stderr = &output
 	}
-	ended, err := spawn(cmd)
+	child, err := spawn(cmd)
 	if err == nil {
-		err = <-ended
+		<-child.ended
+		err = child.err
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, &output)
@@ -27,20 +29,31 @@ func Run(cmd *exec.Cmd) error {
 	return nil
 }
 
-// spawn starts cmd. The channel gives the result of Wait, then is closed.
-func spawn(cmd *exec.Cmd) (<-chan error, error) {
+// child is a process that has started.
+type child struct {
+	process *os.Process
+	ended   chan struct{}
+	err     error // from Wait; valid once ended is closed
+}
+
+func spawn(cmd *exec.Cmd) (*child, error) {
 	dieWithParent(cmd)
-	started, ended := make(chan error), make(chan error, 1)
+	c := &child{ended: make(chan struct{})}
+	started := make(chan error)
 	go func() {
 		// To Linux the parent is the thread that forked, so it must outlive the child.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		defer close(ended)
+		defer close(c.ended)
 		err := cmd.Start()
 		started <- err
 		if err == nil {
-			ended <- cmd.Wait()
+			c.err = cmd.Wait()
 		}
 	}()
-	return ended, <-started
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	c.process = cmd.Process
+	return c, nil
 }

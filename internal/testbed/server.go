@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,8 +21,7 @@ type Server struct {
 	// URL has a scheme, a host and a port, and no path.
 	URL string
 
-	process *os.Process
-	ended   <-chan error
+	child   *child
 	logPath string
 }
 
@@ -38,12 +38,12 @@ func Start(ctx context.Context, cmd *exec.Cmd, ready *regexp.Regexp) (*Server, e
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 
-	ended, err := spawn(cmd)
+	child, err := spawn(cmd)
 	if err != nil {
 		_ = os.Remove(log.Name())
 		return nil, fmt.Errorf("start %s: %w", cmd, err)
 	}
-	server := &Server{process: cmd.Process, ended: ended, logPath: log.Name()}
+	server := &Server{child: child, logPath: log.Name()}
 	if server.URL, err = server.awaitURL(ctx, ready); err != nil {
 		defer server.Stop()
 		return nil, fmt.Errorf("start %s: %w\n%s", cmd, err, server.Output())
@@ -59,8 +59,8 @@ func (s *Server) awaitURL(ctx context.Context, ready *regexp.Regexp) (string, er
 			return match[1], nil
 		}
 		select {
-		case err := <-s.ended:
-			return "", fmt.Errorf("it ended before it was ready (%v)", err) //nolint:errorlint // nil after exit status 0
+		case <-s.child.ended:
+			return "", errors.Join(errors.New("it ended before it was ready"), s.child.err)
 		case <-ctx.Done():
 			return "", fmt.Errorf("wait for output like %q: %w", ready, ctx.Err())
 		case <-time.After(pollInterval):
@@ -69,7 +69,7 @@ func (s *Server) awaitURL(ctx context.Context, ready *regexp.Regexp) (string, er
 }
 
 // PID returns the server's process id.
-func (s *Server) PID() int { return s.process.Pid }
+func (s *Server) PID() int { return s.child.process.Pid }
 
 // Output returns what the server has printed, on both streams. Stop discards it.
 func (s *Server) Output() string {
@@ -84,12 +84,9 @@ func (s *Server) Output() string {
 // it lingers. It returns once the process has ended, and may be called again.
 func (s *Server) Stop() {
 	// Both signals fail harmlessly on a process that has ended.
-	_ = s.process.Signal(os.Interrupt)
-	select {
-	case <-s.ended:
-	case <-time.After(stopTimeout):
-		_ = s.process.Kill()
-		<-s.ended
-	}
+	_ = s.child.process.Signal(os.Interrupt)
+	kill := time.AfterFunc(stopTimeout, func() { _ = s.child.process.Kill() })
+	defer kill.Stop()
+	<-s.child.ended
 	_ = os.Remove(s.logPath)
 }
