@@ -38,7 +38,7 @@ linters:
   exclusions:
     rules:
       - linters: [errcheck]
-        text: 'Error return value of `(.*\.Close|fmt\.Fprint(f|ln)?)` is not checked'
+        text: 'Error return value of `(.*\.Close|os\.Remove(All)?|fmt\.Fprint(f|ln)?)` is not checked'
       - linters: [forbidigo]
         path: ^(internal/cli|bench)/|(^|/)cmd/|_test\.go$
 
