@@ -133,7 +133,7 @@ linters:
           files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: tokenmeter/internal/cli
+            - pkg: tokenmeter/internal/cli$ # exact, or it would match client
               desc: cli is the top layer; move the shared code down
             - pkg: github.com/spf13/
               desc: flags belong in cli; take a plain struct
