@@ -19,6 +19,8 @@ const (
 	maxSecondProbeUnits = 256
 	// maxProbeUnits bounds the time and money spent. A longer probe would make the slope no better.
 	maxProbeUnits = 4096
+	// minTruncatedUnits is less than the context of any server, so a shorter probe is counted whole.
+	minTruncatedUnits = 80
 
 	// maxTokensPerByte allows for vocabularies that spell out every byte, and a space as three.
 	maxTokensPerByte = 1.4
@@ -96,18 +98,13 @@ func (c *calibration) nextUnits(bytesPerUnit float64) int {
 		return wanted
 	case len(c.readings) == maxProbes, arrived && (c.confirmed || len(c.readings) == usualProbes):
 		return 0
-	case len(c.readings) == usualProbes, wanted < last.units:
-		return wanted
-	case last.units < minTruncatedUnits:
+	case len(c.readings) == usualProbes, wanted < last.units, last.units < minTruncatedUnits:
 		return wanted
 	}
 	// The count was not the one predicted, and may be truncated. A shorter probe shows that without
 	// overshooting: it gets the same count.
 	return last.units * 9 / 10
 }
-
-// minTruncatedUnits is less than the context of any server, so a shorter probe is counted whole.
-const minTruncatedUnits = 80
 
 // record takes in a reading, and reports whether further probes can tell anything.
 func (c *calibration) record(r reading) bool {
@@ -119,7 +116,9 @@ func (c *calibration) record(r reading) bool {
 		c.scale = fit(c.readings[:i])
 		return false
 	}
-	c.confirmed = math.Abs(c.scale.tokens(r.units)-float64(r.tokens)) <= max(0.005*float64(r.tokens), 1)
+	// Where a word is several tokens, one short probe is too noisy to stand alone, even if it agrees.
+	steady := c.scale.PerUnit < 2 || r.units > maxSecondProbeUnits
+	c.confirmed = steady && math.Abs(c.scale.tokens(r.units)-float64(r.tokens)) <= max(0.005*float64(r.tokens), 1)
 	c.readings = append(c.readings, r)
 	scale := fit(c.readings)
 	if scale.Calibrated {

@@ -53,8 +53,8 @@ func kindOf(r rune) runeKind {
 func splitUnits(text []byte) *corpus {
 	c := &corpus{text: make([]byte, 0, len(text)+1)}
 	var (
-		previous  runeKind
-		breaks    int // since the last unit
+		previous  = kindSpace // which keeps the first word apart from the last when a passage wraps
+		breaks    int         // since the last unit
 		unitBytes int
 	)
 	for i := 0; i < len(text); {

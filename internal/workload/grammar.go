@@ -2,24 +2,39 @@ package workload
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
 // grammar writes sentences. A sentence is a row of slots, and a slot lists the units that may fill it.
 type grammar struct {
-	sentences [][][]string
+	sentences [][][]unit
+}
+
+// unit holds its text in place, so that writing it is one move of a fixed size and not a call to copy.
+type unit struct {
+	text [maxUnitBytes]byte
+	size uint8
+}
+
+const maxUnitBytes = 16
+
+func newUnit(text string) unit {
+	var u unit
+	u.size = uint8(copy(u.text[:], text))
+	return u
 }
 
 func newGrammar() *grammar {
-	lists := map[string][]string{
+	lists := map[string][]unit{
 		"{person}": spaced(people), "{thing}": spaced(things), "{quality}": spaced(qualities),
 		"{action}": spaced(actions), "{the}": spaced(determiners), "{place}": spaced(prepositions),
 		"{manner}": spaced(manners), "{join}": spaced(joiners), "{Start}": spaced(starters),
-		"{Time}": spaced(times), ".": {"."}, ",": {","}, "?": {"?"},
+		"{Time}": spaced(times), ".": {newUnit(".")}, ",": {newUnit(",")}, "?": {newUnit("?")},
 	}
 	var g grammar
 	for shape := range strings.Lines(sentenceShapes) {
-		var slots [][]string
+		var slots [][]unit
 		for name := range strings.FieldsSeq(shape) {
 			slot, ok := lists[name]
 			if !ok {
@@ -33,16 +48,16 @@ func newGrammar() *grammar {
 }
 
 // spaced returns the words of a list, each after a space.
-func spaced(list string) []string {
-	words := strings.Fields(list)
-	for i, word := range words {
-		words[i] = " " + word
+func spaced(list string) []unit {
+	var units []unit
+	for word := range strings.FieldsSeq(list) {
+		units = append(units, newUnit(" "+word))
 	}
-	return words
+	return units
 }
 
-// size allows 6 bytes a unit, where the mean is about 5.
-func (*grammar) size(_ uint64, units int) int { return 6*units + 32 }
+// size allows a little over the mean of 5 bytes a unit, and the room that appendText asks for a sentence.
+func (*grammar) size(_ uint64, units int) int { return 11*units/2 + 16*maxUnitBytes }
 
 func (g *grammar) appendText(text []byte, place uint64, units int) []byte {
 	r := random(hash(place))
@@ -55,9 +70,14 @@ func (g *grammar) appendText(text []byte, place uint64, units int) []byte {
 		if cut {
 			slots = slots[:len(slots)-1]
 		}
+		text = slices.Grow(text, len(slots)*maxUnitBytes)
+		end, room := len(text), text[:cap(text)]
 		for _, slot := range slots {
-			text = append(text, slot[r.below(len(slot))]...)
+			u := &slot[r.below(len(slot))]
+			*(*[maxUnitBytes]byte)(room[end:]) = u.text
+			end += int(u.size)
 		}
+		text = room[:end]
 		if cut {
 			text = appendFullStop(text)
 		}
