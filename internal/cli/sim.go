@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/sim"
+)
+
+// simOptions holds the flags of the sim command.
+type simOptions struct {
+	listen    string
+	logFile   string
+	realistic bool
+	faults    []string
+	engine    sim.Config
+}
+
+func newSimCommand() *cobra.Command {
+	options := simOptions{engine: sim.DefaultConfig()}
+	cmd := &cobra.Command{
+		Use:   "sim",
+		Short: "Serve a simulated LLM engine with known timing",
+		Long: `Serve a simulated LLM engine over the OpenAI and TGI protocols.
+
+By default the engine is ideal: --ttft and --itl hold at any load and prompt
+length. Other flags add prefill cost, batching, a queue and faults.`,
+		Example: `  tokenmeter sim --ttft 200ms --itl 20ms
+  tokenmeter sim --realistic --fault http-503=0.1 --log timing.jsonl`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if err := cobra.NoArgs(cmd, args); err != nil {
+				return usageError(err)
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return options.run(cmd) },
+	}
+
+	var kinds []string
+	for _, kind := range sim.FaultKinds() {
+		kinds = append(kinds, string(kind))
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&options.listen, "listen", "127.0.0.1:8000", "serve on `ADDR`; port 0 picks a free one")
+	flags.BoolVar(&options.realistic, "realistic", false, "start from an engine with prefill cost, batching, a queue and jitter")
+	addSimEngineFlags(flags, &options.engine)
+	flags.StringArrayVar(&options.faults, "fault", nil, "inject `KIND=SHARE`, repeatable: "+strings.Join(kinds, ", "))
+	flags.StringVar(&options.logFile, "log", "", "write each request's true timing to `FILE`, as JSON lines")
+	return cmd
+}
+
+// addSimEngineFlags binds flags to cfg, whose values are their defaults.
+func addSimEngineFlags(flags *pflag.FlagSet, cfg *sim.Config) {
+	flags.StringVarP(&cfg.Model, "model", "m", cfg.Model, "the model's `NAME`")
+	flags.StringVar(&cfg.APIKey, "api-key", cfg.APIKey, "require `KEY` as a bearer token")
+	flags.DurationVar(&cfg.TTFT, "ttft", cfg.TTFT, "time to the first token, besides queueing and prefill")
+	flags.DurationVar(&cfg.ITL, "itl", cfg.ITL, "time per later token")
+	flags.DurationVar(&cfg.PrefillPerToken, "prefill-per-token", cfg.PrefillPerToken, "prefill time per uncached input token")
+	flags.DurationVar(&cfg.BatchSlowdown, "batch-slowdown", cfg.BatchSlowdown, "time added to --itl for each other running request")
+	flags.Float64Var(&cfg.Jitter, "jitter", cfg.Jitter, "vary --ttft and each gap by up to this `FRACTION`")
+	flags.Uint64Var(&cfg.Seed, "seed", cfg.Seed, "seed of the jitter and the faults")
+	flags.IntVar(&cfg.MaxBatch, "max-batch", cfg.MaxBatch, "requests that run at once, while the rest queue (0: no limit)")
+	flags.IntVar(&cfg.MaxQueue, "max-queue", cfg.MaxQueue, "requests that may queue before more are refused (0: no limit)")
+	flags.IntVar(&cfg.CacheTokens, "cache-tokens", cfg.CacheTokens, "size of the prefix cache; 0 turns it off")
+	flags.IntVar(&cfg.ContextTokens, "context-tokens", cfg.ContextTokens, "limit on input plus output tokens (0: no limit)")
+	flags.IntVar(&cfg.StopAfter, "stop-after", cfg.StopAfter, "end answers after this many tokens, unless they set ignore_eos")
+	flags.IntVar(&cfg.ReasoningTokens, "reasoning-tokens", cfg.ReasoningTokens, "tokens of reasoning at the start of a chat answer")
+	flags.BoolVar(&cfg.HideReasoning, "hide-reasoning", cfg.HideReasoning, "count the reasoning, but do not send it")
+	flags.IntVar(&cfg.TokensPerEvent, "tokens-per-event", cfg.TokensPerEvent, "tokens in each event after the first")
+	flags.BoolVar(&cfg.OmitUsage, "omit-usage", cfg.OmitUsage, "send no token counts on the OpenAI routes")
+	flags.DurationVar(&cfg.Stall, "stall", cfg.Stall, "length of the pause of --fault stall")
+}
+
+// config returns the engine that the flags describe.
+func (o *simOptions) config(given *pflag.FlagSet) (sim.Config, error) {
+	cfg := o.engine
+	if o.realistic {
+		// The preset only moves the defaults: a flag that was given still wins.
+		cfg = sim.DemoConfig()
+		preset := pflag.NewFlagSet("realistic", pflag.ContinueOnError)
+		addSimEngineFlags(preset, &cfg)
+		var err error
+		given.Visit(func(flag *pflag.Flag) {
+			if preset.Lookup(flag.Name) != nil {
+				err = errors.Join(err, preset.Set(flag.Name, flag.Value.String()))
+			}
+		})
+		if err != nil {
+			return cfg, err
+		}
+		if cfg.MaxBatch == 0 && !given.Changed("max-queue") {
+			cfg.MaxQueue = 0
+		}
+	}
+	for _, text := range o.faults {
+		fault, err := sim.ParseFault(text)
+		if err != nil {
+			return cfg, err
+		}
+		cfg.Faults = append(cfg.Faults, fault)
+	}
+	return cfg, cfg.Validate()
+}
+
+func (o *simOptions) run(cmd *cobra.Command) (err error) {
+	cfg, err := o.config(cmd.Flags())
+	if err != nil {
+		return usageError(err)
+	}
+	if _, err := net.ResolveTCPAddr("tcp", o.listen); err != nil {
+		return usageError(fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8000: %w", err))
+	}
+	// Listening comes first, so that a second server cannot empty the first one's log.
+	listener, err := sim.Listen(cmd.Context(), o.listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer func() { _ = listener.Close() }() // Serve closes it too, if it gets to run
+
+	if o.logFile != "" {
+		file, createErr := os.Create(o.logFile)
+		if createErr != nil {
+			return usageError(fmt.Errorf("--log: %w", createErr))
+		}
+		defer func() { err = errors.Join(err, file.Close()) }()
+		cfg.Log = file
+	}
+	server, err := sim.New(cfg)
+	if err != nil {
+		return usageError(err)
+	}
+
+	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "http://%s\n", listener.Addr()); err != nil {
+		return err
+	}
+	cmd.PrintErrf("Simulating the model %q: base TTFT %v, %v a token. Press Ctrl-C to stop.\n", cfg.Model, cfg.TTFT, cfg.ITL)
+	return server.Serve(cmd.Context(), listener)
+}

@@ -1,0 +1,63 @@
+package sim
+
+import "strings"
+
+// vocabulary holds the words of every answer, each padded to wordWidth. None
+// needs escaping in JSON, and each is one token.
+const (
+	vocabulary = "" +
+		"the     river   runs    past    a       quiet   mill    and     " +
+		"under   old     stone   bridges while   morning light   falls   " +
+		"on      fields  of      barley  where   small   birds   gather  " +
+		"before  rain    comes   over    distant hills   to      town    "
+	wordWidth = 8
+)
+
+// answer is what the model will say. Its tokens are numbered from zero, and the
+// reasoning comes first.
+type answer struct {
+	tokens    int
+	reasoning int
+	hidden    int  // the reasoning tokens that are never sent: all or none
+	stopped   bool // it ends by itself, short of the limit
+	wording   uint64
+}
+
+func planAnswer(cfg *Config, req *request) answer {
+	a := answer{tokens: req.maxTokens, wording: hashStart}
+	if cfg.StopAfter > 0 && cfg.StopAfter < a.tokens && !req.ignoreEOS {
+		a.tokens, a.stopped = cfg.StopAfter, true
+	}
+	if req.canReason {
+		a.reasoning = min(cfg.ReasoningTokens, a.tokens-1)
+	}
+	if cfg.HideReasoning {
+		a.hidden = a.reasoning
+	}
+	for _, t := range req.prompt {
+		a.wording = mix(a.wording, uint64(t))
+	}
+	return a
+}
+
+// tokenID returns the place of token i in the vocabulary. The same prompt always
+// gets the same words.
+func (a answer) tokenID(i int) int {
+	hash := mix(a.wording, uint64(i))
+	hash = mix(hash, hash>>32)
+	return int(hash>>40) % (len(vocabulary) / wordWidth)
+}
+
+// appendText adds the text of the tokens in [from, to).
+func (a answer) appendText(buf []byte, from, to int) []byte {
+	for i := from; i < to; i++ {
+		if i != 0 && i != a.reasoning {
+			buf = append(buf, ' ')
+		}
+		padded := vocabulary[a.tokenID(i)*wordWidth:]
+		buf = append(buf, padded[:strings.IndexByte(padded, ' ')]...)
+	}
+	return buf
+}
+
+func (a answer) text(from, to int) string { return string(a.appendText(nil, from, to)) }

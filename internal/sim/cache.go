@@ -1,0 +1,63 @@
+package sim
+
+import (
+	"container/list"
+	"slices"
+	"sync"
+)
+
+// blockTokens is the unit of the prefix cache: a partial block is never reused.
+const blockTokens = 16
+
+// prefixCache remembers the most recently used blocks of prompts. A block's key
+// covers everything before it, so it only matches in the same context.
+type prefixCache struct {
+	capacity int // in blocks
+
+	mu      sync.Mutex
+	blocks  map[uint64]*list.Element
+	recency list.List // of keys, the most recently used first
+}
+
+func newPrefixCache(tokens int) *prefixCache {
+	return &prefixCache{capacity: tokens / blockTokens, blocks: map[uint64]*list.Element{}}
+}
+
+// use stores the prompt and returns how many of its tokens were there already.
+func (c *prefixCache) use(prompt []token) int {
+	keys := blockKeys(prompt[:min(len(prompt), c.capacity*blockTokens)])
+	// The last token is always computed, because the first output comes from it.
+	reusable := min(len(keys), (len(prompt)-1)/blockTokens)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	hits := 0
+	for hits < reusable && c.blocks[keys[hits]] != nil {
+		hits++
+	}
+	// Going backwards makes a prompt lose its end first. Without its opening, the
+	// rest would be of no use.
+	for _, key := range slices.Backward(keys) {
+		if block := c.blocks[key]; block != nil {
+			c.recency.MoveToFront(block)
+		} else {
+			c.blocks[key] = c.recency.PushFront(key)
+		}
+	}
+	for len(c.blocks) > c.capacity {
+		delete(c.blocks, c.recency.Remove(c.recency.Back()).(uint64))
+	}
+	return hits * blockTokens
+}
+
+func blockKeys(prompt []token) []uint64 {
+	keys := make([]uint64, 0, len(prompt)/blockTokens)
+	key := uint64(hashStart)
+	for i, t := range prompt {
+		key = mix(key, uint64(t))
+		if (i+1)%blockTokens == 0 {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// Config describes the simulated engine. A zero turns an effect or a limit off.
+type Config struct {
+	// Model is the name of the one model served.
+	Model string
+	// APIKey, if set, is required as a bearer token on every route but /health.
+	APIKey string
+
+	// TTFT is the time to the first token, besides queueing and prefill.
+	TTFT time.Duration
+	// ITL is the time per later token of a request that runs alone.
+	ITL time.Duration
+	// PrefillPerToken is the cost of an uncached input token. Prompts are
+	// prefilled one at a time.
+	PrefillPerToken time.Duration
+	// BatchSlowdown is added to ITL for every other running request.
+	BatchSlowdown time.Duration
+	// Jitter varies TTFT and each gap uniformly by up to this fraction.
+	Jitter float64
+	// Seed fixes the jitter and which requests meet a fault.
+	Seed uint64
+
+	// MaxBatch is how many requests run at once. The rest wait in order.
+	MaxBatch int
+	// MaxQueue is how many requests may wait for the batch before more are refused.
+	MaxQueue int
+	// CacheTokens is the capacity of the prefix cache.
+	CacheTokens int
+	// ContextTokens limits a request's input plus the output it asks for.
+	ContextTokens int
+
+	// StopAfter ends an answer after this many tokens, unless it sets ignore_eos.
+	StopAfter int
+	// ReasoningTokens is how many of a chat answer's tokens are reasoning.
+	ReasoningTokens int
+	// HideReasoning spends time on reasoning and counts it, but never sends it.
+	HideReasoning bool
+	// TokensPerEvent groups the tokens after the first. Zero means one.
+	TokensPerEvent int
+	// OmitUsage leaves token counts out of responses on the OpenAI routes.
+	OmitUsage bool
+
+	// Faults are injected into shares of the valid requests, one at most in each.
+	Faults []Fault
+	// Stall is the length of the pause that FaultStall injects.
+	Stall time.Duration
+
+	// Log, if set, receives a Timing per generation request, as JSON lines.
+	Log io.Writer
+}
+
+// DefaultConfig returns an ideal engine: its TTFT and ITL hold at any load and
+// prompt length.
+func DefaultConfig() Config {
+	return Config{
+		Model:          "sim",
+		TTFT:           100 * time.Millisecond,
+		ITL:            10 * time.Millisecond,
+		Seed:           1,
+		CacheTokens:    1 << 18,
+		TokensPerEvent: 1,
+		Stall:          2 * time.Second,
+	}
+}
+
+// DemoConfig returns an engine that behaves like a small model on one GPU. Eight
+// streams of 256 input tokens see 40 to 120 ms to the first token, and about
+// 12 ms for each later one.
+func DemoConfig() Config {
+	cfg := DefaultConfig()
+	cfg.TTFT = 36 * time.Millisecond
+	cfg.ITL = 10 * time.Millisecond
+	cfg.PrefillPerToken = 36 * time.Microsecond
+	cfg.BatchSlowdown = 300 * time.Microsecond
+	cfg.Jitter = 0.15
+	cfg.MaxBatch = 64
+	cfg.MaxQueue = 1024
+	cfg.ContextTokens = 32768
+	return cfg
+}
+
+// maxDelay keeps a delay times a token count far from overflowing a Duration.
+const maxDelay = 10 * time.Minute
+
+// Validate reports the first setting that is out of range or has no effect.
+func (c Config) Validate() error {
+	for _, delay := range []struct {
+		name  string
+		value time.Duration
+	}{
+		{"ttft", c.TTFT},
+		{"itl", c.ITL},
+		{"prefill-per-token", c.PrefillPerToken},
+		{"batch-slowdown", c.BatchSlowdown},
+		{"stall", c.Stall},
+	} {
+		if delay.value < 0 || delay.value > maxDelay {
+			return fmt.Errorf("%s is %v; it must be from 0 to %v", delay.name, delay.value, maxDelay)
+		}
+	}
+	for _, count := range []struct {
+		name  string
+		value int
+	}{
+		{"max-batch", c.MaxBatch},
+		{"max-queue", c.MaxQueue},
+		{"cache-tokens", c.CacheTokens},
+		{"context-tokens", c.ContextTokens},
+		{"stop-after", c.StopAfter},
+		{"reasoning-tokens", c.ReasoningTokens},
+		{"tokens-per-event", c.TokensPerEvent},
+	} {
+		if count.value < 0 {
+			return fmt.Errorf("%s is %d; it must not be negative", count.name, count.value)
+		}
+	}
+	switch {
+	case c.Model == "":
+		return errors.New("model is empty; give the model a name")
+	case !isFraction(c.Jitter):
+		return fmt.Errorf("jitter is %v; it must be from 0 to 1", c.Jitter)
+	case c.MaxQueue > 0 && c.MaxBatch == 0:
+		return errors.New("max-queue needs max-batch: without a batch limit nothing queues")
+	case c.HideReasoning && c.ReasoningTokens == 0:
+		return errors.New("hide-reasoning needs reasoning-tokens: there is no reasoning to hide")
+	}
+	return validateFaults(c.Faults)
+}
+
+// isFraction is false for NaN too.
+func isFraction(x float64) bool { return x >= 0 && x <= 1 }

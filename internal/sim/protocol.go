@@ -1,0 +1,134 @@
+package sim
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+)
+
+// protocol is the wire format of one generation route.
+type protocol interface {
+	// parse reads a request body, and returns the renderer of its response.
+	parse(body []byte, id string) (request, renderer, *apiError)
+	// refuse words an error that comes before any output. Some protocols word it
+	// differently if a stream was asked for.
+	refuse(err *apiError, stream bool) refusal
+	// appendError adds the events that end a stream which has failed.
+	appendError(buf []byte, err *apiError) []byte
+}
+
+// renderer words one response.
+type renderer interface {
+	// open sets a stream's headers and returns the events that precede its output.
+	open(header http.Header) []byte
+	// appendStep adds one output event and, after the last, the stream's clean end.
+	// It runs for every token, so before the last it must not allocate.
+	appendStep(buf []byte, g *generation, s step) []byte
+	// whole sets the headers of a response that is not streamed, and returns its body.
+	whole(header http.Header, g *generation) []byte
+}
+
+// refusal is a complete response that holds an error.
+type refusal struct {
+	status      int
+	contentType string
+	body        []byte
+}
+
+const (
+	contentTypeJSON   = "application/json"
+	contentTypeEvents = "text/event-stream"
+)
+
+// errorKind is a cause of failure, which each protocol words in its own way.
+type errorKind int
+
+const (
+	errBadJSON errorKind = iota
+	errInvalid
+	errContextLength
+	errTooLarge
+	errUnauthorized
+	errNoModel
+	errNoRoute
+	errOverloaded
+	errRateLimited
+	errUnavailable
+	errInternal
+	errGeneration
+)
+
+// apiError is a failure to report to the client.
+type apiError struct {
+	kind    errorKind
+	message string
+}
+
+func newError(kind errorKind, format string, args ...any) *apiError {
+	return &apiError{kind: kind, message: fmt.Sprintf(format, args...)}
+}
+
+// status is the usual HTTP status of the error.
+func (e *apiError) status() int {
+	switch e.kind {
+	case errBadJSON, errInvalid, errContextLength:
+		return http.StatusBadRequest
+	case errTooLarge:
+		return http.StatusRequestEntityTooLarge
+	case errUnauthorized:
+		return http.StatusUnauthorized
+	case errNoModel, errNoRoute:
+		return http.StatusNotFound
+	case errRateLimited:
+		return http.StatusTooManyRequests
+	case errOverloaded, errUnavailable:
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+// object is a JSON object that is rendered once a request, not once a token.
+type object = map[string]any
+
+func decodeJSON(body []byte, into any) *apiError {
+	err := json.Unmarshal(body, into)
+	if err == nil {
+		return nil
+	}
+	wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case !ok:
+		return newError(errBadJSON, "the request body is not valid JSON: %v", err)
+	case wrongType.Field == "":
+		return newError(errBadJSON, "the request body must be a JSON object")
+	default:
+		return newError(errBadJSON, "the field %s cannot hold a JSON %.40s", wrongType.Field, wrongType.Value)
+	}
+}
+
+// encodeJSON is for values built in this package, all of which can be encoded.
+func encodeJSON(value any) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+func appendEvent(buf []byte, value any) []byte {
+	return fmt.Appendf(buf, "data: %s\n\n", encodeJSON(value))
+}
+
+// tokenLimit checks an optional limit on the output. It returns zero for none.
+func tokenLimit(field string, limit *int) (int, *apiError) {
+	switch {
+	case limit == nil:
+		return 0, nil
+	case *limit < 1:
+		return 0, newError(errInvalid, "%s is %d; it must be at least 1", field, *limit)
+	default:
+		return *limit, nil
+	}
+}

@@ -1,0 +1,111 @@
+// Package sim is a simulated LLM server, and the reference clock that a client's
+// timing is judged against. So that the two cannot share a mistake, it imports no
+// other package of this module.
+//
+// The engine decides when each token exists, a protocol words it, and an exchange
+// sends it and notes the time.
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Server is a simulated engine behind HTTP/1.1.
+type Server struct {
+	cfg    Config
+	engine *engine
+	log    *timingLog
+	routes map[string]route // by method and path
+
+	// An id is both, so that ids differ between servers and restarts as well.
+	instance  uint64
+	responses atomic.Uint64
+}
+
+// New returns a server, or the reason why the configuration is invalid.
+func New(cfg Config) (*Server, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	cfg.Faults = slices.Clone(cfg.Faults)
+	s := &Server{cfg: cfg, log: newTimingLog(cfg.Log), instance: rand.Uint64()}
+	s.engine = newEngine(&s.cfg)
+	s.routes = newRoutes(&s.cfg)
+	return s, nil
+}
+
+// Serve answers requests until ctx ends. It then closes the listener and every
+// connection, completes the log, and returns nil. If the listener or the log
+// fails, it stops in the same way and returns the cause. Call it once.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var conns, background sync.WaitGroup
+	server := s.httpServer(ctx, &conns)
+	requestStamps(listener)
+
+	var logErr error
+	drained := make(chan struct{})
+	if s.log != nil {
+		background.Go(func() {
+			logErr = s.log.run(drained)
+			cancel()
+		})
+	}
+	served := make(chan error, 1)
+	background.Go(func() {
+		served <- server.Serve(stampingListener{listener})
+		cancel()
+	})
+
+	<-ctx.Done()
+	_ = server.Close() // it can only fail to close the listener, which is of no more use
+	serveErr := <-served
+	conns.Wait()
+	close(drained)
+	background.Wait()
+
+	if errors.Is(serveErr, http.ErrServerClosed) {
+		return logErr
+	}
+	return errors.Join(fmt.Errorf("accepting connections: %w", serveErr), logErr)
+}
+
+type connKey struct{}
+
+// httpServer sets no timeouts, because a load generator opens its connections long
+// before it uses them.
+func (s *Server) httpServer(ctx context.Context, conns *sync.WaitGroup) *http.Server {
+	return &http.Server{
+		Handler:     http.HandlerFunc(s.handle),
+		ErrorLog:    slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				conns.Add(1)
+			case http.StateIdle:
+				if conn.(*stampedConn).closeWhenIdle {
+					_ = conn.Close()
+				}
+			case http.StateClosed:
+				conns.Done()
+			}
+		},
+		// Every request must reach a handler, which takes its arrival stamp.
+		DisableGeneralOptionsHandler: true,
+	}
+}
