@@ -33,12 +33,7 @@ By default the engine is ideal: --ttft and --itl hold at any load and prompt
 length. Other flags add prefill cost, batching, a queue and faults.`,
 		Example: `  tokenmeter sim --ttft 200ms --itl 20ms
   tokenmeter sim --realistic --fault http-503=0.1 --log timing.jsonl`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if err := cobra.NoArgs(cmd, args); err != nil {
-				return usageError(err)
-			}
-			return nil
-		},
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return options.run(cmd) },
 	}
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // protocol is the wire format of one generation route.
@@ -104,7 +105,9 @@ func decodeJSON(body []byte, into any) *apiError {
 	case wrongType.Field == "":
 		return newError(errBadJSON, "the request body must be a JSON object")
 	default:
-		return newError(errBadJSON, "the field %s cannot hold a JSON %.40s", wrongType.Field, wrongType.Value)
+		// The path to the field may name embedded Go types, so give only its end.
+		field := wrongType.Field[strings.LastIndexByte(wrongType.Field, '.')+1:]
+		return newError(errBadJSON, "the field %s cannot hold a JSON %.40s", field, wrongType.Value)
 	}
 }
 

@@ -1,0 +1,41 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+func TestTokenCounts(t *testing.T) {
+	for text, want := range map[string]int{
+		" \n":                     0,
+		"Hello, world!":           4,
+		"naïve cafe\u0301 42":     3,
+		"日本語abc":                  4,
+		strings.Repeat("z", 2400): 100,
+	} {
+		expect(t, text, len(appendTokens(nil, text)), want)
+	}
+}
+
+func TestEveryWordOfTheVocabularyIsPadded(t *testing.T) {
+	var padded string
+	for word := range strings.FieldsSeq(vocabulary) {
+		padded += word + strings.Repeat(" ", wordWidth-len(word))
+	}
+	expect(t, "vocabulary", vocabulary, padded)
+}
+
+func FuzzTokens(f *testing.F) {
+	f.Add("Hello, 世界", "\xff again")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		tokens := appendTokens(nil, a)
+		if len(tokens) > utf8.RuneCountInString(a) {
+			t.Errorf("%d tokens in %q", len(tokens), a)
+		}
+		if !slices.Equal(appendTokens(tokens, b), appendTokens(nil, a+" "+b)) {
+			t.Errorf("a space does not separate %q and %q", a, b)
+		}
+	})
+}
