@@ -1,0 +1,182 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tokenmeter/internal/meter"
+)
+
+// A fact is a labelled line of short phrases.
+type fact struct {
+	label string
+	parts []string
+	tone  tone
+}
+
+func newFact(label string, parts ...string) fact {
+	return fact{label: label, parts: printable(parts...)}
+}
+
+func requestsFact(r meter.Requests) fact {
+	failed := count(r.Failed) + " failed"
+	if len(r.Failures) > 0 {
+		failed += " (" + failureKinds(r.Failures) + ")"
+	}
+	var resent string
+	if r.Resent > 0 {
+		resent = count(r.Resent) + " resent"
+	}
+	f := newFact("Requests", count(r.Sent)+" sent", count(r.OK)+" ok", count(r.CutOff)+" cut off", failed, resent)
+	if r.Failed > 0 {
+		f.tone = bad
+	}
+	return f
+}
+
+// failureKinds lists the commonest first.
+func failureKinds(failures map[meter.Outcome]int) string {
+	var kinds []string
+	for _, outcome := range slices.SortedFunc(maps.Keys(failures), func(a, b meter.Outcome) int {
+		return cmp.Or(cmp.Compare(failures[b], failures[a]), cmp.Compare(a, b))
+	}) {
+		kinds = append(kinds, count(failures[outcome])+" "+string(outcome))
+	}
+	return strings.Join(kinds, ", ")
+}
+
+func facts(s *meter.Summary) []fact {
+	var all []fact
+	if s.Requests.OK > 0 {
+		all = append(all, inputFact(s), outputFact(s))
+	}
+	all = append(all, loadFact(s.Load), windowFact(s))
+	if s.Objectives != nil {
+		all = append(all, objectivesFact(s.Objectives), goodputFact(s))
+	}
+	return all
+}
+
+func inputFact(s *meter.Summary) fact {
+	cached := "cache not reported"
+	if s.CachedShare != nil {
+		cached = marked(percent(*s.CachedShare), estimated(s, meter.InputTokens)) + " cached"
+	}
+	return newFact("Input", lengths(s, meter.InputTokens, s.Asked.InputTokens), cached)
+}
+
+func outputFact(s *meter.Summary) fact {
+	forced := "length not forced"
+	if s.Asked.ForcedLength {
+		forced = "length forced"
+	}
+	var reasoning string
+	if d := s.Metrics[meter.ReasoningTokens]; d != nil && d.Max > 0 {
+		reasoning = brief(d.Mean) + " reasoning"
+	}
+	return newFact("Output", lengths(s, meter.OutputTokens, s.Asked.OutputTokens), reasoning, forced)
+}
+
+// lengths sets the mean length that was seen beside the one asked for.
+func lengths(s *meter.Summary, key meter.Key, asked *float64) string {
+	text := "no count"
+	if d := s.Metrics[key]; d != nil {
+		source := string(d.Source)
+		if d.Source == meter.Mixed && estimated(s, key) {
+			source = "part estimate"
+		}
+		text = "mean " + marked(brief(d.Mean), estimated(s, key)) + " tokens (" + source + ")"
+	}
+	if asked != nil && *asked > 0 {
+		text += ", " + brief(*asked) + " asked"
+	}
+	return text
+}
+
+// askedLoad names a stage's load in a few words.
+func askedLoad(asked meter.AskedLoad) string {
+	switch {
+	case asked.Rate != nil:
+		text := strings.TrimSpace(asked.Arrival + " rate " + brief(*asked.Rate) + "/s")
+		if asked.Concurrency != nil {
+			text += ", cap " + count(*asked.Concurrency)
+		}
+		return text
+	case asked.Concurrency != nil:
+		return "concurrency " + count(*asked.Concurrency)
+	}
+	return ""
+}
+
+func loadFact(load meter.Load) fact {
+	asked := load.Asked
+	concurrency := "mean concurrency " + optional(load.Achieved.Concurrency, false)
+	if asked.Rate == nil {
+		if asked.Concurrency != nil {
+			concurrency += ", " + count(*asked.Concurrency) + " asked"
+		}
+		return newFact("Load", concurrency)
+	}
+	if asked.Concurrency != nil {
+		concurrency += ", cap " + count(*asked.Concurrency)
+	}
+	return newFact("Load", "rate "+optional(load.Achieved.Rate, false)+" a second, "+brief(*asked.Rate)+" asked", concurrency)
+}
+
+func windowFact(s *meter.Summary) fact {
+	length := "empty"
+	if s.Window > 0 {
+		length = withUnit(brief(s.Window), "s")
+	}
+	return newFact("Window", length+", "+ending(s.Ended), timing(s.TimingSource))
+}
+
+func ending(reason meter.Reason) string {
+	switch reason {
+	case meter.Interrupted, meter.Killed:
+		return string(reason)
+	case meter.ServerFailing:
+		return "ended early by failures"
+	default:
+		return "ended by " + string(reason)
+	}
+}
+
+func timing(source *meter.TimingSource) string {
+	if source == nil {
+		return ""
+	}
+	switch *source {
+	case meter.KernelTiming:
+		return "timed by the kernel"
+	case meter.UserspaceTiming:
+		return "timed in userspace"
+	default:
+		return string(*source) + " timing sources"
+	}
+}
+
+func objectivesFact(a *meter.Attainment) fact {
+	var parts []string
+	for _, each := range a.Each {
+		parts = append(parts, each.Objective+" "+metBy(each.ShareMet))
+	}
+	return newFact("Objectives", parts...)
+}
+
+func goodputFact(s *meter.Summary) fact {
+	// The share needed is the user's own figure, so it is not rounded.
+	needed := strconv.FormatFloat(100*s.Objectives.ShareNeeded, 'g', 10, 64) + "% needed"
+	return newFact("Goodput", withUnit(optional(s.GoodputPerSecond, false), "requests/s"),
+		"all objectives "+metBy(s.Objectives.ShareMet)+", "+needed)
+}
+
+func metBy(share *float64) string {
+	if share == nil {
+		return "not judged"
+	}
+	return "met by " + percent(*share)
+}

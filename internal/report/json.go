@@ -1,0 +1,40 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"unicode"
+	"unicode/utf8"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/run"
+)
+
+// JSON writes the result as one indented document.
+func JSON(w io.Writer, result run.Result) error {
+	if result.Stages == nil {
+		result.Stages = []meter.Summary{} // so that a script can always iterate
+	}
+	data, err := json.MarshalIndent(result, "", "  ")
+	if err != nil {
+		return fmt.Errorf("encoding the result: %w", err)
+	}
+	_, err = w.Write(append(appendEscaped(nil, data), '\n'))
+	return err
+}
+
+// appendEscaped copies JSON, escaping what encoding/json leaves raw and a terminal
+// would obey: DEL, the C1 controls, and the marks that reorder text. They occur only
+// inside strings, so the value is unchanged.
+func appendEscaped(dst, encoded []byte) []byte {
+	const del = 0x7f
+	for _, r := range string(encoded) {
+		if r >= del && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			dst = fmt.Appendf(dst, `\u%04x`, r)
+		} else {
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return dst
+}

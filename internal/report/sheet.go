@@ -1,0 +1,170 @@
+// Package report shows results to people and hands them to other programs. It
+// computes no metric: every number comes from meter. What it is given may come
+// from a server or from someone else's run folder, so it trusts no text.
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/run"
+	"tokenmeter/internal/scrub"
+)
+
+const (
+	noStages       = "The run ended before anything was measured."
+	simulatedLabel = "simulated"
+	estimateLegend = estimateMark + " marks an estimate, or a figure that rests on estimated token counts"
+)
+
+// A sheet is all that is said of one stage, in words and before any layout, so
+// that every format says the same. Each of its strings is one printable line.
+type sheet struct {
+	simulated       bool
+	title, subtitle []string
+	verdicts        []remark
+	headlines       []headline
+	legend          string // empty if nothing is estimated
+	requests        fact
+	tables          []table
+	facts           []fact
+	findings        []remark
+}
+
+// A remark is a sentence behind a sign or a word that gives its weight.
+type remark struct {
+	tone       tone
+	sign, text string
+}
+
+// A headline is one of the few figures that lead.
+type headline struct {
+	label, value string
+}
+
+func newSheets(result run.Result) []sheet {
+	sheets := make([]sheet, len(result.Stages))
+	for i := range result.Stages {
+		sheets[i] = newSheet(result.Target, &result.Stages[i])
+		if len(sheets) > 1 {
+			sheets[i].title = append(sheets[i].title, fmt.Sprintf("stage %d of %d", i+1, len(sheets)))
+		}
+	}
+	return sheets
+}
+
+func newSheet(target run.Target, s *meter.Summary) sheet {
+	framing := "streamed"
+	if !s.Stream {
+		framing = "not streamed"
+	}
+	page := sheet{
+		simulated: target.Simulated,
+		title:     printable(s.Model, askedLoad(s.Load.Asked)),
+		subtitle:  printable(target.Engine+" "+target.EngineVersion, target.URL, s.Protocol, framing),
+		verdicts:  verdicts(s),
+		headlines: headlines(s),
+		requests:  requestsFact(s.Requests),
+		tables:    tables(s),
+		facts:     facts(s),
+		findings:  findings(s.Verdict),
+	}
+	if s.RatesEstimated || estimated(s, meter.InputTokens) || estimated(s, meter.OutputTokens) {
+		page.legend = estimateLegend
+	}
+	return page
+}
+
+// printable scrubs each part, and drops those that are empty.
+func printable(parts ...string) []string {
+	const longest = 4 << 10 // bytes; a run folder may hold text of any length
+	var kept []string
+	for _, part := range parts {
+		if part = scrub.Line(scrub.Clip(part, longest)); part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return kept
+}
+
+func newRemark(t tone, sign, text string) remark {
+	return remark{t, sign, strings.Join(printable(text), "")}
+}
+
+func verdicts(s *meter.Summary) []remark {
+	var invalid []string
+	for _, f := range s.Verdict.Findings {
+		if f.Severity == meter.Invalid {
+			invalid = append(invalid, f.Code)
+		}
+	}
+	verdict := newRemark(good, "✓", "Trustworthy")
+	switch {
+	case !s.Verdict.Trustworthy:
+		verdict = newRemark(bad, "✗", "Not trustworthy: "+strings.Join(invalid, ", "))
+	case len(s.Verdict.Findings) > 0:
+		verdict.text += ", with " + plural(len(s.Verdict.Findings), "note")
+	}
+	switch {
+	case s.Objectives == nil:
+		return []remark{verdict}
+	case s.Objectives.Met:
+		return []remark{verdict, {good, "✓", "Objectives met"}}
+	}
+	return []remark{verdict, {bad, "✗", "Objectives missed"}}
+}
+
+func findings(verdict meter.Verdict) []remark {
+	var invalid, notes []remark
+	for _, f := range verdict.Findings {
+		text := f.Code + ": " + f.Message
+		if f.Severity == meter.Invalid {
+			invalid = append(invalid, newRemark(bad, "Invalid", text))
+		} else {
+			notes = append(notes, newRemark(caution, "Note", text))
+		}
+	}
+	return append(invalid, notes...)
+}
+
+func headlines(s *meter.Summary) []headline {
+	// With a rate, the time from the start leaves out a queue on our side, and would flatter.
+	ttft, e2e := meter.TTFT, meter.E2E
+	if s.Load.Asked.Rate != nil {
+		ttft, e2e = meter.TTFTFromDue, meter.E2EFromDue
+	}
+	latency := func(key meter.Key, of statistic) headline {
+		return headline{meter.Lookup(key).Label + " " + of.name, withUnit(of.cell(s.Metrics[key], estimated(s, key)), "ms")}
+	}
+	rates := []headline{
+		{"Output tokens/s", optional(s.OutputTokensPerSecond, s.RatesEstimated)},
+		{"Requests/s", optional(s.RequestsPerSecond, false)},
+	}
+	if !streamed(s) {
+		return append(rates, latency(e2e, p50()), latency(e2e, p99()))
+	}
+	return append(rates, latency(ttft, p50()), latency(meter.TPOT, p50()))
+}
+
+// streamed allows for a server that streams though it was asked not to.
+func streamed(s *meter.Summary) bool { return s.Stream || s.Metrics[meter.TTFT] != nil }
+
+// estimated reports whether a metric is, or rests on, an estimated count.
+func estimated(s *meter.Summary, key meter.Key) bool {
+	var counts *meter.Distribution
+	switch key {
+	case meter.InputTokens, meter.PrefillSpeed:
+		counts = s.Metrics[meter.InputTokens]
+	case meter.OutputTokens, meter.TPOT, meter.DecodeSpeed, meter.E2ESpeed:
+		counts = s.Metrics[meter.OutputTokens]
+	default:
+	}
+	if counts == nil {
+		return false
+	}
+	// A mixture may be of exact sources only. The verdict knows.
+	return counts.Source == meter.Estimate || counts.Source == meter.Mixed &&
+		slices.ContainsFunc(s.Verdict.Findings, func(f meter.Finding) bool { return f.Code == "estimated_counts" })
+}
