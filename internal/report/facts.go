@@ -123,7 +123,7 @@ func loadFact(load meter.Load) fact {
 	if asked.Concurrency != nil {
 		concurrency += ", cap " + count(*asked.Concurrency)
 	}
-	return newFact("Load", "rate "+optional(load.Achieved.Rate, false)+" a second, "+brief(*asked.Rate)+" asked", concurrency)
+	return newFact("Load", "rate "+withUnit(optional(load.Achieved.Rate, false), "a second")+", "+brief(*asked.Rate)+" asked", concurrency)
 }
 
 func windowFact(s *meter.Summary) fact {

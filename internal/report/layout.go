@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -10,11 +11,29 @@ import (
 
 const separator = " · "
 
+// clip shortens uncoloured text, and marks the cut.
 func clip(text string, width int) string {
-	if width <= 0 {
+	switch {
+	case ansi.StringWidth(text) <= width:
+		return text
+	case width <= 0:
 		return ""
 	}
-	return ansi.Truncate(text, width, "…")
+	return head(text, width-1) + "…"
+}
+
+// head returns the whole characters that fit. It stands in for ansi.Truncate and
+// ansi.Hardwrap, which take a keycap emoji for the narrow digit that it starts with.
+func head(text string, width int) string {
+	end := 0
+	for end < len(text) {
+		character, _ := ansi.FirstGraphemeCluster(text[end:], ansi.GraphemeWidth)
+		if width -= ansi.StringWidth(character); width < 0 {
+			break
+		}
+		end += len(character)
+	}
+	return text[:end]
 }
 
 // padding returns the spaces that bring text up to width.
@@ -27,7 +46,7 @@ func padLeft(text string, width int) string  { return padding(text, width) + tex
 
 // squeeze joins parts on one line, and shortens the longest until they fit.
 func squeeze(parts []string, width int) string {
-	clipped := append([]string(nil), parts...)
+	clipped := slices.Clone(parts)
 	for limit := width; ; limit-- {
 		for i, part := range clipped {
 			clipped[i] = clip(part, limit)
@@ -55,8 +74,11 @@ func flow(parts []string, width int) []string {
 
 // wrap breaks at spaces alone: ansi.Wrap would also split a flag at its hyphens.
 func wrap(text string, width int) []string {
-	return fill(strings.Fields(text), " ", width, func(word string) []string {
-		return strings.Split(ansi.Hardwrap(word, width, false), "\n")
+	return fill(strings.Fields(text), " ", width, func(word string) (lines []string) {
+		for line := head(word, width); line != ""; line = head(word, width) {
+			lines, word = append(lines, line), word[len(line):]
+		}
+		return lines
 	})
 }
 

@@ -54,8 +54,8 @@ func (s Status) block(style Style, frame, width int) []string {
 func (s Status) header(style Style, frame, width int) string {
 	const phaseWidth, shortestBar, longestBar = len("connecting"), 5, 40
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	left := style.paint(accent, string(spinner[frame%len(spinner)])) + " " +
-		padRight(style.paint(strong, scrub.Line(s.Phase)), phaseWidth) + " "
+	wheel, phase := string(spinner[frame%len(spinner)])+" ", scrub.Line(s.Phase)
+	left := style.paint(accent, wheel) + padRight(style.paint(strong, phase), phaseWidth) + " "
 	right := style.paint(quiet, clock(s.Elapsed))
 	if s.Fraction >= 0 {
 		right = padLeft(s.percentDone(), len("100%")) + "  " + right
@@ -65,9 +65,9 @@ func (s Status) header(style Style, frame, width int) string {
 		}
 	}
 	if ansi.StringWidth(left+right) > width {
-		right = ""
+		return clip(wheel+phase, width)
 	}
-	return clip(strings.TrimRight(left+right, " "), width)
+	return left + right
 }
 
 func (s Status) percentDone() string { return fmt.Sprintf("%d%%", int(100*min(s.Fraction, 1))) }
