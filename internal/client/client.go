@@ -1,0 +1,89 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/transport"
+	"tokenmeter/internal/wire"
+)
+
+// A Client sends measured requests in one protocol. It is safe for concurrent use.
+type Client struct {
+	*Server
+	Protocol wire.Protocol
+	Route    *wire.Route // replaces the protocol's own
+	Extra    wire.Extra
+	Timeout  time.Duration // from a request's start to its end
+	KeepText bool
+}
+
+// A Result is a finished request.
+type Result struct {
+	// Record is complete but for its place in the run, which the caller knows.
+	Record  meter.Record
+	Started time.Time
+	// Reconnecting is the time lost between the gate and Started to a dead connection.
+	Reconnecting time.Duration
+}
+
+// errTimeout is the cause of a request's context when Client.Timeout has passed.
+var errTimeout = errors.New("request timed out")
+
+// Do makes a request ready, with an open connection, and then calls gate, which
+// returns when the request should start. If gate reports false, nothing is sent
+// and sent is false. Ending ctx cuts the request off.
+func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (result Result, sent bool) {
+	call, err := c.encode(req)
+	var conn *transport.Conn
+	if err == nil {
+		conn, err = c.pool.Get(ctx)
+	}
+	if !gate() {
+		if conn != nil {
+			c.pool.PutUnused(conn)
+		}
+		return Result{}, false
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, errTimeout)
+	defer cancel()
+
+	x := c.attempt(ctx, conn, err, call)
+	if x.diedStale {
+		// Servers close idle connections without warning. That is no failure of this
+		// request, which they never saw.
+		c.pool.NoteLetdown()
+		first := x.started
+		conn, err = c.pool.Open(ctx)
+		x = c.attempt(ctx, conn, err, call)
+		x.record.Resent, result.Reconnecting = true, x.started.Sub(first)
+	}
+	x.finish(req)
+	result.Record, result.Started = x.record, x.started
+	return result, true
+}
+
+func (c *Client) encode(req wire.Request) (wire.Call, error) {
+	call, err := c.Protocol.Encode(req)
+	if err != nil {
+		return call, err
+	}
+	if c.Route != nil {
+		call.Route = *c.Route
+	}
+	call.Body, err = c.Extra.Apply(call.Body)
+	return call, err
+}
+
+// attempt sends call on conn, unless there was an error in getting that far.
+func (c *Client) attempt(ctx context.Context, conn *transport.Conn, err error, call wire.Call) *exchange {
+	x := &exchange{client: c, conn: conn, started: time.Now()}
+	if err != nil {
+		x.fail(ctx, meter.Connect, explainConnect(err))
+		return x
+	}
+	x.run(ctx, call)
+	return x
+}

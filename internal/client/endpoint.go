@@ -1,0 +1,159 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/wire"
+)
+
+const urlExample = "as in http://127.0.0.1:8080"
+
+var (
+	versionSegment  = regexp.MustCompile(`/v\d+[a-z0-9]*(/|$)`)
+	trailingVersion = regexp.MustCompile(`/v\d+[a-z0-9]*$`)
+)
+
+// An Endpoint is where a server's routes lie.
+type Endpoint struct {
+	// Protocol is the one whose route the URL named in full, if any.
+	Protocol wire.Protocol
+
+	base url.URL // its path is the root of unversioned routes
+	api  string  // the prefix of versioned routes
+	user *url.Userinfo
+}
+
+// ParseEndpoint reads a URL as people type it: with or without a scheme, a
+// trailing slash, /v1, or the full route of one of the protocols. Its errors do
+// not quote the URL, which may hold a secret.
+func ParseEndpoint(text string, protocols []wire.Protocol) (Endpoint, error) {
+	u, err := parseURL(strings.TrimSpace(text))
+	if err != nil {
+		return Endpoint{}, err
+	}
+	e := Endpoint{base: url.URL{Scheme: u.Scheme, Host: u.Host, RawQuery: u.RawQuery}, user: u.User}
+
+	path := strings.TrimRight(u.Path, "/")
+	var named wire.Route
+	for _, protocol := range protocols {
+		for _, route := range protocol.Traits().Routes {
+			if strings.HasSuffix(path, route.Path) && len(route.Path) > len(named.Path) {
+				e.Protocol, named = protocol, route
+			}
+		}
+	}
+	if path = strings.TrimSuffix(path, named.Path); strings.HasSuffix(path, "/v1/models") {
+		path = strings.TrimSuffix(path, "/models")
+	}
+
+	e.base.Path, e.api = path, path
+	if !named.Versioned && !versionSegment.MatchString(path) {
+		e.api += "/v1"
+	}
+	if named.Versioned || e.Protocol == nil {
+		e.base.Path = trailingVersion.ReplaceAllString(path, "")
+	}
+	return e, nil
+}
+
+func parseURL(text string) (*url.URL, error) {
+	beforeQuery, _, _ := strings.Cut(text, "?")
+	hasScheme := strings.Contains(beforeQuery, "://")
+	if !hasScheme {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil {
+		return nil, errors.New("the URL is not valid: give a host and port, " + urlExample)
+	}
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("the URL's scheme is %q: use http or https, %s", u.Scheme, urlExample)
+	}
+	if u.Hostname() == "" {
+		if u.Port() == "" {
+			return nil, errors.New("the URL has no host: give one, " + urlExample)
+		}
+		u.Host = "127.0.0.1:" + u.Port()
+	}
+	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
+		return nil, errors.New("the URL's port must be from 1 to 65535, " + urlExample)
+	}
+	if !hasScheme && looksHosted(u) {
+		u.Scheme = "https"
+	}
+	return u, nil
+}
+
+// looksHosted guesses that a bare public name, or port 443, means HTTPS.
+func looksHosted(u *url.URL) bool {
+	if u.Port() != "" {
+		return u.Port() == "443"
+	}
+	host := u.Hostname()
+	_, err := netip.ParseAddr(host)
+	local := slices.ContainsFunc([]string{".local", ".localhost", ".internal", ".svc"},
+		func(suffix string) bool { return strings.HasSuffix(host, suffix) })
+	return err != nil && strings.Contains(host, ".") && !local
+}
+
+// url returns the address of a route.
+func (e Endpoint) url(route wire.Route) string {
+	u := e.base
+	if route.Versioned {
+		u.Path = e.api
+	}
+	u.Path += route.Path
+	return u.String()
+}
+
+func (e Endpoint) address() string {
+	port := "80"
+	if e.base.Scheme == "https" {
+		port = "443"
+	}
+	return net.JoinHostPort(e.base.Hostname(), cmp.Or(e.base.Port(), port))
+}
+
+// Private reports whether no one on the way can read a request: it goes over
+// HTTPS or stays on this machine.
+func (e Endpoint) Private() bool {
+	host := e.base.Hostname()
+	addr, err := netip.ParseAddr(host)
+	return e.base.Scheme == "https" || strings.EqualFold(host, "localhost") || (err == nil && addr.IsLoopback())
+}
+
+// String returns the server's URL, without anything that could be a secret.
+func (e Endpoint) String() string {
+	u := e.base
+	var masked []string
+	for _, name := range slices.Sorted(maps.Keys(u.Query())) {
+		if u.Query().Get(name) == "" {
+			name = "" // a bare token is a value
+		}
+		masked = append(masked, strings.TrimPrefix(url.QueryEscape(name)+"="+scrub.Mask, "="))
+	}
+	u.RawQuery = strings.Join(masked, "&")
+	return u.String()
+}
+
+// secrets lists the values in the URL's query.
+func (e Endpoint) secrets() []string {
+	var secrets []string
+	for pair := range strings.SplitSeq(e.base.RawQuery, "&") {
+		value := pair[strings.Index(pair, "=")+1:]
+		decoded, _ := url.QueryUnescape(value) // if it fails, the raw form is all there is to echo
+		secrets = append(secrets, value, decoded)
+	}
+	return secrets
+}

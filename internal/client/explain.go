@@ -1,0 +1,77 @@
+package client
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+	"time"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/wire"
+)
+
+// classify names the outcome of an answer that began well and ended in err.
+func classify(err error) meter.Outcome {
+	if failure, ok := errors.AsType[*wire.ServerError](err); ok {
+		if failure.Overloaded {
+			return meter.RateLimited
+		}
+		return meter.StreamError
+	}
+	if is[*wire.MalformedError](err) {
+		return meter.Malformed
+	}
+	return meter.Truncated
+}
+
+// explainConnect adds the next step to an error in opening a connection.
+func explainConnect(err error) string {
+	var advice string
+	op, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case op != nil && op.Op == "proxyconnect":
+		advice = "check HTTP_PROXY and HTTPS_PROXY, or add this host to NO_PROXY"
+	case is[x509.UnknownAuthorityError](err):
+		advice = "pass the CA's certificate with --ca-cert, or skip the check with --insecure"
+	case is[*tls.CertificateVerificationError](err):
+		advice = "use the name on the certificate, or skip the check with --insecure"
+	case is[tls.RecordHeaderError](err):
+		advice = "the server does not speak TLS, so use http://"
+	case is[*net.DNSError](err):
+		advice = "check the host name"
+	case errors.Is(err, syscall.EMFILE):
+		advice = "this is tokenmeter's limit and not the server's: raise it with ulimit -n"
+	case errors.Is(err, syscall.EADDRNOTAVAIL):
+		advice = "this machine may be out of ports, which is not the server's fault: lower the load"
+	default:
+		advice = "check that the server is running, and its host and port"
+	}
+	return err.Error() + "; " + advice
+}
+
+func explainStatus(resp *http.Response, body string) string {
+	words := cmp.Or(wire.ErrorMessage(body), http.StatusText(resp.StatusCode))
+	if location := resp.Header.Get("Location"); resp.StatusCode/100 == 3 && location != "" {
+		location, _, _ = strings.Cut(location, "?")
+		words = "redirected to " + location + ", which would be timed too; use that URL"
+	}
+	return fmt.Sprintf("HTTP %d: %s", resp.StatusCode, words)
+}
+
+func explainTimeout(timeout time.Duration, events int) string {
+	if events == 0 {
+		return fmt.Sprintf("no output within the --timeout of %s", timeout)
+	}
+	return fmt.Sprintf("the answer had not ended within the --timeout of %s", timeout)
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

@@ -1,0 +1,51 @@
+package load
+
+import (
+	"sync"
+
+	"tokenmeter/internal/meter"
+)
+
+// A Budget bounds the tokens of a whole run, preflight and warm-up included. A
+// request pays ahead for the lengths it asks, and settles when it ends. The zero
+// Budget has no bound.
+type Budget struct {
+	Limit int
+
+	mu    sync.Mutex
+	spent int
+}
+
+// reserve reports whether a request fits, and if so pays for it.
+func (b *Budget) reserve(asked meter.Lengths) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	cost := asked.Input + asked.Output
+	if b.Limit > 0 && b.spent+cost > b.Limit {
+		return false
+	}
+	b.spent += cost
+	return true
+}
+
+// settle replaces what was reserved with what was used. A request with no exact
+// count may still be billed in full, so it gets nothing back.
+func (b *Budget) settle(r *meter.Record) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change := r.Input.N + r.Output.N - r.Asked.Input - r.Asked.Output
+	refused := r.Outcome == meter.HTTP || r.Outcome == meter.RateLimited || r.Outcome == meter.Connect
+	counted := r.Outcome == meter.OK && r.Input.Source != meter.Estimate && r.Output.Source != meter.Estimate
+	if change > 0 || refused || counted {
+		b.spent += change
+	}
+}
+
+func (b *Budget) share() float64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.Limit == 0 {
+		return 0
+	}
+	return float64(b.spent) / float64(b.Limit)
+}

@@ -1,0 +1,39 @@
+package load
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/meter"
+)
+
+// runClosed keeps a fixed number of streams busy: each sends its next request
+// when its last has ended.
+func (p *pass) runClosed(ctx context.Context) {
+	var streams sync.WaitGroup
+	for i := range p.plan.Concurrency {
+		share := float64(i) / float64(p.plan.Concurrency)
+		begins := p.begins.Add(time.Duration(share * float64(p.plan.Ramp)))
+		if !sleepUntil(ctx, begins) {
+			break
+		}
+		streams.Go(func() { p.runStream(ctx, begins) })
+	}
+	streams.Wait()
+}
+
+func (p *pass) runStream(ctx context.Context, free time.Time) {
+	annotate := func(result *client.Result) {
+		result.Record.Idle = max(0, meter.ToMicros(result.Started.Sub(free)))
+		free = result.Started.Add(result.Record.End.Duration())
+	}
+	for ctx.Err() == nil {
+		j, ok := p.claim(time.Now())
+		if !ok {
+			return
+		}
+		p.send(ctx, j, func() bool { return true }, annotate)
+	}
+}

@@ -1,0 +1,109 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/wire"
+	"tokenmeter/internal/workload"
+)
+
+const (
+	// probeOutput is few tokens, but enough for models that refuse a limit of one.
+	probeOutput = 16
+	probeTries  = 3
+	probePause  = 200 * time.Millisecond
+)
+
+// ErrBudget reports a budget that the preflight would use up.
+var ErrBudget = errors.New("the budget of tokens is too small for the preflight")
+
+// A RefusalError reports the failed request that stopped a preflight.
+type RefusalError struct {
+	Record meter.Record
+}
+
+func (e *RefusalError) Error() string { return e.Record.Error }
+
+// A Preflight sends the few unmeasured requests that come before a run. They load
+// the model, check the key and every field, and calibrate the prompts' length.
+type Preflight struct {
+	// Client has its Protocol replaced if the server wants another form of it.
+	Client    *client.Client
+	Workload  *workload.Synthetic
+	Request   wire.Request
+	MaxOutput int
+	Budget    *Budget
+
+	// Records holds every request that was sent.
+	Records []meter.Record
+}
+
+// Run fails if the run could not work.
+func (p *Preflight) Run(ctx context.Context) error {
+	worked := false
+	err := p.Workload.Calibrate(func(item workload.Item) (int, error) {
+		r, err := p.probe(ctx, item)
+		if err != nil {
+			return 0, err
+		}
+		worked = true
+		if r.Input.Source != meter.Server {
+			return 0, workload.ErrNoCount
+		}
+		return r.Input.N, nil
+	})
+	// A server that works now and then is worth measuring, even if the prompts' length
+	// is less exact. The verdict will say both.
+	if refusal, ok := errors.AsType[*RefusalError](err); ok && worked && mayPass(&refusal.Record) {
+		return nil
+	}
+	return err
+}
+
+func (p *Preflight) probe(ctx context.Context, item workload.Item) (*meter.Record, error) {
+	req := p.Request
+	req.Prompt, req.MaxTokens = item.Prompt, min(p.MaxOutput, probeOutput)
+	asked := meter.Lengths{Input: item.InputTokens, Output: req.MaxTokens}
+
+	original := p.Client.Protocol
+	var refusal *RefusalError
+	for try := 1; ; try++ {
+		if !p.Budget.reserve(asked) {
+			return nil, ErrBudget
+		}
+		result, _ := p.Client.Do(ctx, req, func() bool { return true })
+		r := &result.Record
+		r.Asked = asked
+		p.Budget.settle(r)
+		p.Records = append(p.Records, *r)
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case r.Outcome == meter.OK:
+			return r, nil
+		case p.Client.Protocol == original || r.Status != http.StatusNotFound:
+			// If the other form is missing too, the first refusal says more.
+			refusal = &RefusalError{*r}
+		}
+
+		if adapter, ok := p.Client.Protocol.(wire.Adapter); ok {
+			if adapted, ok := adapter.Adapt(r.Status, r.Error); ok {
+				p.Client.Protocol = adapted
+				continue
+			}
+		}
+		if try >= probeTries || !mayPass(r) || !sleepUntil(ctx, time.Now().Add(probePause)) {
+			return nil, refusal
+		}
+	}
+}
+
+// mayPass reports whether a failure could be chance, and not the request's fault.
+func mayPass(r *meter.Record) bool {
+	return r.Outcome != meter.Timeout && (r.Outcome != meter.HTTP || r.Status >= http.StatusInternalServerError)
+}

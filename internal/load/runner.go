@@ -1,0 +1,129 @@
+package load
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/transport"
+	"tokenmeter/internal/wire"
+	"tokenmeter/internal/workload"
+)
+
+// A Sender makes measured requests. A client.Client is one.
+type Sender interface {
+	Do(ctx context.Context, req wire.Request, gate func() bool) (result client.Result, sent bool)
+	Preconnect(ctx context.Context, n int) time.Duration
+}
+
+// A Journal keeps the facts of a run. Its methods must not block.
+type Journal interface {
+	Begin(meter.Stage)
+	Record(*meter.Record)
+	End(meter.Ending)
+}
+
+// A Runner runs the stages of one run, one at a time.
+type Runner struct {
+	Sender   Sender
+	Workload *workload.Synthetic
+	// Request holds what all requests share.
+	Request wire.Request
+	Budget  *Budget
+	Journal Journal
+	Watch   *transport.Watch
+	// Epoch is the zero of the run's clock.
+	Epoch time.Time
+	// MaxConnections is how many the system lets us open.
+	MaxConnections int
+
+	current atomic.Pointer[pass]
+	warmups atomic.Int64 // warm-up requests so far; they take the indexes below zero
+}
+
+// An Outcome is how a stage went.
+type Outcome struct {
+	Summary meter.Summary
+	// LastError is the latest failure's, even from the warm-up, which the Summary
+	// leaves out.
+	LastError string
+}
+
+// Run sends a plan's load and sums it up. Stage describes what the plan does not:
+// the model, the protocol and the objectives. Ending ctx interrupts the stage.
+func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome {
+	stage.Concurrency, stage.Rate, stage.Arrival = plan.Concurrency, plan.Rate, string(plan.Arrival)
+	stage.Duration = meter.ToMicros(plan.Duration)
+
+	var warmup *pass
+	if plan.WarmupRequests > 0 {
+		warmupPlan := plan
+		warmupPlan.Requests, warmupPlan.Duration, warmupPlan.Ramp, warmupPlan.Warmup = plan.WarmupRequests, 0, 0, 0
+		warmup = r.newPass(ctx, warmupPlan, stage.Index)
+		warmup.run(ctx)
+	}
+
+	measured := r.newPass(ctx, plan, stage.Index)
+	stage.Opens = r.clock(measured.opens)
+	measured.tally = meter.NewTally(stage)
+	r.Journal.Begin(stage)
+	if warmup != nil && warmup.reason != meter.EndedByCount {
+		measured.reason, measured.lastError = warmup.reason, warmup.lastError
+	} else {
+		measured.run(ctx)
+	}
+
+	ending := meter.Ending{
+		Stage: stage.Index, Reason: measured.reason, Sent: measured.sent, Unsent: measured.unsent,
+		LongestStall: meter.ToMicros(r.Watch.TakeStall()),
+	}
+	r.Journal.End(ending)
+	measured.mu.Lock()
+	defer measured.mu.Unlock()
+	return Outcome{measured.tally.Summarize(ending), measured.lastError}
+}
+
+func (r *Runner) clock(t time.Time) meter.Micros { return meter.ToMicros(t.Sub(r.Epoch)) }
+
+// Progress is a view of the stage under way.
+type Progress struct {
+	Phase    string
+	Elapsed  time.Duration
+	Fraction float64 // of the stage that is done; negative if unknown
+	InFlight int
+	meter.Progress
+}
+
+// Progress may be called while Run runs.
+func (r *Runner) Progress() Progress {
+	p := r.current.Load()
+	if p == nil {
+		return Progress{Phase: "connecting", Elapsed: time.Since(r.Epoch), Fraction: -1}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	progress := Progress{Phase: "warm-up", Elapsed: now.Sub(r.Epoch), Fraction: -1, InFlight: p.breaker.inFlight()}
+	switch {
+	case now.Before(p.begins):
+		progress.Phase = "connecting"
+	case now.Before(p.begins.Add(p.plan.Ramp)):
+		progress.Phase = "ramp"
+	case p.tally != nil && !now.Before(p.opens):
+		progress.Phase, progress.Progress = "measuring", p.tally.Progress()
+		if p.closed(now) {
+			progress.Phase = "finishing"
+		}
+		progress.Fraction = r.Budget.share()
+		if p.plan.Requests > 0 {
+			progress.Fraction = max(progress.Fraction, float64(p.sent)/float64(p.plan.Requests))
+		}
+		if p.plan.Duration > 0 {
+			progress.Fraction = max(progress.Fraction, now.Sub(p.opens).Seconds()/p.plan.Duration.Seconds())
+		}
+		progress.Fraction = min(progress.Fraction, 1)
+	}
+	return progress
+}

@@ -1,0 +1,34 @@
+package meter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Validate checks a record that was read from a file, since the metrics assume
+// what the client guarantees.
+func (r *Record) Validate() error {
+	if !slices.Contains([]Outcome{OK, CutOff, Connect, HTTP, RateLimited, StreamError, Truncated, Malformed, Timeout}, r.Outcome) {
+		return fmt.Errorf("unknown outcome %.40q", r.Outcome)
+	}
+	numbers := []Micros{
+		Micros(r.Stage), r.Start, r.End, r.Idle, r.Doubt.FirstOutput, r.Doubt.LastOutput, r.Doubt.End,
+		Micros(r.Input.N), Micros(r.Cached.N), Micros(r.Output.N), Micros(r.Reasoning.N),
+	}
+	if r.Wait != nil {
+		numbers = append(numbers, r.Wait.Cap, r.Wait.Connect, r.Wait.Late)
+	}
+	for _, optional := range []*Micros{r.Connect, r.FirstOutput, r.FirstAnswer, r.Server.Queue, r.Server.Prefill, r.Server.Decode} {
+		if optional != nil {
+			numbers = append(numbers, *optional)
+		}
+	}
+	// Sums of numbers below this, which is over a year, cannot overflow.
+	const largest = 1 << 45
+	outOfRange := func(m Micros) bool { return m < 0 || m > largest }
+	if slices.ContainsFunc(numbers, outOfRange) || slices.ContainsFunc(r.Gaps, outOfRange) {
+		return errors.New("a time or a count is negative or absurd")
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package run
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+
+	"tokenmeter/internal/meter"
+)
+
+// maxLine leaves room for the largest answer that a record may keep, escaped.
+const maxLine = 512 << 20
+
+// A Folder is a stored run.
+type Folder struct {
+	Manifest Manifest
+	dir      string
+}
+
+// Open reads the manifest of the run in dir, which may also be a file in it.
+func Open(dir string) (*Folder, error) {
+	if info, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("%w; give the folder that bench printed", err)
+	} else if !info.IsDir() {
+		dir = filepath.Dir(dir)
+	}
+	path := filepath.Join(dir, manifestFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, notARun(dir)
+	} else if err != nil {
+		return nil, err
+	}
+
+	// The version is read alone, since a newer format may not fit the rest.
+	var version struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &version); err != nil || version.Format < 1 {
+		return nil, fmt.Errorf("%s is damaged, or is not tokenmeter's: it has no format version", path)
+	}
+	if version.Format > Format {
+		return nil, fmt.Errorf("%s has format %d, and this tokenmeter reads up to %d: upgrade it", dir, version.Format, Format)
+	}
+	f := &Folder{dir: dir}
+	if err := json.Unmarshal(data, &f.Manifest); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return f, nil
+}
+
+func notARun(dir string) error {
+	inside, _ := fs.Glob(os.DirFS(dir), "*/"+manifestFile) // the pattern is valid
+	if len(inside) > 0 {
+		return fmt.Errorf("%s holds runs: name one, such as %s", dir, filepath.Join(dir, filepath.Dir(inside[len(inside)-1])))
+	}
+	return fmt.Errorf("%s is not a run folder: it has no %s; give the folder that bench printed", dir, manifestFile)
+}
+
+// Records yields every record, in the order in which the requests ended.
+func (f *Folder) Records() iter.Seq2[*meter.Record, error] {
+	return readLines(filepath.Join(f.dir, recordsFile), (*meter.Record).Validate)
+}
+
+// Result recomputes every figure from the records. A stage with no stored end
+// was killed.
+func (f *Folder) Result() (Result, error) {
+	var tallies []*meter.Tally
+	var endings []meter.Ending
+	inOrder := func(m *mark) error {
+		if (m.Begin != nil && m.Begin.Index != len(tallies)) || (m.End != nil && (m.End.Stage != len(tallies)-1 || len(tallies) == 0)) {
+			return errors.New("a stage is out of order")
+		}
+		return nil
+	}
+	for m, err := range readLines(filepath.Join(f.dir, stagesFile), inOrder) {
+		switch {
+		case err != nil:
+			return Result{}, err
+		case m.Begin != nil:
+			tallies = append(tallies, meter.NewTally(*m.Begin))
+			endings = append(endings, meter.Ending{Stage: m.Begin.Index, Reason: meter.Killed})
+		case m.End != nil:
+			endings[m.End.Stage] = *m.End
+		}
+	}
+	if len(tallies) == 0 {
+		return Result{}, fmt.Errorf("the run in %s stopped before it measured anything; run it again", f.dir)
+	}
+
+	for r, err := range f.Records() {
+		if err != nil {
+			return Result{}, err
+		}
+		// Warm-up requests come before their stage begins, which it may never have.
+		if r.Stage < len(tallies) {
+			tallies[r.Stage].Add(r)
+		}
+	}
+	result := NewResult(f.Manifest)
+	for i, tally := range tallies {
+		result.Stages = append(result.Stages, tally.Summarize(endings[i]))
+	}
+	return result, nil
+}
+
+// readLines yields the values of a JSON Lines file. A last line that a kill or a
+// full disk cut short is left out; damage anywhere else is an error.
+func readLines[T any](path string, validate func(*T) error) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		file, err := os.Open(path)
+		if err != nil {
+			yield(nil, fmt.Errorf("the run folder is not whole: %w", err))
+			return
+		}
+		defer file.Close()
+
+		unterminated := false
+		lines := bufio.NewScanner(file)
+		lines.Buffer(nil, maxLine)
+		lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+			unterminated = atEOF && bytes.IndexByte(data, '\n') < 0
+			return bufio.ScanLines(data, atEOF)
+		})
+		for number := 1; lines.Scan(); number++ {
+			line := bytes.TrimSpace(lines.Bytes())
+			if len(line) == 0 || (unterminated && !json.Valid(line)) {
+				continue
+			}
+			value := new(T)
+			if err = json.Unmarshal(line, value); err == nil {
+				err = validate(value)
+			}
+			if err != nil {
+				yield(nil, fmt.Errorf("%s, line %d, is damaged: %w; delete the line to read the rest", path, number, err))
+				return
+			}
+			if !yield(value, nil) {
+				return
+			}
+		}
+		if err := lines.Err(); err != nil {
+			yield(nil, fmt.Errorf("read %s: %w", path, err))
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package transport
+
+import (
+	"net/http"
+	"time"
+)
+
+// A Conn is one HTTP connection. It carries one request at a time, so that its
+// stamps belong to that request.
+type Conn struct {
+	http    *http.ClientConn
+	socket  *stampedConn
+	http2   bool
+	opened  time.Time
+	opening time.Duration
+	used    bool
+}
+
+// Opening returns how long the connection took to open, unless an earlier
+// request has already used it.
+func (c *Conn) Opening() (took time.Duration, fresh bool) { return c.opening, !c.used }
+
+// MayBeStale reports whether the server may have closed the connection for
+// reasons that have nothing to do with the next request.
+func (c *Conn) MayBeStale() bool { return c.used || time.Since(c.opened) > time.Second }
+
+// RoundTrip sends a request and waits for the header of its response.
+func (c *Conn) RoundTrip(req *http.Request) (*http.Response, error) {
+	// HTTP/2 writes frames of its own, so its next write may not be the request.
+	c.socket.arm(!c.http2)
+	return c.http.RoundTrip(req)
+}
+
+// Started returns when the first byte of the latest request was written.
+func (c *Conn) Started() time.Time {
+	started, _ := c.socket.times()
+	return started
+}
+
+// Arrival returns when the bytes just read from the response came.
+func (c *Conn) Arrival() Arrival {
+	if c.http2 {
+		// Another goroutine reads the socket, ahead of the response's reader.
+		now := time.Now()
+		return Arrival{At: now, Doubt: c.socket.watch.behind(now)}
+	}
+	_, arrival := c.socket.times()
+	return arrival
+}
+
+// Close closes the connection.
+func (c *Conn) Close() { _ = c.http.Close() }

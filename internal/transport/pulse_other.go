@@ -1,0 +1,7 @@
+//go:build !linux
+
+package transport
+
+import "context"
+
+func newPulse(ctx context.Context) pulse { return timerPulse{ctx} }
