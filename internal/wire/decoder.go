@@ -1,10 +1,10 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"tokenmeter/internal/wire/sse"
 )
@@ -59,7 +59,7 @@ func (d *Decoder) Push(p []byte) error {
 		return nil
 	}
 	if d.framing == undecided {
-		if p = bytes.TrimLeft(p, " \t\r\n"); len(p) == 0 {
+		if p = skipLeadIn(p); len(p) == 0 {
 			return nil
 		}
 		d.framing = eventStream
@@ -76,7 +76,8 @@ func (d *Decoder) Push(p []byte) error {
 	}
 	err := d.scanner.Write(p, d.readEvent)
 	if d.events == 0 {
-		const sampleSize = 2 << 10
+		// Far more than is ever quoted, so that a secret cut in two here is not shown.
+		const sampleSize = 16 << 10
 		d.body = append(d.body, p[:min(len(p), sampleSize-len(d.body))]...)
 	}
 	switch {
@@ -86,6 +87,15 @@ func (d *Decoder) Push(p []byte) error {
 		return &MalformedError{Problem: err.Error()}
 	}
 	return err
+}
+
+// skipLeadIn drops white space and the bytes of a byte order mark, one at a time,
+// since a read may end inside the mark.
+func skipLeadIn(p []byte) []byte {
+	for len(p) > 0 && strings.IndexByte(" \t\r\n\xef\xbb\xbf", p[0]) >= 0 {
+		p = p[1:]
+	}
+	return p
 }
 
 // Close judges the response once its body, or its last event, has ended. Only a

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -22,6 +23,9 @@ func ParseField(text string) (Field, error) {
 	key, value, found := strings.Cut(text, "=")
 	if !found || slices.Contains(strings.Split(key, "."), "") {
 		return Field{}, errors.New("want KEY=VALUE, as in temperature=0.7 or chat_template_kwargs.enable_thinking=false")
+	}
+	if !utf8.ValidString(text) {
+		return Field{}, errors.New("want KEY=VALUE in UTF-8, which is all that JSON can carry")
 	}
 	if json.Valid([]byte(value)) {
 		return Field{key, json.RawMessage(value)}, nil

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -65,6 +66,8 @@ func IsError(value gjson.Result) bool {
 		return false
 	case gjson.String:
 		return value.Str != ""
+	case gjson.JSON:
+		return strings.Trim(value.Raw, "{}[] \t\r\n") != ""
 	default:
 		return true
 	}

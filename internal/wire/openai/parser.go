@@ -25,6 +25,7 @@ type chunk struct {
 	timings    gjson.Result
 	id         string
 	hasFailure bool
+	isProgress bool
 }
 
 func (p parser) Event(_, data string) (wire.Delta, error) {
@@ -37,9 +38,12 @@ func (p parser) Event(_, data string) (wire.Delta, error) {
 	if err := p.read(data, &c); err != nil {
 		return wire.Delta{}, err
 	}
-	closingUsage := c.usage.IsObject() && !c.hasChoice
-	if p.reply.FinishReason != "" || closingUsage {
+	switch {
+	case p.reply.FinishReason != "", c.usage.IsObject() && !c.hasChoice:
 		p.reply.Complete = true
+	case c.delta.IsOutput():
+		// Usage on its own closes an answer only if no output follows it.
+		p.reply.Complete = false
 	}
 	return c.delta, nil
 }
@@ -74,7 +78,8 @@ func (p parser) read(data string, c *chunk) error {
 	if c.finish.Str != "" {
 		p.reply.FinishReason = c.finish.Str
 	}
-	if c.timings.IsObject() {
+	// A progress event can hold the timings of the slot's previous request.
+	if c.timings.IsObject() && !c.isProgress {
 		p.readTimings(c.timings)
 	}
 	if c.usage.IsObject() && !c.hasPlaceholderUsage() {
@@ -97,7 +102,12 @@ func (c *chunk) readObject(doc gjson.Result) {
 				return false
 			})
 		case "usage":
-			c.usage = value
+			c.keepUsage(value)
+		case "x_groq":
+			c.keepUsage(value.Get("usage"))
+			c.hasFailure = c.hasFailure || wire.IsError(value.Get("error"))
+		case "prompt_progress":
+			c.isProgress = value.IsObject()
 		case "timings":
 			c.timings = value
 		case "error":
@@ -107,6 +117,12 @@ func (c *chunk) readObject(doc gjson.Result) {
 		}
 		return true
 	})
+}
+
+func (c *chunk) keepUsage(usage gjson.Result) {
+	if usage.IsObject() {
+		c.usage = usage
+	}
 }
 
 func (c *chunk) readChoice(choice gjson.Result) {
@@ -163,9 +179,10 @@ func join(list gjson.Result, paths ...string) string {
 	return text.String()
 }
 
-// hasPlaceholderUsage spots the all-zero usage that Ollama puts beside text.
+// hasPlaceholderUsage spots the all-zero usage that Ollama puts beside every
+// choice, the one that finishes the answer included.
 func (c *chunk) hasPlaceholderUsage() bool {
-	return c.delta.IsOutput() && c.usage.Get("completion_tokens").Raw == "0" && c.usage.Get("prompt_tokens").Raw == "0"
+	return c.hasChoice && c.usage.Get("completion_tokens").Raw == "0" && c.usage.Get("prompt_tokens").Raw == "0"
 }
 
 func (p parser) readUsage(usage gjson.Result) {

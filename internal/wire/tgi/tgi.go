@@ -70,10 +70,16 @@ func (p Protocol) Adapt(status int, _ string) (wire.Protocol, bool) {
 // NewParser implements wire.Protocol.
 func (Protocol) NewParser(header http.Header, reply *wire.Reply) wire.Parser {
 	reply.ID = header.Get("X-Request-Id")
-	wire.SetCount(&reply.Usage.Input, gjson.Parse(header.Get("X-Prompt-Tokens")))
-	wire.SetCount(&reply.Usage.Output, gjson.Parse(header.Get("X-Generated-Tokens")))
-	wire.SetDuration(&reply.Timings.Queue, gjson.Parse(header.Get("X-Queue-Time")), time.Millisecond)
+	wire.SetCount(&reply.Usage.Input, headerValue(header, "X-Prompt-Tokens"))
+	wire.SetCount(&reply.Usage.Output, headerValue(header, "X-Generated-Tokens"))
+	wire.SetDuration(&reply.Timings.Queue, headerValue(header, "X-Queue-Time"), time.Millisecond)
 	return &parser{reply: reply}
+}
+
+// headerValue validates, because gjson alone reads "12abc" and "none" as zero.
+func headerValue(header http.Header, name string) gjson.Result {
+	value, _ := wire.ParseJSON(header.Get(name)) // an invalid value is an absent one
+	return value
 }
 
 type parser struct {

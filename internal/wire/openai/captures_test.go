@@ -1,0 +1,150 @@
+package openai_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"tokenmeter/internal/wire"
+	"tokenmeter/internal/wire/openai"
+	"tokenmeter/internal/wire/wiretest"
+)
+
+type result = wiretest.Result
+
+func usage(input, output int) wire.Usage { return wire.Usage{Input: &input, Output: &output} }
+
+func cachedUsage(input, cached, output int) wire.Usage {
+	return wire.Usage{Input: &input, Cached: &cached, Output: &output}
+}
+
+// micros returns timings from microseconds.
+func micros(prefill, decode int) wire.Timings {
+	return wire.Timings{Prefill: new(time.Duration(prefill) * time.Microsecond), Decode: new(time.Duration(decode) * time.Microsecond)}
+}
+
+func readCapture(t testing.TB, name string) (int, http.Header, string) {
+	t.Helper()
+	capture, err := os.ReadFile(filepath.Join("testdata", name+".txt"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return wiretest.ParseCapture(t, capture)
+}
+
+func captures(t testing.TB, results map[string]result) []wiretest.Case {
+	t.Helper()
+	var cases []wiretest.Case
+	for name, want := range results {
+		_, header, body := readCapture(t, name)
+		cases = append(cases, wiretest.Case{Name: name, Header: header, Body: body, Want: want})
+	}
+	return cases
+}
+
+const sixWords = " operations wi expression oper defined keyword"
+
+func chatCaptures(t testing.TB) []wiretest.Case {
+	const slowWords = " definition annotation that by should di"
+	looping := " operations" + strings.Repeat(" the", 31)
+	return captures(t, map[string]result{
+		"llama.cpp/chat-stream":                   {Text: sixWords, Outputs: 6, Finish: "length", Usage: cachedUsage(27, 26, 6), Timings: micros(445, 1180)},
+		"llama.cpp/chat-stream-usage":             {Text: sixWords, Outputs: 6, Finish: "length", Usage: cachedUsage(27, 0, 6), Timings: micros(7044, 1269)},
+		"llama.cpp/chat-stream-timings-per-token": {Text: sixWords, Outputs: 6, Finish: "length", Usage: cachedUsage(27, 26, 6), Timings: micros(916, 1234)},
+		"llama.cpp/chat-nonstream":                {Text: sixWords, Outputs: 1, Whole: true, Finish: "length", Usage: cachedUsage(27, 26, 6), Timings: micros(759, 955)},
+		"llama.cpp/cache-cold":                    {Text: slowWords, Outputs: 6, Finish: "length", Usage: cachedUsage(414, 4, 6), Timings: micros(1086931, 225672)},
+		"llama.cpp/cache-warm":                    {Text: slowWords, Outputs: 6, Finish: "length", Usage: cachedUsage(414, 413, 6), Timings: micros(55990, 233742)},
+		"llama.cpp/context-full-chat":             {Text: " operations local contain", Outputs: 3, Finish: "length", Usage: cachedUsage(509, 0, 3), Timings: micros(51405, 1987)},
+		"llama.cpp/eos-chat":                      {Text: " for", Outputs: 1, Finish: "stop", Usage: cachedUsage(27, 26, 2), Timings: micros(534, 230)},
+		"llama.cpp/ignore-eos-chat":               {Text: strings.Repeat(" for", 6), Outputs: 6, Finish: "length", Usage: cachedUsage(27, 26, 6), Timings: micros(485, 1440)},
+		"llama.cpp/one-token-chat":                {Text: " operations", Outputs: 1, Finish: "length", Usage: cachedUsage(27, 26, 1), Timings: micros(515, 1)},
+		"llama.cpp/stop-string-chat":              {Text: " operations", Outputs: 1, Finish: "stop", Usage: cachedUsage(27, 26, 3), Timings: micros(676, 782)},
+		"llama.cpp/utf8-chat":                     {Text: " the😀 and", Outputs: 3, Finish: "length", Usage: cachedUsage(27, 0, 6), Timings: micros(2981, 1123)},
+		"llama.cpp/utf8-chat-cut":                 {Text: " the", Outputs: 1, Finish: "length", Usage: cachedUsage(27, 26, 3), Timings: micros(454, 423)},
+		"llama.cpp/utf8-chat-cut-nonstream":       {Text: " the", Outputs: 1, Whole: true, Finish: "length", Usage: cachedUsage(27, 26, 3), Timings: micros(459, 408)},
+
+		"ollama/chat-stream":                   {Text: sixWords, Outputs: 6, Finish: "length"},
+		"ollama/chat-stream-usage":             {Text: sixWords, Outputs: 6, Finish: "length", Usage: usage(27, 6)},
+		"ollama/chat-nonstream":                {Text: sixWords, Outputs: 1, Whole: true, Finish: "length", Usage: usage(27, 6)},
+		"ollama/eos-chat":                      {Text: " for", Outputs: 1, Finish: "stop", Usage: usage(27, 2)},
+		"ollama/overlong-chat":                 {Text: sixWords, Outputs: 6, Finish: "length", Usage: usage(512, 6)},
+		"ollama/stop-string-chat":              {Text: " operations", Outputs: 1, Finish: "stop", Usage: usage(27, 3)},
+		"ollama/utf8-chat":                     {Text: " the😀 and", Outputs: 3, Finish: "length", Usage: usage(27, 6)},
+		"ollama/utf8-chat-cut":                 {Text: " the", Outputs: 1, Finish: "length", Usage: usage(27, 3)},
+		"ollama/utf8-chat-cut-nonstream":       {Text: " the", Outputs: 1, Whole: true, Finish: "length", Usage: usage(27, 3)},
+		"ollama/repeated-token-chat":           {Text: looping, Outputs: 32, Outcome: wiretest.Truncated},
+		"ollama/repeated-token-chat-nonstream": {Text: looping, Outputs: 1, Whole: true, Outcome: wiretest.Truncated},
+	})
+}
+
+func completionCaptures(t testing.TB) []wiretest.Case {
+	const words = " par pos using wi expression oper"
+	return captures(t, map[string]result{
+		"llama.cpp/completions-stream":       {Text: words, Outputs: 6, Finish: "length", Usage: cachedUsage(16, 15, 6), Timings: micros(532, 3390)},
+		"llama.cpp/completions-stream-usage": {Text: words, Outputs: 6, Finish: "length", Usage: cachedUsage(16, 0, 6), Timings: micros(1461, 6239)},
+		"llama.cpp/completions-nonstream":    {Text: words, Outputs: 1, Whole: true, Finish: "length", Usage: cachedUsage(16, 15, 6), Timings: micros(443, 971)},
+		"llama.cpp/eos-completions":          {Text: " the and for", Outputs: 3, Finish: "stop", Usage: cachedUsage(14, 0, 4), Timings: micros(1399, 866)},
+
+		"ollama/completions-stream":       {Text: sixWords, Outputs: 6, Finish: "length"},
+		"ollama/completions-stream-usage": {Text: sixWords, Outputs: 6, Finish: "length", Usage: usage(29, 6)},
+		"ollama/completions-nonstream":    {Text: sixWords, Outputs: 1, Whole: true, Finish: "length", Usage: usage(29, 6)},
+		"ollama/eos-completions":          {Text: " for", Outputs: 1, Finish: "stop", Usage: usage(27, 2)},
+	})
+}
+
+func TestChatCaptures(t *testing.T) { wiretest.Run(t, openai.Chat{}, chatCaptures(t)) }
+
+func TestCompletionCaptures(t *testing.T) {
+	wiretest.Run(t, openai.Completions{}, completionCaptures(t))
+}
+
+func TestCapturesCutShortGiveNoFalseCounts(t *testing.T) {
+	firstEvents := func(name string, n int) string {
+		_, _, body := readCapture(t, name)
+		return strings.Join(strings.SplitAfter(body, "\n\n")[:n], "")
+	}
+	wiretest.Run(t, openai.Completions{}, []wiretest.Case{
+		{Name: "Ollama's zeros on the finish event", Body: firstEvents("ollama/eos-completions", 2),
+			Want: result{Text: " for", Outputs: 1, Finish: "stop"}},
+		{Name: "llama.cpp's figures from an earlier request", Body: firstEvents("llama.cpp/chat-stream-timings-per-token", 1),
+			Want: result{Outcome: wiretest.Truncated}},
+	})
+}
+
+func TestCapturedRefusals(t *testing.T) {
+	for name, want := range map[string]string{
+		"llama.cpp/bad-json":        "[json.exception.parse_error.101] parse error at line 1, column 10",
+		"llama.cpp/overlong-chat":   "request (713 tokens) exceeds the available context size (512 tokens)",
+		"ollama/bad-json":           "unexpected EOF",
+		"ollama/unknown-model-chat": "model 'no-such-model' not found",
+	} {
+		status, _, body := readCapture(t, name)
+		message := wire.ErrorMessage(body)
+		if !strings.HasPrefix(message, want) {
+			t.Errorf("%s: message %q, want it to open with %q", name, message, want)
+		}
+		if _, adapted := (openai.Chat{}).Adapt(status, message); adapted {
+			t.Errorf("%s: adapted to a refusal that points to no other form", name)
+		}
+	}
+}
+
+func FuzzChat(f *testing.F) { wiretest.Fuzz(f, openai.Chat{}, hardCases()) }
+
+func FuzzCompletions(f *testing.F) { wiretest.Fuzz(f, openai.Completions{}, completionCaptures(f)) }
+
+func BenchmarkChatEvent(b *testing.B) {
+	_, header, body := readCapture(b, "llama.cpp/chat-stream")
+	event := []byte(strings.SplitAfter(body, "\n\n")[1])
+	decoder := wire.NewDecoder(openai.Chat{}, header, func(wire.Delta) {})
+	b.ReportAllocs()
+	b.SetBytes(int64(len(event)))
+	for b.Loop() {
+		if err := decoder.Push(event); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
