@@ -2,10 +2,6 @@ package scrub
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/json"
-	"html"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -30,13 +26,10 @@ type Secrets struct {
 func NewSecrets(secrets ...string) Secrets {
 	var forms []string
 	for _, secret := range secrets {
-		if len(secret) < shortestSecret {
-			continue
+		// HTTP drops the space around a header's value, so an echo has none.
+		if secret = strings.TrimSpace(secret); len(secret) >= shortestSecret {
+			forms = append(forms, encodings(secret)...)
 		}
-		quoted, _ := json.Marshal(secret) // a string always encodes
-		forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
-			string(quoted[1:len(quoted)-1]), strings.ReplaceAll(secret, "/", `\/`),
-			base64.RawStdEncoding.EncodeToString([]byte(secret)))
 	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
 	return Secrets{slices.Compact(forms)}
@@ -58,7 +51,9 @@ func (s Secrets) Hide(text string) string {
 // short. It masks before it clips, so that no part of a secret survives the cut.
 func (s Secrets) Quote(text string) string {
 	const roomForSpaces = 8
-	return Clip(Line(Clip(s.Hide(text), roomForSpaces*quoteLimit)), quoteLimit)
+	line := Line(Clip(s.Hide(text), roomForSpaces*quoteLimit))
+	// Joining lines can put together a secret that has a space in it.
+	return Clip(s.Hide(line), quoteLimit)
 }
 
 func hideWord(text, word string) string {
@@ -71,7 +66,7 @@ func hideWord(text, word string) string {
 		}
 		start := from + offset
 		from = start + len(word)
-		if !inWord(text, start-1) && !inWord(text, from) {
+		if (!inWord(text, start-1) || endsInEscape(text[:start])) && !inWord(text, from) {
 			hidden.WriteString(text[copied:start])
 			hidden.WriteString(Mask)
 			copied = from
@@ -81,6 +76,13 @@ func hideWord(text, word string) string {
 		return text
 	}
 	return hidden.String() + text[copied:]
+}
+
+// endsInEscape reports whether text ends as in %20 or \n, whose last character is
+// no part of the word that follows.
+func endsInEscape(text string) bool {
+	n := len(text)
+	return n >= 2 && text[n-2] == '\\' || n >= 3 && text[n-3] == '%'
 }
 
 func inWord(text string, i int) bool {

@@ -30,7 +30,7 @@ func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return strings.Clone(text)
 	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
+	for lowest := max(0, limit-utf8.UTFMax+1); limit > lowest && !utf8.RuneStart(text[limit]); {
 		limit--
 	}
 	return text[:limit] + "…"
@@ -39,7 +39,8 @@ func Clip(text string, limit int) string {
 // Cell returns text as one line that a spreadsheet will not run as a formula.
 func Cell(text string) string {
 	text = Line(text)
-	if text != "" && strings.ContainsRune("=+-@", rune(text[0])) {
+	// Spreadsheets in East Asian locales take the full-width signs too.
+	if first, _ := utf8.DecodeRuneInString(text); strings.ContainsRune("=+-@＝＋－＠", first) {
 		return "'" + text
 	}
 	return text
