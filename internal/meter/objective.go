@@ -2,6 +2,7 @@ package meter
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -50,6 +51,9 @@ func parseObjective(text string) (o Objective, problem string) {
 		limit, err := time.ParseDuration(number + unit)
 		if err != nil {
 			return o, "needs a time with a unit, such as 500ms or 2s"
+		}
+		if limit > 24*time.Hour {
+			return o, "needs a time of at most 24h"
 		}
 		o.limit = ToMicros(limit).Milliseconds()
 	case string(PrefillSpeed), string(DecodeSpeed), string(E2ESpeed):
@@ -101,7 +105,9 @@ func (o Objective) metBy(s *Sample) bool {
 	switch o.metric.Key {
 	case TTFT, FirstAnswer, E2E:
 		// A user waits from when the request was due.
-		v.Number += milliseconds(s.waitCap, s.waitConnect, s.waitLate).Number
+		// Rounding to the microsecond keeps a sum that equals the limit equal to it.
+		wait := milliseconds(s.waitCap, s.waitConnect, s.waitLate)
+		v.Number = math.Round((v.Number+wait.Number)*1e3) / 1e3
 	case TPOT, Stall, DecodeSpeed:
 		if !v.Defined && s.output == 1 {
 			return true // one token has no gap in which to be slow
@@ -130,6 +136,10 @@ func (o Objectives) MarshalText() ([]byte, error) { return []byte(o.String()), n
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (o *Objectives) UnmarshalText(text []byte) (err error) {
+	if len(text) == 0 {
+		*o = nil
+		return nil
+	}
 	*o, err = ParseObjectives(string(text))
 	return err
 }

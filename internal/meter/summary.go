@@ -126,8 +126,8 @@ func (t *Tally) Summarize(ending Ending) Summary {
 		},
 		Requests:              t.countRequests(),
 		RequestsPerSecond:     ratio(t.window.requests, window),
-		OutputTokensPerSecond: ratio(t.window.outputTokens, window),
-		InputTokensPerSecond:  ratio(t.window.inputTokens, window),
+		OutputTokensPerSecond: t.window.output.rate(window),
+		InputTokensPerSecond:  t.window.input.rate(window),
 		RatesEstimated:        t.window.guessedRequests > 0,
 		Metrics:               map[Key]*Distribution{ITL: t.itl.distribution()},
 	}
@@ -168,7 +168,7 @@ func (t *Tally) countRequests() Requests {
 	requests.Failures, requests.Errors = map[Outcome]int{}, []Failure{}
 	for _, failure := range t.failures {
 		requests.Failures[failure.Outcome] += failure.Count
-		requests.Errors = append(requests.Errors, *failure)
+		requests.Errors = append(requests.Errors, failure.Failure)
 	}
 	slices.SortFunc(requests.Errors, func(a, b Failure) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(a.Status, b.Status))

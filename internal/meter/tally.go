@@ -10,7 +10,7 @@ type Tally struct {
 	ttft     sketch // for Progress
 	tpot     sketch
 	requests Requests
-	failures map[failureKind]*Failure
+	failures map[failureKind]*failureGroup
 	timing   TimingSource
 	met      int
 	missed   []int // by objective
@@ -23,10 +23,16 @@ type failureKind struct {
 	status  int
 }
 
+type failureGroup struct {
+	Failure
+	quotedIndex int // of the request whose message is kept
+}
+
 // pacing is the evidence of whether the load was sent as planned.
 type pacing struct {
 	firstStart, lastStart Micros
 	lastDue               Micros
+	lastIndex             int
 	lastWait              Wait // of the request due last
 	idle, busy, connect   Micros
 }
@@ -48,7 +54,7 @@ func NewTally(stage Stage) *Tally {
 	return &Tally{
 		stage:    stage,
 		window:   newWindow(stage),
-		failures: map[failureKind]*Failure{},
+		failures: map[failureKind]*failureGroup{},
 		missed:   make([]int, len(stage.Objectives)),
 	}
 }
@@ -115,10 +121,15 @@ func (t *Tally) judge(r *Record, sample *Sample) bool {
 func (t *Tally) addFailure(r *Record) {
 	t.requests.Failed++
 	kind := failureKind{r.Outcome, r.Status}
-	if t.failures[kind] == nil {
-		t.failures[kind] = &Failure{Outcome: r.Outcome, Status: r.Status, Message: r.Error}
+	group := t.failures[kind]
+	if group == nil {
+		group = &failureGroup{Failure: Failure{Outcome: r.Outcome, Status: r.Status}}
+		t.failures[kind] = group
 	}
-	t.failures[kind].Count++
+	if group.Count == 0 || r.Index < group.quotedIndex {
+		group.Message, group.quotedIndex = r.Error, r.Index
+	}
+	group.Count++
 }
 
 func (p *pacing) add(r *Record, first bool) {
@@ -131,8 +142,12 @@ func (p *pacing) add(r *Record, first bool) {
 	if r.Connect != nil {
 		p.connect += min(*r.Connect, r.Idle)
 	}
-	if r.Wait != nil && r.Start-r.Wait.Total() >= p.lastDue {
-		p.lastDue, p.lastWait = r.Start-r.Wait.Total(), *r.Wait
+	if r.Wait == nil {
+		return
+	}
+	// Requests can fall due together; the index keeps the choice free of their order.
+	if due := r.Start - r.Wait.Total(); due > p.lastDue || due == p.lastDue && r.Index >= p.lastIndex {
+		p.lastDue, p.lastIndex, p.lastWait = due, r.Index, *r.Wait
 	}
 }
 
@@ -173,7 +188,7 @@ func (t *Tally) Progress() Progress {
 	return Progress{
 		OK: t.requests.OK, CutOff: t.requests.CutOff, Failed: t.requests.Failed,
 		TTFT: t.ttft.distribution(), TPOT: t.tpot.distribution(),
-		OutputTokensPerSecond: ratio(t.window.outputTokens, t.window.length(Interrupted).Seconds()),
+		OutputTokensPerSecond: t.window.output.rate(t.window.length(Interrupted).Seconds()),
 		Estimated:             t.window.guessedRequests > 0,
 	}
 }

@@ -5,9 +5,12 @@ import "math"
 // The checks in this file ask whether we, not the server, shaped the figures.
 
 const (
-	stallLimit    Micros = 100_000
-	lagShare             = 0.01
-	loadShortfall        = 0.05
+	lagShare      = 0.01
+	loadShortfall = 0.05
+)
+
+const (
+	stallLimit Micros = 100_000
 	// Below these, a shortfall is the granularity of timers and not a lack of power.
 	scheduleSlack Micros = 10_000
 	idleSlack     Micros = 1_000

@@ -8,10 +8,28 @@ type window struct {
 	opens, limit Micros
 	lastEnd      Micros
 
-	inputTokens, outputTokens float64
-	requests, goodRequests    float64
-	busy                      Micros // summed over the requests in flight
-	guessedRequests           int    // whose estimated counts are in the sums
+	input, output          tokenSum
+	requests, goodRequests float64
+	busy                   Micros // summed over the requests in flight
+	guessedRequests        int    // whose estimated counts are in the sums
+}
+
+// A tokenSum has no rate once an answer in it lacks its count: missing is not zero.
+type tokenSum struct {
+	tokens  float64
+	unknown bool
+}
+
+func (s *tokenSum) add(count Count, share float64, outcome Outcome) {
+	s.tokens += share * float64(count.N)
+	s.unknown = s.unknown || share > 0 && outcome == OK && !count.Known()
+}
+
+func (s *tokenSum) rate(seconds float64) *float64 {
+	if s.unknown {
+		return nil
+	}
+	return ratio(s.tokens, seconds)
 }
 
 func newWindow(stage Stage) window {
@@ -47,13 +65,13 @@ func (w *window) add(r *Record, good bool) {
 		first = r.Start + *r.FirstOutput
 	}
 	if w.contains(first) {
-		w.inputTokens += float64(r.Input.N)
+		w.input.add(r.Input, 1, r.Outcome)
 	}
 
 	// A request counts by the share of its events inside. Counting whole requests
 	// would jump with the edges when they are long, and flatter an overloaded server.
 	share := w.shareOfEvents(first, r.Gaps)
-	w.outputTokens += share * float64(r.Output.N)
+	w.output.add(r.Output, share, r.Outcome)
 	if r.Outcome == OK {
 		w.requests += share
 	}

@@ -1,0 +1,231 @@
+package meter
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A threshold sets up a steady run with some quantity at n. At quiet there is no
+// finding with the code, or only a note where quietNote is set; at loud there is.
+type threshold struct {
+	name, code  string
+	severity    Severity
+	quiet, loud int
+	quietNote   bool
+	says        string
+	set         func(r *run, n int)
+}
+
+func everyRecord(change func(r *Record, n int)) func(*run, int) {
+	return func(r *run, n int) { r.each(func(record *Record) { change(record, n) }) }
+}
+
+func nRecords(change func(*Record)) func(*run, int) {
+	return func(r *run, n int) { r.first(n, change) }
+}
+
+func endedBy(reason Reason) func(*run, int) {
+	return func(r *run, n int) { r.ending.Reason = []Reason{EndedByBudget, reason}[n] }
+}
+
+// lastWaits delays the last request, which is due 199 s into the schedule.
+func lastWaits(limit int, wait func(Micros) Wait) func(*run, int) {
+	return func(r *run, n int) {
+		r.stage.Rate, r.stage.Concurrency = 1, limit
+		r.each(func(r *Record) { r.Wait = &Wait{} })
+		*r.records[199].Wait = wait(Micros(n) * ms)
+		r.records[199].Start += Micros(n) * ms
+	}
+}
+
+// burst makes an answer of 10 s whose events all come at its end.
+func burst(r *Record, events int, gap Micros) { *r = answer(r.Start, 10*second, gap, events) }
+
+func thresholds() []threshold {
+	fail := nRecords(func(r *Record) { r.Outcome, r.Error = HTTP, "busy" })
+	return []threshold{
+		{"stall", "client_lag", Invalid, 100, 101, false, "101 ms", func(r *run, n int) { r.ending.LongestStall = Micros(n) * ms }},
+		{"TTFT by 1%", "client_lag", Invalid, 1990, 2010, false, "TTFT", everyRecord(func(r *Record, n int) { r.Doubt.FirstOutput = Micros(n) })},
+		{"TTFT by 1 ms", "client_lag", Invalid, 990, 1010, false, "TTFT",
+			everyRecord(func(r *Record, n int) { r.FirstOutput, r.Doubt.FirstOutput = new(5*ms), Micros(n) })},
+		{"TTFT's tail", "client_lag", Invalid, 1, 3, false, "TTFT p99",
+			nRecords(func(r *Record) { r.FirstOutput, r.Doubt.FirstOutput = new(250*ms), 50*ms })},
+		{"TPOT by 1%", "client_lag", Invalid, 7900, 7940, false, "TPOT", everyRecord(func(r *Record, n int) { r.Doubt.LastOutput = Micros(n) })},
+		{"TPOT by 0.05 ms", "client_lag", Invalid, 4900, 5000, false, "TPOT",
+			everyRecord(func(r *Record, n int) { *r = answer(r.Start, second, ms, 100); r.Doubt.LastOutput = Micros(n) })},
+		{"e2e by 1%", "client_lag", Invalid, 9900, 9940, false, "End to end", everyRecord(func(r *Record, n int) { r.Doubt.End = Micros(n) })},
+
+		{"empty streams", "load_not_reached", Invalid, 52, 53, false, "a core of its own", everyRecord(func(r *Record, n int) { r.Idle = Micros(n) * ms })},
+		{"empty beside short requests", "load_not_reached", Invalid, 1000, 1001, false, "opening connections",
+			everyRecord(func(r *Record, n int) { r.End, r.Idle, r.Connect = 2*ms, Micros(n), new(Micros(900)) })},
+		{"late", "load_not_reached", Invalid, 9949, 9951, false, "fell behind", lastWaits(8, func(m Micros) Wait { return Wait{Late: m} })},
+		{"slow connections", "load_not_reached", Invalid, 9949, 9951, false, "opened too slowly", lastWaits(0, func(m Micros) Wait { return Wait{Connect: m} })},
+		{"the cap", "load_not_reached", Note, 9949, 9951, false, "cap of 8", lastWaits(8, func(m Micros) Wait { return Wait{Cap: m} })},
+		{"unsent", "load_not_reached", Invalid, 10, 11, false, "200 of 211",
+			func(r *run, n int) { r.stage.Rate, r.stage.Concurrency, r.ending.Unsent = 1, 0, n }},
+
+		{"cached", "cache_hits", Invalid, 41, 43, false, "11%", func(r *run, n int) {
+			r.stage.TemplateTokens = 20
+			r.each(func(r *Record) { r.Cached = Count{n, Server} })
+		}},
+
+		{"most answers", "buffered_stream", Invalid, 100, 101, false, "101 of 200", nRecords(func(r *Record) { burst(r, 100, 0) })},
+		{"long answers", "buffered_stream", Invalid, 15, 16, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, n, 0) })},
+		{"mean gap", "buffered_stream", Invalid, 1000, 999, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, 100, Micros(n)) })},
+		{"2% of e2e", "buffered_stream", Invalid, 520, 500, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, 401, Micros(n)) })},
+		{"the server's decode time", "buffered_stream", Invalid, 199, 201, false, "all at once",
+			everyRecord(func(r *Record, n int) { burst(r, 100, 0); r.Server.Decode = new(Micros(n) * ms) })},
+
+		{"interrupted", "incomplete", Invalid, 0, 1, false, "interrupted", endedBy(Interrupted)},
+		{"killed", "incomplete", Invalid, 0, 1, false, "killed", endedBy(Killed)},
+		{"failing", "incomplete", Invalid, 0, 1, false, "stopped early", endedBy(ServerFailing)},
+		{"lost record", "incomplete", Invalid, 200, 201, false, "only 200", func(r *run, n int) { r.ending.Sent = n }},
+		{"nothing sent", "incomplete", Invalid, 199, 200, false, "No request started", nRecords(func(r *Record) { r.Warmup = true })},
+		{"nothing finished", "incomplete", Invalid, 199, 200, false, "No request finished", nRecords(func(r *Record) { r.Outcome = CutOff })},
+		{"cut off in silence", "incomplete", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { *r = Record{Outcome: CutOff, End: second} })},
+
+		{"any", "failures", Note, 0, 1, false, "1 http (busy)", fail},
+		{"over 1%", "failures", Invalid, 2, 3, true, "3 of 200", fail},
+
+		{"not forced", "output_short", Note, 90, 89, false, "asked 100 tokens, got 89", everyRecord(func(r *Record, n int) { r.Output.N = n })},
+		{"forced", "output_short", Invalid, 90, 89, false, "ignore_eos", func(r *run, n int) {
+			r.stage.ForcedLength = true
+			r.each(func(r *Record) { r.Output.N = n })
+		}},
+		{"forced but estimated", "output_short", Note, 90, 89, false, "by estimate", func(r *run, n int) {
+			r.stage.ForcedLength = true
+			r.each(func(r *Record) { r.Output = Count{n, Estimate} })
+		}},
+		{"over the limit", "output_long", Note, 100, 101, false, "up to 101", func(r *run, n int) {
+			r.records[0].Output.N, r.records[1].Output = n, Count{101, Estimate}
+		}},
+
+		{"short", "input_mismatch", Invalid, 180, 179, false, "cutting prompts", everyRecord(func(r *Record, n int) { r.Input.N = n })},
+		{"long", "input_mismatch", Invalid, 220, 221, false, "chat template", everyRecord(func(r *Record, n int) { r.Input.N = n })},
+		{"8 tokens", "input_mismatch", Invalid, 18, 19, false, "asked 10", everyRecord(func(r *Record, n int) { r.Asked.Input, r.Input.N = 10, n })},
+
+		{"answers", "estimated_counts", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.Output.Source = Estimate })},
+		{"rates only", "estimated_counts", Note, 0, 1, false, "token rates include", nRecords(func(r *Record) { r.Outcome, r.Output.Source = CutOff, Estimate })},
+		{"billed", "hidden_reasoning", Note, 0, 1, false, "200 reasoning", everyRecord(func(r *Record, n int) { r.Reasoning = Count{n, Server} })},
+		{"samples", "few_samples", Note, 100, 99, false, "99 samples", func(r *run, n int) { r.records = r.records[:n] }},
+		{"came whole", "stream_ignored", Note, 0, 1, false, "came whole", nRecords(func(r *Record) { r.Streamed = false })},
+		{"came streamed", "stream_ignored", Note, 200, 199, false, "in spite of", func(r *run, n int) {
+			r.stage.Stream = false
+			r.first(n, func(r *Record) { r.Streamed = false })
+		}},
+	}
+}
+
+func TestThresholds(t *testing.T) {
+	for _, c := range thresholds() {
+		t.Run(c.code+"/"+c.name, func(t *testing.T) {
+			at := func(n int) (found Finding, trustworthy bool) {
+				r := steadyRun()
+				c.set(r, n)
+				verdict := r.summary().Verdict
+				for _, f := range verdict.Findings {
+					if f.Code == c.code {
+						found = f
+					}
+				}
+				return found, verdict.Trustworthy
+			}
+			if f, trustworthy := at(c.quiet); !trustworthy || (f.Code != "") != c.quietNote {
+				t.Errorf("at %d: trustworthy %t, %+v", c.quiet, trustworthy, f)
+			}
+			f, trustworthy := at(c.loud)
+			if f.Severity != c.severity || trustworthy != (c.severity == Note) || !strings.Contains(f.Message, c.says) || strings.Contains(f.Message, "%!") {
+				t.Errorf("at %d: trustworthy %t, %+v; want %s and %q", c.loud, trustworthy, f, c.severity, c.says)
+			}
+		})
+	}
+}
+
+// findingCodes reads the codes from the source, so that a new one cannot be missed.
+func findingCodes(t *testing.T) []string {
+	t.Helper()
+	files, _ := filepath.Glob("verdict*.go") // the pattern is valid
+	pattern := regexp.MustCompile(`(?:finding\(|const code = )"(\w+)"`)
+	var codes []string
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range pattern.FindAllSubmatch(source, -1) {
+			codes = append(codes, string(match[1]))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(codes)))
+}
+
+func TestEveryFindingHasAThresholdTest(t *testing.T) {
+	var tested []string
+	for _, c := range thresholds() {
+		tested = append(tested, c.code)
+	}
+	same(t, "codes", slices.Compact(slices.Sorted(slices.Values(tested))), findingCodes(t))
+}
+
+func TestInvalidFindingsComeFirst(t *testing.T) {
+	r := steadyRun()
+	r.records[0].Outcome, r.ending.LongestStall = HTTP, second
+	findings := r.summary().Verdict.Findings
+	same(t, "order", []string{findings[0].Code, findings[1].Code}, []string{"client_lag", "failures"})
+}
+
+func TestHealthyRunsAreTrustworthy(t *testing.T) {
+	for name, set := range map[string]func(*run, *rand.Rand){
+		"a laptop with a queue": func(r *run, random *rand.Rand) {
+			r.stage.Concurrency, r.ending.LongestStall = 64, 30*ms
+			r.each(func(r *Record) {
+				*r = answer(r.Start, 60*second, 15*ms, 20+random.IntN(40))
+				r.Asked.Output, r.Timing, r.Idle, r.Doubt = 128, UserspaceTiming, 300, Doubt{400, 400, 400, 0}
+			})
+		},
+		"a hosted API that sends events in pairs": func(r *run, random *rand.Rand) {
+			r.each(func(r *Record) {
+				for i := range r.Gaps {
+					r.Gaps[i] = Micros(i%2) * 16 * ms
+				}
+				r.Cached, r.Input.N, r.Idle = Count{0, Server}, 195+random.IntN(10), 100
+			})
+			r.records[0].Connect, r.records[7].Outcome = new(120*ms), RateLimited
+		},
+		"a tiny model behind a queue that reports its times": func(r *run, _ *rand.Rand) {
+			r.stage.ForcedLength, r.stage.TemplateTokens = true, 13
+			r.each(func(r *Record) {
+				*r = answer(r.Start, 2*second, 200, 100)
+				r.Server.Decode, r.Cached, r.Idle, r.Connect = new(20*ms), Count{14, Server}, 400, new(Micros(300))
+			})
+		},
+		"a short Poisson run": func(r *run, random *rand.Rand) {
+			r.records, r.stage.Rate, r.stage.Concurrency = r.records[:8], 100, 0
+			var due Micros
+			r.each(func(r *Record) {
+				due += Micros(random.ExpFloat64() * float64(10*ms))
+				r.Wait = &Wait{Connect: 300, Late: Micros(random.IntN(4000))}
+				r.Start = due + r.Wait.Total()
+			})
+		},
+		"no streaming and no counts": func(r *run, _ *rand.Rand) {
+			r.stage.Stream, r.stage.ForcedLength = false, true
+			r.each(func(r *Record) {
+				*r = Record{Outcome: OK, Start: r.Start, End: second, Asked: r.Asked, Input: Count{150, Estimate}, Output: Count{70, Estimate}}
+			})
+		},
+	} {
+		for seed := range uint64(10) {
+			r := steadyRun()
+			set(r, rand.New(rand.NewPCG(seed, 0)))
+			if verdict := r.summary().Verdict; !verdict.Trustworthy {
+				t.Errorf("%s, seed %d: %+v", name, seed, verdict.Findings)
+			}
+		}
+	}
+}
