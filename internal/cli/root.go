@@ -55,7 +55,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newSimCommand())
+	root.AddCommand(newDemoCommand(), newBenchCommand(), newReportCommand(), newSimCommand())
 	return root
 }
 

@@ -125,6 +125,9 @@ func (e Endpoint) address() string {
 	return net.JoinHostPort(e.base.Hostname(), cmp.Or(e.base.Port(), port))
 }
 
+// HasUser reports whether the URL carried a user name, for basic authentication.
+func (e Endpoint) HasUser() bool { return e.user != nil }
+
 // Private reports whether no one on the way can read a request: it goes over
 // HTTPS or stays on this machine.
 func (e Endpoint) Private() bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -23,16 +24,20 @@ const (
 // Info is what a server revealed. Any part may be missing.
 type Info struct {
 	Engine
-	Version string
+	Version       string
 	Models        []Model
 	ContextLength int
 }
 
 // A Model is one that a server lists.
 type Model struct {
-	ID    string // as the server spells it
-	Label string // fit to print and store
+	ID      string // as the server spells it
+	Label   string // fit to print and store
+	Aliases []string
 }
+
+// Title returns the engine's name and version, as far as they are known.
+func (info *Info) Title() string { return strings.TrimSpace(info.Name + " " + info.Version) }
 
 // Detect probes a server. It fails only if the server cannot be reached: any
 // other trouble is left for a real request to meet.
@@ -48,7 +53,7 @@ func Detect(ctx context.Context, server *client.Server) (Info, error) {
 	var info Info
 	models := listing.doc.Get("data")
 	models.ForEach(func(_, model gjson.Result) bool {
-		info.addModel(model.Get("id").Str, server.Secrets)
+		info.addModel(model.Get("id").Str, model.Get("aliases"), server.Secrets)
 		return len(info.Models) < maxModels
 	})
 	info.ContextLength = int(max(models.Get("0.max_model_len").Int(), models.Get("0.meta.n_ctx").Int()))
@@ -67,17 +72,23 @@ func Detect(ctx context.Context, server *client.Server) (Info, error) {
 		info.Engine = candidate.Engine
 		info.Version = scrub.Clip(server.Secrets.Quote(about.Get(candidate.version).Str), 40)
 		if len(info.Models) == 0 {
-			info.addModel(about.Get("model_id").Str, server.Secrets)
+			info.addModel(about.Get("model_id").Str, gjson.Result{}, server.Secrets)
 		}
 		break
 	}
 	return info, ctx.Err()
 }
 
-func (info *Info) addModel(id string, secrets scrub.Secrets) {
-	if id != "" {
-		info.Models = append(info.Models, Model{ID: id, Label: secrets.Quote(id)})
+func (info *Info) addModel(id string, aliases gjson.Result, secrets scrub.Secrets) {
+	if id == "" {
+		return
 	}
+	model := Model{ID: id, Label: secrets.Quote(id)}
+	aliases.ForEach(func(_, alias gjson.Result) bool {
+		model.Aliases = append(model.Aliases, alias.Str)
+		return len(model.Aliases) < maxModels
+	})
+	info.Models = append(info.Models, model)
 }
 
 type prober struct {

@@ -41,12 +41,25 @@ type Target struct {
 	Simulated     bool   `json:"simulated,omitzero"`
 }
 
-// Preflight adds up the unmeasured requests that came before the first stage.
+// Preflight adds up the unmeasured requests that came before the first stage, as
+// far as the server counted them.
 type Preflight struct {
 	Requests     int `json:"requests"`
 	InputTokens  int `json:"input_tokens"`
 	CachedTokens int `json:"cached_tokens"`
 	OutputTokens int `json:"output_tokens"`
+}
+
+// Add counts one request, with the tokens that the server reported for it.
+func (p *Preflight) Add(r *meter.Record) {
+	p.Requests++
+	p.CachedTokens += r.Cached.N
+	if r.Input.Source == meter.Server {
+		p.InputTokens += r.Input.N
+	}
+	if r.Output.Source == meter.Server {
+		p.OutputTokens += r.Output.N
+	}
 }
 
 // Environment describes the machine that sent the load.

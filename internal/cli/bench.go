@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/transport"
+	"tokenmeter/internal/wire"
+)
+
+// benchFlags are all the flags of bench.
+type benchFlags struct {
+	plan    planFlags
+	request requestFlags
+	server  serverFlags
+	result  resultFlags
+}
+
+func newBenchCommand() *cobra.Command {
+	var flags benchFlags
+	cmd := &cobra.Command{
+		Use:   "bench URL",
+		Short: "Load a server and report its speed, with a verdict",
+		Long: `Load an LLM server, and report its throughput, its latencies and whether they can be trusted.
+With no flags it finds the engine and the model, and sends 20 requests one at a time.`,
+		Example: `  tokenmeter bench http://127.0.0.1:8080
+  tokenmeter bench localhost:8000 -c 64 -d 1m --input-tokens 1024 --output-tokens 256
+  tokenmeter bench localhost:8000 --rate 10 -d 1m --slo 'ttft<500ms,tpot<50ms'`,
+		Args: oneArgument("the server's URL"),
+		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+	}
+	addFlagGroups(cmd,
+		flagGroup{"Load", flags.plan.addLoad},
+		flagGroup{"Prompts", flags.plan.addPrompts},
+		flagGroup{"Requests", flags.request.add},
+		flagGroup{"Connection", flags.server.add},
+		flagGroup{"Results", flags.result.add},
+	)
+	return cmd
+}
+
+// settings are the flags of bench, checked as far as they can be without the server.
+type settings struct {
+	*benchFlags
+	load           load.Plan
+	outputGiven    bool
+	endpoint       client.Endpoint
+	access         client.Access
+	key            keySource
+	protocol       wire.Protocol // nil leaves the choice to detection
+	extra          wire.Extra
+	objectives     meter.Objectives
+	maxConnections int
+}
+
+func (f *benchFlags) resolve(flags *pflag.FlagSet, url string) (s settings, err error) {
+	s = settings{benchFlags: f, outputGiven: flags.Changed("output-tokens")}
+	if s.load, err = f.plan.resolve(flags); err != nil {
+		return s, err
+	}
+	if s.endpoint, err = client.ParseEndpoint(url, protocols()); err != nil {
+		return s, err
+	}
+	if s.protocol, s.extra, err = f.request.resolve(s.endpoint.Protocol); err != nil {
+		return s, err
+	}
+	if s.access, s.key, err = f.server.access(s.endpoint); err != nil {
+		return s, err
+	}
+	s.access.Secrets = append(s.access.Secrets, extraSecrets(s.extra)...)
+	if s.objectives, err = f.result.objectives(flags, !f.request.noStream); err != nil {
+		return s, err
+	}
+	s.maxConnections, err = roomFor(s.load)
+	return s, err
+}
+
+// roomFor makes sure that the plan's connections can be opened, so that our own
+// limit is never taken for the server's failure.
+func roomFor(plan load.Plan) (int, error) {
+	needed := max(plan.Concurrency, 1)
+	room := transport.RoomForConnections(needed)
+	if room < needed {
+		return 0, fmt.Errorf("%d streams need a connection each, and the limit on open files leaves room for %d: "+
+			"raise it (ulimit -n) or lower -c", needed, room)
+	}
+	return room, nil
+}
+
+func (f *benchFlags) run(cmd *cobra.Command, url string) error {
+	s, err := f.resolve(cmd.Flags(), url)
+	if err != nil {
+		return usageError(err)
+	}
+	err = runBenchmark(cmd.Context(), s, newConsole(cmd))
+	if errors.Is(err, context.Canceled) {
+		return &exitError{exitInterrupted, errors.New("interrupted before anything was measured")}
+	}
+	return err
+}

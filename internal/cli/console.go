@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/report"
+)
+
+// A console takes results on out, and progress and warnings on err.
+type console struct {
+	out, err io.Writer
+}
+
+func newConsole(cmd *cobra.Command) console { return console{cmd.OutOrStdout(), cmd.ErrOrStderr()} }
+
+func (c console) note(format string, args ...any) { fmt.Fprintf(c.err, format+"\n", args...) }
+
+// noteAfter prints a note unless stop is called first.
+func (c console) noteAfter(delay time.Duration, text string) (stop func()) {
+	var once sync.Once
+	return every(delay, func() { once.Do(func() { c.note("%s", text) }) })
+}
+
+// follow shows progress until stop is called. It runs apart from the streams, so
+// a slow terminal holds up none.
+func (c console) follow(progress func() load.Progress) (stop func()) {
+	live := report.NewLive(c.err, styleOf(c.err), widthOf(c.err))
+	stopUpdates := every(200*time.Millisecond, func() { live.Update(report.Status(progress())) })
+	return func() {
+		stopUpdates()
+		live.Close()
+	}
+}
+
+// every calls f at each tick. Once stop has returned, f is not running.
+func every(period time.Duration, f func()) (stop func()) {
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				f()
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		running.Wait()
+	}
+}
+
+// terminalOf returns w's descriptor if it is a terminal that takes escapes.
+func terminalOf(w io.Writer) (fd int, ok bool) {
+	file, ok := w.(*os.File)
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return 0, false
+	}
+	fd = int(file.Fd())
+	return fd, term.IsTerminal(fd) && enableEscapes(fd)
+}
+
+func styleOf(w io.Writer) report.Style {
+	_, isTerminal := terminalOf(w)
+	return report.Style{Color: isTerminal && os.Getenv("NO_COLOR") == ""}
+}
+
+// widthOf returns a function for w's current width, or nil if it is no terminal.
+func widthOf(w io.Writer) func() int {
+	fd, ok := terminalOf(w)
+	if !ok {
+		return nil
+	}
+	return func() int {
+		if width, _, err := term.GetSize(fd); err == nil && width > 0 {
+			return width
+		}
+		return 80
+	}
+}

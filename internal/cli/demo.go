@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"tokenmeter/internal/sim"
+)
+
+// The demo is bench with other defaults, so that any flag can be tried on it.
+func newDemoCommand() *cobra.Command {
+	var flags benchFlags
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Benchmark the built-in simulated engine; needs nothing",
+		Long: `Benchmark a simulated engine inside this process for about ten seconds, to show what a run looks like.
+Its figures describe no real model or hardware.`,
+		Example: `  tokenmeter demo
+  tokenmeter demo --rate 30 --slo 'ttft<200ms'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, &flags) },
+	}
+	addFlagGroups(cmd,
+		flagGroup{"Load (by default -c 16 -d 8s --ramp 1s --output-tokens 64)", flags.plan.addLoad},
+		flagGroup{"Prompts", flags.plan.addPrompts},
+		flagGroup{"Requests", flags.request.add},
+		flagGroup{"Results", flags.result.add},
+	)
+	return cmd
+}
+
+func runDemo(cmd *cobra.Command, flags *benchFlags) error {
+	set := cmd.Flags()
+	for _, preset := range []struct{ name, value, unless string }{
+		{"concurrency", "16", "rate"},
+		{"duration", "8s", "requests"},
+		{"ramp", "1s", "requests"},
+		{"output-tokens", "64", "extra"},
+	} {
+		if set.Changed(preset.name) || set.Changed(preset.unless) {
+			continue
+		}
+		if err := set.Set(preset.name, preset.value); err != nil {
+			return fmt.Errorf("set the demo's --%s: %w", preset.name, err)
+		}
+	}
+
+	engine, err := sim.New(sim.DemoConfig())
+	if err != nil {
+		return err
+	}
+	// The engine outlives an interrupt, or the requests that we cut off would look failed.
+	ctx, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
+	defer stop()
+	listener, err := sim.Listen(ctx, "127.0.0.1:0")
+	if err != nil {
+		return fmt.Errorf("start the simulated engine: %w", err)
+	}
+	served := make(chan error, 1)
+	go func() { served <- engine.Serve(ctx, listener) }()
+
+	console := newConsole(cmd)
+	console.note("This engine is simulated: its figures describe no real model or hardware.")
+	err = flags.run(cmd, "http://"+listener.Addr().String())
+	if err == nil {
+		console.note("To measure a real server: tokenmeter bench http://127.0.0.1:8080")
+	}
+	stop()
+	return errors.Join(err, <-served)
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// A flagGroup is a titled section of a command's help.
+type flagGroup struct {
+	title string
+	add   func(*pflag.FlagSet)
+}
+
+// addFlagGroups defines a command's flags, and lists them by group in its help.
+func addFlagGroups(cmd *cobra.Command, groups ...flagGroup) {
+	var sections strings.Builder
+	for _, group := range groups {
+		flags := pflag.NewFlagSet(group.title, pflag.ContinueOnError)
+		flags.SortFlags = false
+		group.add(flags)
+		cmd.Flags().AddFlagSet(flags)
+		fmt.Fprintf(&sections, "\n%s:\n%s", group.title, flags.FlagUsagesWrapped(100))
+	}
+	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
+		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n%s", cmd.UseLine(), cmd.Example, &sections)
+		return err
+	})
+}
+
+// oneArgument is cobra.ExactArgs(1) with an error that says what is wanted.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 {
+			return nil
+		}
+		return fmt.Errorf("%s takes one argument, %s, and got %d", cmd.Name(), what, len(args))
+	}
+}
+
+// durationValue is a flag for a time that is not negative.
+type durationValue time.Duration
+
+func durationFlag(flags *pflag.FlagSet, d *time.Duration, name, shorthand string, initial time.Duration, usage string) {
+	*d = initial
+	flags.VarP((*durationValue)(d), name, shorthand, usage)
+}
+
+func (d *durationValue) Set(text string) error {
+	const longest = 365 * 24 * time.Hour
+	value, err := time.ParseDuration(text)
+	if err != nil || value < 0 || value > longest {
+		return errors.New("want a time with a unit, such as 500ms, 30s or 5m")
+	}
+	*d = durationValue(value)
+	return nil
+}
+
+func (d *durationValue) String() string {
+	if *d == 0 {
+		return "0"
+	}
+	return time.Duration(*d).String()
+}
+
+func (*durationValue) Type() string { return "TIME" }
+
+// countValue is a flag for a whole number above zero.
+type countValue int
+
+func (c *countValue) Set(text string) error {
+	value, err := strconv.ParseInt(text, 10, 0)
+	if err != nil || value < 1 {
+		return errors.New("want a whole number, 1 or more")
+	}
+	*c = countValue(value)
+	return nil
+}
+
+func (c *countValue) String() string { return strconv.Itoa(int(*c)) }
+func (*countValue) Type() string     { return "N" }
+
+// rangeValue is a flag for a number within bounds.
+type rangeValue struct {
+	value     *float64
+	low, high float64
+}
+
+func (r rangeValue) Set(text string) error {
+	value, err := strconv.ParseFloat(text, 64)
+	if inRange := value >= r.low && value <= r.high; err != nil || !inRange {
+		return fmt.Errorf("want a number from %s to %s", formatNumber(r.low), formatNumber(r.high))
+	}
+	*r.value = value
+	return nil
+}
+
+func (r rangeValue) String() string { return formatNumber(*r.value) }
+func (rangeValue) Type() string     { return "NUMBER" }
+
+func formatNumber(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/wire"
+	"tokenmeter/internal/workload"
+)
+
+var secretName = regexp.MustCompile(`(?i)(key|token|secret|password|credentials?|authorization|auth)$`)
+
+// requestFlags say what each request asks for.
+type requestFlags struct {
+	protocol      string
+	model         string
+	route         string
+	noStream      bool
+	noForceLength bool
+	extra         []string
+	timeout       time.Duration
+}
+
+func (f *requestFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.protocol, "protocol", autoProtocol, "the `NAME` of the protocol: "+protocolNames())
+	flags.StringVarP(&f.model, "model", "m", "", "the model's `NAME` (default the server's only one)")
+	flags.BoolVar(&f.noStream, "no-stream", false, "ask for whole answers, which have no TTFT or TPOT")
+	flags.BoolVar(&f.noForceLength, "no-force-length", false, "never send ignore_eos, so that answers may end early")
+	flags.StringArrayVar(&f.extra, "extra", nil, "add `KEY=VALUE` to the body; dots nest, and the value may be JSON; repeatable")
+	flags.StringVar(&f.route, "route", "", "post to this `PATH` instead of the protocol's own")
+	durationFlag(flags, &f.timeout, "timeout", "", 10*time.Minute, "the longest that one request may take")
+}
+
+// resolve returns the protocol that the user chose, if any, and the extra fields.
+func (f *requestFlags) resolve(ofURL wire.Protocol) (wire.Protocol, wire.Extra, error) {
+	if f.timeout == 0 {
+		return nil, nil, errors.New("--timeout must be above zero, as in --timeout 2m")
+	}
+	if f.route != "" && (!strings.HasPrefix(f.route, "/") || strings.ContainsAny(f.route, "?#")) {
+		return nil, nil, errors.New("--route must be a path that starts with /; put a query in the URL")
+	}
+	var extra wire.Extra
+	for i, text := range f.extra {
+		field, err := wire.ParseField(text)
+		if err != nil {
+			return nil, nil, fmt.Errorf("--extra number %d: %w", i+1, err)
+		}
+		extra = append(extra, field)
+	}
+	if f.protocol == autoProtocol {
+		return ofURL, extra, nil
+	}
+	protocol, err := protocolNamed(f.protocol)
+	if err == nil && ofURL != nil && ofURL.Traits().Name != f.protocol {
+		err = fmt.Errorf("the URL names a route of %s, but --protocol is %s: drop the route or the flag", ofURL.Traits().Name, f.protocol)
+	}
+	return protocol, extra, err
+}
+
+// reconcile checks the extra fields against the flags that set the same things,
+// since the verdict would otherwise judge a request that was not the one sent. An
+// extra limit stands in for --output-tokens when that was not given.
+func (f *requestFlags) reconcile(traits wire.Traits, extra wire.Extra, output *workload.Length, outputGiven bool) error {
+	if stream := extra.Get(traits.StreamField); stream.Exists() && (!stream.IsBool() || stream.Bool() == f.noStream) {
+		return fmt.Errorf("--extra %s contradicts the choice of streaming: drop it, and use --no-stream for whole answers", traits.StreamField)
+	}
+	if choices := extra.Get("n"); choices.Int() > 1 {
+		return errors.New("--extra n asks for several answers in one stream, whose times cannot be told apart: drop it and raise -c")
+	}
+	for _, field := range traits.LimitFields {
+		limit := extra.Get(field)
+		if limit.Type == gjson.Null {
+			continue
+		}
+		length, err := workload.ParseLength(limit.Raw)
+		if err != nil || !length.IsFixed() || (outputGiven && length != *output) {
+			return fmt.Errorf("--extra %s contradicts --output-tokens %s: drop it, and set the length with --output-tokens", field, output)
+		}
+		*output, outputGiven = length, true
+	}
+	return nil
+}
+
+// extraSecrets lists the strings that the extra fields hold under a name like a secret's.
+func extraSecrets(extra wire.Extra) []string {
+	var secrets []string
+	var search func(name string, value gjson.Result)
+	search = func(name string, value gjson.Result) {
+		if value.Type == gjson.String && secretName.MatchString(name) {
+			secrets = append(secrets, value.Str)
+		}
+		if value.IsObject() || value.IsArray() {
+			value.ForEach(func(key, inner gjson.Result) bool {
+				search(key.Str, inner)
+				return true
+			})
+		}
+	}
+	for _, field := range extra {
+		search(field.Key, gjson.ParseBytes(field.Value))
+	}
+	return secrets
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpguts"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/transport"
+)
+
+const keyVariable = "OPENAI_API_KEY"
+
+// serverFlags say how to reach a server and be let in.
+type serverFlags struct {
+	apiKey   string
+	headers  []string
+	caCert   string
+	insecure bool
+	http2    bool
+}
+
+// Values that may be secret are parsed after the flags, since pflag's errors quote them.
+func (f *serverFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.apiKey, "api-key", "", "the `KEY` to send (default $"+keyVariable+", over HTTPS or loopback only)")
+	flags.StringArrayVarP(&f.headers, "header", "H", nil, "add a header, as `'NAME: VALUE'`; repeatable")
+	flags.StringVar(&f.caCert, "ca-cert", "", "also trust the CA in this PEM `FILE`")
+	flags.BoolVar(&f.insecure, "insecure", false, "do not check the server's certificate")
+	flags.BoolVar(&f.http2, "http2", false, "use HTTP/2, which has no kernel time stamps")
+}
+
+// A keySource says which key went with the requests, to explain a refusal.
+type keySource int
+
+const (
+	noKey keySource = iota
+	keyFromUser
+	keyFromEnvironment
+	keyWithheld // in the environment, but the connection is not private
+)
+
+func (f *serverFlags) access(endpoint client.Endpoint) (client.Access, keySource, error) {
+	header, err := parseHeaders(f.headers)
+	if err != nil {
+		return client.Access{}, noKey, err
+	}
+	tlsConfig, err := f.tlsConfig()
+	if err != nil {
+		return client.Access{}, noKey, err
+	}
+	given, fromEnvironment := strings.TrimSpace(f.apiKey), strings.TrimSpace(os.Getenv(keyVariable))
+	access := client.Access{
+		APIKey:    given,
+		Header:    header,
+		UserAgent: "tokenmeter/" + version(),
+		Secrets:   []string{fromEnvironment},
+		Transport: transport.Options{TLS: tlsConfig, Proxy: http.ProxyFromEnvironment, HTTP2: f.http2},
+	}
+	source := noKey
+	switch {
+	case given != "" || header.Get("Authorization") != "" || endpoint.HasUser():
+		source = keyFromUser
+	case fromEnvironment != "" && endpoint.Private():
+		access.APIKey, source = fromEnvironment, keyFromEnvironment
+	case fromEnvironment != "":
+		source = keyWithheld
+	}
+	if !httpguts.ValidHeaderFieldValue(access.APIKey) {
+		return client.Access{}, noKey, errors.New("the API key holds a line break or a control character: copy it again")
+	}
+	return access, source, nil
+}
+
+func parseHeaders(lines []string) (http.Header, error) {
+	header := http.Header{}
+	for i, line := range lines {
+		name, value, found := strings.Cut(line, ":")
+		if !found || !httpguts.ValidHeaderFieldName(strings.TrimSpace(name)) {
+			name, value, found = strings.Cut(line, "=")
+		}
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("--header number %d is not valid: want 'NAME: VALUE' on one line, as in -H 'X-Team: search'", i+1)
+		}
+		header.Add(name, value)
+	}
+	return header, nil
+}
+
+func (f *serverFlags) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{InsecureSkipVerify: f.insecure}
+	if f.caCert == "" {
+		return config, nil
+	}
+	pem, err := os.ReadFile(f.caCert)
+	if err != nil {
+		return nil, fmt.Errorf("--ca-cert: %w; give the path of a PEM certificate", err)
+	}
+	system, _ := x509.SystemCertPool() // without it, the given CA is still enough
+	config.RootCAs = cmp.Or(system, x509.NewCertPool())
+	if !config.RootCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("--ca-cert: %s holds no PEM certificate; for a DER file, convert it with openssl x509 -inform der", f.caCert)
+	}
+	return config, nil
+}
