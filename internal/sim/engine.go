@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -207,6 +208,10 @@ func (g *generation) waitFor(ctx context.Context, t *ticket) error {
 // spend moves the schedule on and sleeps until it is due. Deadlines are absolute,
 // so waking late from one sleep does not delay the next.
 func (g *generation) spend(ctx context.Context, cost time.Duration) error {
+	// Go runs goroutines that a timer woke ahead of those that the network did. On a
+	// full core, new requests would wait for seconds unless streams gave way.
+	defer runtime.Gosched()
+
 	g.due = g.due.Add(cost)
 	remaining := time.Until(g.due)
 	if remaining <= 0 {

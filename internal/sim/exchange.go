@@ -12,6 +12,7 @@ type exchange struct {
 	w        http.ResponseWriter
 	control  *http.ResponseController
 	conn     *stampedConn
+	chunked  bool // HTTP/1.0 has no chunks
 	protocol protocol
 	arrived  time.Time
 	timing   Timing
@@ -26,6 +27,7 @@ func newExchange(w http.ResponseWriter, r *http.Request, p protocol, id string) 
 		w:        w,
 		control:  http.NewResponseController(w),
 		conn:     conn,
+		chunked:  r.ProtoAtLeast(1, 1),
 		protocol: p,
 		arrived:  arrival.at,
 		timing:   Timing{ID: id, Route: r.URL.Path, KernelStamp: arrival.kernel},
@@ -134,8 +136,7 @@ func (x *exchange) begin(status int, contentType string) {
 	x.timing.Status = status
 }
 
-// send writes data at once, in one system call if it fits net/http's 4 KiB buffer.
-// It reports whether the client was there.
+// send writes data at once, and reports whether the client was there.
 func (x *exchange) send(data []byte) bool {
 	_, err := x.w.Write(data)
 	return err == nil && x.control.Flush() == nil

@@ -96,6 +96,7 @@ func TestCloseFaultAdvertisesKeepAlive(t *testing.T) {
 	must(t, err)
 	_, err = io.Copy(io.Discard, resp.Body)
 	must(t, err)
+	must(t, resp.Body.Close())
 	expect(t, "announced the close", resp.Close || resp.Header.Get("Keep-Alive") == "", false)
 	rest, err := io.ReadAll(reader)
 	must(t, err)

@@ -254,11 +254,11 @@ func steadyConfig() Config {
 	return cfg
 }
 
-func millis(values ...time.Duration) []time.Duration {
-	for i := range values {
-		values[i] *= ms
+func millis(counts ...int) (durations []time.Duration) {
+	for _, count := range counts {
+		durations = append(durations, time.Duration(count)*ms)
 	}
-	return values
+	return durations
 }
 
 func must(t *testing.T, err error) {

@@ -92,6 +92,18 @@ func TestPipelinedRequests(t *testing.T) {
 	expect(t, "logged", len(r.timings()), 3)
 }
 
+func TestHTTP10StreamHasNoChunks(t *testing.T) {
+	conn, err := startOnLoopback(t, DefaultConfig()).dial()
+	must(t, err)
+	defer func() { _ = conn.Close() }()
+	_, err = io.WriteString(conn, strings.Replace(rawPost(chatPath, ask("a", 3, true)), "HTTP/1.1", "HTTP/1.0", 1))
+	must(t, err)
+	response, err := io.ReadAll(conn)
+	must(t, err)
+	_, body, _ := strings.Cut(string(response), "\r\n\r\n")
+	expect(t, "plain events to the end", strings.HasSuffix(body, openAIDone) && !strings.Contains(body, "\r"), true)
+}
+
 func TestAnswerLargerThanTheSocketBuffer(t *testing.T) {
 	const tokens = 100_000
 	got := startOnLoopback(t, DefaultConfig()).post("/generate", ask("a", tokens, false))

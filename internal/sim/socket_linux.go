@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -53,7 +52,7 @@ func newSocket(conn net.Conn) socket {
 }
 
 // kernelSocket makes its own system calls: recvmsg for the kernel's stamps, and
-// write so that nothing comes between reading the clock and sending.
+// sendto so that nothing comes between reading the clock and sending.
 type kernelSocket struct {
 	raw     syscall.RawConn
 	control [64]byte
@@ -101,7 +100,8 @@ func readStamp(control []byte, now time.Time) stamp {
 		return stamp{at: now}
 	}
 	var received unix.Timespec
-	if _, err := binary.Decode(data, binary.NativeEndian, &received); err != nil {
+	fields := unsafe.Slice((*byte)(unsafe.Pointer(&received)), unsafe.Sizeof(received))
+	if copy(fields, data) < len(fields) {
 		return stamp{at: now}
 	}
 	age := now.Sub(time.Unix(received.Unix()))
@@ -128,7 +128,8 @@ func (s *kernelSocket) write(p []byte) (int, time.Time, error) {
 func (s *kernelSocket) send(fd uintptr) bool {
 	for len(s.unsent) > 0 {
 		s.sentAt = time.Now()
-		n, _, errno := unix.RawSyscall(unix.SYS_WRITE, fd, uintptr(unsafe.Pointer(&s.unsent[0])), uintptr(len(s.unsent)))
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, fd,
+			uintptr(unsafe.Pointer(&s.unsent[0])), uintptr(len(s.unsent)), unix.MSG_NOSIGNAL, 0, 0)
 		switch errno {
 		case 0:
 			s.unsent = s.unsent[n:]
@@ -136,7 +137,7 @@ func (s *kernelSocket) send(fd uintptr) bool {
 		case unix.EAGAIN:
 			return false
 		default:
-			s.sendErr = os.NewSyscallError("write", errno)
+			s.sendErr = os.NewSyscallError("sendto", errno)
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -19,6 +20,8 @@ type eventStream struct {
 
 	unsent       []byte // reused from event to event
 	unsentEvents int    // how many in it hold output
+	chunk        []byte // likewise reused
+	headersSent  bool
 	firstOutput  time.Time
 	lastOutput   time.Time
 }
@@ -75,7 +78,7 @@ func (s *eventStream) flush() bool {
 	if s.g.fault == FaultBuffered && !s.g.complete() {
 		return true
 	}
-	if !s.send(s.unsent) {
+	if !s.sendEvents(s.unsent) {
 		return false
 	}
 	if s.unsentEvents > 0 {
@@ -89,11 +92,27 @@ func (s *eventStream) flush() bool {
 	return true
 }
 
+// sendEvents leaves the headers and the closing chunk to net/http, but frames the
+// chunks between them itself. That spares every event two buffers, and keeps it to
+// one system call and no allocation whatever its size.
+func (s *eventStream) sendEvents(events []byte) bool {
+	if !s.headersSent || !s.chunked {
+		s.headersSent = true
+		return s.send(events)
+	}
+	s.chunk = strconv.AppendInt(s.chunk[:0], int64(len(events)), 16)
+	s.chunk = append(s.chunk, "\r\n"...)
+	s.chunk = append(s.chunk, events...)
+	s.chunk = append(s.chunk, "\r\n"...)
+	_, err := s.conn.Write(s.chunk)
+	return err == nil
+}
+
 // strike injects the request's fault, if it has one for the middle of a stream.
 func (s *eventStream) strike(ctx context.Context) (_ Outcome, ended bool) {
 	switch s.g.fault {
 	case FaultErrorEvent:
-		if s.send(s.protocol.appendError(nil, workerDied())) {
+		if s.sendEvents(s.protocol.appendError(nil, workerDied())) {
 			s.timing.E2EMS = s.elapsed(s.conn.lastWrite)
 		}
 		return OutcomeFailed, true
@@ -115,7 +134,7 @@ func (s *eventStream) strike(ctx context.Context) (_ Outcome, ended bool) {
 
 // hang sends comments until the client leaves.
 func (s *eventStream) hang(ctx context.Context) {
-	for s.send([]byte(commentEvent)) {
+	for s.sendEvents([]byte(commentEvent)) {
 		if s.g.spend(ctx, commentInterval) != nil {
 			return
 		}
