@@ -39,6 +39,8 @@ func StartLlamaServer(ctx context.Context, model Model, flags ...string) (*Serve
 		"--ctx-size", strconv.Itoa(LlamaSlots * LlamaContextTokens),
 		// More threads spin waiting for each other on a busy machine.
 		"--threads", "1",
+		// Else it keeps every past prompt in memory, and searches them all for each request.
+		"--cache-ram", "0",
 	}
 	return Start(ctx, exec.Command(program, append(args, flags...)...), llamaReady)
 }
