@@ -1,0 +1,40 @@
+//go:build interop
+
+package interop
+
+import (
+	"path/filepath"
+	"testing"
+
+	"tokenmeter/internal/testbed"
+)
+
+// The official clients vouch for sim, so that sim and our decoders cannot
+// agree on a mistake. Each script has a unittest class for each engine below.
+func TestOfficialClientsUnderstandSim(t *testing.T) {
+	const key = "sim-7d02c9e4b1"
+	python, err := testbed.Python(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	scripts, err := filepath.Abs("clients")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, engine := range []struct {
+		class string
+		flags []string
+	}{
+		{"Healthy", nil},
+		{"NeedsKey", []string{"--api-key", key}},
+		{"RateLimited", []string{"--fault", "http-429"}},
+		{"FailsMidStream", []string{"--fault", "error-event"}},
+	} {
+		for _, client := range []string{"openai", "huggingface"} {
+			t.Run(client+"/"+engine.class, func(t *testing.T) {
+				env := []string{"SIM_URL=" + startSim(t, engine.flags...), "SIM_KEY=" + key, "HF_HUB_DISABLE_TELEMETRY=1"}
+				runProgram(t, env, python, "-I", filepath.Join(scripts, client+"_client.py"), engine.class).wantExit(t, 0)
+			})
+		}
+	}
+}

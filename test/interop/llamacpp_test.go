@@ -1,0 +1,148 @@
+//go:build interop
+
+package interop
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tokenmeter/internal/testbed"
+)
+
+func TestBenchNeedsOnlyAURL(t *testing.T) {
+	run := tokenmeter(t, "bench", startLlama(t, testbed.Tiny)).wantExit(t, 0)
+	wantText(t, strings.ToLower(run.stdout), "llama.cpp", "tiny", "ttft", "trustworthy")
+
+	folder := run.onlyRunFolder(t)
+	stored := readFile(t, folder, "summary.json")
+	recomputed := tokenmeter(t, "report", folder, "--format", "json").wantExit(t, 0).stdout
+	if diff := cmp.Diff(decode[any](t, stored), decode[any](t, recomputed)); diff != "" {
+		t.Errorf("report differs from the stored summary (-stored +report):\n%s", diff)
+	}
+
+	got := onlyStage(t, stored)
+	got.wantAllOK(t, 20)
+	got.wantNoFalseAlarm(t)
+	if got.Model != "tiny" || got.Protocol != "openai-chat" {
+		t.Errorf("got model %q over %q, want tiny over openai-chat", got.Model, got.Protocol)
+	}
+}
+
+func TestOpenAIProtocolsOnLlama(t *testing.T) {
+	const requests, outputTokens = 8, 12
+	url := startLlama(t, testbed.Tiny)
+	for _, protocol := range []string{"openai-chat", "openai-completions"} {
+		for _, streamed := range []bool{true, false} {
+			t.Run(fmt.Sprintf("%s/streamed=%t", protocol, streamed), func(t *testing.T) {
+				flags := []string{"--protocol", protocol, "-n", strconv.Itoa(requests), "--output-tokens", strconv.Itoa(outputTokens)}
+				wantSamples := map[string]int{"e2e": requests, "ttft": requests, "tpot": requests, "itl": requests * (outputTokens - 1)}
+				if !streamed {
+					flags = append(flags, "--no-stream")
+					wantSamples = map[string]int{"e2e": requests, "ttft": 0, "tpot": 0, "itl": 0}
+				}
+
+				got, _ := bench(t, url, flags...)
+				got.wantAllOK(t, requests)
+				got.wantNoFalseAlarm(t)
+				if got.Protocol != protocol {
+					t.Errorf("ran over %q", got.Protocol)
+				}
+				if got.OutputTokens.Total != requests*outputTokens || got.OutputTokens.Source != "server" {
+					t.Errorf("got output tokens %+v, want %d from the server", got.OutputTokens, requests*outputTokens)
+				}
+				samples := map[string]int{"e2e": got.E2E.samples(), "ttft": got.TTFT.samples(), "tpot": got.TPOT.samples(), "itl": got.ITL.samples()}
+				if diff := cmp.Diff(wantSamples, samples); diff != "" {
+					t.Errorf("samples per metric (-want +got):\n%s", diff)
+				}
+			})
+		}
+	}
+}
+
+func TestInputLengthIsCalibratedAgainstLlama(t *testing.T) {
+	const tolerance = 0.05
+	url := startLlama(t, testbed.Tiny)
+	for _, protocol := range []string{"openai-chat", "openai-completions"} {
+		for _, want := range []int{128, 1000} {
+			t.Run(fmt.Sprintf("%s/%d", protocol, want), func(t *testing.T) {
+				// With the seed and the salt fixed, every run sends the same prompts.
+				got, _ := bench(t, url, "--protocol", protocol, "-n", "20", "--seed", "1", "--salt", strconv.Itoa(want),
+					"--input-tokens", strconv.Itoa(want), "--output-tokens", "2")
+				got.wantAllOK(t, 20)
+				if input := got.InputTokens; input.Source != "server" || math.Abs(input.Mean/float64(want)-1) > tolerance {
+					t.Errorf("got input tokens %+v, want the server to count a mean within %g%% of %d", input, 100*tolerance, want)
+				}
+			})
+		}
+	}
+}
+
+func TestOutputLengthIsForcedOnLlama(t *testing.T) {
+	url := startLlama(t, testbed.EarlyStop)
+	for _, test := range []struct {
+		name     string
+		flags    []string
+		wantMean float64
+	}{
+		{"by default", nil, 12},
+		// Three words and the end-of-sequence token, which is counted but not sent.
+		{"unless switched off", []string{"--no-force-length"}, 4},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			got, _ := bench(t, url, append(test.flags, "-n", "5", "--output-tokens", "12")...)
+			got.wantAllOK(t, 5)
+			got.wantNoFalseAlarm(t)
+			if got.OutputTokens.Mean != test.wantMean {
+				t.Errorf("got a mean of %g output tokens, want %g", got.OutputTokens.Mean, test.wantMean)
+			}
+		})
+	}
+}
+
+func TestChunksAreNotCountedAsTokens(t *testing.T) {
+	// Two rounds of the model's script.
+	const requests, tokens, chunks = 5, 12, 6
+	got, _ := bench(t, startLlama(t, testbed.Emoji), "-n", strconv.Itoa(requests), "--output-tokens", strconv.Itoa(tokens))
+	got.wantAllOK(t, requests)
+	if got.OutputTokens.Total != requests*tokens {
+		t.Errorf("got %d output tokens, want %d", got.OutputTokens.Total, requests*tokens)
+	}
+	if want := requests * (chunks - 1); got.ITL.samples() != want {
+		t.Fatalf("got %d gaps between chunks, want %d", got.ITL.samples(), want)
+	}
+	// TPOT and ITL share out the same time, one among tokens and one among chunks.
+	byTokens, byChunks := got.TPOT.Mean*(tokens-1), got.ITL.Mean*(chunks-1)
+	const roundingMS = 0.02
+	if math.Abs(byTokens-byChunks) > roundingMS+0.01*byChunks {
+		t.Errorf("decoding took %g ms by TPOT but %g ms by ITL", byTokens, byChunks)
+	}
+}
+
+// llama-server closes a connection after each stream while advertising
+// keep-alive, which fails about a quarter of a plain HTTP client's requests.
+func TestBackToBackStreamsAgreeWithLlamasCounters(t *testing.T) {
+	const requests = 500
+	for _, concurrency := range []int{1, testbed.LlamaSlots} {
+		t.Run(fmt.Sprintf("concurrency=%d", concurrency), func(t *testing.T) {
+			url := startLlama(t, testbed.Tiny)
+			got, folder := bench(t, url, "-n", strconv.Itoa(requests), "-c", strconv.Itoa(concurrency),
+				"--input-tokens", "64", "--output-tokens", "6")
+			got.wantAllOK(t, requests)
+			got.wantNoFalseAlarm(t)
+
+			unmeasured := readPreflight(t, folder)
+			ours := llamaTokens{
+				UncachedInput: got.InputTokens.Total - got.CachedTokens.Total + unmeasured.InputTokens - unmeasured.CachedTokens,
+				Output:        got.OutputTokens.Total + unmeasured.OutputTokens,
+			}
+			if theirs := scrapeLlamaTokens(t, url); ours != theirs {
+				t.Errorf("we counted %+v and the server %+v; the preflight was %+v", ours, theirs, unmeasured)
+			}
+		})
+	}
+}
