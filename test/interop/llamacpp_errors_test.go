@@ -46,7 +46,7 @@ func TestUnknownModelIsAUsageError(t *testing.T) {
 	run := tokenmeter(t, "bench", url, "-m", "no-such-model").wantExit(t, 2)
 	wantText(t, run.stderr, "no-such-model", "tiny")
 	wantNoResults(t, run)
-	if work := scrapeLlamaTokens(t, url); work != (llamaTokens{}) {
+	if work := scrapeLlamaTokens(t, url); work != (testbed.LlamaTokens{}) {
 		t.Errorf("exit code 2 means that nothing was sent, but the server counted %+v", work)
 	}
 }

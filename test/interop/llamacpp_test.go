@@ -136,7 +136,7 @@ func TestBackToBackStreamsAgreeWithLlamasCounters(t *testing.T) {
 			got.wantNoFalseAlarm(t)
 
 			unmeasured := readPreflight(t, folder)
-			ours := llamaTokens{
+			ours := testbed.LlamaTokens{
 				UncachedInput: got.InputTokens.Total - got.CachedTokens.Total + unmeasured.InputTokens - unmeasured.CachedTokens,
 				Output:        got.OutputTokens.Total + unmeasured.OutputTokens,
 			}

@@ -3,10 +3,6 @@
 package interop
 
 import (
-	"io"
-	"net/http"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -46,33 +42,11 @@ func stopAfterTest(t *testing.T, server *testbed.Server) {
 	})
 }
 
-// llamaTokens is llama-server's own account of its work since it started.
-type llamaTokens struct {
-	UncachedInput, Output int
-}
-
-func scrapeLlamaTokens(t *testing.T, url string) llamaTokens {
+func scrapeLlamaTokens(t *testing.T, url string) testbed.LlamaTokens {
 	t.Helper()
-	response, err := http.Get(url + "/metrics")
+	tokens, err := testbed.ReadLlamaTokens(t.Context(), url)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	counter := func(name string) int {
-		// From a million on, a counter is rounded to 1.23457e+06, which must not match.
-		match := regexp.MustCompile(`(?m)^llamacpp:` + name + ` (\d+)$`).FindSubmatch(page)
-		if match == nil {
-			t.Fatalf("no exact %s in:\n%s", name, page)
-		}
-		value, err := strconv.Atoi(string(match[1]))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-	return llamaTokens{UncachedInput: counter("prompt_tokens_total"), Output: counter("tokens_predicted_total")}
+	return tokens
 }
