@@ -109,8 +109,8 @@ func (o Objective) metBy(s *Sample) bool {
 		wait := milliseconds(s.waitCap, s.waitConnect, s.waitLate)
 		v.Number = math.Round((v.Number+wait.Number)*1e3) / 1e3
 	case TPOT, Stall, DecodeSpeed:
-		if !v.Defined && s.output == 1 {
-			return true // one token has no gap in which to be slow
+		if !v.Defined && (s.output == 1 || s.output == 2) {
+			return true // one token, and perhaps an end that is not sent, leave no gap in which to be slow
 		}
 	default:
 	}

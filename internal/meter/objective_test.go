@@ -75,6 +75,7 @@ func TestJudging(t *testing.T) {
 		{"cut off", "ttft<1s", with(base, func(r *Record) { r.Outcome = CutOff }), false},
 		{"not measurable", "ttft<1s", Record{Outcome: OK, End: ms}, false},
 		{"one token", "tpot<1ms,stall<1ms", answer(0, ms, 0, 1), true},
+		{"a word and the end of the sequence", "tpot<1ms", with(answer(0, ms, 0, 1), func(r *Record) { r.Output.N = 2 }), true},
 		{"many tokens in one event", "tpot<1s", with(answer(0, ms, 0, 1), func(r *Record) { r.Output.N = 99 }), false},
 	} {
 		r := runOf(c.record)

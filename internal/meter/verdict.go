@@ -84,6 +84,9 @@ func (e evidence) incomplete() *Finding {
 			"Raise --grace or lower the load.", e.answers.silentCutOffs, plural(sent, "request"))
 	case e.requests.OK == 0 && e.requests.Failed == 0:
 		return finding(code, Invalid, "No request finished before the run ended. Raise --grace or --duration.")
+	case e.overOnePercent(e.requests.CutOff):
+		return finding(code, Note, "%d of %s were cut off in mid-answer. They give only their TTFT, so TPOT and end-to-end time "+
+			"miss the slowest. Raise --grace.", e.requests.CutOff, plural(sent, "request"))
 	}
 	return nil
 }

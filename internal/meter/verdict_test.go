@@ -86,7 +86,8 @@ func thresholds() []threshold {
 		{"failing", "incomplete", Invalid, 0, 1, false, "stopped early", endedBy(ServerFailing)},
 		{"lost record", "incomplete", Invalid, 200, 201, false, "only 200", func(r *run, n int) { r.ending.Sent = n }},
 		{"nothing sent", "incomplete", Invalid, 199, 200, false, "No request started", nRecords(func(r *Record) { r.Warmup = true })},
-		{"nothing finished", "incomplete", Invalid, 199, 200, false, "No request finished", nRecords(func(r *Record) { r.Outcome = CutOff })},
+		{"cut off in mid-answer", "incomplete", Note, 2, 3, false, "3 of 200", nRecords(func(r *Record) { r.Outcome = CutOff })},
+		{"nothing finished", "incomplete", Invalid, 199, 200, true, "No request finished", nRecords(func(r *Record) { r.Outcome = CutOff })},
 		{"cut off in silence", "incomplete", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { *r = Record{Outcome: CutOff, End: second} })},
 
 		{"any", "failures", Note, 0, 1, false, "1 http (busy)", fail},
