@@ -97,10 +97,20 @@ linters:
           deny:
             - pkg: tokenmeter/
               desc: transport stamps bytes and knows nothing of their meaning; do that in client
+        scrub:
+          files: ["**/internal/scrub/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: tokenmeter/
+              desc: scrub works on plain text, so that any layer can use it
         client:
           files: ["**/internal/client/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/meter, tokenmeter/internal/transport, tokenmeter/internal/wire]
+          allow:
+            - tokenmeter/internal/meter
+            - tokenmeter/internal/scrub
+            - tokenmeter/internal/transport
+            - tokenmeter/internal/wire
           deny:
             - pkg: tokenmeter/
               desc: client turns one request into one record; what to send and when belongs in load
