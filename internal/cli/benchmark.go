@@ -22,12 +22,16 @@ import (
 	"tokenmeter/internal/workload"
 )
 
+// preflightOutput bounds the answer to an unmeasured first request, in tokens.
+const preflightOutput = 16
+
 // A benchmark is one run of bench, from detection to the summary.
 type benchmark struct {
 	settings
 	console console
 	folder  *run.Writer
 
+	url      string // fit to print and store
 	info     engine.Info
 	client   *client.Client
 	runner   load.Runner
@@ -50,6 +54,7 @@ func runBenchmark(ctx context.Context, s settings, console console) error {
 	b.access.Transport.Watch = b.runner.Watch
 	server := client.NewServer(b.endpoint, b.access)
 	defer server.Close()
+	b.url = server.Secrets.Hide(b.endpoint.String())
 
 	if err := b.prepare(ctx, server); err != nil {
 		b.folder.Discard()
@@ -62,20 +67,23 @@ func runBenchmark(ctx context.Context, s settings, console console) error {
 func (b *benchmark) prepare(ctx context.Context, server *client.Server) error {
 	var err error
 	if b.info, err = engine.Detect(ctx, server); err != nil {
-		return fmt.Errorf("cannot reach %s: %w", b.endpoint, err)
+		return fmt.Errorf("cannot reach %s: %w", b.url, err)
 	}
 	if err := b.chooseRequest(server); err != nil {
 		return usageError(err)
 	}
-	b.console.note("%s at %s: %s", cmp.Or(b.info.Title(), "An unknown engine"), b.endpoint, describeRequest(b.stage))
+	b.console.note("%s at %s: %s", cmp.Or(b.info.Title(), "An unknown engine"), b.url, describeRequest(b.stage))
 
 	b.runner.Budget = &load.Budget{Limit: b.load.MaxTotalTokens}
 	preflight := load.Preflight{
 		Client: b.client, Workload: b.runner.Workload, Request: b.runner.Request,
-		MaxOutput: int(b.load.Workload.Output.Mean()), Budget: b.runner.Budget,
+		MaxOutput: min(int(b.load.Workload.Output.Mean()), preflightOutput), Budget: b.runner.Budget,
 	}
 	stop := b.console.noteAfter(3*time.Second, "Waiting for the first answers; the server may be loading its model.")
+	// A limit among the extra fields would override the preflight's, and overdraw the budget.
+	b.client.Extra = capLimits(b.protocol.Traits(), b.extra, preflight.MaxOutput)
 	err = preflight.Run(ctx)
+	b.client.Extra = b.extra
 	stop()
 	if err != nil {
 		return b.explainPreflight(err)
@@ -96,7 +104,7 @@ func (b *benchmark) chooseRequest(server *client.Server) (err error) {
 	}
 	traits := b.protocol.Traits()
 	spec := b.load.Workload
-	if err := b.request.reconcile(traits, b.extra, &b.load.Workload.Output, b.outputGiven); err != nil {
+	if err := b.request.reconcile(b.protocol, b.extra, &b.load.Workload.Output, b.outputGiven); err != nil {
 		return err
 	}
 	if spec != b.load.Workload {
@@ -153,7 +161,7 @@ type storedPlan struct {
 
 func (b *benchmark) describe(preflight []meter.Record) error {
 	plan := storedPlan{
-		Plan: b.load, Scale: b.runner.Workload.Scale(), Route: b.request.route,
+		Plan: b.load, Scale: b.runner.Workload.Scale(), Route: b.client.Secrets.Hide(b.request.route),
 		Headers: slices.Sorted(maps.Keys(b.access.Header)), HTTP2: b.server.http2, Timeout: b.request.timeout,
 	}
 	for _, field := range b.request.extra {
@@ -166,7 +174,7 @@ func (b *benchmark) describe(preflight []meter.Record) error {
 	b.manifest = run.Manifest{
 		Format: run.Format, Version: version(), Started: b.runner.Epoch.UTC(), Plan: encoded,
 		Target: run.Target{
-			URL: b.client.Secrets.Hide(b.endpoint.String()), Engine: b.info.Name, EngineVersion: b.info.Version, Simulated: b.info.Simulated,
+			URL: b.url, Engine: b.info.Name, EngineVersion: b.info.Version, Simulated: b.info.Simulated,
 		},
 		Environment: run.Environment{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
 	}
@@ -186,6 +194,9 @@ func (b *benchmark) measure(ctx context.Context) error {
 
 	result := run.NewResult(b.manifest, outcome.Summary)
 	storeErr := b.folder.Close(result)
+	if storeErr != nil {
+		storeErr = fmt.Errorf("the summary is whole, but the run folder is not: %w", storeErr)
+	}
 	var printErr error
 	if b.result.json {
 		printErr = report.JSON(b.console.out, result)
@@ -194,6 +205,9 @@ func (b *benchmark) measure(ctx context.Context) error {
 		printErr = report.Text(b.console.out, result, styleOf(b.console.out))
 		b.console.note("")
 	}
+	if printErr != nil {
+		printErr = fmt.Errorf("cannot print the summary: %w; read it with tokenmeter report", printErr)
+	}
 	b.console.note("Saved in %s", b.folder.Dir())
-	return errors.Join(printErr, b.result.judge(&outcome.Summary, outcome.LastError, storeErr))
+	return b.result.judge(&outcome.Summary, outcome.LastError, errors.Join(storeErr, printErr))
 }

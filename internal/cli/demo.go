@@ -4,15 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"tokenmeter/internal/sim"
+	"tokenmeter/internal/workload"
+)
+
+const (
+	demoStreams = 16
+	demoOutput  = 64
 )
 
 // The demo is bench with other defaults, so that any flag can be tried on it.
 func newDemoCommand() *cobra.Command {
 	var flags benchFlags
+	flags.plan.plan.Workload.Output = workload.Fixed(demoOutput)
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Benchmark the built-in simulated engine; needs nothing",
@@ -24,7 +32,7 @@ Its figures describe no real model or hardware.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, &flags) },
 	}
 	addFlagGroups(cmd,
-		flagGroup{"Load (by default -c 16 -d 8s --ramp 1s --output-tokens 64)", flags.plan.addLoad},
+		flagGroup{"Load (the demo starts from -c 16 -d 8s --ramp 1s)", flags.plan.addLoad},
 		flagGroup{"Prompts", flags.plan.addPrompts},
 		flagGroup{"Requests", flags.request.add},
 		flagGroup{"Results", flags.result.add},
@@ -34,11 +42,14 @@ Its figures describe no real model or hardware.`,
 
 func runDemo(cmd *cobra.Command, flags *benchFlags) error {
 	set := cmd.Flags()
+	streams := demoStreams
+	if set.Changed("requests") {
+		streams = min(streams, flags.plan.plan.Requests)
+	}
 	for _, preset := range []struct{ name, value, unless string }{
-		{"concurrency", "16", "rate"},
+		{"concurrency", strconv.Itoa(streams), "rate"},
 		{"duration", "8s", "requests"},
 		{"ramp", "1s", "requests"},
-		{"output-tokens", "64", "extra"},
 	} {
 		if set.Changed(preset.name) || set.Changed(preset.unless) {
 			continue

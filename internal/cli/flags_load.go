@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,7 +26,7 @@ func (f *planFlags) addLoad(flags *pflag.FlagSet) {
 	flags.Var(rangeValue{&p.Rate, 0.0001, 1e6}, "rate", "requests a second, sent on schedule however the server copes")
 	flags.StringVar((*string)(&p.Arrival), "arrival", string(load.Poisson), "the `PATTERN` of gaps at a rate: constant, poisson or gamma")
 	flags.Var(rangeValue{&p.Burstiness, 0.01, 1000}, "burstiness", "the shape of gamma arrivals: below 1 is burstier than Poisson")
-	flags.VarP((*countValue)(&p.Requests), "requests", "n", "end after this many requests (with no -n or -d: 20, or four a stream, or 60s)")
+	flags.VarP((*countValue)(&p.Requests), "requests", "n", "end after this many requests (with neither -n nor -d: 20 or four a stream, within 60s)")
 	durationFlag(flags, &p.Duration, "duration", "d", 0, "end after this long, not counting ramp and warm-up")
 	durationFlag(flags, &p.Ramp, "ramp", "", 0, "raise the load from zero over this long, unmeasured")
 	flags.Var(warmupValue{p}, "warmup", "unmeasured load first: a time, or a number of requests")
@@ -33,9 +34,10 @@ func (f *planFlags) addLoad(flags *pflag.FlagSet) {
 	flags.Var((*countValue)(&p.MaxTotalTokens), "max-total-tokens", "end before input and output together pass this many tokens")
 }
 
+// addPrompts keeps an output length that is already set as the default.
 func (f *planFlags) addPrompts(flags *pflag.FlagSet) {
 	w := &f.plan.Workload
-	w.Input, w.Output = workload.Fixed(256), workload.Fixed(128)
+	w.Input, w.Output = workload.Fixed(256), cmp.Or(w.Output, workload.Fixed(128))
 	flags.Var(&w.Input, "input-tokens", "prompt `LENGTH`, chat template included: 256, 256+-32 or 128-512")
 	flags.Var(&w.Output, "output-tokens", "answer `LENGTH`, in the same forms")
 	flags.StringVar(&w.Corpus, "corpus", "", "take the prompts' text from this `FILE`")
@@ -59,7 +61,7 @@ func (f *planFlags) resolve(flags *pflag.FlagSet) (load.Plan, error) {
 	case flags.Changed("duration") && p.Duration == 0:
 		return p, errors.New("--duration must be above zero, as in -d 30s")
 	case p.Rate == 0 && p.Requests > 0 && p.Requests < p.Concurrency:
-		return p, fmt.Errorf("%d requests cannot fill %d streams: raise -n or lower -c", p.Requests, p.Concurrency)
+		return p, fmt.Errorf("-n %d cannot fill %d streams: raise -n or lower -c", p.Requests, p.Concurrency)
 	}
 	if p.Workload.Salt == "" {
 		p.Workload.Salt = workload.NewSalt()

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -54,6 +56,9 @@ func (f *requestFlags) resolve(ofURL wire.Protocol) (wire.Protocol, wire.Extra, 
 		extra = append(extra, field)
 	}
 	if f.protocol == autoProtocol {
+		if ofURL == nil {
+			return protocolOfRoute(f.route), extra, nil
+		}
 		return ofURL, extra, nil
 	}
 	protocol, err := protocolNamed(f.protocol)
@@ -66,7 +71,11 @@ func (f *requestFlags) resolve(ofURL wire.Protocol) (wire.Protocol, wire.Extra, 
 // reconcile checks the extra fields against the flags that set the same things,
 // since the verdict would otherwise judge a request that was not the one sent. An
 // extra limit stands in for --output-tokens when that was not given.
-func (f *requestFlags) reconcile(traits wire.Traits, extra wire.Extra, output *workload.Length, outputGiven bool) error {
+func (f *requestFlags) reconcile(protocol wire.Protocol, extra wire.Extra, output *workload.Length, outputGiven bool) error {
+	traits := protocol.Traits()
+	if f.noForceLength && traits.ForceField != "" && extra.Get(traits.ForceField).Bool() {
+		return fmt.Errorf("--extra %s contradicts --no-force-length: drop one of them", traits.ForceField)
+	}
 	if stream := extra.Get(traits.StreamField); stream.Exists() && (!stream.IsBool() || stream.Bool() == f.noStream) {
 		return fmt.Errorf("--extra %s contradicts the choice of streaming: drop it, and use --no-stream for whole answers", traits.StreamField)
 	}
@@ -79,12 +88,49 @@ func (f *requestFlags) reconcile(traits wire.Traits, extra wire.Extra, output *w
 			continue
 		}
 		length, err := workload.ParseLength(limit.Raw)
-		if err != nil || !length.IsFixed() || (outputGiven && length != *output) {
+		if err != nil || !length.IsFixed() {
+			return fmt.Errorf("--extra %s is not a whole number of tokens: drop it, and set the length with --output-tokens", field)
+		}
+		if outputGiven && length != *output {
 			return fmt.Errorf("--extra %s contradicts --output-tokens %s: drop it, and set the length with --output-tokens", field, output)
 		}
 		*output, outputGiven = length, true
 	}
+	return checkSurvivors(protocol, extra)
+}
+
+// checkSurvivors makes sure that a body still has its prompt and its limit once the
+// extra fields are in. A whole object replaces ours, with all that it held.
+func checkSurvivors(protocol wire.Protocol, extra wire.Extra) error {
+	const prompt = "the-generated-prompt"
+	call, err := protocol.Encode(wire.Request{Prompt: prompt, MaxTokens: 1})
+	if err != nil {
+		return err
+	}
+	body, err := extra.Apply(call.Body)
+	if err != nil {
+		return fmt.Errorf("--extra: %w; drop that field", err)
+	}
+	if !strings.Contains(string(body), prompt) {
+		return errors.New("--extra replaces the prompt, so every request would hit the prefix cache: drop it, and give your text with --corpus")
+	}
+	limits := protocol.Traits().LimitFields
+	if !slices.ContainsFunc(limits, func(field string) bool { return gjson.GetBytes(body, field).Type == gjson.Number }) {
+		return fmt.Errorf("--extra removes %s, so answers would have no limit: leave it in, and set nested fields one by one, "+
+			"as in --extra parameters.top_k=5", limits[0])
+	}
 	return nil
+}
+
+// capLimits returns extra with the limits that it sets lowered to at most n tokens.
+func capLimits(traits wire.Traits, extra wire.Extra, n int) wire.Extra {
+	capped := slices.Clone(extra)
+	for _, field := range traits.LimitFields {
+		if extra.Get(field).Int() > int64(n) {
+			capped = append(capped, wire.Field{Key: field, Value: []byte(strconv.Itoa(n))})
+		}
+	}
+	return capped
 }
 
 // extraSecrets lists the strings that the extra fields hold under a name like a secret's.

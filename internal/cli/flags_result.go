@@ -75,22 +75,19 @@ func (f *resultFlags) createFolder() (*run.Writer, error) {
 }
 
 // judge returns the error whose exit code sums up a finished run. Of several that
-// apply, the first here wins.
-func (f *resultFlags) judge(s *meter.Summary, lastError string, storeErr error) error {
-	if storeErr != nil {
-		storeErr = fmt.Errorf("the summary is whole, but the run folder is not: %w", storeErr)
-	}
+// apply, the first here wins. outputErr is any failure to store or print it.
+func (f *resultFlags) judge(s *meter.Summary, lastError string, outputErr error) error {
 	switch {
 	case s.Ended == meter.Interrupted:
-		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted; the results cover what was measured"), storeErr)}
+		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted; the results cover what was measured"), outputErr)}
 	case s.Ended == meter.ServerFailing:
-		return errors.Join(fmt.Errorf("stopped early, because every request was failing: %s", lastError), storeErr)
+		return errors.Join(fmt.Errorf("stopped early, because every request was failing: %s", lastError), outputErr)
 	case s.Requests.OK == 0 && lastError != "":
-		return errors.Join(fmt.Errorf("no request succeeded: %s", lastError), storeErr)
+		return errors.Join(fmt.Errorf("no request succeeded: %s", lastError), outputErr)
 	case s.Requests.OK == 0:
-		return errors.Join(errors.New("no request succeeded; the verdict says why"), storeErr)
-	case storeErr != nil:
-		return storeErr
+		return errors.Join(errors.New("no request succeeded; the verdict says why"), outputErr)
+	case outputErr != nil:
+		return outputErr
 	case f.strict && !s.Verdict.Trustworthy:
 		return &exitError{exitUntrustworthy, errors.New("the run is not trustworthy; the verdict says why")}
 	case s.Objectives != nil && !s.Objectives.Met:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 
@@ -42,7 +43,9 @@ type keySource int
 
 const (
 	noKey keySource = iota
-	keyFromUser
+	keyFromFlag
+	keyFromHeader
+	keyFromURL
 	keyFromEnvironment
 	keyWithheld // in the environment, but the connection is not private
 )
@@ -62,12 +65,18 @@ func (f *serverFlags) access(endpoint client.Endpoint) (client.Access, keySource
 		Header:    header,
 		UserAgent: "tokenmeter/" + version(),
 		Secrets:   []string{fromEnvironment},
-		Transport: transport.Options{TLS: tlsConfig, Proxy: http.ProxyFromEnvironment, HTTP2: f.http2},
+		Transport: transport.Options{TLS: tlsConfig, Proxy: proxyFor, HTTP2: f.http2},
 	}
-	source := noKey
+	source, hasHeader := noKey, header["Authorization"] != nil
 	switch {
-	case given != "" || header.Get("Authorization") != "" || endpoint.HasUser():
-		source = keyFromUser
+	case given != "" && hasHeader:
+		return client.Access{}, noKey, errors.New("--api-key and -H both set the Authorization header: drop one of them")
+	case hasHeader:
+		source = keyFromHeader
+	case given != "":
+		source = keyFromFlag
+	case endpoint.HasUser():
+		source = keyFromURL
 	case fromEnvironment != "" && endpoint.Private():
 		access.APIKey, source = fromEnvironment, keyFromEnvironment
 	case fromEnvironment != "":
@@ -79,12 +88,24 @@ func (f *serverFlags) access(endpoint client.Endpoint) (client.Access, keySource
 	return access, source, nil
 }
 
+// proxyFor reads the proxy variables. net/http exempts only a lower-case localhost,
+// and would hand a proxy the key that was meant to stay on this machine.
+func proxyFor(req *http.Request) (*url.URL, error) {
+	if strings.EqualFold(req.URL.Hostname(), "localhost") {
+		return nil, nil
+	}
+	return http.ProxyFromEnvironment(req)
+}
+
+// parseHeaders reads NAME: VALUE or NAME=VALUE. Its errors do not quote the line.
 func parseHeaders(lines []string) (http.Header, error) {
 	header := http.Header{}
 	for i, line := range lines {
 		name, value, found := strings.Cut(line, ":")
 		if !found || !httpguts.ValidHeaderFieldName(strings.TrimSpace(name)) {
 			name, value, found = strings.Cut(line, "=")
+			// A bare base64 key would pass for a name, and names are stored.
+			found = found && strings.Trim(value, "= ") != ""
 		}
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {

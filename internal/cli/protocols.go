@@ -31,6 +31,19 @@ func protocolNames() string {
 	return strings.Join(names, ", ")
 }
 
+// protocolOfRoute returns the protocol whose route a path ends in, if any.
+func protocolOfRoute(path string) (found wire.Protocol) {
+	longest := 0
+	for _, p := range protocols() {
+		for _, route := range p.Traits().Routes {
+			if strings.HasSuffix(path, route.Path) && len(route.Path) > longest {
+				found, longest = p, len(route.Path)
+			}
+		}
+	}
+	return found
+}
+
 func protocolNamed(name string) (wire.Protocol, error) {
 	for _, p := range protocols() {
 		if p.Traits().Name == name {

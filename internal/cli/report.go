@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,9 @@ func newReportCommand() *cobra.Command {
 }
 
 func writeReport(w io.Writer, dir, format string) error {
+	if !slices.Contains([]string{"text", "json", "markdown", "jsonl", "csv"}, format) {
+		return usageError(fmt.Errorf("unknown --format %q: use %s", format, reportFormats))
+	}
 	folder, err := run.Open(dir)
 	if err != nil {
 		return usageError(err)
@@ -40,8 +44,6 @@ func writeReport(w io.Writer, dir, format string) error {
 		return usageError(err)
 	}
 	switch format {
-	case "text":
-		return report.Text(w, result, styleOf(w))
 	case "json":
 		return report.JSON(w, result)
 	case "markdown":
@@ -51,5 +53,5 @@ func writeReport(w io.Writer, dir, format string) error {
 	case "csv":
 		return report.CSV(w, folder.Records())
 	}
-	return usageError(fmt.Errorf("unknown --format %q: use %s", format, reportFormats))
+	return report.Text(w, result, styleOf(w))
 }

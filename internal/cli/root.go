@@ -26,7 +26,7 @@ func Main() int {
 // Run runs one command and returns its exit code. Ending ctx is an interrupt.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRootCommand()
-	root.SetArgs(args)
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -35,9 +35,12 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := checkDashes(root, args)
+	if err == nil {
+		cmd, err = root.ExecuteContextC(ctx)
+	}
 	if err != nil && !started {
-		err = usageError(fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath()))
+		err = usageError(fmt.Errorf("%s\nRun '%s --help' for usage", explainUsage(cmd, args, err), cmd.CommandPath()))
 	}
 	if err != nil {
 		fmt.Fprintln(stderr, "tokenmeter:", err)
@@ -55,6 +58,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetUsageFunc(plainSwitches(root.UsageFunc()))
 	root.AddCommand(newDemoCommand(), newBenchCommand(), newReportCommand(), newSimCommand())
 	return root
 }
