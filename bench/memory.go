@@ -1,0 +1,41 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"syscall"
+)
+
+func megabytes(bytes int64) float64 { return float64(bytes) / 1e6 }
+
+// measureMemory takes the peak resident size of whole runs, the summary included.
+func measureMemory(ctx context.Context, l *lab) error {
+	s := fastStreams()
+	result, _, err := l.benchSim(ctx, s.simFlags(), s.benchFlags())
+	if err != nil {
+		return err
+	}
+	l.check("peak memory at 1024 streams", megabytes(result.peakBytes), 90, " MB")
+
+	counts := [2]int{50_000, 450_000}
+	var peaks [2]int64
+	for i, count := range counts {
+		result, _, err := l.benchSim(ctx, []string{"--ttft", "20ms", "--itl", "1ms"},
+			[]string{"-c", "128", "-n", strconv.Itoa(count), "--output-tokens", "4"})
+		if err != nil {
+			return err
+		}
+		peaks[i] = result.peakBytes
+	}
+	// A child's peak starts from its parent's size, which could mask the smaller run.
+	var self syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &self); err != nil || int64(self.Maxrss)<<10 >= peaks[0] { //nolint:unconvert // it is int32 on some systems
+		return errors.Join(errors.New("this process is too large to measure its children's memory"), err)
+	}
+	l.check("growth of the peak", float64(peaks[1]-peaks[0])/float64(counts[1]-counts[0]), 100, " bytes a request")
+	l.note("%.1f MB for %d requests, %.1f MB for %d", megabytes(peaks[0]), counts[0], megabytes(peaks[1]), counts[1])
+	return nil
+}

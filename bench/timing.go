@@ -1,0 +1,65 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"tokenmeter/internal/run"
+	"tokenmeter/internal/sim"
+)
+
+// measureTiming compares each request's TTFT with the one that sim logged for it.
+func measureTiming(ctx context.Context, l *lab) error {
+	for _, s := range []scenario{fastStreams(), slowStreams()} {
+		result, log, err := l.benchSim(ctx, s.simFlags(), s.benchFlags())
+		if err != nil {
+			return err
+		}
+		errs, err := ttftErrors(result.dir, log)
+		if err != nil {
+			return err
+		}
+		slices.Sort(errs)
+		rank := func(q float64) float64 { return errs[int(math.Ceil(q*float64(len(errs))))-1] }
+		l.check(fmt.Sprintf("p99 error of TTFT at %d streams", s.streams), rank(0.99), 0.1, " ms")
+		l.note("p50 %.3f ms, p99.9 %.3f ms, max %.3f ms over %d requests; %s between tokens; peak memory %.0f MB",
+			rank(0.5), rank(0.999), rank(1), len(errs), s.itl, megabytes(result.peakBytes))
+	}
+	return nil
+}
+
+// ttftErrors returns the absolute error, in milliseconds, of every measured request.
+func ttftErrors(dir, log string) ([]float64, error) {
+	truth := map[string]float64{}
+	err := readLog(log, func(t sim.Timing) {
+		if t.TTFTMS != nil {
+			truth[t.ID] = *t.TTFTMS
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	folder, err := run.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	var errs []float64
+	for r, err := range folder.Records() {
+		if err != nil {
+			return nil, err
+		}
+		if r.Warmup {
+			continue
+		}
+		actual, logged := truth[r.ResponseID]
+		if !logged || r.FirstOutput == nil {
+			return nil, fmt.Errorf("request %s has no TTFT on one side", r.ResponseID)
+		}
+		errs = append(errs, math.Abs(r.FirstOutput.Milliseconds()-actual))
+	}
+	return errs, nil
+}
