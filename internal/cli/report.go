@@ -26,7 +26,7 @@ func newReportCommand() *cobra.Command {
 			return writeReport(cmd.OutOrStdout(), args[0], format)
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "`FORMAT`: "+reportFormats)
+	cmd.Flags().StringVar(&format, "format", "text", "the `FORMAT`: "+reportFormats)
 	return cmd
 }
 
