@@ -58,7 +58,7 @@ func NewPool(scheme, address string, options Options) *Pool {
 	p := &Pool{scheme: scheme, address: address, options: options}
 	p.transport = &http.Transport{
 		DialContext:     p.dial,
-		Proxy:           options.Proxy,
+		Proxy:           p.proxy,
 		TLSClientConfig: options.TLS.Clone(),
 		Protocols:       &protocols,
 		// A compressor on the way would hold tokens back.
@@ -66,6 +66,15 @@ func NewPool(scheme, address string, options Options) *Pool {
 		MaxResponseHeaderBytes: 1 << 20,
 	}
 	return p
+}
+
+// proxy asks about the whole address. NewClientConn leaves out the port and the
+// brackets of IPv6, so that entries of NO_PROXY would not match.
+func (p *Pool) proxy(*http.Request) (*url.URL, error) {
+	if p.options.Proxy == nil {
+		return nil, nil
+	}
+	return p.options.Proxy(&http.Request{URL: &url.URL{Scheme: p.scheme, Host: p.address}})
 }
 
 func (p *Pool) dial(ctx context.Context, network, address string) (net.Conn, error) {
@@ -102,9 +111,11 @@ func (p *Pool) Open(ctx context.Context) (*Conn, error) {
 // Get returns an idle connection, or else a new one.
 func (p *Pool) Get(ctx context.Context) (*Conn, error) {
 	for conn := p.takeIdle(); conn != nil; conn = p.takeIdle() {
-		if conn.http.Err() == nil {
+		// Err would miss one that is about to close, as after "Connection: close".
+		if conn.http.Available() > 0 {
 			return conn, nil
 		}
+		conn.Close()
 	}
 	return p.Open(ctx)
 }

@@ -32,11 +32,11 @@ type stampedConn struct {
 	read  stampReader
 	watch *Watch
 
-	mu       sync.Mutex
-	armed    bool // the next write starts a request
-	started  time.Time
-	lastRead time.Time
-	arrival  Arrival
+	mu      sync.Mutex
+	armed   bool // the next write starts a request
+	started time.Time
+	emptied time.Time // when the socket last held nothing unread
+	arrival Arrival
 }
 
 func newStampedConn(conn net.Conn, watch *Watch) *stampedConn {
@@ -53,12 +53,12 @@ func newStampedConn(conn net.Conn, watch *Watch) *stampedConn {
 func (c *stampedConn) Read(p []byte) (int, error) {
 	n, stamp, err := c.read(p)
 	if n > 0 {
-		c.noteRead(time.Now(), stamp)
+		c.noteRead(time.Now(), stamp, n < len(p))
 	}
 	return n, err
 }
 
-func (c *stampedConn) noteRead(now, stamp time.Time) {
+func (c *stampedConn) noteRead(now, stamp time.Time, tookAll bool) {
 	var age time.Duration
 	if !stamp.IsZero() {
 		// The stamp is wall-clock time, which can be set. Its age carries over to the
@@ -71,9 +71,12 @@ func (c *stampedConn) noteRead(now, stamp time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A read of several packets carries the newest one's stamp. The oldest came
-	// after the last read, and waited no longer than this process is behind.
-	doubt := max(0, min(behind-age, at.Sub(c.lastRead)))
-	c.arrival, c.lastRead = Arrival{At: at, Kernel: !stamp.IsZero(), Doubt: doubt}, now
+	// after the socket was emptied, and waited no longer than this process is behind.
+	doubt := max(0, min(behind-age, at.Sub(c.emptied)))
+	c.arrival = Arrival{At: at, Kernel: !stamp.IsZero(), Doubt: doubt}
+	if tookAll {
+		c.emptied = now
+	}
 }
 
 func (c *stampedConn) Write(p []byte) (int, error) {
@@ -81,7 +84,7 @@ func (c *stampedConn) Write(p []byte) (int, error) {
 	if c.armed {
 		c.armed = false
 		c.started = time.Now()
-		c.lastRead = c.started
+		c.emptied = c.started
 	}
 	c.mu.Unlock()
 	return c.Conn.Write(p)
