@@ -37,28 +37,27 @@ var errTimeout = errors.New("request timed out")
 // and sent is false. Ending ctx cuts the request off.
 func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (result Result, sent bool) {
 	call, err := c.encode(req)
-	var conn *transport.Conn
+	first := link{err: err}
 	if err == nil {
-		conn, err = c.pool.Get(ctx)
+		first = connect(ctx, c.pool.Get)
 	}
 	if !gate() {
-		if conn != nil {
-			c.pool.PutUnused(conn)
+		if first.conn != nil {
+			c.pool.PutUnused(first.conn)
 		}
 		return Result{}, false
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, errTimeout)
 	defer cancel()
 
-	x := c.attempt(ctx, conn, err, call)
+	x := c.attempt(ctx, first, call)
 	if x.diedStale {
 		// Servers close idle connections without warning. That is no failure of this
 		// request, which they never saw.
 		c.pool.NoteLetdown()
-		first := x.started
-		conn, err = c.pool.Open(ctx)
-		x = c.attempt(ctx, conn, err, call)
-		x.record.Resent, result.Reconnecting = true, x.started.Sub(first)
+		firstStarted := x.started
+		x = c.attempt(ctx, connect(ctx, c.pool.Open), call)
+		x.record.Resent, result.Reconnecting = true, x.started.Sub(firstStarted)
 	}
 	x.finish(req)
 	result.Record, result.Started = x.record, x.started
@@ -77,11 +76,29 @@ func (c *Client) encode(req wire.Request) (wire.Call, error) {
 	return call, err
 }
 
-// attempt sends call on conn, unless there was an error in getting that far.
-func (c *Client) attempt(ctx context.Context, conn *transport.Conn, err error, call wire.Call) *exchange {
-	x := &exchange{client: c, conn: conn, started: time.Now()}
+// A link is an open connection, or the reason why there is none.
+type link struct {
+	conn   *transport.Conn
+	err    error
+	wasted *meter.Micros // on an opening that failed
+}
+
+func connect(ctx context.Context, open func(context.Context) (*transport.Conn, error)) link {
+	began := time.Now()
+	conn, err := open(ctx)
 	if err != nil {
-		x.fail(ctx, meter.Connect, explainConnect(err))
+		return link{err: errors.New(explainConnect(err)), wasted: new(meter.ToMicros(time.Since(began)))}
+	}
+	return link{conn: conn}
+}
+
+// attempt sends call, unless there was an error in getting that far.
+func (c *Client) attempt(ctx context.Context, via link, call wire.Call) *exchange {
+	x := &exchange{client: c, conn: via.conn, started: time.Now()}
+	if via.err != nil {
+		// Unrecorded, the wait for a dead server would pass for our own lateness.
+		x.record.Connect = via.wasted
+		x.fail(ctx, meter.Connect, via.err.Error())
 		return x
 	}
 	x.run(ctx, call)

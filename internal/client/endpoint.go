@@ -74,8 +74,11 @@ func parseURL(text string) (*url.URL, error) {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil {
+	if err != nil || strings.ContainsAny(u.Hostname(), "[]") {
 		return nil, errors.New("the URL is not valid: give a host and port, " + urlExample)
+	}
+	if !hasScheme && (u.Host == "http:" || u.Host == "https:") {
+		return nil, errors.New("the URL's scheme needs two slashes after it, " + urlExample)
 	}
 	if u.Scheme != "http" && u.Scheme != "https" {
 		return nil, fmt.Errorf("the URL's scheme is %q: use http or https, %s", u.Scheme, urlExample)
@@ -141,8 +144,8 @@ func (e Endpoint) String() string {
 	u := e.base
 	var masked []string
 	for _, name := range slices.Sorted(maps.Keys(u.Query())) {
-		if u.Query().Get(name) == "" {
-			name = "" // a bare token is a value
+		if strings.Trim(u.Query().Get(name), "=") == "" {
+			name = "" // a bare token is a value, and may end in padding
 		}
 		masked = append(masked, strings.TrimPrefix(url.QueryEscape(name)+"="+scrub.Mask, "="))
 	}
@@ -154,6 +157,7 @@ func (e Endpoint) String() string {
 func (e Endpoint) secrets() []string {
 	var secrets []string
 	for pair := range strings.SplitSeq(e.base.RawQuery, "&") {
+		pair = strings.TrimRight(pair, "=")
 		value := pair[strings.Index(pair, "=")+1:]
 		decoded, _ := url.QueryUnescape(value) // if it fails, the raw form is all there is to echo
 		secrets = append(secrets, value, decoded)

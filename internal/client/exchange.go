@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -82,7 +83,7 @@ func (x *exchange) send(ctx context.Context, call wire.Call) *http.Response {
 	case !answered.Load():
 		x.diedStale = mayBeStale && ctx.Err() == nil && time.Since(x.started) < staleWithin
 		x.fail(ctx, meter.Connect, "the connection closed before any response: "+err.Error())
-	case errors.Is(err, io.ErrUnexpectedEOF):
+	case errors.Is(err, io.ErrUnexpectedEOF), is[*net.OpError](err):
 		x.fail(ctx, meter.Truncated, "the connection closed inside the response's header")
 	default:
 		x.fail(ctx, meter.Malformed, "the response is not HTTP: "+err.Error())
@@ -138,7 +139,7 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 	}
 	x.record.Outcome = meter.OK
 	x.record.End = x.timeline.end()
-	return atEOF || (readErr == nil && x.drain(resp.Body, buffer))
+	return atEOF || (readErr == nil && !resp.Close && x.drain(resp.Body, buffer))
 }
 
 // drain reads the little that follows a stream's last event, so that the
