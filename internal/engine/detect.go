@@ -85,7 +85,9 @@ func (info *Info) addModel(id string, aliases gjson.Result, secrets scrub.Secret
 	}
 	model := Model{ID: id, Label: secrets.Quote(id)}
 	aliases.ForEach(func(_, alias gjson.Result) bool {
-		model.Aliases = append(model.Aliases, alias.Str)
+		if alias.Str != "" {
+			model.Aliases = append(model.Aliases, alias.Str)
+		}
 		return len(model.Aliases) < maxModels
 	})
 	info.Models = append(info.Models, model)
