@@ -9,16 +9,17 @@ const (
 )
 
 // A breaker notices a server that fails every request. Failures come back sooner
-// than answers, so a streak of them proves nothing while a request from before
-// the streak is still running.
+// than answers, so even a long streak of them proves nothing until the requests
+// that were running beside it have failed too.
 type breaker struct {
 	started, ended int // requests, numbered as they start
 	everWorked     bool
 
 	streak      int
 	streakBegan time.Time
-	elders      int // the requests numbered below this started before the streak
-	eldersLeft  int
+	// The requests numbered below elders started before the streak became long
+	// enough. It is zero until then.
+	elders, eldersLeft int
 }
 
 // start returns a new request's number.
@@ -32,15 +33,18 @@ func (b *breaker) inFlight() int { return b.started - b.ended }
 // end reports whether it is time to give up.
 func (b *breaker) end(number int, failed bool, now time.Time) bool {
 	b.ended++
-	switch {
-	case !failed:
-		b.streak, b.everWorked = 0, true
+	if !failed {
+		b.streak, b.elders, b.everWorked = 0, 0, true
 		return false
-	case b.streak == 0:
-		b.streakBegan, b.elders, b.eldersLeft = now, b.started, b.inFlight()
+	}
+	if b.streak++; b.streak == 1 {
+		b.streakBegan = now
+	}
+	switch {
 	case number < b.elders:
 		b.eldersLeft--
+	case b.elders == 0 && b.streak >= failuresToGiveUp && (!b.everWorked || now.Sub(b.streakBegan) >= outageToGiveUp):
+		b.elders, b.eldersLeft = b.started, b.inFlight()
 	}
-	b.streak++
-	return b.streak >= failuresToGiveUp && b.eldersLeft == 0 && (!b.everWorked || now.Sub(b.streakBegan) >= outageToGiveUp)
+	return b.elders > 0 && b.eldersLeft == 0
 }

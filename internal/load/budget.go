@@ -28,6 +28,13 @@ func (b *Budget) reserve(asked meter.Lengths) bool {
 	return true
 }
 
+// refund returns what was reserved for a request that was never sent.
+func (b *Budget) refund(asked meter.Lengths) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spent -= asked.Input + asked.Output
+}
+
 // settle replaces what was reserved with what was used. A request with no exact
 // count may still be billed in full, so it gets nothing back.
 func (b *Budget) settle(r *meter.Record) {

@@ -16,7 +16,7 @@ func (p *pass) runClosed(ctx context.Context) {
 	for i := range p.plan.Concurrency {
 		share := float64(i) / float64(p.plan.Concurrency)
 		begins := p.begins.Add(time.Duration(share * float64(p.plan.Ramp)))
-		if !sleepUntil(ctx, begins) {
+		if p.over() || !sleepUntil(ctx, begins) {
 			break
 		}
 		streams.Go(func() { p.runStream(ctx, begins) })

@@ -35,11 +35,15 @@ func (p *pass) runOpen(ctx context.Context) {
 	for {
 		due := p.begins.Add(schedule.next())
 		j, ok := p.claim(due)
-		if !ok || !sleepUntil(ctx, due.Add(-p.lead)) {
+		if !ok {
 			return
 		}
-		blocked, ok := admitted.acquire(waiting)
+		var blocked time.Duration
+		if ok = sleepUntil(ctx, due.Add(-p.lead)); ok {
+			blocked, ok = admitted.acquire(waiting)
+		}
 		if !ok || p.closed(time.Now()) {
+			p.Budget.refund(j.asked)
 			p.giveUp(j, schedule)
 			return
 		}
@@ -107,12 +111,9 @@ func (a *arrival) annotate(result *client.Result) {
 	wait := meter.Wait{Cap: min(total, meter.ToMicros(a.capped))}
 
 	connecting := meter.ToMicros(result.Reconnecting)
-	if overdue := meter.ToMicros(a.ready.Sub(a.due)); overdue > 0 {
-		if opening := result.Record.Connect; opening != nil {
-			connecting += min(overdue, *opening)
-		} else if result.Record.Outcome == meter.Connect {
-			connecting += overdue
-		}
+	// The opening that a resent request records is already part of Reconnecting.
+	if opening := result.Record.Connect; opening != nil && !result.Record.Resent {
+		connecting += min(max(0, meter.ToMicros(a.ready.Sub(a.due))), *opening)
 	}
 	wait.Connect = min(total-wait.Cap, connecting)
 	wait.Late = total - wait.Cap - wait.Connect

@@ -21,14 +21,20 @@ type pass struct {
 	begins, opens time.Time
 	abort         context.CancelFunc
 
-	mu        sync.Mutex
+	// recording keeps the journal and the tally in one order, so that their sums
+	// round alike. It is apart from mu, which a request needs in order to start.
+	recording sync.Mutex
 	tally     *meter.Tally // nil in a pass of warm-up requests
+
+	mu        sync.Mutex
 	reason    meter.Reason // set once no more requests may be claimed
 	claimed   int          // towards plan.Requests
 	sent      int
 	unsent    int
 	breaker   breaker
 	lastError string
+	// openingStall is the part inside the window of a stall across its opening.
+	openingStall time.Duration
 }
 
 // A job is a request that has its place in the pass.
@@ -69,8 +75,7 @@ func (p *pass) run(parent context.Context) {
 	if p.plan.Duration > 0 {
 		defer time.AfterFunc(time.Until(p.closes().Add(p.plan.Grace)), abort).Stop()
 	}
-	// A stall before the window spoils nothing.
-	defer time.AfterFunc(time.Until(p.opens), func() { p.Watch.TakeStall() }).Stop()
+	defer time.AfterFunc(time.Until(p.opens), p.forgetEarlyStalls).Stop()
 	p.current.Store(p)
 
 	if p.plan.Rate > 0 {
@@ -87,6 +92,19 @@ func (p *pass) run(parent context.Context) {
 	case p.reason == "", p.reason == meter.EndedByCount && p.unsent > 0:
 		p.reason = meter.EndedByDuration
 	}
+}
+
+// forgetEarlyStalls runs as the window opens: a stall before then spoils nothing.
+func (p *pass) forgetEarlyStalls() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.openingStall = min(p.Watch.TakeStall(), time.Since(p.opens))
+}
+
+func (p *pass) over() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.reason != ""
 }
 
 // claim gives the next job, for a request that is due at the given time, unless
@@ -138,23 +156,30 @@ func (p *pass) send(ctx context.Context, j job, gate func() bool, annotate func(
 		return true
 	})
 	if !sent {
+		p.Budget.refund(j.asked)
 		return false
 	}
 	r := &result.Record
 	r.Stage, r.Index, r.Warmup, r.Asked, r.Start = p.stage, j.index, j.warmup, j.asked, p.clock(result.Started)
 	annotate(&result)
 	p.Budget.settle(r)
-	p.Journal.Record(r)
+	p.record(r)
 	p.count(r, number)
 	return true
+}
+
+func (p *pass) record(r *meter.Record) {
+	p.recording.Lock()
+	defer p.recording.Unlock()
+	p.Journal.Record(r)
+	if p.tally != nil {
+		p.tally.Add(r)
+	}
 }
 
 func (p *pass) count(r *meter.Record, number int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.tally != nil {
-		p.tally.Add(r)
-	}
 	if !r.Warmup {
 		p.sent++
 	}

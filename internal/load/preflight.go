@@ -97,8 +97,11 @@ func (p *Preflight) probe(ctx context.Context, item workload.Item) (*meter.Recor
 				continue
 			}
 		}
-		if try >= probeTries || !mayPass(r) || !sleepUntil(ctx, time.Now().Add(probePause)) {
+		if try >= probeTries || !mayPass(r) {
 			return nil, refusal
+		}
+		if !sleepUntil(ctx, time.Now().Add(probePause)) {
+			return nil, ctx.Err()
 		}
 	}
 }

@@ -75,13 +75,15 @@ func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome 
 		measured.run(ctx)
 	}
 
+	measured.mu.Lock()
 	ending := meter.Ending{
 		Stage: stage.Index, Reason: measured.reason, Sent: measured.sent, Unsent: measured.unsent,
-		LongestStall: meter.ToMicros(r.Watch.TakeStall()),
+		LongestStall: meter.ToMicros(max(measured.openingStall, r.Watch.TakeStall())),
 	}
+	measured.mu.Unlock()
 	r.Journal.End(ending)
-	measured.mu.Lock()
-	defer measured.mu.Unlock()
+	measured.recording.Lock()
+	defer measured.recording.Unlock()
 	return Outcome{measured.tally.Summarize(ending), measured.lastError}
 }
 
@@ -103,22 +105,25 @@ func (r *Runner) Progress() Progress {
 		return Progress{Phase: "connecting", Elapsed: time.Since(r.Epoch), Fraction: -1}
 	}
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	inFlight, sent := p.breaker.inFlight(), p.sent
+	p.mu.Unlock()
 	now := time.Now()
-	progress := Progress{Phase: "warm-up", Elapsed: now.Sub(r.Epoch), Fraction: -1, InFlight: p.breaker.inFlight()}
+	progress := Progress{Phase: "warm-up", Elapsed: now.Sub(r.Epoch), Fraction: -1, InFlight: inFlight}
 	switch {
 	case now.Before(p.begins):
 		progress.Phase = "connecting"
 	case now.Before(p.begins.Add(p.plan.Ramp)):
 		progress.Phase = "ramp"
 	case p.tally != nil && !now.Before(p.opens):
+		p.recording.Lock()
 		progress.Phase, progress.Progress = "measuring", p.tally.Progress()
+		p.recording.Unlock()
 		if p.closed(now) {
 			progress.Phase = "finishing"
 		}
 		progress.Fraction = r.Budget.share()
 		if p.plan.Requests > 0 {
-			progress.Fraction = max(progress.Fraction, float64(p.sent)/float64(p.plan.Requests))
+			progress.Fraction = max(progress.Fraction, float64(sent)/float64(p.plan.Requests))
 		}
 		if p.plan.Duration > 0 {
 			progress.Fraction = max(progress.Fraction, now.Sub(p.opens).Seconds()/p.plan.Duration.Seconds())
