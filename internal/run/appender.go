@@ -48,7 +48,9 @@ func (a *appender) append(value any) {
 		a.dropped++
 		return
 	}
-	a.err = json.NewEncoder(a.backlog).Encode(value)
+	if a.err = json.NewEncoder(a.backlog).Encode(value); a.err != nil {
+		a.dropped++
+	}
 	select {
 	case a.wake <- struct{}{}:
 	default:

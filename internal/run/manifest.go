@@ -5,6 +5,7 @@ package run
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 
 	"tokenmeter/internal/meter"
@@ -74,6 +75,17 @@ type Environment struct {
 type mark struct {
 	Begin *meter.Stage  `json:"begin,omitzero"`
 	End   *meter.Ending `json:"end,omitzero"`
+}
+
+func (m *mark) validate() error {
+	const largest = 1 << 61 // so that the window's end cannot overflow
+	switch {
+	case m.Begin != nil && (min(m.Begin.Opens, m.Begin.Duration) < 0 || max(m.Begin.Opens, m.Begin.Duration) > largest):
+		return errors.New("the window's times are negative or absurd")
+	case m.End != nil && m.End.Reason == "":
+		return errors.New("the stage's end has no reason")
+	}
+	return nil
 }
 
 // A Result is what a run found. Its JSON form is the output of --json.

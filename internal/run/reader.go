@@ -49,7 +49,10 @@ func Open(dir string) (*Folder, error) {
 		return nil, fmt.Errorf("%s has format %d, and this tokenmeter reads up to %d: upgrade it", dir, version.Format, Format)
 	}
 	f := &Folder{dir: dir}
-	if err := json.Unmarshal(data, &f.Manifest); err != nil {
+	if err = json.Unmarshal(data, &f.Manifest); err == nil {
+		_, err = f.Manifest.Started.MarshalJSON() // some times can be read but not written
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return f, nil
@@ -77,7 +80,7 @@ func (f *Folder) Result() (Result, error) {
 		if (m.Begin != nil && m.Begin.Index != len(tallies)) || (m.End != nil && (m.End.Stage != len(tallies)-1 || len(tallies) == 0)) {
 			return errors.New("a stage is out of order")
 		}
-		return nil
+		return m.validate()
 	}
 	for m, err := range readLines(filepath.Join(f.dir, stagesFile), inOrder) {
 		switch {

@@ -7,9 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"tokenmeter/internal/meter"
 )
+
+const closeTimeout = 30 * time.Second
 
 // A Writer fills a new run folder. Begin, Record and End never wait for the disk,
 // and may be called concurrently; what went wrong in them comes out of Close.
@@ -70,9 +73,17 @@ func (w *Writer) Record(r *meter.Record) { w.records.append(r) }
 // End stores the end of a stage.
 func (w *Writer) End(ending meter.Ending) { w.stages.append(mark{End: &ending}) }
 
-// Close stores the result and whatever is still in memory.
+// Close stores the result and whatever is still in memory. It gives up on a disk
+// that hangs, so that the result can still be shown.
 func (w *Writer) Close(result Result) error {
-	return errors.Join(w.records.close(), w.stages.close(), w.writeFile(summaryFile, result))
+	stored := make(chan error, 1)
+	go func() { stored <- errors.Join(w.records.close(), w.stages.close(), w.writeFile(summaryFile, result)) }()
+	select {
+	case err := <-stored:
+		return err
+	case <-time.After(closeTimeout):
+		return fmt.Errorf("the disk had not taken the run within %s, so %s may be incomplete", closeTimeout, w.dir)
+	}
 }
 
 // Discard removes what Create made, for a run that never began.

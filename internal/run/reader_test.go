@@ -1,0 +1,123 @@
+package run
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tokenmeter/internal/meter"
+)
+
+func replaceLine(number int, with string) func(string) string {
+	return func(text string) string {
+		lines := strings.SplitAfter(text, "\n")
+		lines[number-1] = with
+		return strings.Join(lines, "")
+	}
+}
+
+func cut(bytes int) func(string) string {
+	return func(text string) string { return text[:len(text)-bytes] }
+}
+
+func become(text string) func(string) string { return func(string) string { return text } }
+
+func TestRunThatWasCutShort(t *testing.T) {
+	for _, test := range []struct {
+		name, file string
+		edit       func(string) string
+		sent       int
+		ended      meter.Reason
+		incomplete bool
+	}{
+		{"only the last newline", recordsFile, cut(1), 5, meter.EndedByDuration, false},
+		{"blank lines and CRLF", recordsFile, strings.NewReplacer("\n", "\r\n\n").Replace, 5, meter.EndedByDuration, false},
+		{"a cut record", recordsFile, cut(20), 4, meter.EndedByDuration, true},
+		{"a cut end mark", stagesFile, cut(20), 5, meter.Killed, true},
+		{"no end mark", stagesFile, replaceLine(4, ""), 5, meter.Killed, true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			dir, live := writeRun(t)
+			put(t, dir, test.file, test.edit(contents(dir, test.file)))
+			stages := must(readResult(dir)).Stages
+			if diff := cmp.Diff(live.Stages[0], stages[0]); diff != "" {
+				t.Errorf("the first stage (-live +read):\n%s", diff)
+			}
+			last := stages[1]
+			incomplete := slices.ContainsFunc(last.Verdict.Findings, func(f meter.Finding) bool {
+				return f.Code == "incomplete" && f.Severity == meter.Invalid
+			})
+			if last.Requests.Sent != test.sent || last.Ended != test.ended || incomplete != test.incomplete {
+				t.Errorf("%d sent, ended by %s, verdict %+v", last.Requests.Sent, last.Ended, last.Verdict)
+			}
+		})
+	}
+}
+
+func TestDamageIsNamed(t *testing.T) {
+	for _, test := range []struct {
+		name, file string
+		edit       func(string) string
+		want       string
+	}{
+		{"a cut line in the middle", recordsFile, replaceLine(3, "{\"stage\":0,\"ind\n"), "records.jsonl, line 3, is damaged"},
+		{"a bad last line that is whole", recordsFile, replaceLine(12, "oops\n"), "records.jsonl, line 12, is damaged"},
+		{"an unknown outcome", recordsFile, replaceLine(2, `{"outcome":"fine"}`+"\n"), "line 2, is damaged: unknown outcome"},
+		{"a negative stage", recordsFile, replaceLine(2, `{"outcome":"ok","stage":-1}`+"\n"), "records.jsonl, line 2,"},
+		{"an end with no beginning", stagesFile, replaceLine(1, ""), "stages.jsonl, line 1, is damaged: a stage is out of order"},
+		{"an end with no reason", stagesFile, replaceLine(2, `{"end":{}}`+"\n"), "stages.jsonl, line 2,"},
+		{"a negative window", stagesFile, replaceLine(1, `{"begin":{"opens_us":-1}}`+"\n"), "stages.jsonl, line 1,"},
+		{"no stage", stagesFile, become(""), "stopped before it measured anything"},
+		{"a newer format", manifestFile, become(`{"format":2,"started":{}}`), "has format 2, and this tokenmeter reads up to 1: upgrade"},
+		{"someone else's manifest", manifestFile, become(`{"name":"x"}`), "run.json is damaged, or is not tokenmeter's"},
+		{"a start that cannot be written", manifestFile, become(`{"format":1,"started":"2026-01-01T00:00:00+24:00"}`), "run.json is damaged"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			dir, _ := writeRun(t)
+			put(t, dir, test.file, test.edit(contents(dir, test.file)))
+			if _, err := readResult(dir); err == nil || !strings.Contains(err.Error(), test.want) {
+				t.Errorf("got %v, want %q", err, test.want)
+			}
+		})
+	}
+}
+
+func TestWrongFolder(t *testing.T) {
+	dir, _ := writeRun(t)
+	if err := os.Remove(filepath.Join(dir, recordsFile)); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]string{
+		dir:                        "not whole",
+		filepath.Dir(dir):          "name one, such as " + dir,
+		filepath.Join(dir, "typo"): "give the folder that bench printed",
+		t.TempDir():                "is not a run folder",
+	} {
+		if _, err := readResult(path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", path, err, want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	seed, _ := writeRun(f)
+	f.Add(contents(seed, manifestFile), contents(seed, stagesFile), contents(seed, recordsFile))
+	f.Add(`{"format":1}`, `{"begin":{"rate":1e308,"template_tokens":-1e308}}`, `{"outcome":"ok","first_output_us":9,"first_answer_us":1,"gaps_us":[0]}`)
+	f.Add(`{"format":1}`, `{"begin":{}}`+"\n"+`{"end":{"reason":"duration","unsent":-1}}`, `{"outcome":"ok","gaps_us":[35184372088832],"first_event_tokens":-5}`)
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, manifest, stages, records string) {
+		put(t, dir, manifestFile, manifest)
+		put(t, dir, stagesFile, stages)
+		put(t, dir, recordsFile, records)
+		if result, err := readResult(dir); err == nil {
+			if _, err := json.Marshal(result); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}
