@@ -60,7 +60,7 @@ func drain(url string) error {
 			switch {
 			case err != nil || n == 0:
 				return errors.Join(errors.New("a stream broke"), err)
-			case !bytes.HasSuffix(buffer[:n], []byte("\r\n0\r\n\r\n")):
+			case !bytes.HasSuffix(buffer[:n], []byte("0\r\n\r\n")):
 			case elapsed < s.ramp+s.duration:
 				_, err = unix.Write(fd, request)
 			default:

@@ -147,14 +147,13 @@ func resemblesStream(start []byte) bool {
 
 func (d *Decoder) readEvent(event sse.Event) error {
 	d.events++
-	data := string(event.Data)
 	switch {
 	case event.Name == "error":
-		return NewServerError(data)
-	case event.Name == "ping" || data == "":
+		return NewServerError(string(event.Data))
+	case event.Name == "ping" || len(event.Data) == 0:
 		return nil
 	}
-	delta, err := d.parser.Event(event.Name, data)
+	delta, err := d.parser.Event(event.Name, event.Data)
 	if err != nil {
 		return err
 	}

@@ -62,8 +62,8 @@ type Adapter interface {
 
 // A Parser reads one response, and keeps its Reply current.
 type Parser interface {
-	// Event reads one event of a stream.
-	Event(name, data string) (Delta, error)
+	// Event reads one event of a stream. It must not keep data.
+	Event(name string, data []byte) (Delta, error)
 	// Whole reads a response that was not streamed.
 	Whole(body string) (Delta, error)
 }

@@ -95,7 +95,11 @@ func (c Chat) Adapt(status int, message string) (wire.Protocol, bool) {
 }
 
 // NewParser implements wire.Protocol.
-func (Chat) NewParser(_ http.Header, reply *wire.Reply) wire.Parser { return parser{reply} }
+func (Chat) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
+	return &parser{reply: reply}
+}
 
 // NewParser implements wire.Protocol.
-func (Completions) NewParser(_ http.Header, reply *wire.Reply) wire.Parser { return parser{reply} }
+func (Completions) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
+	return &parser{reply: reply}
+}

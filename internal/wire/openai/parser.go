@@ -13,12 +13,14 @@ import (
 // choice keeps its text.
 type parser struct {
 	reply *wire.Reply
+	last  envelope
 }
 
 // chunk holds the parts of an event or a whole body. They are found in one pass,
 // since this runs for every token.
 type chunk struct {
 	delta      wire.Delta
+	lastText   gjson.Result // the latest string that went into delta
 	hasChoice  bool
 	finish     gjson.Result
 	usage      gjson.Result
@@ -28,7 +30,14 @@ type chunk struct {
 	isProgress bool
 }
 
-func (p parser) Event(_, data string) (wire.Delta, error) {
+func (p *parser) Event(_ string, data []byte) (wire.Delta, error) {
+	if delta, ok := p.last.open(data); ok {
+		return delta, nil
+	}
+	return p.parseEvent(string(data))
+}
+
+func (p *parser) parseEvent(data string) (wire.Delta, error) {
 	if strings.TrimSpace(data) == "[DONE]" {
 		// [DONE] alone is no success: llama-cpp-python sends it after cutting a stream.
 		p.reply.Ended = true
@@ -45,10 +54,11 @@ func (p parser) Event(_, data string) (wire.Delta, error) {
 		// Usage on its own closes an answer only if no output follows it.
 		p.reply.Complete = false
 	}
+	p.last = envelopeOf(data, &c)
 	return c.delta, nil
 }
 
-func (p parser) Whole(body string) (wire.Delta, error) {
+func (p *parser) Whole(body string) (wire.Delta, error) {
 	var c chunk
 	if err := p.read(body, &c); err != nil {
 		return wire.Delta{}, err
@@ -63,7 +73,7 @@ func (p parser) Whole(body string) (wire.Delta, error) {
 	return c.delta, nil
 }
 
-func (p parser) read(data string, c *chunk) error {
+func (p *parser) read(data string, c *chunk) error {
 	doc, err := wire.ParseObject(data)
 	if err != nil {
 		return err
@@ -132,7 +142,7 @@ func (c *chunk) readChoice(choice gjson.Result) {
 		case "delta", "message":
 			c.readMessage(value)
 		case "text":
-			c.delta.Text += value.Str
+			c.addText(&c.delta.Text, value)
 		case "finish_reason":
 			c.finish = value
 		}
@@ -148,7 +158,7 @@ func (c *chunk) readMessage(message gjson.Result) {
 		case "reasoning", "reasoning_content":
 			// Some builds of vLLM send the same text under both names.
 			if c.delta.Reasoning == "" {
-				c.delta.Reasoning = value.Str
+				c.addText(&c.delta.Reasoning, value)
 			}
 		case "tool_calls":
 			c.delta.ToolCall += join(value, "function.name", "function.arguments")
@@ -164,7 +174,14 @@ func (c *chunk) readContent(content gjson.Result) {
 		c.delta.Text += join(content, "text")
 		return
 	}
-	c.delta.Text += content.Str
+	c.addText(&c.delta.Text, content)
+}
+
+func (c *chunk) addText(output *string, text gjson.Result) {
+	if text.Str != "" {
+		*output += text.Str
+		c.lastText = text
+	}
 }
 
 // join concatenates the strings at the given paths of every element of list.
@@ -185,7 +202,7 @@ func (c *chunk) hasPlaceholderUsage() bool {
 	return c.hasChoice && c.usage.Get("completion_tokens").Raw == "0" && c.usage.Get("prompt_tokens").Raw == "0"
 }
 
-func (p parser) readUsage(usage gjson.Result) {
+func (p *parser) readUsage(usage gjson.Result) {
 	u := &p.reply.Usage
 	wire.SetCount(&u.Input, usage.Get("prompt_tokens"))
 	wire.SetCount(&u.Output, usage.Get("completion_tokens"))
@@ -195,7 +212,7 @@ func (p parser) readUsage(usage gjson.Result) {
 
 // readTimings reads llama.cpp's figures. Its rates are left alone, since their
 // meaning differs between builds.
-func (p parser) readTimings(timings gjson.Result) {
+func (p *parser) readTimings(timings gjson.Result) {
 	wire.SetDuration(&p.reply.Timings.Prefill, timings.Get("prompt_ms"), time.Millisecond)
 	wire.SetDuration(&p.reply.Timings.Decode, timings.Get("predicted_ms"), time.Millisecond)
 

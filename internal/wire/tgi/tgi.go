@@ -87,7 +87,8 @@ type parser struct {
 	tokens int
 }
 
-func (p *parser) Event(_, data string) (wire.Delta, error) {
+func (p *parser) Event(_ string, event []byte) (wire.Delta, error) {
+	data := string(event)
 	doc, err := wire.ParseObject(data)
 	if err != nil {
 		return wire.Delta{}, err

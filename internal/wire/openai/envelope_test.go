@@ -1,0 +1,59 @@
+package openai
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tokenmeter/internal/wire"
+)
+
+func TestEnvelopeOpensTheNextEvent(t *testing.T) {
+	p := &parser{reply: new(wire.Reply)}
+	if _, err := p.Event("", []byte(` {"id":"a","choices":[ {"delta":{"content":"a\n"}}]}`)); err != nil {
+		t.Fatal(err)
+	}
+	delta, ok := p.last.open([]byte(` {"id":"a","choices":[ {"delta":{"content":" é"}}]}`))
+	if !ok || delta.Text != " é" {
+		t.Errorf("got %+v, %t", delta, ok)
+	}
+}
+
+// The shortcut must never give what a full parse would not.
+func FuzzEnvelopeAgreesWithParsing(f *testing.F) {
+	for _, seed := range [][4]string{
+		{`{"choices":[{"delta":{"content":"`, "a", "b", `"}}]}`},
+		{`{"choices":[{"delta":{"content":"`, "a", `b"}}],"error":"x","y":[{"z":{"w":"`, `"}}]}`},
+		{`{"choices":[{"delta":{"content":"`, "a", `\`, `"}}]}`},
+		{`{"choices":[{"delta":{"content":"`, "a", "", `"}}]}`},
+		{`{"choices":[{"text":"`, "a", "b", `"}],"usage":{"completion_tokens":1}}`},
+		{`{"choices":[{"delta":{"reasoning":"a","reasoning_content":"`, "a", "b", `"}}]}`},
+		{`{"choices":[{"delta":{"reasoning":"`, "a", "b", `","reasoning_content":"a"}}]}`},
+		{`{"choices":[{"delta":{"content":"a","refusal":"`, "a", "b", `"}}]}`},
+		{`{"choices":[{"delta":{"content":"`, "a", "b", `","tool_calls":[{"function":{"name":"f"}}]}}]}`},
+	} {
+		f.Add(seed[0], seed[1], seed[2], seed[3])
+	}
+	f.Fuzz(func(t *testing.T, before, first, second, after string) {
+		type result struct {
+			Delta  wire.Delta
+			Reply  wire.Reply
+			Failed bool
+		}
+		read := func(shortcut bool) (r result) {
+			p := &parser{reply: &r.Reply}
+			if _, err := p.Event("", []byte(before+first+after)); err != nil {
+				return result{}
+			}
+			if !shortcut {
+				p.last = envelope{}
+			}
+			delta, err := p.Event("", []byte(before+second+after))
+			r.Delta, r.Failed = delta, err != nil
+			return r
+		}
+		if diff := cmp.Diff(read(false), read(true)); diff != "" {
+			t.Errorf("(-parsed +shortcut):\n%s", diff)
+		}
+	})
+}
