@@ -71,7 +71,7 @@ func fastStreams() scenario {
 }
 
 func slowStreams() scenario {
-	return scenario{10_000, 500 * time.Millisecond, 250 * time.Millisecond, 32, 8 * time.Second, 20 * time.Second}
+	return scenario{10_000, 500 * time.Millisecond, 250 * time.Millisecond, 128, 32 * time.Second, 20 * time.Second}
 }
 
 func (s scenario) simFlags() []string {

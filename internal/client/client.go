@@ -50,13 +50,13 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, errTimeout)
 	defer cancel()
 
-	x := c.attempt(ctx, first, call)
+	x := c.attempt(ctx, first, call, req.MaxTokens)
 	if x.diedStale {
 		// Servers close idle connections without warning. That is no failure of this
 		// request, which they never saw.
 		c.pool.NoteLetdown()
 		firstStarted := x.started
-		x = c.attempt(ctx, connect(ctx, c.pool.Open), call)
+		x = c.attempt(ctx, connect(ctx, c.pool.Open), call, req.MaxTokens)
 		x.record.Resent, result.Reconnecting = true, x.started.Sub(firstStarted)
 	}
 	x.finish(req)
@@ -93,8 +93,9 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 }
 
 // attempt sends call, unless there was an error in getting that far.
-func (c *Client) attempt(ctx context.Context, via link, call wire.Call) *exchange {
+func (c *Client) attempt(ctx context.Context, via link, call wire.Call, maxTokens int) *exchange {
 	x := &exchange{client: c, conn: via.conn, started: time.Now()}
+	x.timeline = timeline{keepText: c.KeepText, expected: min(maxTokens, usualEvents)}
 	if via.err != nil {
 		// Unrecorded, the wait for a dead server would pass for our own lateness.
 		x.record.Connect = via.wasted

@@ -76,7 +76,7 @@ func (x *exchange) send(ctx context.Context, call wire.Call) *http.Response {
 	mayBeStale := x.conn.MayBeStale()
 	resp, err := x.conn.RoundTrip(req)
 	x.started = x.conn.Started()
-	x.timeline = timeline{started: x.started, keepText: x.client.KeepText}
+	x.timeline.started = x.started
 	switch {
 	case err == nil:
 		return resp
@@ -114,7 +114,7 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 	})
 
 	var readErr, err error
-	buffer := make([]byte, 2<<10)
+	buffer := make([]byte, 1<<10)
 	for readErr == nil && err == nil && !decoder.Reply().Ended {
 		var n int
 		n, readErr = resp.Body.Read(buffer)

@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 const (
 	// MaxEvents bounds the output events of one answer.
 	MaxEvents = 1 << 20
+	// Room for more events than this is made only when they come.
+	usualEvents = 256
 	// A read is late when its oldest bytes may have waited this long.
 	lateRead = time.Millisecond
 )
@@ -22,6 +25,7 @@ const (
 type timeline struct {
 	started  time.Time
 	keepText bool
+	expected int // events, to size gaps once
 	// arrival is that of the bytes being decoded.
 	arrival transport.Arrival
 
@@ -60,7 +64,7 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
 
 	now := t.offset(t.arrival)
 	if t.events == 0 {
-		t.first = t.arrival
+		t.first, t.gaps = t.arrival, slices.Grow(t.gaps, t.expected)
 		if reply.Usage.Output != nil {
 			t.firstEventTokens = *reply.Usage.Output
 		}

@@ -5,11 +5,20 @@ import (
 	"time"
 )
 
+// A link speaks one version of HTTP. An http.ClientConn is one.
+type link interface {
+	http.RoundTripper
+	// Available returns how many more requests it can take.
+	Available() int
+	Close() error
+}
+
 // A Conn is one HTTP connection. It carries one request at a time, so that its
 // stamps belong to that request.
 type Conn struct {
-	http    *http.ClientConn
+	link    link
 	socket  *stampedConn
+	watch   *Watch
 	http2   bool
 	opened  time.Time
 	opening time.Duration
@@ -28,7 +37,7 @@ func (c *Conn) MayBeStale() bool { return c.used || time.Since(c.opened) > time.
 func (c *Conn) RoundTrip(req *http.Request) (*http.Response, error) {
 	// HTTP/2 writes frames of its own, so its next write may not be the request.
 	c.socket.arm(!c.http2)
-	return c.http.RoundTrip(req)
+	return c.link.RoundTrip(req)
 }
 
 // Started returns when the first byte of the latest request was written.
@@ -41,12 +50,11 @@ func (c *Conn) Started() time.Time {
 func (c *Conn) Arrival() Arrival {
 	if c.http2 {
 		// Another goroutine reads the socket, ahead of the response's reader.
-		now := time.Now()
-		return Arrival{At: now, Doubt: c.socket.watch.behind(now)}
+		return c.watch.arrivalNow()
 	}
 	_, arrival := c.socket.times()
 	return arrival
 }
 
 // Close closes the connection.
-func (c *Conn) Close() { _ = c.http.Close() }
+func (c *Conn) Close() { _ = c.link.Close() }

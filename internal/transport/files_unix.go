@@ -4,8 +4,8 @@ package transport
 
 import "syscall"
 
-// reservedFiles is room for the run folder, the poller and name look-ups.
-const reservedFiles = 32
+// reservedFiles is room for the run folder, the pollers and name look-ups.
+const reservedFiles = 64
 
 // RoomForConnections tries to raise the limit on open files to fit n connections,
 // and returns how many fit.

@@ -32,9 +32,7 @@ type Options struct {
 // A Pool keeps idle connections to one server. It has no limit, so it can never
 // be a hidden cap on concurrency.
 type Pool struct {
-	scheme, address string
-	options         Options
-	transport       *http.Transport
+	route *route
 
 	mu               sync.Mutex
 	idle             []*Conn
@@ -42,64 +40,21 @@ type Pool struct {
 	reuseIsPointless bool
 }
 
-// socketKey carries the place in which a dial leaves its stampedConn.
-type socketKey struct{}
-
 // NewPool returns a Pool for address, a host and port.
 func NewPool(scheme, address string, options Options) *Pool {
-	if options.Dial == nil {
-		options.Dial = new(net.Dialer).DialContext
-	}
-	var protocols http.Protocols
-	protocols.SetHTTP1(!options.HTTP2)
-	protocols.SetHTTP2(options.HTTP2)
-	protocols.SetUnencryptedHTTP2(options.HTTP2)
-
-	p := &Pool{scheme: scheme, address: address, options: options}
-	p.transport = &http.Transport{
-		DialContext:     p.dial,
-		Proxy:           p.proxy,
-		TLSClientConfig: options.TLS.Clone(),
-		Protocols:       &protocols,
-		// A compressor on the way would hold tokens back.
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: 1 << 20,
-	}
-	return p
-}
-
-// proxy asks about the whole address. NewClientConn leaves out the port and the
-// brackets of IPv6, so that entries of NO_PROXY would not match.
-func (p *Pool) proxy(*http.Request) (*url.URL, error) {
-	if p.options.Proxy == nil {
-		return nil, nil
-	}
-	return p.options.Proxy(&http.Request{URL: &url.URL{Scheme: p.scheme, Host: p.address}})
-}
-
-func (p *Pool) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := p.options.Dial(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	socket := newStampedConn(conn, p.options.Watch)
-	if place, ok := ctx.Value(socketKey{}).(**stampedConn); ok {
-		*place = socket
-	}
-	return socket, nil
+	return &Pool{route: newRoute(scheme, address, options)}
 }
 
 // Open opens a new connection.
 func (p *Pool) Open(ctx context.Context) (*Conn, error) {
-	conn := &Conn{http2: p.options.HTTP2}
-	dialing, cancel := context.WithTimeout(context.WithValue(ctx, socketKey{}, &conn.socket), ConnectTimeout)
+	conn := &Conn{watch: p.route.options.Watch, http2: p.route.options.HTTP2}
+	dialing, cancel := context.WithTimeout(ctx, ConnectTimeout)
 	defer cancel()
 
 	began := time.Now()
-	var err error
-	if conn.http, err = p.transport.NewClientConn(dialing, p.scheme, p.address); err != nil {
+	if err := p.route.open(dialing, conn); err != nil {
 		if ctx.Err() == nil && time.Since(began) >= ConnectTimeout {
-			return nil, fmt.Errorf("no connection to %s within %s", p.address, ConnectTimeout)
+			return nil, fmt.Errorf("no connection to %s within %s", p.route.address, ConnectTimeout)
 		}
 		return nil, err
 	}
@@ -111,8 +66,7 @@ func (p *Pool) Open(ctx context.Context) (*Conn, error) {
 // Get returns an idle connection, or else a new one.
 func (p *Pool) Get(ctx context.Context) (*Conn, error) {
 	for conn := p.takeIdle(); conn != nil; conn = p.takeIdle() {
-		// Err would miss one that is about to close, as after "Connection: close".
-		if conn.http.Available() > 0 {
+		if conn.link.Available() > 0 {
 			return conn, nil
 		}
 		conn.Close()

@@ -82,22 +82,6 @@ func TestOpeningBelongsToTheFirstRequest(t *testing.T) {
 	})
 }
 
-func TestGetPassesOverDeadConnections(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		pool, network := newPipePool(t)
-		alive, dead := must(pool.Get(t.Context())), must(pool.Get(t.Context()))
-		pool.Put(alive)
-		pool.Put(dead)
-		network.far[1].Close()
-		synctest.Wait()
-		got := must(pool.Get(t.Context()))
-		defer got.Close()
-		if got != alive {
-			t.Error("did not get the living connection")
-		}
-	})
-}
-
 func TestGetPassesOverAConnectionThatIsClosing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, network := newPipePool(t)
@@ -136,7 +120,7 @@ func TestGivingUpReuse(t *testing.T) {
 			}
 			conn := must(pool.Get(t.Context()))
 			pool.Put(conn)
-			if open := conn.http.Err() == nil; pool.Reusing() != test.reusing || open != test.reusing {
+			if open := conn.link.Available() > 0; pool.Reusing() != test.reusing || open != test.reusing {
 				t.Errorf("%+v: reusing %t, left open %t", test, pool.Reusing(), open)
 			}
 		})
@@ -148,8 +132,8 @@ func TestRefillReplacesIdleConnections(t *testing.T) {
 		pool, _ := newPipePool(t)
 		old := must(pool.Get(t.Context()))
 		pool.Put(old)
-		if slowest := pool.Refill(t.Context(), 200); slowest != 5*ms || len(pool.idle) != 200 || old.http.Err() == nil {
-			t.Errorf("slowest %s, %d idle, the old one's error %v", slowest, len(pool.idle), old.http.Err())
+		if slowest := pool.Refill(t.Context(), 200); slowest != 5*ms || len(pool.idle) != 200 || old.link.Available() > 0 {
+			t.Errorf("slowest %s, %d idle, the old one has room for %d", slowest, len(pool.idle), old.link.Available())
 		}
 	})
 }

@@ -22,72 +22,58 @@ type Arrival struct {
 	Doubt time.Duration
 }
 
-// A stampReader is Read with the kernel's wall-clock stamp, or the zero Time.
-type stampReader func(p []byte) (n int, stamp time.Time, err error)
+// A socket is a connection whose reads say when their bytes came.
+type socket interface {
+	net.Conn
+	receive(p []byte) (int, Arrival, error)
+	// ended reports whether the peer is known to have closed it.
+	ended() bool
+}
+
+// A clockSocket is the portable socket: it looks at the clock after each read.
+type clockSocket struct {
+	net.Conn
+	watch *Watch
+}
+
+func (s clockSocket) receive(p []byte) (int, Arrival, error) {
+	n, err := s.Read(p)
+	return n, s.watch.arrivalNow(), err
+}
+
+// Only a read would tell. A request that meets a closed connection is sent again.
+func (clockSocket) ended() bool { return false }
 
 // A stampedConn notes the time of its reads and of a request's first write. It
 // lies under TLS, so encryption hides nothing from it.
 type stampedConn struct {
-	net.Conn
-	read  stampReader
-	watch *Watch
+	socket
 
 	mu      sync.Mutex
 	armed   bool // the next write starts a request
 	started time.Time
-	emptied time.Time // when the socket last held nothing unread
 	arrival Arrival
 }
 
-func newStampedConn(conn net.Conn, watch *Watch) *stampedConn {
-	read := kernelStampReader(conn)
-	if read == nil {
-		read = func(p []byte) (int, time.Time, error) {
-			n, err := conn.Read(p)
-			return n, time.Time{}, err
-		}
-	}
-	return &stampedConn{Conn: conn, read: read, watch: watch}
-}
-
 func (c *stampedConn) Read(p []byte) (int, error) {
-	n, stamp, err := c.read(p)
+	n, arrival, err := c.receive(p)
 	if n > 0 {
-		c.noteRead(time.Now(), stamp, n < len(p))
+		c.mu.Lock()
+		// However late we are, no answer came before its request.
+		arrival.Doubt = max(0, min(arrival.Doubt, arrival.At.Sub(c.started)))
+		c.arrival = arrival
+		c.mu.Unlock()
 	}
 	return n, err
-}
-
-func (c *stampedConn) noteRead(now, stamp time.Time, tookAll bool) {
-	var age time.Duration
-	if !stamp.IsZero() {
-		// The stamp is wall-clock time, which can be set. Its age carries over to the
-		// monotonic clock.
-		age = max(0, now.Sub(stamp))
-	}
-	at := now.Add(-age)
-	behind := c.watch.behind(now)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	// A read of several packets carries the newest one's stamp. The oldest came
-	// after the socket was emptied, and waited no longer than this process is behind.
-	doubt := max(0, min(behind-age, at.Sub(c.emptied)))
-	c.arrival = Arrival{At: at, Kernel: !stamp.IsZero(), Doubt: doubt}
-	if tookAll {
-		c.emptied = now
-	}
 }
 
 func (c *stampedConn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	if c.armed {
-		c.armed = false
-		c.started = time.Now()
-		c.emptied = c.started
+		c.armed, c.started = false, time.Now()
 	}
 	c.mu.Unlock()
-	return c.Conn.Write(p)
+	return c.socket.Write(p)
 }
 
 // arm makes the next write the start of a request. Until then the start is now.

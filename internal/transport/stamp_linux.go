@@ -1,34 +1,12 @@
 package transport
 
 import (
-	"io"
-	"net"
-	"os"
 	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
-
-// kernelStampReader turns on receive stamps for conn. It returns nil if it cannot.
-func kernelStampReader(conn net.Conn) stampReader {
-	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return nil
-	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return nil
-	}
-	var optionErr error
-	if err := raw.Control(func(fd uintptr) { optionErr = enableStamps(int(fd)) }); err != nil || optionErr != nil {
-		return nil
-	}
-	r := &receiver{raw: raw}
-	r.attempt = r.recvmsg
-	return r.read
-}
 
 func enableStamps(fd int) error {
 	return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1)
@@ -47,52 +25,44 @@ func holdStampsOn() (release func()) {
 }
 
 // A receiver holds the arguments of recvmsg between calls, so that a read
-// allocates nothing. Like a socket, it has one reader at a time.
+// allocates nothing.
 type receiver struct {
-	raw     syscall.RawConn
-	attempt func(fd uintptr) bool
-
 	header  unix.Msghdr
-	buffer  unix.Iovec
+	vector  unix.Iovec
 	control struct {
 		unix.Cmsghdr
 		stamp unix.Timespec
 	}
-	n     int
-	errno syscall.Errno
+	buffer [32 << 10]byte
 }
 
-func (r *receiver) read(p []byte) (int, time.Time, error) {
-	if len(p) == 0 {
-		return 0, time.Time{}, nil
+// receive reads what fd holds, without waiting. The data is valid until the next
+// call. The stamp is wall-clock time, or zero if the kernel gave none.
+func (r *receiver) receive(fd int) (data []byte, stamp time.Time, errno syscall.Errno) {
+	r.vector.Base = &r.buffer[0]
+	r.vector.SetLen(len(r.buffer))
+	r.header = unix.Msghdr{Iov: &r.vector, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&r.control))}
+	r.header.SetControllen(int(unsafe.Sizeof(r.control)))
+	// The call never blocks, so the scheduler need not be told of it.
+	n, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&r.header)), unix.MSG_DONTWAIT)
+	if errno != 0 {
+		return nil, time.Time{}, errno
 	}
-	r.buffer.Base = &p[0]
-	r.buffer.SetLen(len(p))
-	err := r.raw.Read(r.attempt)
-	r.buffer.Base = nil
-	switch {
-	case err != nil:
-		return 0, time.Time{}, err
-	case r.errno != 0:
-		return 0, time.Time{}, &net.OpError{Op: "read", Net: "tcp", Err: os.NewSyscallError("recvmsg", r.errno)}
-	case r.n == 0:
-		return 0, time.Time{}, io.EOF
-	case r.header.Controllen == 0 || r.control.Level != unix.SOL_SOCKET || r.control.Type != unix.SCM_TIMESTAMPNS:
-		return r.n, time.Time{}, nil
+	if r.header.Controllen > 0 && r.control.Level == unix.SOL_SOCKET && r.control.Type == unix.SCM_TIMESTAMPNS {
+		stamp = time.Unix(r.control.stamp.Unix())
 	}
-	return r.n, time.Unix(r.control.stamp.Unix()), nil
+	return r.buffer[:n], stamp, 0
 }
 
-// recvmsg reports false when there is nothing to read yet.
-func (r *receiver) recvmsg(fd uintptr) bool {
-	for {
-		r.header = unix.Msghdr{Iov: &r.buffer, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&r.control))}
-		r.header.SetControllen(int(unsafe.Sizeof(r.control)))
-		// The socket never blocks, so the scheduler need not be told of the call.
-		n, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&r.header)), 0)
-		if errno != unix.EINTR {
-			r.n, r.errno = int(n), errno
-			return errno != unix.EAGAIN
-		}
+// newArrival dates bytes that were read at now, and that would have been read by
+// due had they been there and we on time.
+func newArrival(now, stamp, due time.Time) Arrival {
+	a := Arrival{At: now, Kernel: !stamp.IsZero()}
+	if a.Kernel {
+		// The wall clock can be set, so only the stamp's age is carried over to the
+		// monotonic one.
+		a.At = now.Add(-max(0, now.Sub(stamp)))
 	}
+	a.Doubt = max(0, a.At.Sub(due))
+	return a
 }

@@ -18,7 +18,11 @@ func socketPair(t *testing.T) (near *stampedConn, far *net.TCPConn) {
 	t.Cleanup(holdStampsOn())
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	near = newStampedConn(must(net.Dial("tcp", listener.Addr().String())), nil)
+	swept, ok := new(sweepers).adopt(must(net.Dial("tcp", listener.Addr().String())), nil)
+	if !ok {
+		t.Fatal("the socket cannot be swept")
+	}
+	near = &stampedConn{socket: swept}
 	far = must(listener.Accept()).(*net.TCPConn)
 	t.Cleanup(func() { near.Close(); far.Close() })
 
@@ -31,6 +35,27 @@ func socketPair(t *testing.T) (near *stampedConn, far *net.TCPConn) {
 	}
 	t.Fatal("the kernel stamps no packet")
 	return nil, nil
+}
+
+func TestNewArrival(t *testing.T) {
+	zero := time.Now()
+	for _, test := range []struct {
+		name                       string
+		now, stamp, due, at, doubt time.Duration
+	}{
+		{"a prompt read", 10 * ms, 10 * ms, 11 * ms, 10 * ms, 0},
+		{"a late read of an old packet", 50 * ms, 10 * ms, 10 * ms, 10 * ms, 0},
+		{"a late read with a fresh stamp", 50 * ms, 48 * ms, 10 * ms, 48 * ms, 38 * ms},
+		{"a stamp from the future", 10 * ms, time.Minute, 10 * ms, 10 * ms, 0},
+	} {
+		got := newArrival(zero.Add(test.now), zero.Add(test.stamp), zero.Add(test.due))
+		if want := (Arrival{zero.Add(test.at), true, test.doubt}); got != want {
+			t.Errorf("%s: at %s, doubt %s", test.name, got.At.Sub(zero), got.Doubt)
+		}
+	}
+	if got, want := newArrival(zero, time.Time{}, zero.Add(-4*ms)), (Arrival{zero, false, 4 * ms}); got != want {
+		t.Errorf("with no stamp: got %+v", got)
+	}
 }
 
 func TestLateReadCarriesThePacketsTime(t *testing.T) {

@@ -6,6 +6,8 @@ import "net"
 
 // Other systems do not stamp TCP packets.
 
-func kernelStampReader(net.Conn) stampReader { return nil }
+type sweepers struct{}
+
+func (*sweepers) adopt(net.Conn, *Watch) (socket, bool) { return nil, false }
 
 func holdStampsOn() (release func()) { return func() {} }

@@ -9,67 +9,21 @@ import (
 
 const ms = time.Millisecond
 
-// watchBehind returns a Watch that is always late by the given time.
-func watchBehind(late time.Duration) *Watch {
-	w := &Watch{origin: time.Now()}
-	w.nextBeat.Store(int64(time.Hour))
-	w.lastLate.Store(int64(late))
-	return w
+func stamped(conn net.Conn, watch *Watch) *stampedConn {
+	return &stampedConn{socket: clockSocket{conn, watch}}
 }
 
-func TestArrivalAndDoubt(t *testing.T) {
-	const unstamped = -1
-	// Times count from the request's first write.
-	type read struct {
-		at, stamp time.Duration
-		fills     bool // the buffer, so that more may be left
-	}
-	for _, test := range []struct {
-		name      string
-		behind    time.Duration
-		reads     []read
-		at, doubt time.Duration // of the last read
-	}{
-		{"a prompt read", 0, []read{{at: 10 * ms, stamp: 10 * ms}}, 10 * ms, 0},
-		{"a late read of an old packet", 40 * ms, []read{{at: 50 * ms, stamp: 10 * ms}}, 10 * ms, 0},
-		{"a late read with a fresh stamp", 40 * ms, []read{{at: 50 * ms, stamp: 48 * ms}}, 48 * ms, 38 * ms},
-		{"nothing came before the request", 400 * ms, []read{{at: 50 * ms, stamp: 48 * ms}}, 48 * ms, 48 * ms},
-		{"nor before the last read", 40 * ms, []read{{at: 45 * ms, stamp: 45 * ms}, {at: 50 * ms, stamp: 48 * ms}}, 48 * ms, 3 * ms},
-		{"unless that left bytes behind", 40 * ms,
-			[]read{{at: 50 * ms, stamp: 30 * ms, fills: true}, {at: 50 * ms, stamp: 48 * ms}}, 48 * ms, 38 * ms},
-		{"a stamp from the future", 0, []read{{at: 10 * ms, stamp: time.Minute}}, 10 * ms, 0},
-		{"no stamp", 4 * ms, []read{{at: 10 * ms, stamp: unstamped}}, 10 * ms, 4 * ms},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				near, far := net.Pipe()
-				far.Close()
-				conn := newStampedConn(near, watchBehind(test.behind))
-				conn.arm(true)
-				start := time.Now()
-				_, _ = conn.Write([]byte("x")) // only its time matters
-
-				var last read
-				conn.read = func(p []byte) (n int, stamp time.Time, err error) {
-					time.Sleep(time.Until(start.Add(last.at)))
-					if last.stamp != unstamped {
-						stamp = start.Add(last.stamp)
-					}
-					if last.fills {
-						return len(p), stamp, nil
-					}
-					return 1, stamp, nil
-				}
-				for _, last = range test.reads {
-					if _, err := conn.Read(make([]byte, 8)); err != nil {
-						t.Fatal(err)
-					}
-				}
-				_, got := conn.times()
-				if got.At.Sub(start) != test.at || got.Doubt != test.doubt || got.Kernel != (last.stamp != unstamped) {
-					t.Errorf("at %s, doubt %s, kernel %t; want at %s, doubt %s", got.At.Sub(start), got.Doubt, got.Kernel, test.at, test.doubt)
-				}
-			})
+func TestDoubtNeverReachesBackPastTheRequest(t *testing.T) {
+	for behind, want := range map[time.Duration]time.Duration{4 * ms: 4 * ms, 400 * ms: 50 * ms} {
+		synctest.Test(t, func(t *testing.T) {
+			near, far := net.Pipe()
+			conn := stamped(near, &Watch{lastBeat: time.Now().Add(50 * ms), lastLate: behind})
+			conn.arm(false)
+			time.AfterFunc(50*ms, func() { _, _ = far.Write([]byte("x")) })
+			must(conn.Read(make([]byte, 8)))
+			if _, got := conn.times(); got.Doubt != want {
+				t.Errorf("%s behind: a doubt of %s, want %s", behind, got.Doubt, want)
+			}
 		})
 	}
 }
@@ -78,7 +32,7 @@ func TestStartIsTheFirstWriteOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		far.Close()
-		conn := newStampedConn(near, nil)
+		conn := stamped(near, nil)
 		conn.arm(true)
 		want := time.Now().Add(3 * ms)
 		for range 2 {
@@ -95,7 +49,7 @@ func TestFallbackSaysItIsNotTheKernel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		go func() { _, _ = far.Write([]byte("x")) }()
-		conn := newStampedConn(near, nil)
+		conn := stamped(near, nil)
 		time.Sleep(30 * ms)
 		if _, err := conn.Read(make([]byte, 8)); err != nil {
 			t.Fatal(err)

@@ -2,60 +2,49 @@ package transport
 
 import (
 	"context"
+	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
 const (
-	beatPeriod  = time.Millisecond
+	beatPeriod  = 2 * time.Millisecond
 	stallPeriod = 10 * time.Millisecond
+	// The runtime's timers are only as fine as its poller's milliseconds.
+	timerSlack = time.Millisecond
 )
 
-// A Watch measures this process's own lateness, which no stamp can show: a
-// stalled reader finds fresh stamps on old bytes.
-//
-// It keeps two measures. A beat that arrives the way socket data does tells how
-// far behind the readers are. A plain timer, which the scheduler serves first,
-// tells when nothing ran at all.
+// A Watch measures this process's own lateness, in two ways. A gap between signs
+// of life, from a timer or a sweep of the sockets, is a stall. A beat that queues as
+// readers do gives the doubt of a time that was read from the clock.
 //
 // A nil Watch sees no lateness.
 type Watch struct {
-	origin time.Time
-	stop   func()
-
-	// In nanoseconds: when the next beat is due, from origin; how late the last was.
-	nextBeat, lastLate atomic.Int64
+	stop func()
 
 	mu       sync.Mutex
+	lastBeat time.Time
+	lastLate time.Duration
 	lastSeen time.Time
 	longest  time.Duration
 }
 
-// A pulse wakes its one waiter at a given time.
-type pulse interface {
-	// wait returns false once the pulse's context has ended.
-	wait(until time.Time) bool
-	// slack is the lateness that is the pulse's own.
-	slack() time.Duration
-}
-
 // StartWatch starts a Watch. The caller must Stop it.
 func StartWatch() *Watch {
+	w := &Watch{lastBeat: time.Now(), lastSeen: time.Now()}
 	ctx, cancel := context.WithCancel(context.Background())
-	return startWatch(ctx, cancel, newPulse(ctx))
-}
-
-func startWatch(ctx context.Context, cancel func(), beats pulse) *Watch {
-	w := &Watch{origin: time.Now(), lastSeen: time.Now()}
-	release := holdStampsOn()
 	var running sync.WaitGroup
-	running.Go(func() { w.followBeats(beats) })
-	running.Go(func() {
-		for (timerPulse{ctx}).wait(time.Now().Add(stallPeriod)) {
-			w.noteAlive()
-		}
-	})
+	repeat := func(period time.Duration, f func()) {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				time.Sleep(period)
+				f()
+			}
+		})
+	}
+	repeat(stallPeriod, w.noteAlive)
+	repeat(beatPeriod, w.beat)
+	release := holdStampsOn()
 	w.stop = func() {
 		cancel()
 		running.Wait()
@@ -67,29 +56,35 @@ func startWatch(ctx context.Context, cancel func(), beats pulse) *Watch {
 // Stop ends the Watch.
 func (w *Watch) Stop() { w.stop() }
 
-func (w *Watch) followBeats(beats pulse) {
-	for {
-		due := time.Now().Add(beatPeriod)
-		expected := due.Add(beats.slack())
-		w.nextBeat.Store(int64(expected.Sub(w.origin)))
-		if !beats.wait(due) {
-			return
-		}
-		w.lastLate.Store(int64(max(0, time.Since(expected))))
-	}
+func (w *Watch) beat() {
+	runtime.Gosched() // to the back of the queue
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := time.Now()
+	w.lastBeat, w.lastLate = now, w.overdue(now)
 }
 
-// behind estimates how long data that is read now has waited. After a hold-up the
-// beat may be served before the sockets or after them, so both beats count.
-func (w *Watch) behind(now time.Time) time.Duration {
+// overdue returns how late the next beat is.
+func (w *Watch) overdue(now time.Time) time.Duration {
+	return max(0, now.Sub(w.lastBeat)-beatPeriod-timerSlack)
+}
+
+// arrivalNow dates bytes that have just been read. After a hold-up the beat may be
+// served before the readers or after them, so both the last and the next count.
+func (w *Watch) arrivalNow() Arrival {
+	now := time.Now()
 	if w == nil {
-		return 0
+		return Arrival{At: now}
 	}
-	overdue := now.Sub(w.origin) - time.Duration(w.nextBeat.Load())
-	return max(0, overdue) + time.Duration(w.lastLate.Load())
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return Arrival{At: now, Doubt: w.overdue(now) + w.lastLate}
 }
 
 func (w *Watch) noteAlive() {
+	if w == nil {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
@@ -110,16 +105,3 @@ func (w *Watch) TakeStall() time.Duration {
 	w.longest = 0
 	return longest
 }
-
-// A timerPulse is the portable pulse.
-type timerPulse struct {
-	ctx context.Context
-}
-
-func (p timerPulse) wait(until time.Time) bool {
-	time.Sleep(time.Until(until))
-	return p.ctx.Err() == nil
-}
-
-// The runtime's timers are only as fine as its poller's milliseconds.
-func (timerPulse) slack() time.Duration { return time.Millisecond }

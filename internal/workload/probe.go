@@ -56,7 +56,7 @@ func (c composer) sample(seed uint64, units int) *sample {
 		place := hash(seed, streamProbe) + uint64(i)*(math.MaxUint64/samplePrompts)
 		if i%parts == 0 {
 			text = append(text, ' ')
-			text = append(text, c.compose(opening{key: hash(place)}, place, units/parts)...)
+			text = append(text, c.compose(nil, opening{key: hash(place)}, place, units/parts)...)
 		} else {
 			text = c.body.appendText(text, place, units/parts)
 		}

@@ -1,6 +1,9 @@
 package workload
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	// openingWords, of over 9 bits each, give an opening more than 60 bits.
@@ -39,9 +42,9 @@ type opening struct {
 	index int
 }
 
-// compose returns a prompt of the given number of units. When they are few, the opening comes first, then
+// compose appends a prompt of the given number of units. When they are few, the opening comes first, then
 // the request.
-func (c composer) compose(o opening, place uint64, units int) []byte {
+func (c composer) compose(text []byte, o opening, place uint64, units int) []byte {
 	bodyUnits, request := max(units-openingUnits, 0), ""
 	switch {
 	case bodyUnits >= requestUnits:
@@ -49,7 +52,7 @@ func (c composer) compose(o opening, place uint64, units int) []byte {
 	case bodyUnits >= shortRequestUnits:
 		bodyUnits, request = bodyUnits-shortRequestUnits, shortRequest
 	}
-	text := make([]byte, 0, frameBytes+c.body.size(place, bodyUnits))
+	text = slices.Grow(text, frameBytes+c.body.size(place, bodyUnits))
 	text = c.appendOpening(text, o, units)
 	text = c.body.appendText(text, place, bodyUnits)
 	return append(text, request...)

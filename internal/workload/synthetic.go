@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -52,6 +53,7 @@ type Synthetic struct {
 	composer composer
 	scale    atomic.Pointer[Scale]
 	probes   atomic.Uint64 // made so far, so that none is sent twice
+	scratch  sync.Pool     // of *[]byte
 }
 
 // NewSynthetic checks the spec and loads its corpus, if it names one. Until Calibrate succeeds, a unit is
@@ -94,7 +96,14 @@ func (s *Synthetic) Item(stage, k int) Item {
 	// Golden steps cover a corpus evenly, so even a short run sees all its kinds of text.
 	place := hash(s.spec.Seed, streamBody, uint64(stage)) + uint64(k)*golden
 	first := opening{key: hash(s.salt, streamOpening, uint64(stage)), index: k}
-	return Item{Prompt: string(s.composer.compose(first, place, units)), InputTokens: input, OutputTokens: output}
+
+	text, _ := s.scratch.Get().(*[]byte)
+	if text == nil {
+		text = new([]byte)
+	}
+	defer s.scratch.Put(text)
+	*text = s.composer.compose((*text)[:0], first, place, units)
+	return Item{Prompt: string(*text), InputTokens: input, OutputTokens: output}
 }
 
 // Lengths returns the lengths of Item(stage, k) without making its text.

@@ -1,0 +1,156 @@
+package transport
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync"
+	"sync/atomic"
+)
+
+const maxHeaderBytes = 1 << 20
+
+var errHeaderTooLarge = fmt.Errorf("its header is larger than the limit of %d MiB", maxHeaderBytes>>20)
+
+// An http1Conn does its HTTP/1.1 in the caller's goroutine, with net/http's
+// writer and parser. An http.ClientConn would add two goroutines a connection,
+// whose stacks double the memory and lengthen every garbage collection.
+type http1Conn struct {
+	conn    net.Conn // with TLS, if any
+	socket  socket   // beneath it
+	proxy   *url.URL // set if requests are handed to a proxy, not tunnelled
+	buffers *sync.Pool
+
+	limited io.LimitedReader
+	reader  *bufio.Reader
+	idle    atomic.Bool
+}
+
+func newHTTP1Conn(conn net.Conn, socket socket, proxy *url.URL, buffers *sync.Pool) *http1Conn {
+	c := &http1Conn{conn: conn, socket: socket, proxy: proxy, buffers: buffers, limited: io.LimitedReader{R: conn}}
+	c.reader = bufio.NewReaderSize(&c.limited, 1<<10)
+	c.idle.Store(true)
+	return c
+}
+
+// Available returns 1 if the connection can take a request, and else 0.
+func (c *http1Conn) Available() int {
+	if c.idle.Load() && !c.socket.ended() {
+		return 1
+	}
+	return 0
+}
+
+// Close skips TLS's farewell, which could block. HTTP does not need it.
+func (c *http1Conn) Close() error {
+	c.idle.Store(false)
+	return c.socket.Close()
+}
+
+// RoundTrip implements http.RoundTripper.
+func (c *http1Conn) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	if !c.idle.Swap(false) || ctx.Err() != nil {
+		return nil, cmp.Or(context.Cause(ctx), net.ErrClosed)
+	}
+	release := context.AfterFunc(ctx, func() { _ = c.Close() })
+	// A server may refuse a request before it has read it all, and its answer
+	// says more than the broken write.
+	writeErr := c.write(req)
+	resp, err := c.readHeader(req)
+	if err != nil {
+		release()
+		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), c.Close())
+	}
+	resp.Body = &http1Body{Reader: resp.Body, ctx: ctx, conn: c, release: release, keepAlive: !resp.Close && !req.Close && writeErr == nil}
+	return resp, nil
+}
+
+// write sends the request in one piece, so that its start is one moment.
+func (c *http1Conn) write(req *http.Request) (err error) {
+	buffer := c.buffers.Get().(*bytes.Buffer)
+	defer c.buffers.Put(buffer)
+	buffer.Reset()
+	if c.proxy == nil {
+		err = req.Write(buffer)
+	} else {
+		req = req.Clone(req.Context())
+		authorizeProxy(req.Header, c.proxy)
+		err = req.WriteProxy(buffer)
+	}
+	if err != nil {
+		return errors.Join(err, c.Close()) // no answer will come
+	}
+	_, err = c.conn.Write(buffer.Bytes())
+	return err
+}
+
+func (c *http1Conn) readHeader(req *http.Request) (*http.Response, error) {
+	c.limited.N = maxHeaderBytes
+	if _, err := c.reader.Peek(1); err != nil {
+		return nil, err
+	}
+	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotFirstResponseByte != nil {
+		trace.GotFirstResponseByte()
+	}
+	for {
+		resp, err := http.ReadResponse(c.reader, req)
+		switch {
+		case err != nil && c.limited.N <= 0:
+			return nil, errHeaderTooLarge
+		case err != nil:
+			return nil, err
+		case resp.StatusCode >= http.StatusOK || resp.StatusCode == http.StatusSwitchingProtocols:
+			c.limited.N = math.MaxInt64
+			return resp, nil
+		}
+	}
+}
+
+// An http1Body frees its connection at its end. Unlike the body that it wraps, it
+// does not read on when it is closed early.
+type http1Body struct {
+	io.Reader
+	ctx       context.Context
+	conn      *http1Conn
+	release   func() bool
+	keepAlive bool
+	done      bool
+}
+
+func (b *http1Body) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if err != nil {
+		whole := errors.Is(err, io.EOF)
+		if b.finish(whole); !whole {
+			err = cmp.Or(context.Cause(b.ctx), err)
+		}
+	}
+	return n, err
+}
+
+func (b *http1Body) Close() error {
+	b.finish(b.Reader == http.NoBody)
+	return nil
+}
+
+func (b *http1Body) finish(whole bool) {
+	if b.done {
+		return
+	}
+	b.done = true
+	if b.release() && whole && b.keepAlive && b.conn.reader.Buffered() == 0 {
+		b.conn.idle.Store(true)
+		return
+	}
+	_ = b.conn.Close()
+}
