@@ -81,7 +81,7 @@ func (s scenario) simFlags() []string {
 func (s scenario) benchFlags() []string {
 	return []string{
 		"-c", strconv.Itoa(s.streams), "--output-tokens", strconv.Itoa(s.outputTokens),
-		"--ramp", s.ramp.String(), "-d", s.duration.String(),
+		"--ramp", s.ramp.String(), "-d", s.duration.String(), "--grace", "1m",
 	}
 }
 

@@ -5,8 +5,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"strconv"
-	"syscall"
+	"strings"
 )
 
 func megabytes(bytes int64) float64 { return float64(bytes) / 1e6 }
@@ -20,7 +22,7 @@ func measureMemory(ctx context.Context, l *lab) error {
 	}
 	l.check("peak memory at 1024 streams", megabytes(result.peakBytes), 90, " MB")
 
-	counts := [2]int{50_000, 450_000}
+	counts := [2]int{25_000, 225_000}
 	var peaks [2]int64
 	for i, count := range counts {
 		result, _, err := l.benchSim(ctx, []string{"--ttft", "20ms", "--itl", "1ms"},
@@ -31,11 +33,21 @@ func measureMemory(ctx context.Context, l *lab) error {
 		peaks[i] = result.peakBytes
 	}
 	// A child's peak starts from its parent's size, which could mask the smaller run.
-	var self syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &self); err != nil || int64(self.Maxrss)<<10 >= peaks[0] { //nolint:unconvert // it is int32 on some systems
+	if own, err := ownPeak(); err != nil || own >= peaks[0] {
 		return errors.Join(errors.New("this process is too large to measure its children's memory"), err)
 	}
 	l.check("growth of the peak", float64(peaks[1]-peaks[0])/float64(counts[1]-counts[0]), 100, " bytes a request")
 	l.note("%.1f MB for %d requests, %.1f MB for %d", megabytes(peaks[0]), counts[0], megabytes(peaks[1]), counts[1])
 	return nil
+}
+
+func ownPeak() (int64, error) {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		return 0, err
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kilobytes int64
+	_, err = fmt.Sscan(line, &kilobytes)
+	return kilobytes << 10, err
 }
