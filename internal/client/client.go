@@ -17,7 +17,10 @@ type Client struct {
 	Route    *wire.Route // replaces the protocol's own
 	Extra    wire.Extra
 	Timeout  time.Duration // from a request's start to its end
+	// KeepText stores the prompt and the answer in the record.
 	KeepText bool
+	// ReturnAnswer puts the answer in the Result, for counting.
+	ReturnAnswer bool
 }
 
 // A Result is a finished request.
@@ -25,6 +28,8 @@ type Result struct {
 	// Record is complete but for its place in the run, which the caller knows.
 	Record  meter.Record
 	Started time.Time
+	// Answer is the whole output, reasoning included. It is not masked.
+	Answer string
 	// Reconnecting is the time lost between the gate and Started to a dead connection.
 	Reconnecting time.Duration
 }
@@ -60,7 +65,7 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 		x.record.Resent, result.Reconnecting = true, x.started.Sub(firstStarted)
 	}
 	x.finish(req)
-	result.Record, result.Started = x.record, x.started
+	result.Record, result.Started, result.Answer = x.record, x.started, x.timeline.text.String()
 	return result, true
 }
 
@@ -95,7 +100,7 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 // attempt sends call, unless there was an error in getting that far.
 func (c *Client) attempt(ctx context.Context, via link, call wire.Call, maxTokens int) *exchange {
 	x := &exchange{client: c, conn: via.conn, started: time.Now()}
-	x.timeline = timeline{keepText: c.KeepText, expected: min(maxTokens, usualEvents)}
+	x.timeline = timeline{keepText: c.KeepText || c.ReturnAnswer, expected: min(maxTokens, usualEvents)}
 	if via.err != nil {
 		// Unrecorded, the wait for a dead server would pass for our own lateness.
 		x.record.Connect = via.wasted

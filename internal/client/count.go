@@ -1,33 +1,9 @@
 package client
 
 import (
-	"unicode/utf8"
-
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/wire"
 )
-
-// A textSize is enough to estimate the tokens of a text that is not kept.
-type textSize struct {
-	narrow int // bytes of alphabetic scripts
-	wide   int // characters of scripts that take about a token each
-}
-
-func (s *textSize) add(text string) {
-	const firstWideRune = 0x2E80
-	for _, r := range text {
-		if r >= firstWideRune {
-			s.wide++
-		} else {
-			s.narrow += utf8.RuneLen(r)
-		}
-	}
-}
-
-func (s textSize) tokens() int {
-	const bytesPerToken = 4
-	return s.wide + (s.narrow+bytesPerToken-1)/bytesPerToken
-}
 
 // count takes the server's latest counts, and estimates the input and output
 // where it gave none. The length that was asked for is never a count.
@@ -42,9 +18,7 @@ func (x *exchange) count(req wire.Request) {
 		return
 	}
 	if !r.Input.Known() {
-		var prompt textSize
-		prompt.add(req.Prompt)
-		r.Input = meter.Count{N: prompt.tokens(), Source: meter.Estimate}
+		r.Input = meter.Count{N: meter.EstimateTokens(req.Prompt), Source: meter.Estimate}
 	}
 	if !r.Output.Known() {
 		r.Output = meter.Count{N: estimateOutput(r.Events(), x.timeline.size), Source: meter.Estimate}
@@ -60,8 +34,8 @@ func serverCount(n *int) meter.Count {
 
 // estimateOutput trusts the events, which on most engines are a token each,
 // unless they hold far too much text for that.
-func estimateOutput(events int, size textSize) int {
-	if byText := size.tokens(); byText > 2*events {
+func estimateOutput(events int, size meter.TextSize) int {
+	if byText := size.Tokens(); byText > 2*events {
 		return byText
 	}
 	return events

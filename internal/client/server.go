@@ -136,7 +136,16 @@ func (e *UnreachableError) Error() string { return e.Reason }
 // Get fetches a page, on a connection of its own.
 func (s *Server) Get(ctx context.Context, route wire.Route) (Page, error) {
 	const maxPageSize = 8 << 20
-	req, err := s.newRequest(ctx, http.MethodGet, route, nil)
+	return s.fetch(ctx, http.MethodGet, route, nil, maxPageSize)
+}
+
+// Post makes an unmeasured request, on a connection of its own.
+func (s *Server) Post(ctx context.Context, route wire.Route, body []byte) (Page, error) {
+	return s.fetch(ctx, http.MethodPost, route, body, wire.MaxBodySize)
+}
+
+func (s *Server) fetch(ctx context.Context, method string, route wire.Route, body []byte, limit int64) (Page, error) {
+	req, err := s.newRequest(ctx, method, route, body)
 	if err != nil {
 		return Page{}, err
 	}
@@ -150,6 +159,6 @@ func (s *Server) Get(ctx context.Context, route wire.Route) (Page, error) {
 		return Page{}, err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxPageSize))
-	return Page{resp.StatusCode, resp.Header, string(body)}, err
+	page, err := io.ReadAll(io.LimitReader(resp.Body, limit))
+	return Page{resp.StatusCode, resp.Header, string(page)}, err
 }

@@ -35,7 +35,7 @@ type timeline struct {
 	gaps             []meter.Micros
 	firstEventTokens int
 	reasoning        bool
-	size             textSize
+	size             meter.TextSize
 	text             strings.Builder
 
 	// The latest event had output, and no newer event has shared its read.
@@ -85,7 +85,7 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
 
 	t.reasoning = t.reasoning || delta.Reasoning != ""
 	for _, text := range [...]string{delta.Reasoning, delta.Text, delta.ToolCall} {
-		t.size.add(text)
+		t.size.Add(text)
 		if t.keepText {
 			t.text.WriteString(text)
 		}

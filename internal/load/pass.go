@@ -20,6 +20,7 @@ type pass struct {
 	lead          time.Duration
 	begins, opens time.Time
 	abort         context.CancelFunc
+	counting      *counting
 
 	// recording keeps the journal and the tally in one order, so that their sums
 	// round alike. It is apart from mu, which a request needs in order to start.
@@ -71,7 +72,7 @@ func (p *pass) closed(now time.Time) bool { return p.plan.Duration > 0 && !now.B
 func (p *pass) run(parent context.Context) {
 	ctx, abort := context.WithCancel(parent)
 	defer abort()
-	p.abort = abort
+	p.abort, p.counting = abort, newCounting(parent, p.Counter)
 	if p.plan.Duration > 0 {
 		defer time.AfterFunc(time.Until(p.closes().Add(p.plan.Grace)), abort).Stop()
 	}
@@ -83,6 +84,7 @@ func (p *pass) run(parent context.Context) {
 	} else {
 		p.runClosed(ctx)
 	}
+	p.counting.finish()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -162,13 +164,13 @@ func (p *pass) send(ctx context.Context, j job, gate func() bool, annotate func(
 	r := &result.Record
 	r.Stage, r.Index, r.Warmup, r.Asked, r.Start = p.stage, j.index, j.warmup, j.asked, p.clock(result.Started)
 	annotate(&result)
-	p.Budget.settle(r)
-	p.record(r)
 	p.count(r, number)
+	p.counting.then(r, req.Prompt, result.Answer, p.record)
 	return true
 }
 
 func (p *pass) record(r *meter.Record) {
+	p.Budget.settle(r)
 	p.recording.Lock()
 	defer p.recording.Unlock()
 	p.Journal.Record(r)

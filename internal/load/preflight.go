@@ -41,17 +41,24 @@ type Preflight struct {
 
 	// Records holds every request that was sent.
 	Records []meter.Record
+	// Answered holds those that succeeded, with their prompts.
+	Answered []Probe
+}
+
+// A Probe is a prompt, and what the server made of it.
+type Probe struct {
+	Prompt string
+	Record *meter.Record
 }
 
 // Run fails if the run could not work.
 func (p *Preflight) Run(ctx context.Context) error {
-	worked := false
 	err := p.Workload.Calibrate(func(item workload.Item) (int, error) {
 		r, err := p.probe(ctx, item)
 		if err != nil {
 			return 0, err
 		}
-		worked = true
+		p.Answered = append(p.Answered, Probe{item.Prompt, r})
 		if r.Input.Source != meter.Server {
 			return 0, workload.ErrNoCount
 		}
@@ -59,7 +66,7 @@ func (p *Preflight) Run(ctx context.Context) error {
 	})
 	// A server that works now and then is worth measuring, even if the prompts' length
 	// is less exact. The verdict will say both.
-	if refusal, ok := errors.AsType[*RefusalError](err); ok && worked && mayPass(&refusal.Record) {
+	if refusal, ok := errors.AsType[*RefusalError](err); ok && len(p.Answered) > 0 && mayPass(&refusal.Record) {
 		return nil
 	}
 	return err

@@ -33,6 +33,7 @@ type Runner struct {
 	Request wire.Request
 	Budget  *Budget
 	Journal Journal
+	Counter Counter // may be nil
 	Watch   *transport.Watch
 	// Epoch is the zero of the run's clock.
 	Epoch time.Time

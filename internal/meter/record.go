@@ -168,4 +168,5 @@ func (r *Record) hiddenReasoning() int {
 	return r.Reasoning.N
 }
 
-func (r *Record) guessed() bool { return r.Input.Source == Estimate || r.Output.Source == Estimate }
+// Guessed reports whether the input or the output count is an estimate.
+func (r *Record) Guessed() bool { return r.Input.Source == Estimate || r.Output.Source == Estimate }

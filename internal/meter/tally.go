@@ -157,7 +157,7 @@ func (a *answers) add(r *Record, stage Stage) {
 	a.events += r.Events()
 	a.lateEvents += r.Doubt.LateEvents
 	a.hiddenReasoning += r.hiddenReasoning()
-	if r.guessed() {
+	if r.Guessed() {
 		a.guessed++
 	}
 	if r.Streamed != stage.Stream {

@@ -108,7 +108,7 @@ func (e evidence) estimatedCounts() *Finding {
 	const code = "estimated_counts"
 	if e.answers.guessed > 0 {
 		return finding(code, Note, "The server gave no token count for %d of %d answers. Those counts are estimates, "+
-			"and so are the TPOT and token rates that rest on them.", e.answers.guessed, e.requests.OK)
+			"and so are the TPOT and token rates that rest on them. Name the model's tokenizer with --tokenizer.", e.answers.guessed, e.requests.OK)
 	}
 	if e.window.guessedRequests > 0 {
 		return finding(code, Note, "The token rates include estimates for %s that ended with no count from the server.",

@@ -78,7 +78,7 @@ func (w *window) add(r *Record, good bool) {
 	if good {
 		w.goodRequests += share
 	}
-	if share > 0 && r.guessed() {
+	if share > 0 && r.Guessed() {
 		w.guessedRequests++
 	}
 }

@@ -52,6 +52,8 @@ type Traits struct {
 	ForceField string
 	// NamesModel says whether a request must name its model.
 	NamesModel bool
+	// Chat says that a prompt goes as a message, which the server puts in its template.
+	Chat bool
 }
 
 // An Adapter is a Protocol that servers speak in more than one form.

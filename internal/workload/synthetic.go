@@ -52,6 +52,7 @@ type Synthetic struct {
 	salt     uint64
 	composer composer
 	scale    atomic.Pointer[Scale]
+	fitter   atomic.Pointer[fitter]
 	probes   atomic.Uint64 // made so far, so that none is sent twice
 	scratch  sync.Pool     // of *[]byte
 }
@@ -86,8 +87,8 @@ func openSource(corpusPath string) (source, error) {
 	return c, nil
 }
 
-// Item returns request k of a stage; k may be negative. It depends only on the spec, the scale and its
-// arguments. The prompt is never empty, even when the template alone is longer than the target.
+// Item returns request k of a stage; k may be negative. It depends only on the spec, the scale, the
+// ruler and its arguments. The prompt is never empty, even when the template alone is longer than the target.
 func (s *Synthetic) Item(stage, k int) Item {
 	input, output := s.Lengths(stage, k)
 	// Rounding at random keeps the mean on target where a unit is several tokens.
@@ -102,8 +103,17 @@ func (s *Synthetic) Item(stage, k int) Item {
 		text = new([]byte)
 	}
 	defer s.scratch.Put(text)
-	*text = s.composer.compose((*text)[:0], first, place, units)
-	return Item{Prompt: string(*text), InputTokens: input, OutputTokens: output}
+	compose := func(units int) string {
+		*text = s.composer.compose((*text)[:0], first, place, units)
+		return string(*text)
+	}
+	item := Item{InputTokens: input, OutputTokens: output}
+	if exact := s.fitter.Load(); exact != nil {
+		item.Prompt = exact.fit(input, units, s.Scale().PerUnit, compose)
+	} else {
+		item.Prompt = compose(units)
+	}
+	return item
 }
 
 // Lengths returns the lengths of Item(stage, k) without making its text.

@@ -44,7 +44,11 @@ func chatRoute() wire.Route        { return wire.Route{Path: "/chat/completions"
 func completionsRoute() wire.Route { return wire.Route{Path: "/completions", Versioned: true} }
 
 // Traits implements wire.Protocol.
-func (Chat) Traits() wire.Traits { return traits("openai-chat", chatRoute()) }
+func (Chat) Traits() wire.Traits {
+	t := traits("openai-chat", chatRoute())
+	t.Chat = true
+	return t
+}
 
 // Traits implements wire.Protocol.
 func (Completions) Traits() wire.Traits { return traits("openai-completions", completionsRoute()) }

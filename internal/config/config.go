@@ -1,0 +1,112 @@
+// Package config reads the YAML file that --config names. One schema serves
+// every command.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxSize = 1 << 20
+	example = `
+A config file looks like this:
+  models:
+    SERVED-NAME:
+      tokenizer: OWNER/REPOSITORY
+      s3: s3://BUCKET/PREFIX`
+)
+
+// The YAML library's messages name Go types, which mean nothing to a user.
+var (
+	unknownKey = regexp.MustCompile(`field (.*) not found in type .*`)
+	wrongShape = regexp.MustCompile(`cannot unmarshal !!(\w+).*`)
+)
+
+// A File is a parsed config file. Its zero value is an empty one.
+type File struct {
+	// Models is keyed by the name under which a model is served.
+	Models map[string]Model `yaml:"models"`
+}
+
+// A Model says where a served model's tokenizer is.
+type Model struct {
+	// Tokenizer is anything that --tokenizer takes.
+	Tokenizer string `yaml:"tokenizer"`
+	// S3 is tried if Tokenizer cannot be had.
+	S3 string `yaml:"s3"`
+}
+
+// Read reads a config file. A relative path in it starts from the file's folder.
+func Read(path string) (File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return File{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if err != nil {
+		return File{}, err
+	}
+	f, err := parse(data)
+	if err != nil {
+		return File{}, fmt.Errorf("%s: %w%s", path, err, example)
+	}
+	for name, model := range f.Models {
+		model.Tokenizer = besideFile(model.Tokenizer, path)
+		f.Models[name] = model
+	}
+	return f, nil
+}
+
+func parse(data []byte) (File, error) {
+	if len(data) > maxSize {
+		return File{}, fmt.Errorf("it is larger than the limit of %d MiB", maxSize>>20)
+	}
+	var f File
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	err := decoder.Decode(&f)
+	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
+		problem := unknownKey.ReplaceAllString(typeErr.Errors[0], `unknown key "$1"`)
+		return File{}, errors.New(wrongShape.ReplaceAllString(problem, "a value of the wrong kind ($1)"))
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return File{}, err
+	}
+	var second any
+	if err := decoder.Decode(&second); second != nil || (err != nil && !errors.Is(err, io.EOF)) {
+		return File{}, errors.New("it holds more than one YAML document")
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Models)) {
+		if s3 := f.Models[name].S3; s3 != "" && !strings.HasPrefix(s3, "s3://") {
+			return File{}, fmt.Errorf("the s3 of model %q must start with s3://", name)
+		}
+	}
+	return f, nil
+}
+
+// besideFile resolves a source that is a path relative to the config file.
+func besideFile(source, configPath string) string {
+	if source == "" || filepath.IsAbs(source) {
+		return source
+	}
+	path, err := filepath.Abs(filepath.Join(filepath.Dir(configPath), source))
+	if err != nil {
+		return source
+	}
+	if _, err := os.Stat(path); err == nil || strings.HasPrefix(source, ".") {
+		return path
+	}
+	return source
+}

@@ -1,0 +1,65 @@
+package load
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tokenmeter/internal/meter"
+)
+
+const (
+	// Few workers, since each may be a request to the server that is being measured.
+	countingWorkers = 2
+	// Past these, a record keeps its estimate.
+	maxUncountedBytes = 64 << 20
+	countingGrace     = 30 * time.Second
+)
+
+// A Counter improves on a record's estimated counts. It may be slow.
+type Counter interface {
+	Fill(ctx context.Context, r *meter.Record, prompt, answer string)
+}
+
+// counting runs a Counter apart from the streams, so that none waits for it.
+type counting struct {
+	counter Counter
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers semaphore
+	backlog atomic.Int64 // bytes
+	pending sync.WaitGroup
+}
+
+func newCounting(ctx context.Context, counter Counter) *counting {
+	c := &counting{counter: counter, workers: make(semaphore, countingWorkers)}
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	return c
+}
+
+// then calls done with r once its counts are as good as they will get.
+func (c *counting) then(r *meter.Record, prompt, answer string, done func(*meter.Record)) {
+	const overhead = 8 << 10 // of a goroutine and its record
+	size := int64(len(prompt) + len(answer) + overhead)
+	if c.counter == nil || !r.Guessed() || r.Outcome.Failed() || c.backlog.Load()+size > maxUncountedBytes {
+		done(r)
+		return
+	}
+	c.backlog.Add(size)
+	c.pending.Go(func() {
+		defer c.backlog.Add(-size)
+		if _, ok := c.workers.acquire(c.ctx); ok {
+			c.counter.Fill(c.ctx, r, prompt, answer)
+			c.workers.release()
+		}
+		done(r)
+	})
+}
+
+// finish returns when every record has been handed on.
+func (c *counting) finish() {
+	defer time.AfterFunc(countingGrace, c.cancel).Stop()
+	c.pending.Wait()
+	c.cancel()
+}
