@@ -53,19 +53,21 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 		return Result{}, false
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, errTimeout)
-	defer cancel()
 
 	x := c.attempt(ctx, first, call, req.MaxTokens)
 	if x.diedStale {
 		// Servers close idle connections without warning. That is no failure of this
 		// request, which they never saw.
 		c.pool.NoteLetdown()
-		firstStarted := x.started
+		x.settle()
+		firstStarted, held := x.started, x.record.End
 		x = c.attempt(ctx, connect(ctx, c.pool.Open), call, req.MaxTokens)
 		x.record.Resent, result.Reconnecting = true, x.started.Sub(firstStarted)
+		x.record.Lost = held
 	}
 	x.finish(req)
 	result.Record, result.Started, result.Answer = x.record, x.started, x.timeline.text.String()
+	x.release(cancel)
 	return result, true
 }
 

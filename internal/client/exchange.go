@@ -21,9 +21,10 @@ const (
 	// A closed connection answers within a round trip. One that dies later than
 	// this died at work on the request, and that is a failure.
 	staleWithin = 2 * time.Second
-	// drainTimeout bounds the wait for the end of a body after its last event.
-	drainTimeout = 50 * time.Millisecond
-	maxErrorBody = 64 << 10
+	// After a stream's last event its next request waits this long for the end of
+	// the body, to use the same connection; the connection itself is given longer.
+	drainWait, drainTimeout = time.Millisecond, 250 * time.Millisecond
+	maxErrorBody            = 64 << 10
 )
 
 // An exchange is one attempt at a request, on one connection.
@@ -35,32 +36,24 @@ type exchange struct {
 	reply     wire.Reply
 	record    meter.Record
 	diedStale bool
+	reusable  bool
+	rest      io.Reader // of a body that goes on after its last event
 }
 
 func (x *exchange) run(ctx context.Context, call wire.Call) {
 	if took, fresh := x.conn.Opening(); fresh {
 		x.record.Connect = new(meter.ToMicros(took))
 	}
-	reusable := false
-	defer func() {
-		if reusable {
-			x.client.pool.Put(x.conn)
-		} else {
-			x.conn.Close()
-		}
-	}()
-
-	resp := x.send(ctx, call)
+	resp := x.send(ctx, call) //nolint:bodyclose // release reads it to its end, or closes its connection
 	if resp == nil {
 		return
 	}
-	defer resp.Body.Close()
 	x.record.Status = resp.StatusCode
 	x.record.FirstByte = new(x.timeline.offset(x.conn.Arrival()))
 	if resp.StatusCode/100 != 2 {
-		reusable = x.readRefusal(ctx, resp)
+		x.reusable = x.readRefusal(ctx, resp)
 	} else {
-		reusable = x.readAnswer(ctx, resp)
+		x.reusable = x.readAnswer(ctx, resp)
 	}
 }
 
@@ -120,7 +113,9 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 		n, readErr = resp.Body.Read(buffer)
 		if n > 0 {
 			x.timeline.arrival = x.conn.Arrival()
-			err = decoder.Push(buffer[:n])
+			if err = decoder.Push(buffer[:n]); decoder.Trailing() {
+				x.timeline.supersede()
+			}
 		}
 		if err == nil {
 			err = x.timeline.checkLimits()
@@ -139,25 +134,49 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 	}
 	x.record.Outcome = meter.OK
 	x.record.End = x.timeline.end()
-	return atEOF || (readErr == nil && !resp.Close && x.drain(resp.Body, buffer))
+	if readErr == nil && !resp.Close {
+		x.rest = resp.Body
+	}
+	return atEOF
 }
 
-// drain reads the little that follows a stream's last event, so that the
-// connection can be used again.
-func (x *exchange) drain(body io.Reader, buffer []byte) bool {
-	if !x.client.pool.Reusing() {
-		return false
+// release frees the connection, and then calls done. If the end of the body is
+// still to come after the last event, the stream does not wait long for it.
+func (x *exchange) release(done func()) {
+	if x.rest == nil || !x.client.pool.Reusing() {
+		x.settle()
+		done()
+		return
 	}
-	patience := time.AfterFunc(drainTimeout, x.conn.Close)
-	var err error
-	for err == nil {
-		_, err = body.Read(buffer)
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		defer done()
+		patience := time.AfterFunc(drainTimeout, x.conn.Close)
+		_, err := io.Copy(io.Discard, x.rest)
+		inTime := patience.Stop()
+		if !inTime {
+			x.client.pool.NoteLetdown()
+		}
+		x.reusable = inTime && err == nil
+		x.settle()
+	}()
+	wait := time.NewTimer(drainWait)
+	defer wait.Stop()
+	select {
+	case <-drained:
+	case <-wait.C:
 	}
-	if !patience.Stop() {
-		x.client.pool.NoteLetdown()
-		return false
+}
+
+func (x *exchange) settle() {
+	switch {
+	case x.conn == nil:
+	case x.reusable:
+		x.client.pool.Put(x.conn)
+	default:
+		x.conn.Close()
 	}
-	return errors.Is(err, io.EOF)
 }
 
 // fail records how the request ended. If we ended it, that is the outcome,

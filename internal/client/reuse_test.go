@@ -91,7 +91,7 @@ func TestServersThatSpoilConnections(t *testing.T) {
 		lost   time.Duration // besides connecting
 	}{
 		{"closes on the next request", append(healthy(), func(p *peer) { _, _ = p.Read(make([]byte, 1)) }, hangUp), 3, 0},
-		{"never ends the body after [DONE]", begun(until(100), answer, hold), 0, 3 * drainTimeout},
+		{"never ends the body after [DONE]", begun(until(100), answer, hold), 0, 5 * drainWait},
 		{"says that it will close", script{closing, until(100), answer, until(120), endBody, hangUp}, 0, 0},
 	} {
 		t.Run(test.name, func(t *testing.T) {

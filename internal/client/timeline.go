@@ -38,7 +38,7 @@ type timeline struct {
 	size             meter.TextSize
 	text             strings.Builder
 
-	// The latest event had output, and no newer event has shared its read.
+	// The latest event had output, and nothing newer has shared its read.
 	lastIsNewest bool
 	doubt        meter.Doubt
 	userspace    bool
@@ -49,15 +49,20 @@ func (t *timeline) offset(a transport.Arrival) meter.Micros {
 	return max(0, meter.ToMicros(a.At.Sub(t.started)))
 }
 
-func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
+// supersede notes that newer bytes than the last output are being decoded. A kernel
+// stamp is exact for the newest bytes of its read, and only for those.
+func (t *timeline) supersede() {
 	if t.arrival.At.Before(t.last.At) {
 		t.arrival.At = t.last.At // packets can be reordered, and clocks set
 	}
-	// A kernel stamp is exact for the newest event of its read, and only for that.
 	if t.lastIsNewest && t.arrival.At.Equal(t.last.At) {
 		t.doubtLastOutput()
 	}
 	t.lastIsNewest = false
+}
+
+func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
+	t.supersede()
 	if !delta.IsOutput() {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTimelineDoubt(t *testing.T) {
-	// In events, "o" is one with output and "-" one without.
+	// In events, "o" is one with output and "-" one without, and ":" a comment.
 	type read struct {
 		at, doubt time.Duration
 		events    string
@@ -34,6 +34,7 @@ func TestTimelineDoubt(t *testing.T) {
 			[]meter.Micros{40_000}, meter.Doubt{LastOutput: 30_000, LateEvents: 1}},
 		{"a late read in the middle", meter.KernelTiming, []read{{10 * ms, 0, "o"}, {50 * ms, 30 * ms, "oo"}, {60 * ms, 0, "o-"}},
 			[]meter.Micros{40_000, 0, 10_000}, meter.Doubt{LateEvents: 1}},
+		{"a comment is newer too", meter.KernelTiming, []read{{50 * ms, 40 * ms, "o:"}}, nil, meter.Doubt{FirstOutput: 40_000, LastOutput: 40_000, LateEvents: 1}},
 		{"a slightly late read", meter.KernelTiming, []read{{10 * ms, ms / 10, "o-"}}, nil, meter.Doubt{FirstOutput: 100, LastOutput: 100}},
 		{"stamps out of order", meter.KernelTiming, []read{{10 * ms, 0, "o"}, {8 * ms, 0, "o"}}, []meter.Micros{0}, meter.Doubt{}},
 		{"without stamps every read is in doubt", meter.UserspaceTiming, []read{{10 * ms, 2 * ms, "o"}, {30 * ms, 3 * ms, "o"}, {40 * ms, 4 * ms, "-"}},
@@ -44,6 +45,10 @@ func TestTimelineDoubt(t *testing.T) {
 			for _, read := range test.reads {
 				line.arrival = transport.Arrival{At: line.started.Add(read.at), Doubt: read.doubt, Kernel: test.timing == meter.KernelTiming}
 				for _, event := range read.events {
+					if event == ':' {
+						line.supersede()
+						continue
+					}
 					line.add(map[rune]wire.Delta{'o': {Text: "a"}}[event], new(wire.Reply))
 				}
 			}

@@ -88,7 +88,8 @@ type Record struct {
 	Wait    *Wait   `json:"wait,omitzero"`    // only with a schedule
 	Idle    Micros  `json:"idle_us,omitzero"` // at a fixed concurrency: how long its stream stood empty
 	Connect *Micros `json:"connect_us,omitzero"`
-	Resent  bool    `json:"resent,omitzero"` // a reused connection died, and this is the second attempt
+	Resent  bool    `json:"resent,omitzero"`  // a reused connection died, and this is the second attempt
+	Lost    Micros  `json:"lost_us,omitzero"` // how long the first attempt lasted
 
 	// These count from Start.
 	FirstByte   *Micros `json:"first_byte_us,omitzero"`

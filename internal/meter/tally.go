@@ -30,6 +30,7 @@ type failureGroup struct {
 
 // pacing is the evidence of whether the load was sent as planned.
 type pacing struct {
+	slowDeaths            int // resent after the server had held the first attempt
 	firstStart, lastStart Micros
 	lastDue               Micros
 	lastIndex             int
@@ -139,8 +140,13 @@ func (p *pacing) add(r *Record, first bool) {
 	p.firstStart, p.lastStart = min(p.firstStart, r.Start), max(p.lastStart, r.Start)
 	p.idle += r.Idle
 	p.busy += r.End
+	connecting := r.Lost
 	if r.Connect != nil {
-		p.connect += min(*r.Connect, r.Idle)
+		connecting += *r.Connect
+	}
+	p.connect += min(connecting, r.Idle)
+	if r.Lost > slowDeath {
+		p.slowDeaths++
 	}
 	if r.Wait == nil {
 		return

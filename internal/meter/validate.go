@@ -13,7 +13,7 @@ func (r *Record) Validate() error {
 		return fmt.Errorf("unknown outcome %.40q", r.Outcome)
 	}
 	numbers := []Micros{
-		Micros(r.Stage), r.Start, r.End, r.Idle, r.Doubt.FirstOutput, r.Doubt.LastOutput, r.Doubt.End,
+		Micros(r.Stage), r.Start, r.End, r.Idle, r.Lost, r.Doubt.FirstOutput, r.Doubt.LastOutput, r.Doubt.End,
 		Micros(r.Input.N), Micros(r.Cached.N), Micros(r.Output.N), Micros(r.Reasoning.N),
 	}
 	if r.Wait != nil {

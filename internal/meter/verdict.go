@@ -43,7 +43,7 @@ type evidence struct {
 func (e evidence) verdict() Verdict {
 	var invalid, notes []Finding
 	for _, f := range []*Finding{
-		e.incomplete(), e.failed(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
+		e.incomplete(), e.failed(), e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
 		e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
 		e.estimatedCounts(), e.hiddenReasoning(), e.fewSamples(),
 	} {

@@ -15,6 +15,9 @@ const (
 	scheduleSlack Micros = 10_000
 	idleSlack     Micros = 1_000
 
+	// A connection that was already closed says so sooner than this.
+	slowDeath Micros = 250_000
+
 	clientAdvice = "Give tokenmeter a core of its own, or lower the load."
 )
 
@@ -75,6 +78,15 @@ func (e evidence) largestMove(metric Metric, shift func(*Sample), floor float64)
 	return name, seen, moved
 }
 
+func (e evidence) droppedConnections() *Finding {
+	if e.pacing.slowDeaths == 0 {
+		return nil
+	}
+	return finding("dropped_connections", Note, "%d of %d requests were resent after the server held them over %.0f ms and then hung up. "+
+		"They may be failures, and that time is not in the latencies. Check the server's log.",
+		e.pacing.slowDeaths, e.requests.Sent, slowDeath.Milliseconds())
+}
+
 func (e evidence) loadNotReached() *Finding {
 	if e.requests.Sent == 0 {
 		return nil
@@ -89,7 +101,7 @@ func (e evidence) loadNotReached() *Finding {
 	}
 	advice := clientAdvice
 	if 2*p.connect > p.idle {
-		advice = "Most of that went on opening connections: let the server keep them alive, or run nearer to it."
+		advice = "Most of that went on connections that closed and had to be opened again: let the server keep them alive, or run nearer to it."
 	}
 	return finding("load_not_reached", Invalid, "Streams stood empty %.0f%% of the time between requests, so the concurrency was about %.1f, not %d. %s",
 		100*empty, (1-empty)*float64(e.stage.Concurrency), e.stage.Concurrency, advice)

@@ -61,7 +61,7 @@ func thresholds() []threshold {
 		{"e2e by 1%", "client_lag", Invalid, 9900, 9940, false, "End to end", everyRecord(func(r *Record, n int) { r.Doubt.End = Micros(n) })},
 
 		{"empty streams", "load_not_reached", Invalid, 52, 53, false, "a core of its own", everyRecord(func(r *Record, n int) { r.Idle = Micros(n) * ms })},
-		{"empty beside short requests", "load_not_reached", Invalid, 1000, 1001, false, "opening connections",
+		{"empty beside short requests", "load_not_reached", Invalid, 1000, 1001, false, "opened again",
 			everyRecord(func(r *Record, n int) { r.End, r.Idle, r.Connect = 2*ms, Micros(n), new(Micros(900)) })},
 		{"late", "load_not_reached", Invalid, 9949, 9951, false, "fell behind", lastWaits(8, func(m Micros) Wait { return Wait{Late: m} })},
 		{"slow connections", "load_not_reached", Invalid, 9949, 9951, false, "opened too slowly", lastWaits(0, func(m Micros) Wait { return Wait{Connect: m} })},
@@ -90,6 +90,7 @@ func thresholds() []threshold {
 		{"nothing finished", "incomplete", Invalid, 199, 200, true, "No request finished", nRecords(func(r *Record) { r.Outcome = CutOff })},
 		{"cut off in silence", "incomplete", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { *r = Record{Outcome: CutOff, End: second} })},
 
+		{"a slow death", "dropped_connections", Note, 250, 251, false, "200 of 200", everyRecord(func(r *Record, n int) { r.Resent, r.Lost = true, Micros(n)*ms })},
 		{"any", "failures", Note, 0, 1, false, "1 http (busy)", fail},
 		{"over 1%", "failures", Invalid, 2, 3, true, "3 of 200", fail},
 

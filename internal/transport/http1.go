@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -71,7 +72,11 @@ func (c *http1Conn) RoundTrip(req *http.Request) (*http.Response, error) {
 		release()
 		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), c.Close())
 	}
-	resp.Body = &http1Body{Reader: resp.Body, ctx: ctx, conn: c, release: release, keepAlive: !resp.Close && !req.Close && writeErr == nil}
+	var body io.Reader = resp.Body
+	if resp.Body != http.NoBody && slices.Contains(resp.TransferEncoding, "chunked") {
+		body = &chunkReader{r: c.reader}
+	}
+	resp.Body = &http1Body{Reader: body, ctx: ctx, conn: c, release: release, keepAlive: !resp.Close && !req.Close && writeErr == nil}
 	return resp, nil
 }
 

@@ -39,6 +39,7 @@ type sweptSocket struct {
 	head     int      // of packets
 	err      error    // what follows the queue
 	paused   bool
+	lastSize int
 	overdue  time.Time // if the kernel holds bytes that we left there: when they were due
 	deadline *time.Timer
 }
@@ -82,7 +83,7 @@ type fillState int
 
 const (
 	urgent    fillState = iota // its decoder may have to act
-	midStream                  // more is sure to come, and there is room for it
+	midStream                  // it looks like one more token, and there is room for the next
 	stopped                    // it has ended, or its queue is full: read no more
 )
 
@@ -103,7 +104,10 @@ func (s *sweptSocket) fill(r *receiver, due time.Time) fillState {
 		s.err = cmp.Or(s.err, io.EOF)
 		return stopped
 	}
-	due = cmp.Or(s.overdue, due)
+	// An event that ends a stream is far shorter or longer than a token's.
+	const sizeSlack = 48
+	likeLast := max(len(data)-s.lastSize, s.lastSize-len(data)) <= sizeSlack
+	s.lastSize, due = len(data), cmp.Or(s.overdue, due)
 	s.data = append(s.data, data...)
 	s.packets = append(s.packets, packet{len(s.data), newArrival(now, stamp, due)})
 	s.paused = len(s.data) >= maxQueuedBytes || len(s.packets) >= maxQueuedPackets
@@ -114,7 +118,7 @@ func (s *sweptSocket) fill(r *receiver, due time.Time) fillState {
 	switch {
 	case s.paused:
 		return stopped
-	case endsInsideStream(data) && len(s.data)+2*len(data) <= usualBytes && len(s.packets)+2 <= usualPackets:
+	case likeLast && endsInsideStream(data) && len(s.data)+2*len(data) <= usualBytes && len(s.packets)+2 <= usualPackets:
 		return midStream
 	}
 	return urgent

@@ -35,6 +35,7 @@ type Decoder struct {
 	framing framing
 	scanner sse.Scanner
 	events  int
+	skipped bool   // the last event was a keep-alive
 	body    []byte // a whole body, or the start of a stream until its first event
 }
 
@@ -51,6 +52,10 @@ func (d *Decoder) Reply() *Reply { return &d.reply }
 
 // Streamed reports whether the response came as events.
 func (d *Decoder) Streamed() bool { return d.events > 0 }
+
+// Trailing reports whether bytes that gave no delta, such as a comment or part of
+// an event, have come since the last delta.
+func (d *Decoder) Trailing() bool { return d.skipped || d.scanner.Trailing() }
 
 // Push decodes the next bytes of the body. After an error, or once the Reply has
 // Ended, the response is over.
@@ -147,10 +152,11 @@ func resemblesStream(start []byte) bool {
 
 func (d *Decoder) readEvent(event sse.Event) error {
 	d.events++
+	d.skipped = event.Name == "ping" || len(event.Data) == 0
 	switch {
 	case event.Name == "error":
 		return NewServerError(string(event.Data))
-	case event.Name == "ping" || len(event.Data) == 0:
+	case d.skipped:
 		return nil
 	}
 	delta, err := d.parser.Event(event.Name, event.Data)

@@ -29,6 +29,7 @@ type Scanner struct {
 	hasData   bool
 	afterCR   bool // the last write ended in CR, so a leading LF belongs to it
 	pastFirst bool
+	trailing  bool
 }
 
 // Write scans p and calls emit for each event that it completes. It stops at
@@ -39,6 +40,7 @@ func (s *Scanner) Write(p []byte, emit func(Event) error) error {
 		s.afterCR = false
 	}
 	for len(p) > 0 {
+		s.trailing = true
 		line, rest, complete := s.cutLine(p)
 		if len(s.data)+len(s.line)+len(line) > MaxEventSize {
 			return ErrTooLarge
@@ -58,6 +60,9 @@ func (s *Scanner) Write(p []byte, emit func(Event) error) error {
 	}
 	return nil
 }
+
+// Trailing reports whether anything has been written since the last event.
+func (s *Scanner) Trailing() bool { return s.trailing }
 
 // Flush emits the event that the end of the stream left without its blank
 // line. The standard discards it, but servers do end that way, and the caller
@@ -144,5 +149,6 @@ func (s *Scanner) dispatch(emit func(Event) error) error {
 	if !hasData {
 		return nil
 	}
+	s.trailing = false
 	return emit(event)
 }
