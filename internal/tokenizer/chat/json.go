@@ -18,6 +18,8 @@ import (
 // maxValueDepth bounds the nesting of lists and objects, in a request or built by a template.
 const maxValueDepth = 100
 
+const hexDigits = "0123456789abcdef"
+
 var errDeepValue = fmt.Errorf("values are nested more than %d deep", maxValueDepth)
 
 type value = jinja.Value
@@ -186,8 +188,7 @@ func appendJSONString(out []byte, s string, ascii bool) []byte {
 			out = append(out, '\\', "btn fr"[r-'\b'])
 		default:
 			for _, unit := range utf16.AppendRune(nil, r) {
-				const hex = "0123456789abcdef"
-				out = append(out, '\\', 'u', hex[unit>>12], hex[unit>>8&15], hex[unit>>4&15], hex[unit&15])
+				out = append(out, '\\', 'u', hexDigits[unit>>12], hexDigits[unit>>8&15], hexDigits[unit>>4&15], hexDigits[unit&15])
 			}
 		}
 	}
