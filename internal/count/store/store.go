@@ -1,0 +1,135 @@
+// Package store finds, downloads, caches and loads tokenizers: from a local
+// path, the Hugging Face Hub or S3.
+//
+// It fetches a tokenizer's few files and never weights. Every wait has a
+// deadline and every cache a limit. The disk is a convenience: nothing is
+// written there before it has parsed, and no trouble with it fails a load.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"tokenmeter/internal/tokenizer"
+	"tokenmeter/internal/tokenizer/chat"
+)
+
+// Model is a loaded tokenizer. Callers share it, and must not change it.
+type Model struct {
+	Tokenizer *tokenizer.Tokenizer
+	// Template is nil if the model has no usable chat template.
+	Template *chat.Template
+	// TemplateErr says why Template is nil.
+	TemplateErr error
+	// Origin says where the files were found, as in "the Hub cache" or "downloaded".
+	Origin string
+}
+
+// Store loads tokenizers and keeps them. It is safe for concurrent use.
+type Store struct {
+	options      Options
+	memory       *memoryCache
+	loads        singleflight.Group
+	hubTransport http.RoundTripper
+
+	// Loads run under this context, because no one caller owns them.
+	lifetime context.Context
+	end      context.CancelCauseFunc
+}
+
+// New returns an empty Store. It touches neither the disk nor the network.
+func New(options Options) *Store {
+	options = options.withDefaults()
+	lifetime, end := context.WithCancelCause(context.Background())
+	return &Store{
+		options:      options,
+		memory:       newMemoryCache(options.MemoryLimit),
+		hubTransport: newHubTransport(options.Getenv),
+		lifetime:     lifetime,
+		end:          end,
+	}
+}
+
+// Close abandons the downloads under way. Loaded models stay usable.
+func (s *Store) Close() { s.end(errors.New("the download was abandoned")) }
+
+// Load returns the model at source, loading it once however many ask. It
+// returns when ctx ends, but the load goes on for those who ask later. A
+// failure is repeated for 30 seconds before the source is tried again.
+func (s *Store) Load(ctx context.Context, source Source) (*Model, error) {
+	key := source.key()
+	if model, err := s.memory.lookup(key); model != nil || err != nil {
+		return model, err
+	}
+	if ctx.Err() == nil {
+		select {
+		case result := <-s.loads.DoChan(key, func() (any, error) { return s.loadAndRemember(source) }):
+			return result.Val.(*Model), result.Err
+		case <-ctx.Done():
+		}
+	}
+	return nil, fmt.Errorf("wait for the tokenizer %s: %w", source, context.Cause(ctx))
+}
+
+func (s *Store) loadAndRemember(source Source) (*Model, error) {
+	key := source.key()
+	// Another load may have ended since the caller looked.
+	if model, err := s.memory.lookup(key); model != nil || err != nil {
+		return model, err
+	}
+	model, err := s.load(source)
+	if previous := s.memory.expired(key); previous != nil && isUnreachable(err) {
+		model, err = previous, nil
+	}
+	if err != nil {
+		err = fmt.Errorf("load %s: %w", source, err)
+		s.memory.addFailure(key, err)
+		return nil, err
+	}
+	var expires time.Time
+	if source.moves() {
+		expires = time.Now().Add(freshFor)
+	}
+	s.memory.add(key, model, expires)
+	return model, nil
+}
+
+func (s *Store) load(source Source) (*Model, error) {
+	switch source.kind {
+	case Local:
+		return loadLocal(source.path)
+	case Builtin:
+		loaded, err := tokenizer.FromTiktoken(source.name)
+		if err != nil {
+			return nil, err
+		}
+		return &Model{Tokenizer: loaded, TemplateErr: chat.ErrNoTemplate, Origin: "built in"}, nil
+	case Hub, S3:
+		return s.loadRemote(source)
+	}
+	return nil, errors.New("no tokenizer was named")
+}
+
+func (s *Store) loadRemote(source Source) (*Model, error) {
+	disk, err := s.options.diskCache()
+	if err != nil {
+		return nil, err
+	}
+	late := fmt.Errorf("not finished within the deadline of %s", s.options.Timeout)
+	ctx, cancel := context.WithTimeoutCause(s.lifetime, s.options.Timeout, late)
+	defer cancel()
+	if source.kind == S3 {
+		return loadS3(ctx, source, s.options, disk)
+	}
+	hub, err := newHubClient(source, s.options, s.hubTransport)
+	if err != nil {
+		return nil, err
+	}
+	defer hub.client.CloseIdleConnections()
+	return hubLoader{source, hub, newHubCache(source, s.options.Getenv), disk}.load(ctx)
+}
