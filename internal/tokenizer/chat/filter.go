@@ -86,7 +86,10 @@ func (r *run) toJSON(v value, args arguments) (value, error) {
 	if pair := elements(args.at(2, "separators")); len(pair) == 2 && pair[0].IsString() && pair[1].IsString() {
 		style.comma, style.colon = pair[0].AsString(), pair[1].AsString()
 	}
-	w := jsonWriter{jsonStyle: style, limit: r.bytes / 2}
+	w := jsonWriter{jsonStyle: style, formatFloat: formatFloat, limit: r.bytes / 2}
+	if r.llamaCpp {
+		w.formatFloat = llamaCppJSONFloat
+	}
 	if err := w.write(v, 0); err != nil {
 		return value{}, err
 	}

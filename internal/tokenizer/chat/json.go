@@ -96,13 +96,14 @@ type jsonStyle struct {
 // jsonWriter writes JSON as Python does, and stops once it passes limit bytes.
 type jsonWriter struct {
 	jsonStyle
-	limit int
-	out   []byte
+	formatFloat func(float64) string
+	limit       int
+	out         []byte
 }
 
 // compactJSON encodes a value that decodeJSON gave, or one made of such values.
 func compactJSON(v value) (json.RawMessage, error) {
-	w := jsonWriter{jsonStyle: jsonStyle{comma: ",", colon: ":"}, limit: math.MaxInt}
+	w := jsonWriter{jsonStyle: jsonStyle{comma: ",", colon: ":"}, formatFloat: formatFloat, limit: math.MaxInt}
 	err := w.write(v, 0)
 	return w.out, err
 }
@@ -124,7 +125,7 @@ func (w *jsonWriter) write(v value, depth int) error {
 	case v.IsInt():
 		w.out = strconv.AppendInt(w.out, v.AsInt(), 10)
 	case v.IsFloat():
-		w.out = append(w.out, formatFloat(v.AsFloat())...)
+		w.out = append(w.out, w.formatFloat(v.AsFloat())...)
 	case v.IsList():
 		items := v.AsList().Items
 		return w.members("[]", len(items), depth, func(i int) error { return w.write(items[i], depth+1) })

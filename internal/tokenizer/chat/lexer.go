@@ -193,6 +193,9 @@ func scanToken(s string) (next token, length int, err error) {
 	length = len(s) - len(strings.TrimLeftFunc(s, func(r rune) bool {
 		return r == '_' || r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
 	}))
+	if length > maxNameBytes {
+		return token{}, 0, fmt.Errorf("a name has more than %d letters", maxNameBytes)
+	}
 	if length > 0 {
 		return token{tokenName, s[:length]}, length, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/ardanlabs/jinja"
@@ -12,6 +13,7 @@ import (
 // The limits on a template. Real ones stay far below each.
 const (
 	maxSourceBytes      = 256 << 10
+	maxNameBytes        = 200
 	maxNesting          = 100
 	maxExpressionHeight = 250
 	maxCallDepth        = 64
@@ -47,6 +49,8 @@ type program struct {
 	constants  []value
 	// names maps each variable that the template reads to its translation.
 	names map[string]string
+	// llamaCpp is set by LlamaCppDirective.
+	llamaCpp bool
 }
 
 func compile(source string) (*program, error) {
@@ -66,6 +70,7 @@ func compile(source string) (*program, error) {
 		return nil, t.err
 	}
 	p := t.program
+	p.llamaCpp = strings.HasPrefix(source, LlamaCppDirective)
 	var err error
 	p.compiled, err = jinja.Compile(code)
 	return &p, err
@@ -77,10 +82,12 @@ type run struct {
 	steps, bytes int
 	callDepth    int
 	doubts       []string
+	llamaCpp     bool
 }
 
 func (p *program) render(variables map[string]value, inputBytes int) (Rendering, error) {
 	r := &run{steps: baseSteps + stepsPerInputByte*inputBytes, bytes: baseBytes + bytesPerInputByte*inputBytes}
+	r.llamaCpp = p.llamaCpp
 	scope := make(map[string]value, 8)
 	for name, translated := range p.names {
 		if v, ok := variables[name]; ok {

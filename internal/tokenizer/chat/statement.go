@@ -211,8 +211,9 @@ func (t *translator) forStatement() string {
 	// Jinja forgets a pass's variables before the next pass; the library would keep them.
 	var save, restore strings.Builder
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(t.assigned))) {
-		save.WriteString(t.assign("outer_"+name, expression{code: name}))
-		restore.WriteString(t.assign(name, expression{code: "outer_" + name}))
+		saved := fmt.Sprintf("outer%d_%s", t.depth, name)
+		save.WriteString(t.assign(saved, expression{code: name}))
+		restore.WriteString(t.assign(name, expression{code: saved}))
 	}
 	t.assigned = outer
 	if end == "else" {

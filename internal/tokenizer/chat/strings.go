@@ -96,6 +96,9 @@ func (r *run) search(s, name string, args arguments) (value, error) {
 
 func (r *run) strip(s, name, characters string, hasCharacters bool) string {
 	strips := isSpace
+	if r.llamaCpp {
+		strips = isASCIISpace
+	}
 	if hasCharacters {
 		strips = func(c rune) bool {
 			r.scan(characters)

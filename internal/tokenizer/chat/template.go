@@ -22,8 +22,8 @@ import (
 type Template struct {
 	program       *program
 	specialTokens map[string]string
-	// takesParts reports whether the template reads content that is a list of parts.
-	takesParts func() bool
+	// reads probes the template when first called.
+	reads func() abilities
 	// forTools, if set, stands in for conversations that have tools.
 	forTools    *Template
 	forToolsErr error
@@ -47,7 +47,7 @@ func New(source string, specialTokens map[string]string) (*Template, error) {
 		return nil, fmt.Errorf("chat template: %w", err)
 	}
 	t := &Template{program: compiled, specialTokens: maps.Clone(specialTokens)}
-	t.takesParts = sync.OnceValue(t.probeParts)
+	t.reads = sync.OnceValue(t.probe)
 	return t, nil
 }
 
@@ -66,7 +66,11 @@ func (t *Template) Render(c Conversation) (Rendering, error) {
 		return Rendering{}, err
 	}
 	messages := elements(variables["messages"])
-	doubts := t.prepare(messages)
+	var doubts []string
+	if t.program.llamaCpp {
+		doubts = t.adaptToLlamaCpp(variables)
+	}
+	doubts = append(doubts, t.prepare(messages)...)
 	inputBytes := len(c.Messages) + len(c.Tools) + len(c.Options)
 	result, err := t.program.render(variables, inputBytes)
 	if err != nil {
@@ -153,15 +157,31 @@ func decodeArguments(function value) bool {
 	return true
 }
 
-// probeParts tries a message in parts. A template that wants a string fails,
-// drops the text, or prints the whole list.
-func (t *Template) probeParts() bool {
-	const probe = `[{"role":"user","content":[{"type":"text","text":"probe-text","probe-key":0}]}]`
-	variables, err := t.variables(Conversation{Messages: []byte(probe)})
+// abilities says what a template understands.
+type abilities struct{ strings, parts, system bool }
+
+func (t *Template) probe() abilities {
+	return abilities{
+		strings: t.prints(`[{"role":"user","content":"probe-text"}]`),
+		parts:   t.prints(`[{"role":"user","content":[{"type":"text","text":"probe-text","probe-key":0}]}]`),
+		system:  t.prints(`[{"role":"system","content":"probe-text"},{"role":"user","content":"a"}]`),
+	}
+}
+
+// takesParts reports whether content is to stay in parts. llama-server prefers a string.
+func (t *Template) takesParts() bool {
+	reads := t.reads()
+	return reads.parts && (!t.program.llamaCpp || !reads.strings)
+}
+
+// prints reports whether the template understands messages. If it does not, it
+// fails, drops their text, or prints a whole structure.
+func (t *Template) prints(messages string) bool {
+	variables, err := t.variables(Conversation{Messages: []byte(messages)})
 	if err != nil {
 		return false
 	}
-	result, err := t.program.render(variables, len(probe))
+	result, err := t.program.render(variables, len(messages))
 	return err == nil && strings.Contains(result.Text, "probe-text") && !strings.Contains(result.Text, "probe-key")
 }
 

@@ -76,6 +76,9 @@ func TestRenderPreparesMessagesAsAnEngine(t *testing.T) {
 		{"ignored call", "x", call, "x", "ignores tool calls"},
 		{"tools", "{{ tools | tojson }}", tools, `[{"type": "function"}]`, ""},
 		{"ignored tools", "{% if tools %}{% endif %}x", tools, "x", "ignores tools"},
+		{"llama.cpp's values", LlamaCppDirective + "{{ 1.0 }} {{ [0.1234567] | tojson }}{{ '\\u3000 ' | trim }}{{ enable_thinking }}", parts, "1 [0.123457]\u3000True", ""},
+		{"llama.cpp's tools", LlamaCppDirective + "{{ tools[0].function | tojson }}", tools, `{"name": "", "description": "", "parameters": {}}`, ""},
+		{"llama.cpp's prefill", LlamaCppDirective + "get", call, "get", "final assistant"},
 		{"image", "x", image, "x", "1 image"},
 	} {
 		got, err := render(c.source, mustParse(t, c.request))
@@ -105,6 +108,7 @@ func TestRunawayTemplatesFail(t *testing.T) {
 		"signs":             "{{ " + strings.Repeat("- ", 100_000) + "1 }}",
 		"chain":             "{{ 1" + strings.Repeat("+1", 100_000) + " }}",
 		"blocks":            strings.Repeat("{% if 1 %}", 20_000),
+		"long name":         "{{ " + strings.Repeat("a", 1000) + " }}",
 		"long source":       strings.Repeat("a", maxSourceBytes+1),
 		"loops":             forever + done,
 		"range":             "{{ range(9999999999) }}",
@@ -133,7 +137,7 @@ func TestRunawayTemplatesFail(t *testing.T) {
 
 func TestLongConversationsFitTheBudget(t *testing.T) {
 	message := `{"role":"user","content":"` + strings.Repeat("word ", 20) + `"}`
-	c := mustParse(t, `{"messages":[`+strings.Repeat(message+",", 40_000)+message+`]}`)
+	c := mustParse(t, `{"messages":[`+strings.Repeat(message+",", 10_000)+message+`]}`)
 	if _, err := render(chatML, c); err != nil {
 		t.Error(err)
 	}

@@ -95,10 +95,15 @@ func (r *run) represent(out *strings.Builder, v value, depth int) error {
 	var text string
 	switch {
 	case v.IsList(), v.IsDict():
+		if r.llamaCpp {
+			r.doubt("the template prints a list or an object, which llama-server spells in its own way")
+		}
 		return r.representMembers(out, v, depth)
 	case v.IsString():
 		r.scan(v.AsString())
 		text = quote(v.AsString())
+	case v.IsFloat() && r.llamaCpp:
+		text = llamaCppFloat(v.AsFloat())
 	case v.IsFloat():
 		text = formatFloat(v.AsFloat())
 	case v.IsCallable():
