@@ -20,6 +20,15 @@ var llamaReady = regexp.MustCompile(`server is listening on (http://127\.0\.0\.1
 // StartLlamaServer serves model under its own name, with /metrics and any more
 // flags, installing llama.cpp and writing the model if need be.
 func StartLlamaServer(ctx context.Context, model Model, flags ...string) (*Server, error) {
+	weights, err := model.File(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return ServeGGUF(ctx, weights, string(model), flags...)
+}
+
+// ServeGGUF is StartLlamaServer for any model file.
+func ServeGGUF(ctx context.Context, weights, name string, flags ...string) (*Server, error) {
 	program, err := Environment{
 		Name:  "llama.cpp",
 		Conda: []string{"llama.cpp=9222=cpu_mkl_h261e0c4_0"},
@@ -27,12 +36,8 @@ func StartLlamaServer(ctx context.Context, model Model, flags ...string) (*Serve
 	if err != nil {
 		return nil, err
 	}
-	weights, err := model.File(ctx)
-	if err != nil {
-		return nil, err
-	}
 	args := []string{
-		"--model", weights, "--alias", string(model),
+		"--model", weights, "--alias", name,
 		"--host", "127.0.0.1", "--port", "0",
 		"--offline", "--no-ui", "--metrics",
 		"--parallel", strconv.Itoa(LlamaSlots),
