@@ -91,6 +91,15 @@ linters:
               desc: only net/http's Header is needed here; requests are sent by client
             - pkg: crypto/tls
               desc: connections belong in transport
+        tokenizer:
+          files: ["**/internal/tokenizer/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/tokenizer]
+          deny:
+            - pkg: tokenmeter/
+              desc: tokenizer turns text into ids and knows nothing else; choosing one belongs in count
+            - pkg: net/http
+              desc: tokenizer uses no network; count/store fetches its files
         transport:
           files: ["**/internal/transport/**", "!$test"]
           list-mode: lax

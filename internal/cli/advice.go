@@ -24,8 +24,8 @@ func (b *benchmark) explainPreflight(err error) error {
 	rejected := r.Status == http.StatusNotFound || r.Status == http.StatusBadRequest || r.Status == http.StatusUnprocessableEntity
 	rejected = rejected && !tooLong(r)
 	switch {
-	case rejected && b.request.model != "" && !b.listsModel(b.request.model) && mentions(r, "model", strings.ToLower(b.request.model)):
-		return usageError(errors.Join(failed, b.unknownModel()))
+	case rejected && b.request.model != "" && !listsModel(b.info, b.request.model) && mentions(r, "model", strings.ToLower(b.request.model)):
+		return usageError(errors.Join(failed, unknownModel(b.info, b.request.model)))
 	case rejected && b.runner.Request.Model == "" && mentions(r, "model"):
 		return usageError(fmt.Errorf("%w\nThe server lists no model: name one with -m", failed))
 	}

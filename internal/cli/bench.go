@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/load"
@@ -17,10 +16,11 @@ import (
 
 // benchFlags are all the flags of bench.
 type benchFlags struct {
-	plan    planFlags
-	request requestFlags
-	server  serverFlags
-	result  resultFlags
+	plan      planFlags
+	request   requestFlags
+	server    serverFlags
+	tokenizer tokenizerFlags
+	result    resultFlags
 }
 
 func newBenchCommand() *cobra.Command {
@@ -40,6 +40,7 @@ With no flags it finds the engine and the model, and sends 20 requests one at a 
 		flagGroup{"Load", flags.plan.addLoad},
 		flagGroup{"Prompts", flags.plan.addPrompts},
 		flagGroup{"Requests", flags.request.add},
+		flagGroup{"Counting tokens", flags.tokenizer.add},
 		flagGroup{"Connection", flags.server.add},
 		flagGroup{"Results", flags.result.add},
 	)
@@ -56,11 +57,13 @@ type settings struct {
 	key            keySource
 	protocol       wire.Protocol // nil leaves the choice to detection
 	extra          wire.Extra
+	tokenizers     tokenizers
 	objectives     meter.Objectives
 	maxConnections int
 }
 
-func (f *benchFlags) resolve(flags *pflag.FlagSet, url string) (s settings, err error) {
+func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err error) {
+	flags := cmd.Flags()
 	s = settings{benchFlags: f, outputGiven: flags.Changed("output-tokens")}
 	if s.load, err = f.plan.resolve(flags); err != nil {
 		return s, err
@@ -76,6 +79,9 @@ func (f *benchFlags) resolve(flags *pflag.FlagSet, url string) (s settings, err 
 	}
 	s.access.Secrets = append(s.access.Secrets, extraSecrets(s.extra)...)
 	if s.objectives, err = f.result.objectives(flags, !f.request.noStream); err != nil {
+		return s, err
+	}
+	if s.tokenizers, err = f.tokenizer.resolve(newConsole(cmd)); err != nil {
 		return s, err
 	}
 	s.maxConnections, err = roomFor(s.load)
@@ -95,10 +101,11 @@ func roomFor(plan load.Plan) (int, error) {
 }
 
 func (f *benchFlags) run(cmd *cobra.Command, url string) error {
-	s, err := f.resolve(cmd.Flags(), url)
+	s, err := f.resolve(cmd, url)
 	if err != nil {
 		return usageError(err)
 	}
+	defer s.tokenizers.store.Close()
 	err = runBenchmark(cmd.Context(), s, newConsole(cmd))
 	if errors.Is(err, context.Canceled) {
 		return &exitError{exitInterrupted, errors.New("interrupted before anything was measured")}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/client"
+	"tokenmeter/internal/count"
 	"tokenmeter/internal/engine"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
@@ -37,6 +38,10 @@ type benchmark struct {
 	runner   load.Runner
 	stage    meter.Stage
 	manifest run.Manifest
+
+	filler       *count.Filler // nil if nothing but the responses counts tokens
+	sample       count.Result  // the filler's first count, which says what it is
+	exactLengths bool
 }
 
 func runBenchmark(ctx context.Context, s settings, console console) error {
@@ -73,6 +78,9 @@ func (b *benchmark) prepare(ctx context.Context, server *client.Server) error {
 		return usageError(err)
 	}
 	b.console.note("%s at %s: %s", cmp.Or(b.info.Title(), "An unknown engine"), b.url, describeRequest(b.stage))
+	if err := b.loadChosenTokenizer(ctx); err != nil {
+		return err
+	}
 
 	b.runner.Budget = &load.Budget{Limit: b.load.MaxTotalTokens}
 	preflight := load.Preflight{
@@ -87,6 +95,9 @@ func (b *benchmark) prepare(ctx context.Context, server *client.Server) error {
 	stop()
 	if err != nil {
 		return b.explainPreflight(err)
+	}
+	if err := b.settleCounting(ctx, preflight.Answered); err != nil {
+		return err
 	}
 
 	b.stage.TemplateTokens = b.runner.Workload.Scale().Overhead
@@ -115,7 +126,10 @@ func (b *benchmark) chooseRequest(server *client.Server) (err error) {
 	if pair := b.load.Workload.Input.Mean() + b.load.Workload.Output.Mean(); b.load.MaxTotalTokens > 0 && float64(b.load.MaxTotalTokens) < pair {
 		return fmt.Errorf("--max-total-tokens %d is less than one request of %.0f tokens: raise it", b.load.MaxTotalTokens, pair)
 	}
-	model, err := b.chooseModel(traits)
+	if model := b.extra.Get("model"); model.Exists() && model.Str != b.request.model {
+		return errors.New("--extra model would put another name on the results: use -m")
+	}
+	model, err := chooseModel(b.info, b.request.model, traits.NamesModel)
 	if err != nil {
 		return err
 	}
@@ -152,6 +166,8 @@ func describeRequest(stage meter.Stage) string {
 type storedPlan struct {
 	load.Plan
 	Scale   workload.Scale `json:"calibration"`
+	Counter string         `json:"counter,omitzero"`
+	Exact   bool           `json:"exact_input_lengths,omitzero"`
 	Route   string         `json:"route,omitzero"`
 	Extra   []string       `json:"extra,omitzero"`
 	Headers []string       `json:"header_names,omitzero"`
@@ -163,6 +179,7 @@ func (b *benchmark) describe(preflight []meter.Record) error {
 	plan := storedPlan{
 		Plan: b.load, Scale: b.runner.Workload.Scale(), Route: b.client.Secrets.Hide(b.request.route),
 		Headers: slices.Sorted(maps.Keys(b.access.Header)), HTTP2: b.server.http2, Timeout: b.request.timeout,
+		Counter: b.counterName(), Exact: b.exactLengths,
 	}
 	for _, field := range b.request.extra {
 		plan.Extra = append(plan.Extra, b.client.Secrets.Hide(field))

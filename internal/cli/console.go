@@ -90,3 +90,14 @@ func widthOf(w io.Writer) func() int {
 		return 80
 	}
 }
+
+// input returns a function that gives stdin, and tells someone at a terminal that
+// it is waiting for them.
+func (c console) input(stdin io.Reader) func() io.Reader {
+	return func() io.Reader {
+		if file, ok := stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+			c.note("Type the text, then Ctrl-D.")
+		}
+		return stdin
+	}
+}

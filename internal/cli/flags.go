@@ -27,26 +27,10 @@ func addFlagGroups(cmd *cobra.Command, groups ...flagGroup) {
 		cmd.Flags().AddFlagSet(flags)
 		fmt.Fprintf(&sections, "\n%s:\n%s", group.title, flags.FlagUsagesWrapped(100))
 	}
-	cmd.SetUsageFunc(plainSwitches(func(cmd *cobra.Command) error {
+	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
 		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n%s", cmd.UseLine(), cmd.Example, &sections)
 		return err
-	}))
-}
-
-// plainSwitches blanks the "[=true|false]" that pflag puts after every switch in a usage text.
-func plainSwitches(usage func(*cobra.Command) error) func(*cobra.Command) error {
-	const suffix = "[=true|false]"
-	return func(cmd *cobra.Command) error {
-		out := cmd.OutOrStderr()
-		var text strings.Builder
-		cmd.SetOut(&text)
-		defer cmd.SetOut(out)
-		if err := usage(cmd); err != nil {
-			return err
-		}
-		_, err := fmt.Fprint(out, strings.ReplaceAll(text.String(), suffix, strings.Repeat(" ", len(suffix))))
-		return err
-	}
+	})
 }
 
 // oneArgument is cobra.ExactArgs(1) with an error that says what is wanted.

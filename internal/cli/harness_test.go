@@ -34,6 +34,14 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
+	// No test may reach the Hub or a cloud, or touch the user's caches.
+	for name, value := range map[string]string{
+		"HF_HUB_OFFLINE": "1", "HF_HOME": os.DevNull, "TOKENMETER_CACHE_SIZE": "0", "AWS_EC2_METADATA_DISABLED": "true",
+	} {
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
 	os.Exit(m.Run())
 }
 

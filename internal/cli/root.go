@@ -58,8 +58,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetUsageFunc(plainSwitches(root.UsageFunc()))
-	root.AddCommand(newDemoCommand(), newBenchCommand(), newReportCommand(), newSimCommand())
+	root.AddCommand(newDemoCommand(), newBenchCommand(), newReportCommand(), newCountCommand(), newSimCommand())
 	return root
 }
 

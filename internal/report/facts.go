@@ -22,15 +22,15 @@ func newFact(label string, parts ...string) fact {
 }
 
 func requestsFact(r meter.Requests) fact {
-	failed := count(r.Failed) + " failed"
+	failed := grouped(r.Failed) + " failed"
 	if len(r.Failures) > 0 {
 		failed += " (" + failureKinds(r.Failures) + ")"
 	}
 	var resent string
 	if r.Resent > 0 {
-		resent = count(r.Resent) + " resent"
+		resent = grouped(r.Resent) + " resent"
 	}
-	f := newFact("Requests", count(r.Sent)+" sent", count(r.OK)+" ok", count(r.CutOff)+" cut off", failed, resent)
+	f := newFact("Requests", grouped(r.Sent)+" sent", grouped(r.OK)+" ok", grouped(r.CutOff)+" cut off", failed, resent)
 	if r.Failed > 0 {
 		f.tone = bad
 	}
@@ -43,7 +43,7 @@ func failureKinds(failures map[meter.Outcome]int) string {
 	for _, outcome := range slices.SortedFunc(maps.Keys(failures), func(a, b meter.Outcome) int {
 		return cmp.Or(cmp.Compare(failures[b], failures[a]), cmp.Compare(a, b))
 	}) {
-		kinds = append(kinds, count(failures[outcome])+" "+string(outcome))
+		kinds = append(kinds, grouped(failures[outcome])+" "+string(outcome))
 	}
 	return strings.Join(kinds, ", ")
 }
@@ -102,11 +102,11 @@ func askedLoad(asked meter.AskedLoad) string {
 	case asked.Rate != nil:
 		text := strings.TrimSpace(asked.Arrival + " rate " + brief(*asked.Rate) + "/s")
 		if asked.Concurrency != nil {
-			text += ", cap " + count(*asked.Concurrency)
+			text += ", cap " + grouped(*asked.Concurrency)
 		}
 		return text
 	case asked.Concurrency != nil:
-		return "concurrency " + count(*asked.Concurrency)
+		return "concurrency " + grouped(*asked.Concurrency)
 	}
 	return ""
 }
@@ -116,12 +116,12 @@ func loadFact(load meter.Load) fact {
 	concurrency := "mean concurrency " + optional(load.Achieved.Concurrency, false)
 	if asked.Rate == nil {
 		if asked.Concurrency != nil {
-			concurrency += ", " + count(*asked.Concurrency) + " asked"
+			concurrency += ", " + grouped(*asked.Concurrency) + " asked"
 		}
 		return newFact("Load", concurrency)
 	}
 	if asked.Concurrency != nil {
-		concurrency += ", cap " + count(*asked.Concurrency)
+		concurrency += ", cap " + grouped(*asked.Concurrency)
 	}
 	return newFact("Load", "rate "+withUnit(optional(load.Achieved.Rate, false), "a second")+", "+brief(*asked.Rate)+" asked", concurrency)
 }

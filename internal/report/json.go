@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,11 +17,18 @@ func JSON(w io.Writer, result run.Result) error {
 	if result.Stages == nil {
 		result.Stages = []meter.Summary{} // so that a script can always iterate
 	}
-	data, err := json.MarshalIndent(result, "", "  ")
-	if err != nil {
+	return writeJSON(w, result, "  ")
+}
+
+// writeJSON writes one value, on one line if there is no indent.
+func writeJSON(w io.Writer, value any, indent string) error {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
 		return fmt.Errorf("encoding the result: %w", err)
 	}
-	_, err = w.Write(append(appendEscaped(nil, data), '\n'))
+	_, err := w.Write(appendEscaped(nil, data.Bytes()))
 	return err
 }
 

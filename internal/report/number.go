@@ -32,7 +32,7 @@ func figure(v float64) string {
 	case v < 99.95:
 		return fmt.Sprintf("%.1f", v)
 	case v < 999_999.5:
-		return count(int(math.Round(v)))
+		return grouped(int(math.Round(v)))
 	case v < 999.5e6:
 		return figure(max(1, v/1e6)) + "M"
 	case v < 1e99:
@@ -72,8 +72,8 @@ func withUnit(number, unit string) string {
 	return number + " " + unit
 }
 
-// count writes n in full, with its thousands grouped.
-func count(n int) string {
+// grouped writes n in full, with its thousands grouped.
+func grouped(n int) string {
 	text := strconv.Itoa(n)
 	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
 		text = text[:i] + "," + text[i:]
@@ -85,7 +85,7 @@ func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return count(n) + " " + noun + "s"
+	return grouped(n) + " " + noun + "s"
 }
 
 // percent rounds down, so that a near miss never reads as the target, or as 100%.

@@ -73,13 +73,13 @@ func (s Status) header(style Style, frame, width int) string {
 func (s Status) percentDone() string { return fmt.Sprintf("%d%%", int(100*min(s.Fraction, 1))) }
 
 func (s Status) counts(style Style) []string {
-	failed := count(s.Failed) + " failed"
+	failed := grouped(s.Failed) + " failed"
 	if s.Failed > 0 {
 		failed = style.paint(bad, failed)
 	}
-	parts := []string{count(s.OK) + " ok", failed, count(s.InFlight) + " in flight"}
+	parts := []string{grouped(s.OK) + " ok", failed, grouped(s.InFlight) + " in flight"}
 	if s.CutOff > 0 {
-		parts = append(parts, count(s.CutOff)+" cut off")
+		parts = append(parts, grouped(s.CutOff)+" cut off")
 	}
 	return parts
 }

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/count"
+	"tokenmeter/internal/engine"
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/scrub"
+)
+
+type countFlags struct {
+	tokenizer tokenizerFlags
+	server    serverFlags
+	url       string
+	model     string
+	jsonl     bool
+	noSpecial bool
+	view      report.CountView
+}
+
+func newCountCommand() *cobra.Command {
+	var f countFlags
+	cmd := &cobra.Command{
+		Use:   "count [FILE...]",
+		Short: "Count the tokens of texts and conversations",
+		Long: `Count the tokens of each file, or of standard input. The count comes from the engine's tokenize route,
+else a tokenizer from a path or the Hugging Face Hub, else one from S3, else an estimate, and says which.`,
+		Example: `  echo 'Hello, world' | tokenmeter count --tokenizer openai-community/gpt2 --pieces
+  tokenmeter count --url localhost:8080 prompt.txt
+  tokenmeter count --tokenizer model.gguf --jsonl --json conversations.jsonl`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := f.run(cmd, args)
+			if errors.Is(err, context.Canceled) {
+				return &exitError{exitInterrupted, errors.New("interrupted")}
+			}
+			return err
+		},
+	}
+	addFlagGroups(cmd,
+		flagGroup{"Where counts come from", func(flags *pflag.FlagSet) {
+			flags.StringVar(&f.url, "url", "", "ask the server at this `URL`")
+			flags.StringVarP(&f.model, "model", "m", "", "the model's `NAME`, to ask the server for and to look up in --config or on the Hub")
+			f.tokenizer.add(flags)
+		}},
+		flagGroup{"Input", func(flags *pflag.FlagSet) {
+			flags.BoolVar(&f.jsonl, "jsonl", false, `count each line: a JSON object with "text" or "messages"`)
+			flags.BoolVar(&f.noSpecial, "no-special", false, "leave out the tokens, such as BOS, that a model adds to a text")
+		}},
+		flagGroup{"Output", func(flags *pflag.FlagSet) {
+			flags.BoolVar(&f.view.JSON, "json", false, "print a line of JSON for each input")
+			flags.BoolVar(&f.view.IDs, "ids", false, "print the ids too")
+			flags.BoolVar(&f.view.Pieces, "pieces", false, "show the text cut into its tokens")
+			flags.BoolVar(&f.view.Explain, "explain", false, "show each source that was tried, and why it was passed over")
+		}},
+		flagGroup{"Connection", f.server.add},
+	)
+	return cmd
+}
+
+// A counter is one run of count.
+type counter struct {
+	*countFlags
+	console    console
+	tokenizers tokenizers
+	engine     count.Step
+	secrets    scrub.Secrets
+	printer    *report.CountPrinter
+}
+
+func (f *countFlags) run(cmd *cobra.Command, paths []string) (err error) {
+	ctx := cmd.Context()
+	c := &counter{countFlags: f, console: newConsole(cmd)}
+	if c.tokenizers, err = f.tokenizer.resolve(c.console); err != nil {
+		return usageError(err)
+	}
+	defer c.tokenizers.store.Close()
+	if len(paths) == 0 {
+		paths = []string{stdinPath}
+	}
+	if err := checkInputs(paths); err != nil {
+		return usageError(err)
+	}
+	if err := c.findEngine(ctx); err != nil {
+		return err
+	}
+	c.printer = report.NewCountPrinter(c.console.out, c.console.err, f.view, styleOf(c.console.out), c.secrets)
+
+	for _, path := range paths {
+		for item, err := range readItems(ctx, path, c.console.input(cmd.InOrStdin()), f.jsonl) {
+			if err != nil {
+				return cmp.Or(ctx.Err(), usageError(err))
+			}
+			if err := c.count(ctx, item); err != nil {
+				return err
+			}
+		}
+	}
+	return c.printer.Total()
+}
+
+// findEngine sets the first step of the waterfall, and the model if only the server knows it.
+func (c *counter) findEngine(ctx context.Context) error {
+	if c.url == "" {
+		c.engine = count.Missing(count.EngineStep, errors.New("no --url was given"))
+		return nil
+	}
+	endpoint, err := client.ParseEndpoint(c.url, protocols())
+	if err != nil {
+		return usageError(err)
+	}
+	access, _, err := c.server.access(endpoint)
+	if err != nil {
+		return usageError(err)
+	}
+	server := client.NewServer(endpoint, access) // it keeps no connection for unmeasured requests
+	c.secrets = server.Secrets
+
+	info, err := engine.Detect(ctx, server)
+	if err != nil {
+		err = fmt.Errorf("cannot reach %s: %w", server.Secrets.Hide(endpoint.String()), err)
+		if ctx.Err() != nil || (c.tokenizers.chosen == nil && c.model == "") {
+			return err
+		}
+		c.console.note("Passing over the engine: %s", err)
+		c.engine = count.Missing(count.EngineStep, err)
+		return nil
+	}
+	if c.model, err = chooseModel(info, c.model, true); err != nil {
+		return usageError(err)
+	}
+	c.engine = count.FromEngine(server, info.Engine, c.model)
+	return nil
+}
+
+func (c *counter) count(ctx context.Context, item countItem) error {
+	item.NoSpecial, item.Detail = c.noSpecial, c.view.IDs || c.view.Pieces
+	steps := append(count.Waterfall{c.engine}, c.tokenizers.steps(cmp.Or(c.model, item.model))...)
+	result, err := steps.Count(ctx, item.Input)
+	if err != nil {
+		return cmp.Or(ctx.Err(), usageError(fmt.Errorf("%s: %w", item.name, err)))
+	}
+	if err := c.tokenizers.refuseGuess(result); err != nil {
+		return err
+	}
+	if item.Detail && result.IDs == nil {
+		var reasons []string
+		for _, pass := range result.PassedOver {
+			reasons = append(reasons, "  "+c.secrets.Quote(fmt.Sprintf("%s: %s", pass.Step, pass.Reason)))
+		}
+		return fmt.Errorf("an estimate has no ids or pieces: name a tokenizer with --tokenizer\n%s", strings.Join(reasons, "\n"))
+	}
+	return c.printer.Print(item.name, result)
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/count"
+	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/scrub"
+)
+
+// tokenizerFlags say where to find tokenizers.
+type tokenizerFlags struct {
+	source string
+	config string
+}
+
+func (f *tokenizerFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.source, "tokenizer", "",
+		"the tokenizer's `SOURCE`: a Hub repository, a folder, a tokenizer.json or GGUF file, s3://BUCKET/PREFIX, cl100k or o200k")
+	flags.StringVar(&f.config, "config", "", "a YAML `FILE` that maps served model names to tokenizers")
+}
+
+// tokenizers finds the local steps of the waterfall for any model.
+type tokenizers struct {
+	store  *store.Store
+	chosen *store.Source // by --tokenizer
+	config config.File
+}
+
+func (f *tokenizerFlags) resolve(console console) (t tokenizers, err error) {
+	if f.config != "" {
+		if t.config, err = config.Read(f.config); err != nil {
+			return t, fmt.Errorf("--config: %w", err)
+		}
+	}
+	if f.source != "" {
+		source, err := store.ParseSource(f.source)
+		if err != nil {
+			return t, fmt.Errorf("--tokenizer: %w", err)
+		}
+		t.chosen = &source
+	}
+	t.store = store.New(store.Options{Progress: console.downloads()})
+	return t, nil
+}
+
+// steps returns a model's tokenizer, from a path or the Hub, and then its copy in S3.
+func (t tokenizers) steps(model string) count.Waterfall {
+	const first, second = "a tokenizer from a path or the Hub", "a tokenizer from S3"
+	entry := t.config.Models[model]
+	from := func(name string, parse func(string) (store.Source, error), text string) count.Step {
+		source, err := parse(text)
+		if err != nil {
+			return count.Missing(name, err)
+		}
+		return count.FromStore(t.store, source)
+	}
+
+	var steps count.Waterfall
+	switch {
+	case t.chosen != nil:
+		steps = append(steps, count.FromStore(t.store, *t.chosen))
+	case entry.Tokenizer != "":
+		steps = append(steps, from(first, store.ParseSource, entry.Tokenizer))
+	case model != "":
+		steps = append(steps, from(first, store.HubSource, model))
+	default:
+		steps = append(steps, count.Missing(first, errors.New("neither --tokenizer nor a model was named")))
+	}
+	if entry.S3 == "" {
+		return append(steps, count.Missing(second, errNoFallback))
+	}
+	return append(steps, from(second, store.ParseSource, entry.S3))
+}
+
+var errNoFallback = errors.New("no --config names one for this model")
+
+// refuseGuess returns an error if the user chose a tokenizer and got a guess instead.
+func (t tokenizers) refuseGuess(result count.Result) error {
+	if t.chosen == nil || result.By != nil {
+		return nil
+	}
+	var reasons []error
+	for _, pass := range result.PassedOver {
+		if pass.Step != count.EngineStep && !errors.Is(pass.Reason, errNoFallback) {
+			reasons = append(reasons, errors.New(scrub.Line(pass.Reason.Error())))
+		}
+	}
+	err := fmt.Errorf("--tokenizer: %w", errors.Join(reasons...))
+	if t.chosen.Kind() == store.Local {
+		return usageError(err)
+	}
+	return err
+}
+
+// downloads returns a function that shows the progress of downloads: in place on
+// a terminal, and now and then in a pipe.
+func (c console) downloads() func(store.Progress) {
+	const smallFile = 100_000 // not worth a line of its own
+	_, inPlace := terminalOf(c.err)
+	var mu sync.Mutex
+	var shown time.Time
+	return func(p store.Progress) {
+		mu.Lock()
+		defer mu.Unlock()
+		line := fmt.Sprintf("Downloading %s: %d kB", p.File, p.Done/1000)
+		if p.Total >= 0 {
+			line += fmt.Sprintf(" of %d", p.Total/1000)
+		}
+		switch since := time.Since(shown); {
+		case inPlace && p.Done == p.Total:
+			fmt.Fprint(c.err, "\r\x1b[K")
+		case inPlace && since > 100*time.Millisecond:
+			// The cursor goes back, so that whatever is printed next replaces the line.
+			fmt.Fprintf(c.err, "\x1b[K%s\r", line)
+			shown = time.Now()
+		case !inPlace && since > 2*time.Second && (p.Total < 0 || p.Total > smallFile):
+			c.note("%s, from %s", line, scrub.Line(p.Source))
+			shown = time.Now()
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package count
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/engine"
+	"tokenmeter/internal/meter"
+)
+
+// EngineStep names the step that asks the engine.
+const EngineStep = "the engine's tokenize route"
+
+// FromEngine returns the step that asks a server. It looks for the route when a
+// count is first needed.
+func FromEngine(server *client.Server, kind engine.Engine, model string) Step {
+	r := &remote{find: func(ctx context.Context) (*engine.Tokenizer, error) {
+		return engine.FindTokenizer(ctx, server, kind, model)
+	}}
+	return Step{EngineStep, r.count}
+}
+
+// A failure that was slow to come is remembered, so that a route which hangs does
+// not hold up every count.
+const slowFailure, failureMemory = 2 * time.Second, 30 * time.Second
+
+type remote struct {
+	find    func(context.Context) (*engine.Tokenizer, error)
+	finding sync.Once
+	route   *engine.Tokenizer
+	noRoute error
+	failure atomic.Pointer[failure]
+}
+
+type failure struct {
+	err error
+	at  time.Time
+}
+
+func (r *remote) count(ctx context.Context, in Input) (Result, error) {
+	r.finding.Do(func() { r.route, r.noRoute = r.find(context.WithoutCancel(ctx)) })
+	if r.noRoute != nil {
+		return Result{}, r.noRoute
+	}
+	if last := r.failure.Load(); last != nil && time.Since(last.at) < failureMemory {
+		return Result{}, last.err
+	}
+
+	began := time.Now()
+	var tokens engine.Tokens
+	var err error
+	if c := in.Chat; c != nil {
+		tokens, err = r.route.Chat(ctx, engine.Chat{Messages: c.Messages, Tools: c.Tools, Options: c.Options})
+	} else {
+		tokens, err = r.route.Text(ctx, in.Text, !in.NoSpecial)
+	}
+	if err != nil {
+		if ctx.Err() == nil && time.Since(began) > slowFailure {
+			r.failure.Store(&failure{err, time.Now()})
+		}
+		return Result{}, err
+	}
+	result := Result{Count: meter.Count{N: len(tokens.IDs), Source: meter.Server}}
+	if in.Detail {
+		result.IDs, result.Pieces = append([]int32{}, tokens.IDs...), tokens.Pieces
+	}
+	return result, nil
+}
+
+// FromStore returns the step that counts with the tokenizer at source, which it
+// loads when a count is first needed. The By of its results holds that tokenizer,
+// and so can be used with no further look at the store.
+func FromStore(s *store.Store, source store.Source) Step {
+	name := "the tokenizer " + source.String()
+	return Step{name, func(ctx context.Context, in Input) (Result, error) {
+		model, err := s.Load(ctx, source)
+		if err != nil {
+			return Result{}, err
+		}
+		loaded := Step{name, func(_ context.Context, in Input) (Result, error) { return countLocally(model, source, in) }}
+		if model.Origin != "" {
+			loaded.Name += " (" + model.Origin + ")"
+		}
+		result, err := loaded.count(ctx, in)
+		result.By = &loaded
+		return result, err
+	}}
+}
+
+func countLocally(model *store.Model, source store.Source, in Input) (result Result, err error) {
+	text, special := in.Text, !in.NoSpecial
+	if in.Chat != nil {
+		if text, result.Caveats, err = render(model, in); err != nil {
+			text = in.Chat.PlainText()
+			result.Caveats = []string{fmt.Sprintf("%s counted the text alone; left out: the chat template (%s)", source, err)}
+		}
+		special = err != nil // a template writes its own
+	}
+
+	result.Source = meter.Tokenizer
+	if !in.Detail {
+		result.N, err = model.Tokenizer.Count(text, special)
+		return result, err
+	}
+	ids, err := model.Tokenizer.Encode(text, special)
+	result.N, result.IDs, result.Pieces = len(ids), append([]int32{}, ids...), make([]string, len(ids))
+	for i, id := range ids {
+		result.Pieces[i] = model.Tokenizer.Piece(id)
+	}
+	return result, err
+}
+
+func render(model *store.Model, in Input) (text string, caveats []string, err error) {
+	if model.Template == nil {
+		return "", nil, model.TemplateErr
+	}
+	rendering, err := model.Template.Render(*in.Chat)
+	return rendering.Text, rendering.Inexact, err
+}
