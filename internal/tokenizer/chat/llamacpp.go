@@ -8,7 +8,7 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
-// LlamaCppDirective, as the start of a template's source, makes it render as in
+// LlamaCppDirective at the start of a template's source makes it render as in
 // llama-server, whose Jinja is not Python's: it trims only ASCII space, prints
 // 1.0 as 1, turns thinking on, and rebuilds tools and text parts.
 const LlamaCppDirective = "{# as llama.cpp renders it #}"
