@@ -91,7 +91,9 @@ func seconds(text string, fallback time.Duration) time.Duration {
 	if err != nil || n <= 0 {
 		return fallback
 	}
-	return time.Duration(n) * time.Second
+	// Settings meant for gigabytes of weights would make a dead source look like a hang.
+	const longest = time.Minute
+	return min(time.Duration(n)*time.Second, longest)
 }
 
 // checkRedirect is stricter than net/http, which passes a token on to a
