@@ -1,0 +1,265 @@
+package tokenizer
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// spaceMark stands for a space in SentencePiece vocabularies.
+const spaceMark = "▁"
+
+type bpeOptions struct {
+	// rawBytes means that the vocabulary is byte-level and that words arrive not
+	// yet spelled in its alphabet. It excludes prefix and suffix.
+	rawBytes bool
+	// ignoreMerges makes a word that is in the vocabulary one token.
+	ignoreMerges bool
+	// byteFallback writes an unknown character as tokens such as <0xE2>.
+	byteFallback bool
+	// unknown is the token for an unknown character, which is dropped if this is nil.
+	unknown     *string
+	fuseUnknown bool
+	// prefix marks every character of a word but the first, and suffix the last.
+	prefix, suffix string
+}
+
+// bpe is the byte-pair encoding model.
+type bpe struct {
+	bpeOptions
+	vocabulary *vocabulary
+	merges     pairTable
+	fallback   *byteIDs
+	// singles holds the token of each byte that is a symbol on its own.
+	singles byteIDs
+	// everyByte is set if singles has no gaps.
+	everyByte bool
+	// asciiMerges spares the first round of a word its misses in the large table.
+	asciiMerges [utf8.RuneSelf][utf8.RuneSelf]merge
+	// joinsMark holds the characters that a merge can join to a following spaceMark.
+	// It is nil if words must not be cut.
+	joinsMark map[rune]bool
+}
+
+// listedMerges ranks pairs by their order. The list holds each left token and
+// then its right one, which loses prefix as they join.
+func listedMerges(v *vocabulary, list *stringList, prefix string) (pairTable, error) {
+	table := newPairTable(len(list.ends) / 2)
+	for i := 0; i+1 < len(list.ends); i += 2 {
+		start, middle, end := list.start(i), list.ends[i], list.ends[i+1]
+		left, right, joined := list.text[start:middle], list.text[middle:end], list.text[start:end]
+		if prefix != "" {
+			joined = append(bytes.Clone(left), right[min(len(prefix), len(right)):]...)
+		}
+		var ids [3]int32
+		for j, token := range [...][]byte{left, right, joined} {
+			if ids[j] = v.idOfBytes(token); ids[j] == noToken {
+				return pairTable{}, fmt.Errorf("merge %d needs %s, which is not in the vocabulary", i/2, quote(string(token)))
+			}
+		}
+		table.set(ids[0], ids[1], merge{int32(i / 2), ids[2]})
+	}
+	return table, nil
+}
+
+// impliedMerges lets any two tokens join that spell a third, at the rank of
+// the third. A token of noRank is never made.
+func impliedMerges(v *vocabulary, rank func(id int32) int32) pairTable {
+	var found [][3]int32
+	for id := range int32(len(v.byID)) {
+		token, _ := v.token(id)
+		if len(token) > maxTrieKeyBytes || rank(id) == noRank {
+			continue
+		}
+		for cut := range token {
+			if left := v.id(token[:cut]); cut > 0 && left != noToken {
+				if right := v.id(token[cut:]); right != noToken {
+					found = append(found, [3]int32{left, right, id})
+				}
+			}
+		}
+	}
+	table := newPairTable(len(found))
+	for _, ids := range found {
+		table.set(ids[0], ids[1], merge{rank(ids[2]), ids[2]})
+	}
+	return table
+}
+
+func newBPE(v *vocabulary, merges pairTable, options bpeOptions) *bpe {
+	m := &bpe{bpeOptions: options, vocabulary: v, merges: merges, everyByte: true}
+	if options.byteFallback {
+		m.fallback = v.fallbackIDs()
+	}
+	for b := range m.singles {
+		switch {
+		case options.rawBytes:
+			m.singles[b] = v.id(string(byteToRune(byte(b))))
+		case b < utf8.RuneSelf && !m.hasAffixes():
+			m.singles[b] = v.id(string(rune(b)))
+		default:
+			m.singles[b] = noToken
+		}
+		m.everyByte = m.everyByte && m.singles[b] != noToken
+	}
+	for left := range m.asciiMerges {
+		for right := range m.asciiMerges[left] {
+			m.asciiMerges[left][right] = merges.get(m.singles[left], m.singles[right])
+		}
+	}
+	if !options.rawBytes && !options.ignoreMerges && !m.hasAffixes() && v.id(spaceMark) != noToken {
+		m.findMarkJoins()
+	}
+	return m
+}
+
+func (m *bpe) hasAffixes() bool { return m.prefix != "" || m.suffix != "" }
+
+// findMarkJoins reads the tokens and not the merges, which are more and can make nothing else.
+func (m *bpe) findMarkJoins() {
+	m.joinsMark = map[rune]bool{}
+	for _, slot := range m.vocabulary.slots {
+		token := m.vocabulary.text[slot.start:slot.end]
+		for at := strings.LastIndex(token, spaceMark); at > 0; at = strings.LastIndex(token[:at], spaceMark) {
+			before, _ := utf8.DecodeLastRuneInString(token[:at])
+			m.joinsMark[before] = true
+		}
+	}
+}
+
+// encode cuts a SentencePiece text, which no splitter has, wherever no merge
+// can cross. That leaves words short enough to be cached.
+func (m *bpe) encode(e *encoder, word string) {
+	start := 0
+	for at := 1; m.joinsMark != nil && at < len(word); at++ {
+		if word[at] == spaceMark[0] && strings.HasPrefix(word[at:], spaceMark) && m.endsApart(word[:at]) {
+			e.encodeCached(m, word[start:at])
+			start = at
+		}
+	}
+	e.encodeCached(m, word[start:])
+}
+
+// endsApart reports whether text is sure not to merge with a spaceMark after it.
+func (m *bpe) endsApart(text string) bool {
+	last, size := utf8.DecodeLastRuneInString(text)
+	if m.joinsMark[last] {
+		return false
+	}
+	// An unknown character becomes other tokens, of which joinsMark says nothing.
+	return m.singles[text[len(text)-1]] != noToken || m.vocabulary.id(text[len(text)-size:]) != noToken
+}
+
+func (m *bpe) encodeUncached(e *encoder, word string) {
+	if m.ignoreMerges && len(word) <= m.vocabulary.longest {
+		if id := m.wholeWord(e, word); id != noToken {
+			e.ids = append(e.ids, id)
+			return
+		}
+	}
+	switch {
+	case m.everyByte:
+		m.seedBytes(e, word)
+	case m.rawBytes:
+		m.seedCharacters(e, string(appendSpelled(nil, word)))
+	default:
+		m.seedCharacters(e, word)
+	}
+	if len(e.symbols) <= shortWordSymbols {
+		e.mergeShort(&m.merges)
+	} else {
+		e.mergeLong(&m.merges)
+	}
+}
+
+func (m *bpe) wholeWord(e *encoder, word string) int32 {
+	if !m.rawBytes {
+		return m.vocabulary.id(word)
+	}
+	e.spelling = appendSpelled(e.spelling[:0], word)
+	return m.vocabulary.idOfBytes(e.spelling)
+}
+
+// seedBytes sets e.symbols to the bytes of word.
+func (m *bpe) seedBytes(e *encoder, word string) {
+	e.resetSymbols(len(word))
+	for i := range len(word) {
+		s := symbol{id: m.singles[word[i]], withNext: merge{rank: noRank}}
+		switch {
+		case i+1 == len(word):
+		case word[i]|word[i+1] < utf8.RuneSelf:
+			s.withNext = m.asciiMerges[word[i]][word[i+1]]
+		default:
+			s.withNext = m.merges.get(s.id, m.singles[word[i+1]])
+		}
+		e.symbols = append(e.symbols, s)
+	}
+}
+
+// seedCharacters sets e.symbols to the characters of word.
+func (m *bpe) seedCharacters(e *encoder, word string) {
+	e.resetSymbols(utf8.RuneCountInString(word))
+	// As in the reference, an unknown token waits for the next known character,
+	// so fallback bytes overtake it.
+	pendingUnknown := false
+	for at, r := range word {
+		id, character := noToken, word[at:at+utf8.RuneLen(r)]
+		if r < utf8.RuneSelf && !m.rawBytes {
+			id = m.singles[r]
+		}
+		if id == noToken {
+			if at+len(character) == len(word) {
+				character += m.suffix
+			}
+			if at > 0 {
+				character = m.prefix + character
+			}
+			id = m.vocabulary.id(character)
+		}
+		switch {
+		case id != noToken:
+			if pendingUnknown {
+				m.addUnknown(e)
+			}
+			pendingUnknown = false
+			m.addSymbol(e, id)
+		case m.fallback.covers(character):
+			for i := range len(character) {
+				m.addSymbol(e, m.fallback[character[i]])
+			}
+		case m.unknown != nil:
+			if pendingUnknown && !m.fuseUnknown {
+				m.addUnknown(e)
+			}
+			pendingUnknown = true
+		}
+	}
+	if pendingUnknown {
+		m.addUnknown(e)
+	}
+}
+
+func (m *bpe) addSymbol(e *encoder, id int32) {
+	if last := len(e.symbols) - 1; last >= 0 {
+		e.symbols[last].withNext = m.merges.get(e.symbols[last].id, id)
+	}
+	e.symbols = append(e.symbols, symbol{id: id, withNext: merge{rank: noRank}})
+}
+
+func (m *bpe) addUnknown(e *encoder) {
+	id := m.vocabulary.id(*m.unknown)
+	if id == noToken {
+		e.fail(missingUnknown(*m.unknown))
+		return
+	}
+	m.addSymbol(e, id)
+}
+
+func missingUnknown(token string) error {
+	return fmt.Errorf("the text needs the unknown token %s, which is not in the vocabulary", quote(token))
+}
+
+func (m *bpe) size() int64 {
+	return m.merges.size() + 8*utf8.RuneSelf*utf8.RuneSelf + 16*int64(len(m.joinsMark))
+}
