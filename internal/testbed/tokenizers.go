@@ -71,6 +71,26 @@ func TokenizerDir(ctx context.Context, family string) (string, error) {
 	})
 }
 
+// TokenizerPython returns an interpreter that has tokenizers, tiktoken and
+// fastokens, without the packages that they need only to download.
+func TokenizerPython(ctx context.Context) (string, error) {
+	return Environment{
+		Name:         "python-tokenizers",
+		Conda:        []string{"python=3.12.15", "pip"},
+		Requirements: "fastokens==0.3.5\nregex==2026.12.23\ntiktoken==0.14.0\ntokenizers==0.23.3\n",
+	}.Install(ctx, "python")
+}
+
+// TiktokenRanks returns the path of the rank file that the product embeds for an
+// encoding. The working directory must be inside the module.
+func TiktokenRanks(ctx context.Context, encoding string) (string, error) {
+	var dir strings.Builder
+	list := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", "github.com/pkoukk/tiktoken-go-loader/assets")
+	list.Stdout = &dir
+	err := Run(list)
+	return filepath.Join(strings.TrimSpace(dir.String()), encoding+".tiktoken"), err
+}
+
 func (s tokenizerSource) fromNPM(ctx context.Context, dir string) error {
 	var archive strings.Builder
 	pack := exec.CommandContext(ctx, "npm", "pack", "--ignore-scripts", "--loglevel=error", s.npm)
