@@ -135,7 +135,8 @@ def main() -> None:
     traits = {
         "Word": everything - symbols - categories["Space"],
         "Numeric": isolated(pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str),
-        "BertPunctuation": everything - kept(pre_tokenizers.Punctuation("removed").pre_tokenize_str),
+        "BertPunctuation": everything
+        - kept(pre_tokenizers.Punctuation("removed").pre_tokenize_str),
         "BertControl": removed(bert(clean=True)),
         "BertHan": set(changes(bert(han=True))),
         "BertAccent": removed(bert(accents=True)),
