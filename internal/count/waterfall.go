@@ -5,6 +5,8 @@ package count
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"tokenmeter/internal/meter"
@@ -82,9 +84,10 @@ func (w Waterfall) Count(ctx context.Context, in Input) (Result, error) {
 
 // finish labels a count that is short of exact, whatever its source.
 func finish(result Result, in Input, passed []Pass) Result {
-	if in.Chat != nil {
-		for _, part := range in.Chat.LeftOut {
-			result.Caveats = append(result.Caveats, "left out: "+part)
+	if in.Chat != nil && len(in.Chat.LeftOut) > 0 {
+		// A template that rendered the conversation has said so already.
+		if caveat := "left out: " + strings.Join(in.Chat.LeftOut, ", "); !slices.Contains(result.Caveats, caveat) {
+			result.Caveats = append(result.Caveats, caveat)
 		}
 	}
 	if len(result.Caveats) > 0 {
