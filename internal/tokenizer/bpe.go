@@ -3,12 +3,16 @@ package tokenizer
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"strings"
 	"unicode/utf8"
 )
 
 // spaceMark stands for a space in SentencePiece vocabularies.
-const spaceMark = "▁"
+const (
+	spaceMarkRune = '▁'
+	spaceMark     = string(spaceMarkRune)
+)
 
 type bpeOptions struct {
 	// rawBytes means that the vocabulary is byte-level and that words arrive not
@@ -40,6 +44,11 @@ type bpe struct {
 	// joinsMark holds the characters that a merge can join to a following spaceMark.
 	// It is nil if words must not be cut.
 	joinsMark map[rune]bool
+	// asciiApart and marksJoin answer endsApart for the usual characters.
+	asciiApart [utf8.RuneSelf]bool
+	marksJoin  bool
+	// mark is the id of spaceMark if words may be cut, and otherwise noToken.
+	mark int32
 }
 
 // listedMerges ranks pairs by their order. The list holds each left token and
@@ -88,7 +97,7 @@ func impliedMerges(v *vocabulary, rank func(id int32) int32) pairTable {
 }
 
 func newBPE(v *vocabulary, merges pairTable, options bpeOptions) *bpe {
-	m := &bpe{bpeOptions: options, vocabulary: v, merges: merges, everyByte: true}
+	m := &bpe{bpeOptions: options, vocabulary: v, merges: merges, everyByte: true, mark: noToken}
 	if options.byteFallback {
 		m.fallback = v.fallbackIDs()
 	}
@@ -126,29 +135,57 @@ func (m *bpe) findMarkJoins() {
 			m.joinsMark[before] = true
 		}
 	}
+	for b := range m.asciiApart {
+		m.asciiApart[b] = !m.joinsMark[rune(b)] && m.singles[b] != noToken
+	}
+	m.mark, m.marksJoin = m.vocabulary.id(spaceMark), m.joinsMark[spaceMarkRune]
 }
 
 // encode cuts a SentencePiece text, which no splitter has, wherever no merge
 // can cross. That leaves words short enough to be cached.
 func (m *bpe) encode(e *encoder, word string) {
+	if m.joinsMark == nil {
+		e.encodeCached(m, word)
+		return
+	}
 	start := 0
-	for at := 1; m.joinsMark != nil && at < len(word); at++ {
+	for at := 1; at < len(word); at++ {
 		if word[at] == spaceMark[0] && strings.HasPrefix(word[at:], spaceMark) && m.endsApart(word[:at]) {
-			e.encodeCached(m, word[start:at])
+			m.encodeCut(e, word[start:at])
 			start = at
 		}
 	}
-	e.encodeCached(m, word[start:])
+	m.encodeCut(e, word[start:])
+}
+
+// encodeCut keys an indented word by the number of its marks, which at three
+// bytes each would otherwise keep most lines of code out of the cache.
+func (m *bpe) encodeCut(e *encoder, word string) {
+	rest, marks := word, byte(0)
+	for len(word) > cacheKeyBytes && marks < math.MaxUint8 && strings.HasPrefix(rest, spaceMark) {
+		rest, marks = rest[len(spaceMark):], marks+1
+	}
+	if marks == 0 || len(rest)+2 > cacheKeyBytes {
+		e.encodeCached(m, word)
+		return
+	}
+	const notUTF8 = 0xFF // so no word is spelled like this key
+	key := [cacheKeyBytes]byte{notUTF8, marks}
+	length := 2 + copy(key[2:], rest)
+	e.encodeKeyed(m, word, string(key[:length]))
 }
 
 // endsApart reports whether text is sure not to merge with a spaceMark after it.
 func (m *bpe) endsApart(text string) bool {
-	last, size := utf8.DecodeLastRuneInString(text)
-	if m.joinsMark[last] {
-		return false
+	if last := text[len(text)-1]; last < utf8.RuneSelf {
+		return m.asciiApart[last]
 	}
+	if strings.HasSuffix(text, spaceMark) {
+		return !m.marksJoin
+	}
+	last, size := utf8.DecodeLastRuneInString(text)
 	// An unknown character becomes other tokens, of which joinsMark says nothing.
-	return m.singles[text[len(text)-1]] != noToken || m.vocabulary.id(text[len(text)-size:]) != noToken
+	return !m.joinsMark[last] && m.vocabulary.id(text[len(text)-size:]) != noToken
 }
 
 func (m *bpe) encodeUncached(e *encoder, word string) {
@@ -207,6 +244,8 @@ func (m *bpe) seedCharacters(e *encoder, word string) {
 		id, character := noToken, word[at:at+utf8.RuneLen(r)]
 		if r < utf8.RuneSelf && !m.rawBytes {
 			id = m.singles[r]
+		} else if r == spaceMarkRune {
+			id = m.mark
 		}
 		if id == noToken {
 			if at+len(character) == len(word) {

@@ -97,6 +97,9 @@ type replacement struct {
 }
 
 func (r replacement) normalize(text string) (string, error) {
+	if old, ok := r.matcher.(literal); ok && old == " " && r.with == spaceMark {
+		return markSpaces(text), nil
+	}
 	var out strings.Builder
 	out.Grow(len(text) + len(text)/2)
 	done, limit := 0, growthLimit(text)
@@ -112,6 +115,20 @@ func (r replacement) normalize(text string) (string, error) {
 	}
 	out.WriteString(text[done:])
 	return out.String(), err
+}
+
+// markSpaces is the replacement that SentencePiece models make. Spaces are too
+// close together for a search to pay.
+func markSpaces(text string) string {
+	out := make([]byte, 0, len(text)+(len(spaceMark)-1)*strings.Count(text, " "))
+	for i := range len(text) {
+		if text[i] == ' ' {
+			out = append(out, spaceMark[0], spaceMark[1], spaceMark[2])
+		} else {
+			out = append(out, text[i])
+		}
+	}
+	return string(out)
 }
 
 func (r replacement) size() int64 { return sizeOf(r.matcher) }
