@@ -32,6 +32,7 @@ func benchmarks() []benchmark {
 		{"timing", measureTiming},
 		{"cpu", measureCPU},
 		{"llama", measureLlama},
+		{"tokenizer", measureTokenizer},
 	}
 }
 
