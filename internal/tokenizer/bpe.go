@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -47,6 +48,8 @@ type bpe struct {
 	// asciiApart and marksJoin answer endsApart for the usual characters.
 	asciiApart [utf8.RuneSelf]bool
 	marksJoin  bool
+	// pairsApart holds the pairs of ASCII characters that no merge can join.
+	pairsApart [utf8.RuneSelf][utf8.RuneSelf]bool
 	// mark is the id of spaceMark if words may be cut, and otherwise noToken.
 	mark int32
 }
@@ -118,25 +121,39 @@ func newBPE(v *vocabulary, merges pairTable, options bpeOptions) *bpe {
 		}
 	}
 	if !options.rawBytes && !options.ignoreMerges && !m.hasAffixes() && v.id(spaceMark) != noToken {
-		m.findMarkJoins()
+		m.findCuts()
 	}
 	return m
 }
 
 func (m *bpe) hasAffixes() bool { return m.prefix != "" || m.suffix != "" }
 
-// findMarkJoins reads the tokens and not the merges, which are more and can make nothing else.
-func (m *bpe) findMarkJoins() {
+// findCuts reads the tokens and not the merges, which are more and can make nothing else.
+func (m *bpe) findCuts() {
 	m.joinsMark = map[rune]bool{}
+	var adjacent [utf8.RuneSelf][utf8.RuneSelf]bool
+	fallbackMerges := false
 	for _, slot := range m.vocabulary.slots {
 		token := m.vocabulary.text[slot.start:slot.end]
+		fallbackMerges = fallbackMerges || len(token) > len("<0x00>") && strings.Contains(token, "<0x")
+		for i := 1; i < len(token); i++ {
+			if token[i-1]|token[i] < utf8.RuneSelf {
+				adjacent[token[i-1]][token[i]] = true
+			}
+		}
 		for at := strings.LastIndex(token, spaceMark); at > 0; at = strings.LastIndex(token[:at], spaceMark) {
 			before, _ := utf8.DecodeLastRuneInString(token[:at])
 			m.joinsMark[before] = true
 		}
 	}
-	for b := range m.asciiApart {
-		m.asciiApart[b] = !m.joinsMark[rune(b)] && m.singles[b] != noToken
+	// A character may also be a fallback byte, if none of those merges or can overtake an unknown token.
+	inertFallback := m.fallback != nil && !slices.Contains(m.fallback[:], noToken) && !fallbackMerges
+	plain := func(b int) bool { return m.singles[b] != noToken || inertFallback }
+	for left := range m.pairsApart {
+		m.asciiApart[left] = plain(left) && !m.joinsMark[rune(left)]
+		for right := range m.pairsApart[left] {
+			m.pairsApart[left][right] = plain(left) && plain(right) && !adjacent[left][right]
+		}
 	}
 	m.mark, m.marksJoin = m.vocabulary.id(spaceMark), m.joinsMark[spaceMarkRune]
 }
@@ -150,7 +167,9 @@ func (m *bpe) encode(e *encoder, word string) {
 	}
 	start := 0
 	for at := 1; at < len(word); at++ {
-		if word[at] == spaceMark[0] && strings.HasPrefix(word[at:], spaceMark) && m.endsApart(word[:at]) {
+		left, right := word[at-1], word[at]
+		if left|right < utf8.RuneSelf && m.pairsApart[left][right] ||
+			right == spaceMark[0] && strings.HasPrefix(word[at:], spaceMark) && m.endsApart(word[:at]) {
 			m.encodeCut(e, word[start:at])
 			start = at
 		}
@@ -300,5 +319,5 @@ func missingUnknown(token string) error {
 }
 
 func (m *bpe) size() int64 {
-	return m.merges.size() + 8*utf8.RuneSelf*utf8.RuneSelf + 16*int64(len(m.joinsMark))
+	return m.merges.size() + 9*utf8.RuneSelf*utf8.RuneSelf + 16*int64(len(m.joinsMark))
 }
