@@ -40,7 +40,7 @@ type benchmark struct {
 	manifest run.Manifest
 
 	filler       *count.Filler // nil if nothing but the responses counts tokens
-	sample       count.Result  // the filler's first count, which says what it is
+	sample       count.Result  // the filler's first count of a prompt
 	exactLengths bool
 }
 

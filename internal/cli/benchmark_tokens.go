@@ -2,54 +2,76 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/sjson"
 
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/internal/workload"
 )
 
 // samplePrompt finds the step of the waterfall that works.
 const samplePrompt = "Tell a story."
 
-// newFiller counts prompts in the form in which this run sends them.
-func (b *benchmark) newFiller(steps count.Waterfall) *count.Filler {
-	raw := func(path string) json.RawMessage {
-		if value := b.extra.Get(path); value.IsArray() || value.IsObject() {
-			return json.RawMessage(value.Raw)
-		}
+// conversation returns what the extra fields make of a chat, or nil if prompts are
+// sent bare.
+func (b *benchmark) conversation() *chat.Conversation {
+	if !b.protocol.Traits().Chat {
 		return nil
 	}
-	return &count.Filler{Waterfall: steps, Chat: b.protocol.Traits().Chat, Tools: raw("tools"), Options: raw("chat_template_kwargs")}
+	conversation := chat.UserMessage(samplePrompt)
+	request, err := b.extra.Apply(fmt.Appendf(nil, `{"messages":%s}`, conversation.Messages))
+	if err == nil {
+		// OpenAI's chat has no such field, and the parser would take it for a message.
+		request, err = sjson.DeleteBytes(request, "system")
+	}
+	if err == nil {
+		var withExtra chat.Conversation
+		if withExtra, err = chat.ParseConversation(request); err == nil {
+			return &withExtra
+		}
+	}
+	conversation.LeftOut = []string{"the --extra fields (" + err.Error() + ")"}
+	return &conversation
 }
 
-// findCounter keeps the first of steps that can count, for the whole run. A run
-// does not change its way of counting, or wait for a download, halfway.
+// findCounter keeps the first of steps that can count prompts, and the first that
+// can count answers, for the whole run. A run does not change its way of counting,
+// or wait for a download, halfway.
 func (b *benchmark) findCounter(ctx context.Context, steps count.Waterfall) error {
-	result, err := b.newFiller(steps).Prompt(ctx, samplePrompt)
+	filler := &count.Filler{Prompts: steps, Answers: steps, Chat: b.conversation()}
+	answer, err := filler.Answer(ctx, samplePrompt)
 	if err != nil {
 		return err
 	}
-	if result.By == nil {
-		if err := b.tokenizers.refuseGuess(result); err != nil {
+	if answer.By == nil {
+		if err := b.tokenizers.refuseGuess(answer); err != nil {
 			return err
 		}
 		b.console.note("The server reports no token counts and no tokenizer was found, so counts are estimates. Name one with --tokenizer.")
-		for _, pass := range result.PassedOver {
+		for _, pass := range answer.PassedOver {
 			b.console.note("  %s", b.client.Secrets.Quote(fmt.Sprintf("%s: %s", pass.Step, pass.Reason)))
 		}
 		return nil
 	}
-	b.filler, b.sample = b.newFiller(count.Waterfall{*result.By}), result
-	b.runner.Counter, b.client.ReturnAnswer = b.filler, true
+	if b.sample, err = filler.Prompt(ctx, samplePrompt); err != nil {
+		return err
+	}
+	filler.Prompts, filler.Answers = nil, count.Waterfall{*answer.By}
+	if b.sample.By != nil {
+		filler.Prompts = count.Waterfall{*b.sample.By}
+	}
+	b.filler, b.runner.Counter, b.client.ReturnAnswer = filler, filler, true
 	b.console.note("Counting with %s.", b.counterName())
-	for _, caveat := range result.Caveats {
-		b.console.note("Its counts of prompts are estimates: %s.", b.client.Secrets.Quote(caveat))
+	if len(b.sample.Caveats) > 0 {
+		b.console.note("Its counts of prompts are estimates: %s.", b.client.Secrets.Quote(strings.Join(b.sample.Caveats, "; ")))
 	}
 	return nil
 }
@@ -58,7 +80,11 @@ func (b *benchmark) counterName() string {
 	if b.filler == nil {
 		return ""
 	}
-	return b.client.Secrets.Quote(b.sample.By.Name)
+	var names []string
+	for _, step := range slices.Concat(b.filler.Answers, b.filler.Prompts) {
+		names = append(names, step.Name)
+	}
+	return b.client.Secrets.Quote(strings.Join(slices.Compact(names), " and "))
 }
 
 // loadChosenTokenizer comes before the preflight, so that a wrong --tokenizer sends nothing.
@@ -80,11 +106,10 @@ func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) err
 			return err
 		}
 	}
-	if b.filler == nil {
+	if b.sample.By == nil {
 		return nil
 	}
 
-	local := b.sample.Source != meter.Server
 	measure := func(prompt string) (int, error) {
 		result, err := b.filler.Prompt(ctx, prompt)
 		if err == nil && result.By == nil {
@@ -98,16 +123,29 @@ func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) err
 			return err
 		}
 	}
-	if !local {
+	if b.sample.By.Name == count.EngineStep {
 		return nil // asking the engine about every prompt would be load of its own
 	}
 
+	b.fitPrompts(probes, measure)
+	return ctx.Err()
+}
+
+// fitPrompts has prompts cut to their length by a local tokenizer, and says how exact that is.
+func (b *benchmark) fitPrompts(probes []load.Probe, measure workload.Ruler) {
 	offset, err := offsetFromServer(probes, measure)
+	ruler := func(prompt string) (int, error) {
+		n, err := measure(prompt)
+		return n + offset, err
+	}
 	if err == nil {
-		err = prompts.UseRuler(func(prompt string) (int, error) {
-			n, err := measure(prompt)
-			return n + offset, err
-		})
+		err = b.runner.Workload.UseRuler(ruler)
+	}
+	if err == nil {
+		first := b.runner.Workload.Item(0, 0)
+		if n, _ := ruler(first.Prompt); n != first.InputTokens { // a ruler that fails is as far off
+			err = fmt.Errorf("the nearest to %d tokens is %d, chat template included", first.InputTokens, n)
+		}
 	}
 	switch {
 	case err != nil:
@@ -115,8 +153,8 @@ func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) err
 	case offset != 0:
 		b.console.note("The server counts each prompt %+d tokens from the tokenizer; lengths allow for that.", offset)
 	}
-	b.exactLengths = err == nil
-	return ctx.Err()
+	checked := probes[0].Record.Input.Source == meter.Server
+	b.exactLengths = err == nil && (checked || len(b.sample.Caveats) == 0)
 }
 
 // offsetFromServer returns what the server adds to every prompt that the tokenizer

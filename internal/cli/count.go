@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -71,7 +72,7 @@ type counter struct {
 	*countFlags
 	console    console
 	tokenizers tokenizers
-	engine     count.Step
+	engine     func(model string) count.Step
 	secrets    scrub.Secrets
 	printer    *report.CountPrinter
 }
@@ -110,7 +111,7 @@ func (f *countFlags) run(cmd *cobra.Command, paths []string) (err error) {
 // findEngine sets the first step of the waterfall, and the model if only the server knows it.
 func (c *counter) findEngine(ctx context.Context) error {
 	if c.url == "" {
-		c.engine = count.Missing(count.EngineStep, errors.New("no --url was given"))
+		c.engine = noEngine(errors.New("no --url was given"))
 		return nil
 	}
 	endpoint, err := client.ParseEndpoint(c.url, protocols())
@@ -131,19 +132,37 @@ func (c *counter) findEngine(ctx context.Context) error {
 			return err
 		}
 		c.console.note("Passing over the engine: %s", err)
-		c.engine = count.Missing(count.EngineStep, err)
+		c.engine = noEngine(err)
 		return nil
 	}
 	if c.model, err = chooseModel(info, c.model, true); err != nil {
 		return usageError(err)
 	}
-	c.engine = count.FromEngine(server, info.Engine, c.model)
-	return nil
+	if c.tokenizers.chosen != nil {
+		c.console.note("The engine is asked first; --tokenizer counts only what it cannot.")
+	}
+	// Lines may name different models, and each has its route to find.
+	const remembered = 64
+	steps, err := lru.New[string, count.Step](remembered)
+	c.engine = func(model string) count.Step {
+		step, ok := steps.Get(model)
+		if !ok {
+			step = count.FromEngine(server, info.Engine, model)
+			steps.Add(model, step)
+		}
+		return step
+	}
+	return err
+}
+
+func noEngine(reason error) func(string) count.Step {
+	return func(string) count.Step { return count.Missing(count.EngineStep, reason) }
 }
 
 func (c *counter) count(ctx context.Context, item countItem) error {
 	item.NoSpecial, item.Detail = c.noSpecial, c.view.IDs || c.view.Pieces
-	steps := append(count.Waterfall{c.engine}, c.tokenizers.steps(cmp.Or(c.model, item.model))...)
+	model := cmp.Or(c.model, item.model)
+	steps := append(count.Waterfall{c.engine(model)}, c.tokenizers.steps(model)...)
 	result, err := steps.Count(ctx, item.Input)
 	if err != nil {
 		return cmp.Or(ctx.Err(), usageError(fmt.Errorf("%s: %w", item.name, err)))

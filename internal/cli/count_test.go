@@ -190,3 +190,40 @@ func TestBenchDownloadsOnlyWhatItNeeds(t *testing.T) {
 	bench(t, refused.url, "--tokenizer", "org/absent").exits(1, "--tokenizer", "org/absent")
 	refused.sawNoPost(t)
 }
+
+func TestFieldsThatAreNotCountedMakeAnEstimate(t *testing.T) {
+	r := countInput(t, `{"messages":[{"role":"user","content":"wa"}],"add_generation_prompt":false}`, "--tokenizer", toy, "--jsonl", "--json")
+	hasJSON(t, r.exits(0).stdout, "source", `"estimate"`, "caveats", `["left out: the field add_generation_prompt"]`)
+	bench(t, (&mock{answer: withoutUsage}).start(t).url, "--tokenizer", toy, "--extra", "reasoning_effort=high").healthy().
+		has("input_tokens.source", `"estimate"`, "output_tokens.source", `"tokenizer"`).finds("estimated_counts", "note", "The input of")
+}
+
+func TestBenchCannotCountAToolCallExactly(t *testing.T) {
+	server := (&mock{answer: func(c *call) {
+		c.event(`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"f","arguments":"{}"}}]},"finish_reason":"tool_calls"}]}`)
+	}}).start(t)
+	bench(t, server.url, "--tokenizer", toy).healthy().has("output_tokens.source", `"estimate"`)
+}
+
+func TestBenchUsesARouteThatTakesOnlyText(t *testing.T) {
+	server := (&mock{answer: func(c *call) {
+		if c.URL.Path == "/tokenize" && c.get("messages").Exists() {
+			c.refuse(http.StatusBadRequest, "no messages")
+			return
+		}
+		tokenizing(withoutUsage)(c)
+	}}).start(t)
+	bench(t, server.url).healthy().has("input_tokens.source", `"estimate"`, "output_tokens.source", `"server"`)
+}
+
+func TestBenchSaysWhenTheTemplateLeavesNoRoom(t *testing.T) {
+	r := bench(t, (&mock{answer: withoutUsage}).start(t).url, "--tokenizer", toy, "--input-tokens", "2").exits(0, "the nearest to 2 tokens is 4")
+	if strings.Contains(r.files(), "exact_input_lengths") {
+		t.Error("the plan claims exact lengths")
+	}
+}
+
+func TestCountNamesAStepThatFailed(t *testing.T) {
+	config := tempFile(t, "config.yaml", "models:\n  m: {tokenizer: ./absent}\n")
+	countInput(t, "wa", "-m", "m", "--config", config).exits(0, "Passed over", "absent")
+}

@@ -54,10 +54,10 @@ func (f *tokenizerFlags) resolve(console console) (t tokenizers, err error) {
 func (t tokenizers) steps(model string) count.Waterfall {
 	const first, second = "a tokenizer from a path or the Hub", "a tokenizer from S3"
 	entry := t.config.Models[model]
-	from := func(name string, parse func(string) (store.Source, error), text string) count.Step {
-		source, err := parse(text)
+	configured := func(name, text string) count.Step {
+		source, err := store.ParseSource(text)
 		if err != nil {
-			return count.Missing(name, err)
+			return count.Broken(name, err)
 		}
 		return count.FromStore(t.store, source)
 	}
@@ -67,19 +67,21 @@ func (t tokenizers) steps(model string) count.Waterfall {
 	case t.chosen != nil:
 		steps = append(steps, count.FromStore(t.store, *t.chosen))
 	case entry.Tokenizer != "":
-		steps = append(steps, from(first, store.ParseSource, entry.Tokenizer))
+		steps = append(steps, configured(first, entry.Tokenizer))
 	case model != "":
-		steps = append(steps, from(first, store.HubSource, model))
+		if source, err := store.HubSource(model); err == nil {
+			steps = append(steps, count.FromStore(t.store, source))
+		} else {
+			steps = append(steps, count.Missing(first, err))
+		}
 	default:
 		steps = append(steps, count.Missing(first, errors.New("neither --tokenizer nor a model was named")))
 	}
 	if entry.S3 == "" {
-		return append(steps, count.Missing(second, errNoFallback))
+		return append(steps, count.Missing(second, errors.New("no --config names one for this model")))
 	}
-	return append(steps, from(second, store.ParseSource, entry.S3))
+	return append(steps, configured(second, entry.S3))
 }
-
-var errNoFallback = errors.New("no --config names one for this model")
 
 // refuseGuess returns an error if the user chose a tokenizer and got a guess instead.
 func (t tokenizers) refuseGuess(result count.Result) error {
@@ -88,7 +90,7 @@ func (t tokenizers) refuseGuess(result count.Result) error {
 	}
 	var reasons []error
 	for _, pass := range result.PassedOver {
-		if pass.Step != count.EngineStep && !errors.Is(pass.Reason, errNoFallback) {
+		if pass.Tried && pass.Step != count.EngineStep {
 			reasons = append(reasons, errors.New(scrub.Line(pass.Reason.Error())))
 		}
 	}

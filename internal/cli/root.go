@@ -43,6 +43,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		err = usageError(fmt.Errorf("%s\nRun '%s --help' for usage", explainUsage(cmd, args, err), cmd.CommandPath()))
 	}
 	if err != nil {
+		if _, ok := terminalOf(stderr); ok {
+			fmt.Fprint(stderr, "\r\x1b[K") // a line of progress may be there
+		}
 		fmt.Fprintln(stderr, "tokenmeter:", err)
 	}
 	return exitCode(err)

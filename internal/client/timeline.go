@@ -34,7 +34,7 @@ type timeline struct {
 	firstAnswer      *meter.Micros
 	gaps             []meter.Micros
 	firstEventTokens int
-	reasoning        bool
+	reasoning, tool  bool
 	size             meter.TextSize
 	text             strings.Builder
 
@@ -88,7 +88,7 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
 		t.doubtLastOutput()
 	}
 
-	t.reasoning = t.reasoning || delta.Reasoning != ""
+	t.reasoning, t.tool = t.reasoning || delta.Reasoning != "", t.tool || delta.ToolCall != ""
 	for _, text := range [...]string{delta.Reasoning, delta.Text, delta.ToolCall} {
 		t.size.Add(text)
 		if t.keepText {
@@ -134,7 +134,7 @@ func (t *timeline) writeTo(r *meter.Record) {
 	default:
 		r.Timing = meter.KernelTiming
 	}
-	r.Doubt = t.doubt
+	r.Doubt, r.CalledTool = t.doubt, t.tool
 	if !r.Streamed || t.events == 0 {
 		return
 	}

@@ -2,7 +2,6 @@ package count
 
 import (
 	"context"
-	"encoding/json"
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/tokenizer/chat"
@@ -10,25 +9,29 @@ import (
 
 // A Filler counts the requests of one benchmark.
 type Filler struct {
-	Waterfall Waterfall
-	// Chat says that a prompt is sent as a user's message, with these tools and
-	// template options.
-	Chat           bool
-	Tools, Options json.RawMessage
+	// They differ where a source can count a text but not a conversation.
+	Prompts, Answers Waterfall
+	// Chat is set if a prompt is sent as a user's message. It is the rest of that
+	// conversation: its tools and options.
+	Chat *chat.Conversation
 }
 
 // Prompt counts a prompt as the server will see it.
 func (f *Filler) Prompt(ctx context.Context, prompt string) (Result, error) {
-	if !f.Chat {
-		return f.Waterfall.Count(ctx, Input{Text: prompt})
+	if f.Chat == nil {
+		return f.Prompts.Count(ctx, Input{Text: prompt})
 	}
-	conversation := chat.UserMessage(prompt)
-	conversation.Tools, conversation.Options = f.Tools, f.Options
-	return f.Waterfall.Count(ctx, Input{Chat: &conversation})
+	conversation := *f.Chat
+	conversation.Messages = chat.UserMessage(prompt).Messages
+	return f.Prompts.Count(ctx, Input{Chat: &conversation})
 }
 
-// Fill replaces the estimates in a record where a step can do better. The answer is
-// counted whole, since tokens span the edges of events.
+// Answer counts an answer whole, since tokens span the edges of events.
+func (f *Filler) Answer(ctx context.Context, answer string) (Result, error) {
+	return f.Answers.Count(ctx, Input{Text: answer, NoSpecial: true})
+}
+
+// Fill replaces the estimates in a record where a step can do better.
 func (f *Filler) Fill(ctx context.Context, r *meter.Record, prompt, answer string) {
 	if r.Input.Source == meter.Estimate {
 		if result, err := f.Prompt(ctx, prompt); err == nil && result.By != nil {
@@ -36,8 +39,11 @@ func (f *Filler) Fill(ctx context.Context, r *meter.Record, prompt, answer strin
 		}
 	}
 	if r.Output.Source == meter.Estimate {
-		if result, err := f.Waterfall.Count(ctx, Input{Text: answer, NoSpecial: true}); err == nil && result.By != nil {
+		if result, err := f.Answer(ctx, answer); err == nil && result.By != nil {
 			r.Output = result.Count
+		}
+		if r.CalledTool {
+			r.Output.Source = meter.Estimate // the model wrote a wrapping that the server took off
 		}
 	}
 }

@@ -22,7 +22,7 @@ func FromEngine(server *client.Server, kind engine.Engine, model string) Step {
 	r := &remote{find: func(ctx context.Context) (*engine.Tokenizer, error) {
 		return engine.FindTokenizer(ctx, server, kind, model)
 	}}
-	return Step{EngineStep, r.count}
+	return Step{Name: EngineStep, count: r.count}
 }
 
 // A failure that was slow to come is remembered, so that a route which hangs does
@@ -77,12 +77,12 @@ func (r *remote) count(ctx context.Context, in Input) (Result, error) {
 // and so can be used with no further look at the store.
 func FromStore(s *store.Store, source store.Source) Step {
 	name := "the tokenizer " + source.String()
-	return Step{name, func(ctx context.Context, in Input) (Result, error) {
+	return Step{Name: name, count: func(ctx context.Context, in Input) (Result, error) {
 		model, err := s.Load(ctx, source)
 		if err != nil {
 			return Result{}, err
 		}
-		loaded := Step{name, func(_ context.Context, in Input) (Result, error) { return countLocally(model, source, in) }}
+		loaded := Step{Name: name, count: func(_ context.Context, in Input) (Result, error) { return countLocally(model, source, in) }}
 		if model.Origin != "" {
 			loaded.Name += " (" + model.Origin + ")"
 		}

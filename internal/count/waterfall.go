@@ -42,18 +42,28 @@ type Result struct {
 type Pass struct {
 	Step   string
 	Reason error
+	// Tried is false for a step that was not there to try.
+	Tried bool
 }
 
 // A Step is one source of counts.
 type Step struct {
-	Name  string
-	count func(context.Context, Input) (Result, error)
+	Name    string
+	count   func(context.Context, Input) (Result, error)
+	missing bool
 }
 
 // Missing returns a step that is always passed over, so that an explanation can
 // say why it was not there.
 func Missing(name string, reason error) Step {
-	return Step{name, func(context.Context, Input) (Result, error) { return Result{}, reason }}
+	step := Broken(name, reason)
+	step.missing = true
+	return step
+}
+
+// Broken returns a step that was asked for, and always fails.
+func Broken(name string, reason error) Step {
+	return Step{Name: name, count: func(context.Context, Input) (Result, error) { return Result{}, reason }}
 }
 
 // A Waterfall tries its steps in order, and estimates if all fail. It is safe for
@@ -77,7 +87,7 @@ func (w Waterfall) Count(ctx context.Context, in Input) (Result, error) {
 			}
 			return finish(result, in, passed), nil
 		}
-		passed = append(passed, Pass{step.Name, err})
+		passed = append(passed, Pass{step.Name, err, !step.missing})
 	}
 	return finish(guess(in), in, passed), nil
 }
@@ -98,7 +108,7 @@ func finish(result Result, in Input, passed []Pass) Result {
 }
 
 func guess(in Input) Result {
-	const caveat = "no tokenizer was found, so the count is guessed from the text's length"
+	const caveat = "no tokenizer could count it, so it is guessed from the text's length"
 	if in.Chat == nil {
 		return Result{Count: meter.Count{N: meter.EstimateTokens(in.Text)}, Caveats: []string{caveat}}
 	}

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,4 +49,22 @@ func TestCountingHoldsUpNoStream(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestExactPromptsAreBuiltAhead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, always(sec, meter.OK))
+		err := r.Workload.UseRuler(func(prompt string) (int, error) {
+			time.Sleep(10 * ms)
+			return len(strings.Fields(prompt)), nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, _ := r.run(t.Context(), t, Plan{Concurrency: 2, Requests: 20, WarmupRequests: 6})
+		check(t, "warm-ups, successes", []int{got.Warmups, got.OK}, []int{6, 20})
+		for _, record := range r.records {
+			check(t, "idle time", record.Idle, 0)
+		}
+	})
 }

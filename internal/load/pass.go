@@ -21,6 +21,7 @@ type pass struct {
 	begins, opens time.Time
 	abort         context.CancelFunc
 	counting      *counting
+	prompts       *lookahead
 
 	// recording keeps the journal and the tally in one order, so that their sums
 	// round alike. It is apart from mu, which a request needs in order to start.
@@ -45,9 +46,14 @@ type job struct {
 	asked  meter.Lengths
 }
 
-// newPass opens the connections that the pass starts with, and fixes its times.
-func (r *Runner) newPass(ctx context.Context, plan Plan, stage int) *pass {
+// newPass readies the prompts and connections that the pass starts with, and fixes its times.
+func (r *Runner) newPass(ctx context.Context, plan Plan, stage int, measured bool) *pass {
 	p := &pass{Runner: r, plan: plan, stage: stage}
+	firstWarmup := 0
+	if !measured || plan.Ramp+plan.Warmup > 0 {
+		firstWarmup = -int(r.warmups.Load()) - 1
+	}
+	p.prompts = newLookahead(r.Workload, stage, plan.Concurrency, measured, firstWarmup)
 	switch {
 	case plan.Rate > 0:
 		const minLead, maxLead = 50 * time.Millisecond, 2 * time.Second
@@ -85,6 +91,7 @@ func (p *pass) run(parent context.Context) {
 		p.runClosed(ctx)
 	}
 	p.counting.finish()
+	p.prompts.running.Wait()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -145,7 +152,7 @@ func (p *pass) claim(due time.Time) (job, bool) {
 // added what the loop knows. It reports whether the request was sent.
 func (p *pass) send(ctx context.Context, j job, gate func() bool, annotate func(*client.Result)) bool {
 	req := p.Request
-	req.Prompt, req.MaxTokens = p.Workload.Item(p.stage, j.index).Prompt, j.asked.Output
+	req.Prompt, req.MaxTokens = p.prompts.prompt(j.index), j.asked.Output
 
 	var number int
 	result, sent := p.Sender.Do(ctx, req, func() bool {

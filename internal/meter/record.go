@@ -109,6 +109,7 @@ type Record struct {
 	// FirstEventTokens is 0 unless the protocol says.
 	FirstEventTokens  int  `json:"first_event_tokens,omitzero"`
 	ReasoningStreamed bool `json:"reasoning_streamed,omitzero"`
+	CalledTool        bool `json:"called_tool,omitzero"`
 
 	Server ServerTimes `json:"server,omitzero"`
 

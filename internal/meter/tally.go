@@ -40,14 +40,14 @@ type pacing struct {
 
 // answers is the evidence that the verdict needs and no distribution keeps.
 type answers struct {
-	askedInput, askedOutput int
-	silentCutOffs           int
-	long, bursts            int // answers of many events; those that came all at once
-	hiddenReasoning         int
-	wrongFraming            int // streamed when asked not to, or the reverse
-	overLimit               int
-	guessed                 int // with an estimated count
-	events, lateEvents      int
+	askedInput, askedOutput       int
+	silentCutOffs                 int
+	long, bursts                  int // answers of many events; those that came all at once
+	hiddenReasoning               int
+	wrongFraming                  int // streamed when asked not to, or the reverse
+	overLimit                     int
+	guessedInputs, guessedOutputs int
+	events, lateEvents            int
 }
 
 // NewTally returns an empty Tally.
@@ -163,8 +163,11 @@ func (a *answers) add(r *Record, stage Stage) {
 	a.events += r.Events()
 	a.lateEvents += r.Doubt.LateEvents
 	a.hiddenReasoning += r.hiddenReasoning()
-	if r.Guessed() {
-		a.guessed++
+	if r.Input.Source == Estimate {
+		a.guessedInputs++
+	}
+	if r.Output.Source == Estimate {
+		a.guessedOutputs++
 	}
 	if r.Streamed != stage.Stream {
 		a.wrongFraming++

@@ -112,6 +112,7 @@ func thresholds() []threshold {
 		{"8 tokens", "input_mismatch", Invalid, 18, 19, false, "asked 10", everyRecord(func(r *Record, n int) { r.Asked.Input, r.Input.N = 10, n })},
 
 		{"answers", "estimated_counts", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.Output.Source = Estimate })},
+		{"prompts only", "estimated_counts", Note, 0, 1, false, "input of 1 of 200", nRecords(func(r *Record) { r.Input.Source = Estimate })},
 		{"rates only", "estimated_counts", Note, 0, 1, false, "token rates include", nRecords(func(r *Record) { r.Outcome, r.Output.Source = CutOff, Estimate })},
 		{"billed", "hidden_reasoning", Note, 0, 1, false, "200 reasoning", everyRecord(func(r *Record, n int) { r.Reasoning = Count{n, Server} })},
 		{"samples", "few_samples", Note, 100, 99, false, "99 samples", func(r *run, n int) { r.records = r.records[:n] }},

@@ -106,9 +106,13 @@ func (e evidence) inputMismatch() *Finding {
 
 func (e evidence) estimatedCounts() *Finding {
 	const code = "estimated_counts"
-	if e.answers.guessed > 0 {
+	if e.answers.guessedOutputs > 0 {
 		return finding(code, Note, "The server gave no token count for %d of %d answers. Those counts are estimates, "+
-			"and so are the TPOT and token rates that rest on them. Name the model's tokenizer with --tokenizer.", e.answers.guessed, e.requests.OK)
+			"and so are the TPOT and token rates that rest on them. Name the model's tokenizer with --tokenizer.", e.answers.guessedOutputs, e.requests.OK)
+	}
+	if e.answers.guessedInputs > 0 {
+		return finding(code, Note, "The input of %d of %d requests is an estimate, and so are the prefill speed and the input rate. "+
+			"An exact count needs the model's tokenizer with its chat template.", e.answers.guessedInputs, e.requests.OK)
 	}
 	if e.window.guessedRequests > 0 {
 		return finding(code, Note, "The token rates include estimates for %s that ended with no count from the server.",

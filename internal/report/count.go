@@ -71,7 +71,13 @@ func (p *CountPrinter) Print(name string, result count.Result) error {
 	for _, caveat := range line.Caveats {
 		p.note("An estimate: " + caveat + ".")
 	}
-	if result.By == nil && !p.view.Explain {
+	tried := false
+	for _, pass := range result.PassedOver {
+		if tried = tried || pass.Tried; pass.Tried && !p.view.Explain {
+			p.note("Passed over " + p.secrets.Quote(fmt.Sprintf("%s: %s", pass.Step, pass.Reason)))
+		}
+	}
+	if result.By == nil && !tried && !p.view.Explain {
 		p.note("Name a tokenizer with --tokenizer or a server with --url; --explain shows what was tried.")
 	}
 	if p.view.Pieces && result.Pieces == nil && result.N > 0 {

@@ -38,6 +38,9 @@ func (s *Synthetic) UseRuler(ruler Ruler) error {
 	return errors.New("no word is one token in it, so prompts cannot be padded")
 }
 
+// HasRuler reports whether prompts are cut to an exact length, which makes them slow to build.
+func (s *Synthetic) HasRuler() bool { return s.fitter.Load() != nil }
+
 // fit returns the prompt of target tokens, or else the nearest that it met. A unit
 // may be several tokens, so it finds a prompt that is just short and pads that.
 func (f *fitter) fit(target, units int, perUnit float64, compose func(units int) string) string {

@@ -58,7 +58,7 @@ func ParseConversation(request []byte) (Conversation, error) {
 			return Conversation{}, fmt.Errorf("messages[%d]: %w", i, err)
 		}
 	}
-	c := Conversation{LeftOut: dropped.describe()}
+	c := Conversation{LeftOut: append(dropped.describe(), unusedFields(root)...)}
 	if c.Messages, err = compactJSON(jinja.NewList(append(messages, given...))); err != nil {
 		return Conversation{}, err
 	}
@@ -72,6 +72,20 @@ func ParseConversation(request []byte) (Conversation, error) {
 		c.Options, err = compactJSON(options)
 	}
 	return c, err
+}
+
+// unusedFields names the fields of a request that change the prompt on some engines,
+// and that a Conversation does not carry.
+func unusedFields(request value) (names []string) {
+	for _, name := range []string{"functions", "documents", "chat_template", "continue_final_message", "reasoning_effort"} {
+		if given := field(request, name); !absent(given) && given.IsTruthy() {
+			names = append(names, "the field "+name)
+		}
+	}
+	if given := field(request, "add_generation_prompt"); !absent(given) && !given.IsTruthy() {
+		names = append(names, "the field add_generation_prompt")
+	}
+	return names
 }
 
 func normaliseMessage(message value, dropped droppedParts) error {

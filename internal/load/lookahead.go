@@ -1,0 +1,80 @@
+package load
+
+import (
+	"sync"
+
+	"tokenmeter/internal/workload"
+)
+
+// builders bounds the prompts that are built in the background at once.
+const builders = 2
+
+// A lookahead builds prompts before they are needed. Cutting one to an exact length
+// takes a tokenizer several passes, for which a stream would stand empty.
+type lookahead struct {
+	workload *workload.Synthetic
+	stage    int
+	// distance is how far ahead it builds. At zero, prompts are built on demand.
+	distance int
+	builders semaphore
+	running  sync.WaitGroup
+
+	mu    sync.Mutex
+	built map[int]func() string
+}
+
+// newLookahead returns once the first prompts are built: those from index 0 if
+// measured requests are to come, and those down from firstWarmup if it is negative.
+func newLookahead(w *workload.Synthetic, stage, streams int, measured bool, firstWarmup int) *lookahead {
+	l := &lookahead{workload: w, stage: stage, builders: make(semaphore, builders), built: map[int]func() string{}}
+	if w.HasRuler() {
+		const leastDistance = 4
+		l.distance = max(streams, leastDistance)
+	}
+	for i := range l.distance {
+		if measured {
+			l.start(i)
+		}
+		if firstWarmup < 0 {
+			l.start(firstWarmup - i)
+		}
+	}
+	l.running.Wait()
+	return l
+}
+
+// prompt returns the prompt of an index, which is asked for only once.
+func (l *lookahead) prompt(index int) string {
+	if l.distance == 0 {
+		return l.workload.Item(l.stage, index).Prompt
+	}
+	if index >= 0 {
+		l.start(index + l.distance)
+	} else {
+		l.start(index - l.distance)
+	}
+	build := l.builder(index)
+	l.mu.Lock()
+	delete(l.built, index)
+	l.mu.Unlock()
+	return build()
+}
+
+// builder returns a function that builds a prompt, or waits for whoever began to.
+func (l *lookahead) builder(index int) func() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.built[index] == nil {
+		l.built[index] = sync.OnceValue(func() string { return l.workload.Item(l.stage, index).Prompt })
+	}
+	return l.built[index]
+}
+
+func (l *lookahead) start(index int) {
+	build := l.builder(index)
+	l.running.Go(func() {
+		l.builders <- struct{}{}
+		defer l.builders.release()
+		build()
+	})
+}
