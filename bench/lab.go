@@ -133,6 +133,11 @@ func (l *lab) bench(ctx context.Context, url string, flags []string) (benchRun, 
 	var result struct{ Stages [1]meter.Summary }
 	err = json.Unmarshal(stdout.Bytes(), &result)
 	run.requests, run.verdict = result.Stages[0].Requests, result.Stages[0].Verdict
+	for _, finding := range run.verdict.Findings {
+		if finding.Severity == meter.Invalid {
+			l.note("verdict %s: %s", finding.Code, finding.Message)
+		}
+	}
 	return run, err
 }
 
@@ -145,11 +150,6 @@ func (l *lab) benchSim(ctx context.Context, simFlags, benchFlags []string) (run 
 	})
 	if err == nil && run.requests.OK != run.requests.Sent {
 		err = fmt.Errorf("only %d of %d requests succeeded: %+v", run.requests.OK, run.requests.Sent, run.requests.Errors)
-	}
-	for _, finding := range run.verdict.Findings {
-		if finding.Severity == meter.Invalid {
-			l.note("verdict %s: %s", finding.Code, finding.Message)
-		}
 	}
 	return run, log, err
 }

@@ -9,11 +9,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A poller is an epoll set. It lies inside a second set, the bell, on which the
-// runtime can wait; muting the bell keeps packets from waking the process.
+// A socketSet is an epoll set.
+type socketSet struct {
+	fd     int
+	events []unix.EpollEvent
+}
+
+// A poller finds the sockets that can be read. Its main set lies inside another,
+// the bell, on which the runtime can wait; muting the bell keeps packets from waking
+// the process.
 type poller struct {
-	set     int
-	events  []unix.EpollEvent
+	all socketSet
+	// young holds, a second time, the sockets whose response is just beginning.
+	young   socketSet
 	bellFD  int
 	bell    *os.File
 	rawBell syscall.RawConn
@@ -21,16 +29,19 @@ type poller struct {
 }
 
 func newPoller() (*poller, error) {
-	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	if err != nil {
-		return nil, err
+	var fds [3]int
+	for i := range fds {
+		var err error
+		if fds[i], err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+			for _, fd := range fds[:i] {
+				_ = unix.Close(fd)
+			}
+			return nil, err
+		}
 	}
-	bell, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	if err != nil {
-		return nil, errors.Join(err, unix.Close(set))
-	}
-	err = errors.Join(unix.EpollCtl(bell, unix.EPOLL_CTL_ADD, set, &unix.EpollEvent{}), unix.SetNonblock(bell, true))
-	p := &poller{set: set, bellFD: bell, bell: os.NewFile(uintptr(bell), "epoll")}
+	all, young, bell := fds[0], fds[1], fds[2]
+	err := errors.Join(unix.EpollCtl(bell, unix.EPOLL_CTL_ADD, all, &unix.EpollEvent{}), unix.SetNonblock(bell, true))
+	p := &poller{all: socketSet{fd: all}, young: socketSet{fd: young}, bellFD: bell, bell: os.NewFile(uintptr(bell), "epoll")}
 	if err == nil {
 		err = p.bell.SetReadDeadline(time.Time{}) // fails if the runtime cannot wait on it
 	}
@@ -44,23 +55,23 @@ func newPoller() (*poller, error) {
 	return p, nil
 }
 
-func (p *poller) close() { _, _ = p.bell.Close(), unix.Close(p.set) }
+func (p *poller) close() { _, _, _ = p.bell.Close(), unix.Close(p.all.fd), unix.Close(p.young.fd) }
 
-func (p *poller) watch(fd int) error {
-	return unix.EpollCtl(p.set, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
+func (s *socketSet) watch(fd int) error {
+	return unix.EpollCtl(s.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
 }
 
-func (p *poller) ignore(fd int) {
-	_ = unix.EpollCtl(p.set, unix.EPOLL_CTL_DEL, fd, nil) // it may be ignored already
+func (s *socketSet) ignore(fd int) {
+	_ = unix.EpollCtl(s.fd, unix.EPOLL_CTL_DEL, fd, nil) // it may be ignored already
 }
 
 // ready lists the sockets that can be read now, out of at most n.
-func (p *poller) ready(n int) []unix.EpollEvent {
-	if len(p.events) < n {
-		p.events = make([]unix.EpollEvent, 2*n)
+func (s *socketSet) ready(n int) []unix.EpollEvent {
+	if len(s.events) < n {
+		s.events = make([]unix.EpollEvent, 2*n)
 	}
-	count, _ := unix.EpollWait(p.set, p.events, 0) // after a signal, the next sweep finds them
-	return p.events[:max(count, 0)]
+	count, _ := unix.EpollWait(s.fd, s.events, 0) // after a signal, the next sweep finds them
+	return s.events[:max(count, 0)]
 }
 
 // wait returns at the deadline or, if eager, as soon as a packet comes.
@@ -93,6 +104,6 @@ func (p *poller) setBell(audible bool) {
 	if audible {
 		event.Events = unix.EPOLLIN
 	}
-	_ = unix.EpollCtl(p.bellFD, unix.EPOLL_CTL_MOD, p.set, &event) // at worst a packet waits for the tick
+	_ = unix.EpollCtl(p.bellFD, unix.EPOLL_CTL_MOD, p.all.fd, &event) // at worst a packet waits for the tick
 	p.audible = audible
 }

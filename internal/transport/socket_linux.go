@@ -29,6 +29,7 @@ type sweptSocket struct {
 	local, remote net.Addr
 	sweeper       *sweeper
 	held          bool // guarded by the sweeper
+	youth         int  // likewise: the reads for which it is still young
 	closing       sync.Once
 
 	mu       sync.Mutex
@@ -82,7 +83,8 @@ func newSweptSocket(conn net.Conn, sweeper *sweeper) (*sweptSocket, error) {
 type fillState int
 
 const (
-	urgent    fillState = iota // its decoder may have to act
+	empty     fillState = iota // there was nothing to read
+	urgent                     // its decoder may have to act
 	midStream                  // it looks like one more token, and there is room for the next
 	stopped                    // it has ended, or its queue is full: read no more
 )
@@ -92,7 +94,7 @@ func (s *sweptSocket) fill(r *receiver, due time.Time) fillState {
 	data, stamp, errno := r.receive(s.fd)
 	now := time.Now()
 	if errno == unix.EAGAIN || errno == unix.EINTR {
-		return urgent
+		return empty
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -160,6 +162,8 @@ func (s *sweptSocket) receive(p []byte) (int, Arrival, error) {
 	}
 	return n, next.arrival, nil
 }
+
+func (s *sweptSocket) expect() { s.sweeper.expect(s) }
 
 func (s *sweptSocket) ended() bool {
 	s.mu.Lock()

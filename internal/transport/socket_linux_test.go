@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -120,5 +121,36 @@ func TestGetPassesOverAConnectionThatTheServerClosed(t *testing.T) {
 	defer got.Close()
 	if got == dead {
 		t.Error("got the dead connection")
+	}
+}
+
+func TestASocketIsYoungForItsFirstReads(t *testing.T) {
+	near, far := socketPair(t)
+	s := near.socket.(*sweptSocket).sweeper
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	for range readsBetweenYoung {
+		defer must(newSweptSocket(must(net.Dial("tcp", listener.Addr().String())), s)).Close()
+	}
+	young := func() int {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.admitYoung()
+		return s.young
+	}
+	near.arm(true)
+	for read := range youngReads {
+		if young() != 1 {
+			t.Fatalf("not young at read %d", read)
+		}
+		must(far.Write([]byte("x")))
+		must(near.Read(make([]byte, 1)))
+	}
+	if young() != 0 {
+		t.Error("still young")
+	}
+	near.arm(true)
+	if young(); near.Close() != nil || young() != 0 {
+		t.Error("young after its close")
 	}
 }

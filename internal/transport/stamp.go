@@ -28,6 +28,8 @@ type socket interface {
 	receive(p []byte) (int, Arrival, error)
 	// ended reports whether the peer is known to have closed it.
 	ended() bool
+	// expect says that a request is about to be written.
+	expect()
 }
 
 // A clockSocket is the portable socket: it looks at the clock after each read.
@@ -43,6 +45,8 @@ func (s clockSocket) receive(p []byte) (int, Arrival, error) {
 
 // Only a read would tell. A request that meets a closed connection is sent again.
 func (clockSocket) ended() bool { return false }
+
+func (clockSocket) expect() {}
 
 // A stampedConn notes the time of its reads and of a request's first write. It
 // lies under TLS, so encryption hides nothing from it.
@@ -78,6 +82,7 @@ func (c *stampedConn) Write(p []byte) (int, error) {
 
 // arm makes the next write the start of a request. Until then the start is now.
 func (c *stampedConn) arm(atWrite bool) {
+	c.expect()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.armed, c.started = atWrite, time.Now()

@@ -19,6 +19,9 @@ const (
 	maxHold = 500 * time.Millisecond
 	// A sweeper that has not run for this long has lost its place in the queue.
 	maxDisplacement = 3 * tick
+	// A long sweep turns to the young sockets after this many reads. A socket is young
+	// for its response's first reads: the header, a role, the first token.
+	readsBetweenYoung, youngReads = 48, 4
 	// One sweeper reads about as fast as this many cores decode.
 	coresPerSweeper = 3
 )
@@ -30,7 +33,8 @@ const (
 // survives only if its packet is read before the next comes. A goroutine for each
 // socket would do that read after waiting its turn behind a thousand others. A
 // sweep comes every tick whatever else is waiting, and so decoding may fall behind
-// without harm. It also spares each event a read that finds nothing.
+// without harm. It also spares each event a read that finds nothing. When even the
+// sweeps fall behind, first tokens are read ahead of the rest.
 //
 // It runs for as long as it has sockets.
 type sweeper struct {
@@ -46,6 +50,13 @@ type sweeper struct {
 	// held are the sockets that may have bytes of which their decoder has not been told.
 	held     []*sweptSocket
 	released time.Time
+	// young counts the sockets in the poller's young set, last polled at lastYoung.
+	young     int
+	lastYoung time.Time
+
+	// Apart from mu, since a request must not wait for a sweep.
+	expectMu sync.Mutex
+	expected []*sweptSocket
 }
 
 // sweepers spreads sockets over enough sweepers for the machine.
@@ -80,7 +91,7 @@ func (s *sweeper) add(socket *sweptSocket) error {
 		s.poller, s.lastSweep = p, time.Now()
 		go s.run(p)
 	}
-	if err := s.poller.watch(socket.fd); err != nil {
+	if err := s.poller.all.watch(socket.fd); err != nil {
 		return err
 	}
 	s.sockets[int32(socket.fd)] = socket
@@ -90,7 +101,7 @@ func (s *sweeper) add(socket *sweptSocket) error {
 func (s *sweeper) remove(socket *sweptSocket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.poller.ignore(socket.fd)
+	s.ignore(socket)
 	delete(s.sockets, int32(socket.fd))
 }
 
@@ -101,7 +112,7 @@ func (s *sweeper) resume(socket *sweptSocket) error {
 	if s.sockets[int32(socket.fd)] != socket {
 		return net.ErrClosed
 	}
-	return s.poller.watch(socket.fd)
+	return s.poller.all.watch(socket.fd)
 }
 
 func (s *sweeper) run(p *poller) {
@@ -135,21 +146,15 @@ func (s *sweeper) sweepIfLate() {
 // sweep reads every socket that has something, and wakes their decoders.
 func (s *sweeper) sweep() {
 	now, due := time.Now(), s.lastSweep.Add(tick)
-	ready := s.poller.ready(len(s.sockets))
-	for _, event := range ready {
-		socket := s.sockets[event.Fd]
-		state := socket.fill(&s.receiver, due)
-		switch {
-		case state == midStream && s.busy:
-			if !socket.held {
-				socket.held, s.held = true, append(s.held, socket)
-			}
-			continue
-		case state == stopped:
-			s.poller.ignore(socket.fd)
+	s.admitYoung()
+	ready := s.poller.all.ready(len(s.sockets))
+	for i, event := range ready {
+		if s.young > 0 && i%readsBetweenYoung == 0 && len(ready)-i > readsBetweenYoung/2 {
+			s.sweepYoung()
 		}
-		socket.changed.Signal()
+		s.read(s.sockets[event.Fd], due)
 	}
+	s.lastYoung = latest(s.lastYoung, now)
 	if now.Sub(s.released) >= maxHold {
 		for _, socket := range s.held {
 			socket.held = false
@@ -164,4 +169,78 @@ func (s *sweeper) sweep() {
 	s.busy = s.traffic >= busyPackets && s.traffic*busySpacing <= float64(len(s.sockets))
 	s.lastSweep = now
 	s.watch.noteAlive()
+}
+
+func (s *sweeper) sweepYoung() {
+	now := time.Now()
+	for _, event := range s.poller.young.ready(s.young) {
+		s.read(s.sockets[event.Fd], s.lastYoung.Add(tick))
+	}
+	s.lastYoung = now
+}
+
+func (s *sweeper) read(socket *sweptSocket, due time.Time) {
+	state := socket.fill(&s.receiver, due)
+	switch {
+	case state == empty:
+		return
+	case state == stopped:
+		s.ignore(socket)
+	case socket.youth == 1:
+		s.age(socket)
+	case socket.youth > 1:
+		socket.youth--
+	}
+	if state != midStream || !s.busy {
+		socket.changed.Signal()
+	} else if !socket.held {
+		socket.held, s.held = true, append(s.held, socket)
+	}
+}
+
+// expect notes that a request is about to be written to a socket.
+func (s *sweeper) expect(socket *sweptSocket) {
+	s.expectMu.Lock()
+	defer s.expectMu.Unlock()
+	s.expected = append(s.expected, socket)
+}
+
+// admitYoung takes in the expected sockets, if there are enough for a sweep to be long.
+func (s *sweeper) admitYoung() {
+	s.expectMu.Lock()
+	defer s.expectMu.Unlock()
+	for _, socket := range s.expected {
+		if len(s.sockets) < readsBetweenYoung || s.sockets[int32(socket.fd)] != socket {
+			continue
+		}
+		if socket.youth == 0 {
+			if s.poller.young.watch(socket.fd) != nil {
+				continue
+			}
+			s.young++
+		}
+		socket.youth = youngReads
+	}
+	clear(s.expected)
+	s.expected = s.expected[:0]
+}
+
+func (s *sweeper) age(socket *sweptSocket) {
+	if socket.youth > 0 {
+		s.poller.young.ignore(socket.fd)
+		socket.youth = 0
+		s.young--
+	}
+}
+
+func (s *sweeper) ignore(socket *sweptSocket) {
+	s.age(socket)
+	s.poller.all.ignore(socket.fd)
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
