@@ -26,7 +26,7 @@ import (
 var peersScript string
 
 // Every round loads afresh, so the word cache starts empty, and the best round is kept.
-const ourRounds, peerRounds = 3, 2
+const ourRounds, peerRounds = 5, 3
 
 // A tokenizerCost is CPU seconds to load a tokenizer and to encode all the documents.
 type tokenizerCost struct {

@@ -14,7 +14,7 @@ const (
 	// A sweeper stops waking for each packet once this many come in a tick, if
 	// each socket's still come this many ticks apart.
 	busyPackets, busySpacing = 4, 5
-	// A busy sweeper lets the middle of a stream gather for up to this long, since waking
+	// A busy sweeper lets the middle of a stream gather for about this long, since waking
 	// a decoder costs more than decoding. The times are already taken.
 	maxHold = 500 * time.Millisecond
 	// A sweeper that has not run for this long has lost its place in the queue.
@@ -48,8 +48,8 @@ type sweeper struct {
 	traffic   float64 // packets a tick, lately
 	busy      bool
 	// held are the sockets that may have bytes of which their decoder has not been told.
-	held     []*sweptSocket
-	released time.Time
+	held, releasing []*sweptSocket
+	released        time.Time
 	// young counts the sockets in the poller's young set, last polled at lastYoung.
 	young     int
 	lastYoung time.Time
@@ -120,7 +120,7 @@ func (s *sweeper) run(p *poller) {
 	for {
 		s.mu.Lock()
 		if len(s.sockets) == 0 {
-			s.poller, s.held = nil, nil
+			s.poller, s.held, s.releasing = nil, nil, nil
 			s.mu.Unlock()
 			return
 		}
@@ -155,20 +155,29 @@ func (s *sweeper) sweep() {
 		s.read(s.sockets[event.Fd], due)
 	}
 	s.lastYoung = latest(s.lastYoung, now)
-	if now.Sub(s.released) >= maxHold {
-		for _, socket := range s.held {
-			socket.held = false
-			socket.changed.Signal()
-		}
-		clear(s.held)
-		s.held, s.released = s.held[:0], now
-	}
+	s.releaseHeld(now)
 
 	const memory = 10 // ticks
 	s.traffic = s.traffic*math.Exp(-float64(now.Sub(s.lastSweep))/float64(memory*tick)) + float64(len(ready))/memory
 	s.busy = s.traffic >= busyPackets && s.traffic*busySpacing <= float64(len(s.sockets))
 	s.lastSweep = now
 	s.watch.noteAlive()
+}
+
+// releaseHeld wakes the decoders of held sockets, a few in each sweep: thousands at
+// once would fill the scheduler's queue ahead of everything else.
+func (s *sweeper) releaseHeld(now time.Time) {
+	const perSweep = 64
+	if len(s.releasing) == 0 && now.Sub(s.released) >= maxHold {
+		s.held, s.releasing, s.released = s.releasing, s.held, now
+	}
+	keep := max(0, len(s.releasing)-perSweep)
+	for _, socket := range s.releasing[keep:] {
+		socket.held = false
+		socket.changed.Signal()
+	}
+	clear(s.releasing[keep:])
+	s.releasing = s.releasing[:keep]
 }
 
 func (s *sweeper) sweepYoung() {
