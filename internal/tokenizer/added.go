@@ -60,7 +60,7 @@ func newAddedTokens(tokens []addedToken, normalizers []normalizer) (*addedTokens
 	for _, matcher := range []*addedMatcher{&a.raw, &a.normalized} {
 		entries := make([]trieEntry, len(matcher.tokens))
 		for i, token := range matcher.tokens {
-			entries[i] = trieEntry{token.content, int32(i)}
+			entries[i] = trieEntry{key: token.content, value: int32(i)}
 		}
 		var err error
 		if matcher.trie, err = newTrie(entries); err != nil {

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ const maxTrieKeyBytes = 4096
 type trieEntry struct {
 	key   string
 	value int32
+	order int32 // set by newTrie; a stable sort would take twice as long
 }
 
 // A trie finds the keys that a text begins with. Node 0 is the root, and so
@@ -30,12 +32,13 @@ type trieNode struct {
 
 // newTrie reorders entries. Of equal keys the last wins, and empty keys never match.
 func newTrie(entries []trieEntry) (*trie, error) {
-	for _, entry := range entries {
+	for i, entry := range entries {
+		entries[i].order = int32(i)
 		if len(entry.key) > maxTrieKeyBytes {
 			return nil, fmt.Errorf("token %s has %d bytes, over the limit of %d", quote(entry.key), len(entry.key), maxTrieKeyBytes)
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b trieEntry) int { return strings.Compare(a.key, b.key) })
+	slices.SortFunc(entries, func(a, b trieEntry) int { return cmp.Or(strings.Compare(a.key, b.key), int(a.order-b.order)) })
 	t := &trie{nodes: []trieNode{{value: noToken}}}
 	labels := []byte{0}
 	var fill func(node int32, entries []trieEntry, depth int)
