@@ -25,7 +25,7 @@ func TestRulerMakesLengthsExact(t *testing.T) {
 				t.Fatal(err)
 			}
 			measured := 0
-			measure := func(prompt string) (int, error) { measured++; return template + ruler(prompt), nil }
+			var measure Ruler = func(prompt string) (int, error) { measured++; return template + ruler(prompt), nil }
 			if err := errors.Join(s.Calibrate(func(item Item) (int, error) { return measure(item.Prompt) }), s.UseRuler(measure)); err != nil {
 				t.Fatal(err)
 			}
