@@ -42,13 +42,14 @@ var errTimeout = errors.New("request timed out")
 // and sent is false. Ending ctx cuts the request off.
 func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (result Result, sent bool) {
 	call, err := c.encode(req)
+	pool := c.poolFor(call.Route.GRPC)
 	first := link{err: err}
 	if err == nil {
-		first = connect(ctx, c.pool.Get)
+		first = connect(ctx, pool.Get)
 	}
 	if !gate() {
 		if first.conn != nil {
-			c.pool.PutUnused(first.conn)
+			pool.PutUnused(first.conn)
 		}
 		return Result{}, false
 	}
@@ -58,10 +59,10 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 	if x.diedStale {
 		// Servers close idle connections without warning. That is no failure of this
 		// request, which they never saw.
-		c.pool.NoteLetdown()
+		pool.NoteLetdown()
 		x.settle()
 		firstStarted, held := x.started, x.record.End
-		x = c.attempt(ctx, connect(ctx, c.pool.Open), call, req.MaxTokens)
+		x = c.attempt(ctx, connect(ctx, pool.Open), call, req.MaxTokens)
 		x.record.Resent, result.Reconnecting = true, x.started.Sub(firstStarted)
 		x.record.Lost = held
 	}
@@ -71,15 +72,17 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 	return result, true
 }
 
+// Preconnect opens n fresh connections ahead of need, and returns the longest
+// that one took.
+func (c *Client) Preconnect(ctx context.Context, n int) time.Duration {
+	return c.poolFor(c.Protocol.Traits().Framing == wire.GRPCMessages).Refill(ctx, n)
+}
+
 func (c *Client) encode(req wire.Request) (wire.Call, error) {
-	call, err := c.Protocol.Encode(req)
-	if err != nil {
-		return call, err
-	}
+	call, err := wire.Build(c.Protocol, req, c.Extra)
 	if c.Route != nil {
-		call.Route = *c.Route
+		call.Route.Path, call.Route.Versioned = c.Route.Path, c.Route.Versioned
 	}
-	call.Body, err = c.Extra.Apply(call.Body)
 	return call, err
 }
 
@@ -101,7 +104,7 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 
 // attempt sends call, unless there was an error in getting that far.
 func (c *Client) attempt(ctx context.Context, via link, call wire.Call, maxTokens int) *exchange {
-	x := &exchange{client: c, conn: via.conn, started: time.Now()}
+	x := &exchange{client: c, pool: c.poolFor(call.Route.GRPC), conn: via.conn, started: time.Now()}
 	x.timeline = timeline{keepText: c.KeepText || c.ReturnAnswer, expected: min(maxTokens, usualEvents)}
 	if via.err != nil {
 		// Unrecorded, the wait for a dead server would pass for our own lateness.

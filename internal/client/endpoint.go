@@ -28,6 +28,8 @@ var (
 type Endpoint struct {
 	// Protocol is the one whose route the URL named in full, if any.
 	Protocol wire.Protocol
+	// GRPC says that the URL's scheme was grpc or grpcs.
+	GRPC bool
 
 	base url.URL // its path is the root of unversioned routes
 	api  string  // the prefix of versioned routes
@@ -110,13 +112,19 @@ func looksHosted(u *url.URL) bool {
 	return err != nil && strings.Contains(host, ".") && !local
 }
 
-// url returns the address of a route.
-func (e Endpoint) url(route wire.Route) string {
+// url returns the address of a call.
+func (e Endpoint) url(call wire.Call) string {
 	u := e.base
-	if route.Versioned {
+	if call.Route.Versioned {
 		u.Path = e.api
 	}
-	u.Path += route.Path
+	u.Path += call.Route.Path
+	if call.Route.GRPC {
+		u.RawQuery = "" // a method's path has no room for one
+	}
+	if len(call.Query) > 0 {
+		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+call.Query.Encode(), "&")
+	}
 	return u.String()
 }
 

@@ -45,7 +45,7 @@ func TestParseEndpoint(t *testing.T) {
 			t.Errorf("%q: %v", test.typed, err)
 			continue
 		}
-		got := []string{e.url(wire.Route{Path: "/x"}), e.url(wire.Route{Path: "/x", Versioned: true}), ""}
+		got := []string{e.url(wire.Call{Route: wire.Route{Path: "/x"}}), e.url(wire.Call{Route: wire.Route{Path: "/x", Versioned: true}}), ""}
 		if e.Protocol != nil {
 			got[2] = e.Protocol.Traits().Name
 		}
@@ -98,7 +98,7 @@ func FuzzParseEndpoint(f *testing.F) {
 		if host, _, err := net.SplitHostPort(e.address()); err != nil || host == "" {
 			t.Errorf("the address is %q: %v", e.address(), err)
 		}
-		u, err := url.Parse(e.url(wire.Route{Path: "/models", Versioned: true}))
+		u, err := url.Parse(e.url(wire.Call{Route: wire.Route{Path: "/models", Versioned: true}}))
 		if err != nil || u.Host != e.base.Host || u.User != nil || !strings.HasSuffix(u.Path, "/models") {
 			t.Errorf("the URL is %v: %v", u, err)
 		}

@@ -30,6 +30,7 @@ const (
 // An exchange is one attempt at a request, on one connection.
 type exchange struct {
 	client    *Client
+	pool      *transport.Pool
 	conn      *transport.Conn
 	started   time.Time
 	timeline  timeline
@@ -61,7 +62,7 @@ func (x *exchange) run(ctx context.Context, call wire.Call) {
 func (x *exchange) send(ctx context.Context, call wire.Call) *http.Response {
 	var answered atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }})
-	req, err := x.client.newRequest(traced, http.MethodPost, call.Route, call.Body)
+	req, err := x.client.newRequest(traced, call)
 	if err != nil {
 		x.fail(ctx, meter.Connect, err.Error())
 		return nil
@@ -123,7 +124,7 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 	}
 	atEOF := errors.Is(readErr, io.EOF)
 	if err == nil && (atEOF || decoder.Reply().Ended) {
-		err = decoder.Close()
+		err = closingError(resp, decoder)
 	} else if err == nil {
 		err = fmt.Errorf("the connection broke in mid-answer: %w", readErr)
 	}
@@ -140,10 +141,19 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 	return atEOF
 }
 
+// closingError judges a response that has ended. A gRPC status outranks what the
+// body lacks, since it says why.
+func closingError(resp *http.Response, decoder *wire.Decoder) error {
+	if status, _ := wire.ReadGRPCStatus(resp.Header, resp.Trailer); status.Err() != nil && !decoder.Reply().Ended {
+		return status.Err()
+	}
+	return decoder.Close()
+}
+
 // release frees the connection, and then calls done. If the end of the body is
 // still to come after the last event, the stream does not wait long for it.
 func (x *exchange) release(done func()) {
-	if x.rest == nil || !x.client.pool.Reusing() {
+	if x.rest == nil || !x.pool.Reusing() {
 		x.settle()
 		done()
 		return
@@ -156,7 +166,7 @@ func (x *exchange) release(done func()) {
 		_, err := io.Copy(io.Discard, x.rest)
 		inTime := patience.Stop()
 		if !inTime {
-			x.client.pool.NoteLetdown()
+			x.pool.NoteLetdown()
 		}
 		x.reusable = inTime && err == nil
 		x.settle()
@@ -173,7 +183,7 @@ func (x *exchange) settle() {
 	switch {
 	case x.conn == nil:
 	case x.reusable:
-		x.client.pool.Put(x.conn)
+		x.pool.Put(x.conn)
 	default:
 		x.conn.Close()
 	}

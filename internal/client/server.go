@@ -6,12 +6,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/transport"
@@ -20,7 +19,9 @@ import (
 
 // Access is what it takes to be let in by a server.
 type Access struct {
-	APIKey    string
+	APIKey string
+	// Protocol, if it is known this early, may add headers of its own.
+	Protocol  wire.Protocol
 	Header    http.Header
 	UserAgent string
 	// Secrets are masked along with the key, the headers' values and the URL's.
@@ -33,8 +34,10 @@ type Server struct {
 	Endpoint Endpoint
 	Secrets  scrub.Secrets
 
-	header http.Header // shared by every request, and never changed
-	pool   *transport.Pool
+	header, grpcHeader http.Header // shared by every request, and never changed
+	// A gRPC call has an HTTP/2 connection to itself, so no limit on a connection's
+	// streams can cap the concurrency.
+	pool, grpcPool *transport.Pool
 }
 
 // NewServer prepares to talk to an endpoint. The caller must Close the Server.
@@ -49,17 +52,30 @@ func NewServer(endpoint Endpoint, access Access) *Server {
 	if access.APIKey != "" {
 		header.Set("Authorization", "Bearer "+access.APIKey)
 	}
+	if access.Protocol != nil {
+		traits := access.Protocol.Traits()
+		maps.Copy(header, traits.Header)
+		if traits.KeyHeader != "" && access.APIKey != "" {
+			header.Set(traits.KeyHeader, access.APIKey)
+		}
+	}
 	for name, values := range access.Header {
 		header[name] = values
 		secrets = append(secrets, headerSecrets(name, values)...)
 	}
 	secrets = append(secrets, proxySecrets(endpoint, access.Transport)...)
 
+	grpcHeader, grpcOptions := header.Clone(), access.Transport
+	grpcHeader.Set("Content-Type", "application/grpc")
+	grpcHeader.Set("Te", "trailers")
+	grpcOptions.HTTP2 = true
 	return &Server{
-		Endpoint: endpoint,
-		Secrets:  scrub.NewSecrets(secrets...),
-		header:   header,
-		pool:     transport.NewPool(endpoint.base.Scheme, endpoint.address(), access.Transport),
+		Endpoint:   endpoint,
+		Secrets:    scrub.NewSecrets(secrets...),
+		header:     header,
+		pool:       transport.NewPool(endpoint.base.Scheme, endpoint.address(), access.Transport),
+		grpcHeader: grpcHeader,
+		grpcPool:   transport.NewPool(endpoint.base.Scheme, endpoint.address(), grpcOptions),
 	}
 }
 
@@ -101,64 +117,33 @@ func proxySecrets(endpoint Endpoint, options transport.Options) []string {
 }
 
 // Close closes the idle connections.
-func (s *Server) Close() { s.pool.Close() }
+func (s *Server) Close() {
+	s.pool.Close()
+	s.grpcPool.Close()
+}
 
-// Preconnect opens n fresh connections ahead of need, and returns the longest
-// that one took.
-func (s *Server) Preconnect(ctx context.Context, n int) time.Duration { return s.pool.Refill(ctx, n) }
+func (s *Server) poolFor(grpc bool) *transport.Pool {
+	if grpc {
+		return s.grpcPool
+	}
+	return s.pool
+}
 
-func (s *Server) newRequest(ctx context.Context, method string, route wire.Route, body []byte) (*http.Request, error) {
-	req, err := http.NewRequestWithContext(ctx, method, s.Endpoint.url(route), bytes.NewReader(body))
+func (s *Server) newRequest(ctx context.Context, call wire.Call) (*http.Request, error) {
+	method, header, body := http.MethodPost, s.header, call.Body
+	switch {
+	case call.Route.GRPC:
+		header, body = s.grpcHeader, wire.FrameMessage(body)
+	case body == nil:
+		method = http.MethodGet
+	}
+	req, err := http.NewRequestWithContext(ctx, method, s.Endpoint.url(call), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	req.Header = s.header
-	if host := s.header.Get("Host"); host != "" {
+	req.Header = header
+	if host := header.Get("Host"); host != "" {
 		req.Host = host
 	}
 	return req, nil
-}
-
-// A Page is the response to an unmeasured request. Its text is not yet masked.
-type Page struct {
-	Status int
-	Header http.Header
-	Body   string
-}
-
-// An UnreachableError reports that no connection could be opened.
-type UnreachableError struct {
-	Reason string // with the next step
-}
-
-func (e *UnreachableError) Error() string { return e.Reason }
-
-// Get fetches a page, on a connection of its own.
-func (s *Server) Get(ctx context.Context, route wire.Route) (Page, error) {
-	const maxPageSize = 8 << 20
-	return s.fetch(ctx, http.MethodGet, route, nil, maxPageSize)
-}
-
-// Post makes an unmeasured request, on a connection of its own.
-func (s *Server) Post(ctx context.Context, route wire.Route, body []byte) (Page, error) {
-	return s.fetch(ctx, http.MethodPost, route, body, wire.MaxBodySize)
-}
-
-func (s *Server) fetch(ctx context.Context, method string, route wire.Route, body []byte, limit int64) (Page, error) {
-	req, err := s.newRequest(ctx, method, route, body)
-	if err != nil {
-		return Page{}, err
-	}
-	conn, err := s.pool.Open(ctx)
-	if err != nil {
-		return Page{}, &UnreachableError{s.Secrets.Quote(explainConnect(err))}
-	}
-	defer conn.Close()
-	resp, err := conn.RoundTrip(req)
-	if err != nil {
-		return Page{}, err
-	}
-	defer resp.Body.Close()
-	page, err := io.ReadAll(io.LimitReader(resp.Body, limit))
-	return Page{resp.StatusCode, resp.Header, string(page)}, err
 }

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,25 +17,28 @@ const MaxBodySize = 64 << 20
 // errEnded stops the scanner at the protocol's last event.
 var errEnded = errors.New("ended")
 
-type framing int
-
-const (
-	undecided framing = iota
-	eventStream
-	wholeBody
-)
+// A scanner cuts a stream into events. It is pushed bytes.
+type scanner interface {
+	Write(p []byte, emit func(sse.Event) error) error
+	// Flush deals with what the end of the stream left unfinished.
+	Flush(emit func(sse.Event) error) error
+	// Trailing reports whether anything has been written since the last event.
+	Trailing() bool
+}
 
 // A Decoder turns the body of one successful response into deltas and a Reply.
 // It is pushed bytes, and gives the same result wherever they are split.
 //
-// It tells a stream from a whole body by the first byte, since servers mislabel
+// It tells a stream from a whole body by how it begins, since servers mislabel
 // their content type and sometimes ignore the request's choice.
 type Decoder struct {
 	reply   Reply
 	parser  Parser
 	emit    func(Delta)
-	framing framing
-	scanner sse.Scanner
+	framing Framing
+	scanner scanner // nil until the body is known to be a stream
+	isJSON  bool    // the body opens as JSON
+	oneLine bool    // and may yet prove to be the first of several lines
 	events  int
 	skipped bool   // the last event was a keep-alive
 	body    []byte // a whole body, or the start of a stream until its first event
@@ -42,7 +47,10 @@ type Decoder struct {
 // NewDecoder returns a Decoder that calls emit for every event, with or without
 // output, and once for a whole body.
 func NewDecoder(p Protocol, header http.Header, emit func(Delta)) *Decoder {
-	d := &Decoder{emit: emit}
+	d := &Decoder{emit: emit, framing: p.Traits().Framing}
+	if d.framing == GRPCMessages {
+		d.scanner = &messageScanner{}
+	}
 	d.parser = p.NewParser(header, &d.reply)
 	return d
 }
@@ -55,7 +63,7 @@ func (d *Decoder) Streamed() bool { return d.events > 0 }
 
 // Trailing reports whether bytes that gave no delta, such as a comment or part of
 // an event, have come since the last delta.
-func (d *Decoder) Trailing() bool { return d.skipped || d.scanner.Trailing() }
+func (d *Decoder) Trailing() bool { return d.skipped || (d.scanner != nil && d.scanner.Trailing()) }
 
 // Push decodes the next bytes of the body. After an error, or once the Reply has
 // Ended, the response is over.
@@ -63,22 +71,42 @@ func (d *Decoder) Push(p []byte) error {
 	if d.reply.Ended {
 		return nil
 	}
-	if d.framing == undecided {
+	if d.scanner == nil && !d.isJSON {
 		if p = skipLeadIn(p); len(p) == 0 {
 			return nil
 		}
-		d.framing = eventStream
-		if p[0] == '{' || p[0] == '[' {
-			d.framing = wholeBody
+		d.isJSON = p[0] == '{' || p[0] == '['
+		d.oneLine = d.isJSON && d.framing == JSONLines
+		if !d.isJSON {
+			d.scanner = &sse.Scanner{}
 		}
 	}
-	if d.framing == wholeBody {
-		if len(d.body)+len(p) > MaxBodySize {
-			return &MalformedError{Problem: fmt.Sprintf("the response is larger than the limit of %d MiB", MaxBodySize>>20)}
-		}
-		d.body = append(d.body, p...)
+	if d.scanner == nil {
+		return d.gather(p)
+	}
+	return d.scan(p)
+}
+
+// gather keeps a body that opens as JSON. In a protocol of JSON lines, it is a
+// stream once its first line proves to be a whole value.
+func (d *Decoder) gather(p []byte) error {
+	if len(d.body)+len(p) > MaxBodySize {
+		return &MalformedError{Problem: fmt.Sprintf("the response is larger than the limit of %d MiB", MaxBodySize>>20)}
+	}
+	before := len(d.body)
+	d.body = append(d.body, p...)
+	if !d.oneLine {
 		return nil
 	}
+	end := bytes.IndexByte(p, '\n')
+	if d.oneLine = end < 0; d.oneLine || !json.Valid(d.body[:before+end]) {
+		return nil
+	}
+	p, d.body, d.scanner = d.body, nil, &lineScanner{}
+	return d.scan(p)
+}
+
+func (d *Decoder) scan(p []byte) error {
 	err := d.scanner.Write(p, d.readEvent)
 	if d.events == 0 {
 		// Far more than is ever quoted, so that a secret cut in two here is not shown.
@@ -119,7 +147,9 @@ func (d *Decoder) flush() error {
 	switch {
 	case d.reply.Ended:
 		return nil
-	case d.framing == wholeBody:
+	case d.scanner == nil && !d.isJSON:
+		return nil
+	case d.scanner == nil:
 		delta, err := d.parser.Whole(string(d.body))
 		if err == nil {
 			d.emit(delta)
@@ -133,7 +163,7 @@ func (d *Decoder) flush() error {
 	if errors.Is(err, errEnded) {
 		return nil
 	}
-	if err == nil && d.events == 0 && !resemblesStream(d.body) {
+	if err == nil && d.events == 0 && d.framing != GRPCMessages && !resemblesStream(d.body) {
 		return &MalformedError{"neither JSON nor an event stream", string(d.body)}
 	}
 	return err

@@ -48,7 +48,7 @@ func NewServerError(body string) *ServerError {
 // whole body when it knows no better.
 func ErrorMessage(body string) string {
 	if doc, err := ParseJSON(body); err == nil {
-		for _, path := range []string{"error.message", "error", "message", "detail", "0.error.message", "x_groq.error"} {
+		for _, path := range []string{"error.message", "error", "message", "detail", "0.error.message", "x_groq.error", "error.content.error", "response.error.message"} {
 			if found := doc.Get(path); found.Type == gjson.String && found.Str != "" {
 				return found.Str
 			}

@@ -5,6 +5,7 @@ package wire
 
 import (
 	"net/http"
+	"net/url"
 	"time"
 )
 
@@ -12,14 +13,17 @@ import (
 type Request struct {
 	Model       string
 	Prompt      string
+	More        []string // the texts after Prompt in a batch to embed
 	MaxTokens   int
 	Stream      bool
 	ForceLength bool // generate MaxTokens even past the model's own end
 }
 
-// A Call is a Request as HTTP carries it: a POST of JSON.
+// A Call is a Request as HTTP carries it. Its Body is JSON, unless a Packer has
+// made something else of it.
 type Call struct {
 	Route Route
+	Query url.Values
 	Body  []byte
 }
 
@@ -28,7 +32,22 @@ type Route struct {
 	Path string
 	// Versioned paths lie under the server's API prefix, which is usually /v1.
 	Versioned bool
+	// GRPC marks the path of a gRPC method. A body for it is one message, unframed.
+	GRPC bool
 }
+
+// ModelSegment stands for the model's name in the paths of Traits.Routes.
+const ModelSegment = "{model}"
+
+// A Framing is how a stream is cut into events.
+type Framing int
+
+// The framings.
+const (
+	ServerSentEvents Framing = iota
+	JSONLines
+	GRPCMessages
+)
 
 // A Protocol is one way to ask for an answer and to read it.
 type Protocol interface {
@@ -42,7 +61,16 @@ type Protocol interface {
 type Traits struct {
 	Name string
 	// Routes are the routes by which a full URL names this protocol.
-	Routes []Route
+	Routes  []Route
+	Framing Framing
+	// FramesWhole says that a whole answer may come as an event, so that only the
+	// number of output events tells whether tokens were streamed.
+	FramesWhole bool
+	// Header goes with every request. KeyHeader also carries the API key, and
+	// KeyVariable is where the environment keeps it, if not where OpenAI's does.
+	Header      http.Header
+	KeyHeader   string
+	KeyVariable string
 	// StreamField and LimitFields are the dotted paths of the body's fields that
 	// choose streaming and bound the answer.
 	StreamField string
@@ -50,10 +78,47 @@ type Traits struct {
 	// ForceField forces the output length on the engines that take it. It is
 	// empty where the protocol has no such field.
 	ForceField string
+	// AlwaysForces says that every server of the protocol takes ForceField.
+	AlwaysForces bool
 	// NamesModel says whether a request must name its model.
 	NamesModel bool
 	// Chat says that a prompt goes as a message, which the server puts in its template.
 	Chat bool
+	// Embeds says that the answer is a vector for each text, and has no tokens.
+	Embeds bool
+}
+
+// A Configurer is a Protocol that must see the model's description before it can
+// encode a request. Until then only its name, routes and framing are known.
+type Configurer interface {
+	// ConfigCall asks for the description. Over HTTP, a call with no body is a GET.
+	ConfigCall(model string) (Call, error)
+	// Configure returns the protocol as it is for the model described.
+	Configure(description []byte) (Protocol, error)
+}
+
+// A Packer is a Protocol whose body needs a last step once the user's extra fields
+// are in it. An error says what is wrong with those fields.
+type Packer interface {
+	Pack(req Request, body []byte) ([]byte, error)
+}
+
+// An Unpacker is a Protocol whose packed body is not text.
+type Unpacker interface {
+	// Unpack returns all that the body holds, as JSON for people to read.
+	Unpack(body []byte) ([]byte, error)
+}
+
+// Build returns the call that makes a request, with the extra fields in it.
+func Build(p Protocol, req Request, extra Extra) (Call, error) {
+	call, err := p.Encode(req)
+	if err == nil {
+		call.Body, err = extra.Apply(call.Body)
+	}
+	if packer, ok := p.(Packer); ok && err == nil {
+		call.Body, err = packer.Pack(req, call.Body)
+	}
+	return call, err
 }
 
 // An Adapter is a Protocol that servers speak in more than one form.
@@ -64,7 +129,7 @@ type Adapter interface {
 
 // A Parser reads one response, and keeps its Reply current.
 type Parser interface {
-	// Event reads one event of a stream. It must not keep data.
+	// Event reads one event, line or message of a stream. It must not keep data.
 	Event(name string, data []byte) (Delta, error)
 	// Whole reads a response that was not streamed.
 	Whole(body string) (Delta, error)
@@ -105,6 +170,7 @@ type Usage struct {
 
 // Timings holds the server's own times. Nil is a time it did not give.
 type Timings struct {
+	Load    *time.Duration // getting the model ready
 	Queue   *time.Duration
 	Prefill *time.Duration // computing the uncached input
 	Decode  *time.Duration // from the first token to the last

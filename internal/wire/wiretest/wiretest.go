@@ -97,6 +97,9 @@ func Events(payloads ...string) string {
 	return "data: " + strings.Join(payloads, "\n\ndata: ") + "\n\n"
 }
 
+// Lines frames each payload as a line.
+func Lines(payloads ...string) string { return strings.Join(payloads, "\n") + "\n" }
+
 // ParseCapture splits the output of curl -i. net/http cannot read it, because curl
 // removes the chunk framing and keeps the header that announces it.
 func ParseCapture(t testing.TB, capture []byte) (status int, header http.Header, body string) {
