@@ -154,6 +154,7 @@ type Reply struct {
 	FinishReason string
 	Usage        Usage
 	Timings      Timings
+	Vectors      int // in an answer that embeds
 	// Complete means that the server has declared the answer finished.
 	Complete bool
 	// Ended means that the protocol's last event has come.
