@@ -4,11 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"time"
 )
 
 // Config describes the simulated engine. A zero turns an effect or a limit off.
 type Config struct {
+	// Engine names the real engine to pose as. Empty is plain sim, which serves
+	// every protocol.
+	Engine string
+	// GRPCListener, if set, is an extra port that serves only gRPC, as Triton's does.
+	GRPCListener net.Listener
+
 	// Model is the name of the one model served.
 	Model string
 	// APIKey, if set, is required as a bearer token on every route but /health.
