@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"time"
 )
@@ -25,7 +26,7 @@ func newRoutes(cfg *Config) map[string]route {
 	started := time.Now()
 	models := func() []byte { return chat.models(started) }
 	health := func() []byte { return []byte(`{"status":"ok"}`) }
-	return map[string]route{
+	routes := map[string]route{
 		"GET /health":               {protocol: chat, idPrefix: "req", page: health, public: true},
 		"GET /v1/models":            {protocol: chat, idPrefix: "req", page: models},
 		"POST /v1/chat/completions": {protocol: chat, idPrefix: "chatcmpl"},
@@ -34,6 +35,8 @@ func newRoutes(cfg *Config) map[string]route {
 		"POST /generate_stream":     {protocol: tgiGenerateStream, idPrefix: "req"},
 		"POST /":                    {protocol: tgiRoot, idPrefix: "req"},
 	}
+	maps.Copy(routes, tritonRoutes(cfg))
+	return routes
 }
 
 // handle routes by itself, because a ServeMux answers some requests alone, and the
