@@ -25,6 +25,10 @@ const (
 	// Emoji repeats six tokens that make three pieces of text: a word, an
 	// emoji in four byte tokens, and a word.
 	Emoji Model = "emoji"
+	// Repeater writes one word over and over.
+	Repeater Model = "repeater"
+	// Embedder is Tiny with mean pooling, without which Ollama refuses to embed.
+	Embedder Model = "embedder"
 )
 
 // File returns the path of the model's GGUF file, writing it if need be. The

@@ -23,6 +23,7 @@ type Server struct {
 
 	child   *child
 	logPath string
+	home    string // a temporary folder that Stop removes, if any
 }
 
 // Start runs cmd and waits until its output matches ready, whose first group
@@ -48,6 +49,23 @@ func Start(ctx context.Context, cmd *exec.Cmd, ready *regexp.Regexp) (*Server, e
 		defer server.Stop()
 		return nil, fmt.Errorf("start %s: %w\n%s", cmd, err, server.Output())
 	}
+	return server, nil
+}
+
+// startInOwnHome is Start for a program that would take settings from the
+// user's folders and environment. It gets a temporary home, and only cmd.Env.
+func startInOwnHome(ctx context.Context, cmd *exec.Cmd, ready *regexp.Regexp) (*Server, error) {
+	home, err := os.MkdirTemp("", "tokenmeter-home-")
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", cmd, err)
+	}
+	cmd.Dir, cmd.Env = home, append(cmd.Env, "HOME="+home, "TMPDIR="+home)
+	server, err := Start(ctx, cmd, ready)
+	if err != nil {
+		_ = os.RemoveAll(home)
+		return nil, err
+	}
+	server.home = home
 	return server, nil
 }
 
@@ -89,4 +107,5 @@ func (s *Server) Stop() {
 	defer kill.Stop()
 	<-s.child.ended
 	_ = os.Remove(s.logPath)
+	_ = os.RemoveAll(s.home)
 }

@@ -46,11 +46,14 @@ CHATML = (
 # Byte-level BPE spells a space as U+0120.
 WHOLE_WORD = re.compile("\u0120[a-z]{3,}")
 
+EMBEDDER = "embedder"
 # No token may occur twice in a script, since a token has one state.
 SCRIPTS = {
     "tiny": "",
     "early-stop": " function returns value" + TURN_END,
     "emoji": " function\N{ROCKET} value",
+    "repeater": " function",
+    EMBEDDER: "",
 }
 
 
@@ -159,6 +162,8 @@ def write_model(file: Path, vocabulary: Vocabulary, script: Sequence[int]) -> No
     writer = gguf.GGUFWriter(file, arch="llama")
     writer.add_name(file.stem)
     describe_architecture(writer)
+    if file.stem == EMBEDDER:
+        writer.add_pooling_type(gguf.PoolingType.MEAN)
     describe_vocabulary(writer, vocabulary)
     for name, tensor in tensors(vocabulary.tokens, script):
         writer.add_tensor(name, tensor)
