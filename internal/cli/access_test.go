@@ -17,7 +17,7 @@ func TestWhichKeyIsSent(t *testing.T) {
 		{name: "none", advice: "pass --api-key, or set OPENAI_API_KEY"},
 		{name: "environment", environment: "env-key\n", header: "Bearer env-key", advice: "the key in OPENAI_API_KEY"},
 		{name: "flag", environment: "env-key", flags: []string{"--api-key", "flag-key"}, header: "Bearer flag-key", advice: "check --api-key"},
-		{name: "header", environment: "env-key", flags: []string{"-H", "authorization: Token abc"}, header: "Token abc", advice: "Authorization header"},
+		{name: "header", environment: "env-key", flags: []string{"-H", "authorization: Token abc"}, header: "Token abc", advice: "the key in -H"},
 		{name: "URL", environment: "env-key", user: "ann:pw@", header: "Basic YW5uOnB3", advice: "user and password"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

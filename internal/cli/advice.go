@@ -6,8 +6,11 @@ import (
 	"net/http"
 	"strings"
 
+	"tokenmeter/internal/client"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/wire"
 )
 
 // explainPreflight gives a failed preflight the server's words and the next step.
@@ -24,8 +27,8 @@ func (b *benchmark) explainPreflight(err error) error {
 	rejected := r.Status == http.StatusNotFound || r.Status == http.StatusBadRequest || r.Status == http.StatusUnprocessableEntity
 	rejected = rejected && !tooLong(r)
 	switch {
-	case rejected && b.request.model != "" && !listsModel(b.info, b.request.model) && mentions(r, "model", strings.ToLower(b.request.model)):
-		return usageError(errors.Join(failed, unknownModel(b.info, b.request.model)))
+	case rejected && b.model != "" && !listsModel(b.info, b.model) && mentions(r, "model", strings.ToLower(b.model)):
+		return usageError(errors.Join(failed, unknownModel(b.info, b.model)))
 	case rejected && b.runner.Request.Model == "" && mentions(r, "model"):
 		return usageError(fmt.Errorf("%w\nThe server lists no model: name one with -m", failed))
 	}
@@ -33,11 +36,17 @@ func (b *benchmark) explainPreflight(err error) error {
 }
 
 func (b *benchmark) nextStep(r *meter.Record) string {
-	traits := b.protocol.Traits()
+	traits := b.client.Protocol.Traits()
 	forcing := b.runner.Request.ForceLength
 	switch {
-	case r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden:
+	case refusesKey(r.Status), mentions(r, "grpc unauthenticated", "grpc permissiondenied"):
 		return b.key.advice()
+	case b.info.Protocol == grpcProtocol && !isGRPC(b.client.Protocol):
+		return "This port speaks gRPC: use --protocol " + grpcProtocol + "."
+	case b.runner.Request.Stream && mentions(r, "decoupled"):
+		return "The model gives only whole answers: add --no-stream."
+	case !traits.Embeds && mentions(r, "embedding"):
+		return "If the model only embeds, add --protocol openai-embeddings."
 	case r.Outcome == meter.RateLimited:
 		return "The server is turning requests away: check its load and your quota, then try again."
 	case r.Outcome == meter.Timeout:
@@ -66,6 +75,40 @@ func (b *benchmark) nextStep(r *meter.Record) string {
 	return "Check the server's log."
 }
 
+// explainConfig says why a model's description could not be had.
+func (b *benchmark) explainConfig(model string, call wire.Call, page client.Page, err error) error {
+	words := fmt.Sprintf("status %d: %s", page.Status, wire.ErrorMessage(page.Body))
+	switch {
+	case err != nil:
+		words = err.Error()
+	case call.Route.GRPC:
+		words = page.Body
+	}
+	failed := fmt.Errorf("cannot read the config of the model %s at %s: %s", scrub.Line(model), b.url, b.target.Secrets.Quote(words))
+	name, _, _ := strings.Cut(model, "/versions/")
+	next := "Check the name given with -m, and that the model is loaded."
+	switch {
+	case refusesKey(page.Status):
+		next = b.key.advice()
+	case !listsModel(b.info, name):
+		return usageError(errors.Join(failed, unknownModel(b.info, model)))
+	case call.Route.GRPC && b.info.Protocol != grpcProtocol:
+		next = "Check that this is the gRPC port (Triton's is usually 8001), and whether it wants TLS: grpc:// or grpcs://."
+	case !call.Route.GRPC && b.info.Protocol == grpcProtocol:
+		next = "This port speaks gRPC: use --protocol " + grpcProtocol + "."
+	}
+	return fmt.Errorf("%w\n%s", failed, next)
+}
+
+// explainEncoding words the failure to build a request, which may quote the model's config.
+func (b *benchmark) explainEncoding(err error) error {
+	return errors.New(b.target.Secrets.Hide(scrub.Line(err.Error())))
+}
+
+func refusesKey(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
+}
+
 // tooLong reports whether a server refused a request's length. A gateway written in
 // Go speaks of a context when it means a timeout.
 func tooLong(r *meter.Record) bool {
@@ -82,19 +125,19 @@ func mentions(r *meter.Record, words ...string) bool {
 	return false
 }
 
-func (k keySource) advice() string {
-	switch k {
+func (k keyOrigin) advice() string {
+	switch k.source {
 	case keyFromFlag:
 		return "The server did not accept the key: check --api-key."
 	case keyFromHeader:
-		return "The server did not accept the Authorization header: check it, or use --api-key instead."
+		return "The server did not accept the key in -H: check it, or use --api-key instead."
 	case keyFromURL:
 		return "The server did not accept the URL's user and password: check them, or use --api-key instead."
 	case keyFromEnvironment:
-		return "The server did not accept the key in " + keyVariable + ": give the right one with --api-key."
+		return "The server did not accept the key in " + k.variable + ": give the right one with --api-key."
 	case keyWithheld:
-		return keyVariable + " was not sent, because it travels only over HTTPS or loopback: use https://, or pass the key with --api-key."
+		return k.variable + " was not sent, because it travels only over HTTPS or loopback: use https://, or pass the key with --api-key."
 	default:
-		return "The server wants a key: pass --api-key, or set " + keyVariable + "."
+		return "The server wants a key: pass --api-key, or set " + k.variable + "."
 	}
 }

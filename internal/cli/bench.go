@@ -32,7 +32,8 @@ func newBenchCommand() *cobra.Command {
 With no flags it finds the engine and the model, and sends 20 requests one at a time.`,
 		Example: `  tokenmeter bench http://127.0.0.1:8080
   tokenmeter bench localhost:8000 -c 64 -d 1m --input-tokens 1024 --output-tokens 256
-  tokenmeter bench localhost:8000 --rate 10 -d 1m --slo 'ttft<500ms,tpot<50ms'`,
+  tokenmeter bench localhost:8000 --rate 10 -d 1m --slo 'ttft<500ms,tpot<50ms'
+  tokenmeter bench grpc://localhost:8001 -m ensemble --extra temperature=0 --dry-run`,
 		Args: oneArgument("the server's URL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
 	}
@@ -52,10 +53,12 @@ type settings struct {
 	*benchFlags
 	load           load.Plan
 	outputGiven    bool
+	saltGiven      bool
 	endpoint       client.Endpoint
 	access         client.Access
-	key            keySource
-	protocol       wire.Protocol // nil leaves the choice to detection
+	key            keyOrigin
+	candidates     []wire.Protocol // with none or several, detection chooses
+	model          string          // from -m or the URL
 	extra          wire.Extra
 	tokenizers     tokenizers
 	objectives     meter.Objectives
@@ -64,17 +67,20 @@ type settings struct {
 
 func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err error) {
 	flags := cmd.Flags()
-	s = settings{benchFlags: f, outputGiven: flags.Changed("output-tokens")}
+	s = settings{benchFlags: f, outputGiven: flags.Changed("output-tokens"), saltGiven: f.plan.plan.Workload.Salt != ""}
 	if s.load, err = f.plan.resolve(flags); err != nil {
 		return s, err
 	}
 	if s.endpoint, err = client.ParseEndpoint(url, protocols()); err != nil {
 		return s, err
 	}
-	if s.protocol, s.extra, err = f.request.resolve(s.endpoint.Protocol); err != nil {
+	if s.extra, err = f.request.resolve(); err != nil {
 		return s, err
 	}
-	if s.access, s.key, err = f.server.access(s.endpoint); err != nil {
+	if s.candidates, s.model, err = f.request.aim(&s.endpoint); err != nil {
+		return s, err
+	}
+	if s.access, s.key, err = f.server.access(s.endpoint, s.candidates); err != nil {
 		return s, err
 	}
 	s.access.Secrets = append(s.access.Secrets, extraSecrets(s.extra)...)

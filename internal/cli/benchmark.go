@@ -3,12 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"runtime"
-	"slices"
+	"net/http"
 	"time"
 
 	"tokenmeter/internal/client"
@@ -19,7 +16,6 @@ import (
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/run"
 	"tokenmeter/internal/transport"
-	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
 )
 
@@ -32,6 +28,7 @@ type benchmark struct {
 	console console
 	folder  *run.Writer
 
+	target   *client.Server
 	url      string // fit to print and store
 	info     engine.Info
 	client   *client.Client
@@ -50,49 +47,88 @@ func runBenchmark(ctx context.Context, s settings, console console) error {
 	if b.runner.Workload, err = workload.NewSynthetic(s.load.Workload); err != nil {
 		return usageError(err)
 	}
-	if b.folder, err = s.result.createFolder(); err != nil {
-		return usageError(err)
-	}
-
 	b.runner.Watch = transport.StartWatch()
 	defer b.runner.Watch.Stop()
 	b.access.Transport.Watch = b.runner.Watch
-	server := client.NewServer(b.endpoint, b.access)
-	defer server.Close()
-	b.url = server.Secrets.Hide(b.endpoint.String())
+	b.target = client.NewServer(b.endpoint, b.access)
+	defer b.target.Close()
+	b.url = b.target.Secrets.Hide(b.endpoint.String())
 
-	if err := b.prepare(ctx, server); err != nil {
+	if s.request.dryRun {
+		return b.dryRun(ctx)
+	}
+	if b.folder, err = s.result.createFolder(); err != nil {
+		return usageError(err)
+	}
+	if err := b.prepare(ctx); err != nil {
 		b.folder.Discard()
 		return cmp.Or(ctx.Err(), err)
 	}
 	return b.measure(ctx)
 }
 
-// prepare finds out what to send, and proves that the server takes it.
-func (b *benchmark) prepare(ctx context.Context, server *client.Server) error {
-	var err error
-	if b.info, err = engine.Detect(ctx, server); err != nil {
+func (b *benchmark) detect(ctx context.Context) (err error) {
+	if b.info, err = engine.Detect(ctx, b.target); err != nil {
 		return fmt.Errorf("cannot reach %s: %w", b.url, err)
 	}
-	if err := b.chooseRequest(server); err != nil {
-		return usageError(err)
-	}
-	b.console.note("%s at %s: %s", cmp.Or(b.info.Title(), "An unknown engine"), b.url, describeRequest(b.stage))
-	if err := b.loadChosenTokenizer(ctx); err != nil {
+	return nil
+}
+
+// choose finds out what to send, short of sending it.
+func (b *benchmark) choose(ctx context.Context) error {
+	protocol, err := b.bestProtocol()
+	if err != nil {
 		return err
 	}
-
-	b.runner.Budget = &load.Budget{Limit: b.load.MaxTotalTokens}
-	preflight := load.Preflight{
-		Client: b.client, Workload: b.runner.Workload, Request: b.runner.Request,
-		MaxOutput: min(int(b.load.Workload.Output.Mean()), preflightOutput), Budget: b.runner.Budget,
+	if err := b.chooseRequest(ctx, protocol); err != nil {
+		return err
 	}
-	stop := b.console.noteAfter(3*time.Second, "Waiting for the first answers; the server may be loading its model.")
-	// A limit among the extra fields would override the preflight's, and overdraw the budget.
-	b.client.Extra = capLimits(b.protocol.Traits(), b.extra, preflight.MaxOutput)
-	err = preflight.Run(ctx)
-	b.client.Extra = b.extra
-	stop()
+	b.announce()
+	return b.loadChosenTokenizer(ctx)
+}
+
+// dryRun prints the first request. It needs no server if the command line says enough.
+func (b *benchmark) dryRun(ctx context.Context) error {
+	if err := b.detect(ctx); err != nil {
+		if ctx.Err() != nil || len(b.candidates) == 0 || b.model == "" {
+			return fmt.Errorf("%w\nTo see a request without the server, give --protocol and -m", err)
+		}
+		b.console.note("Going on without detection: %s", err)
+	}
+	if err := b.choose(ctx); err != nil {
+		return err
+	}
+	if err := b.settleCounting(ctx, nil); err != nil {
+		return err
+	}
+	preview, err := b.client.Preview(ctx, b.firstRequest())
+	if err != nil {
+		return err
+	}
+	b.console.note("No load was sent. A run first fits the prompts' length to the server's counts, so this prompt may grow or shrink.")
+	if preview.Decoded {
+		b.console.note("The body is binary, and is shown decoded.")
+	}
+	if b.result.json {
+		return report.Request(preview).JSON(b.console.out)
+	}
+	b.console.note("")
+	return report.Request(preview).Text(b.console.out)
+}
+
+// prepare finds out what to send, and proves that the server takes it.
+func (b *benchmark) prepare(ctx context.Context) error {
+	if err := b.detect(ctx); err != nil {
+		return err
+	}
+	if err := b.choose(ctx); err != nil {
+		return err
+	}
+	b.runner.Budget = &load.Budget{Limit: b.load.MaxTotalTokens}
+	preflight, err := b.preflight(ctx)
+	if b.guessedMissingRoute(err) {
+		preflight, err = b.fallBack(ctx, preflight)
+	}
 	if err != nil {
 		return b.explainPreflight(err)
 	}
@@ -100,108 +136,50 @@ func (b *benchmark) prepare(ctx context.Context, server *client.Server) error {
 		return err
 	}
 
-	b.stage.TemplateTokens = b.runner.Workload.Scale().Overhead
+	// The preflight has loaded the model, and may have changed the call.
+	b.info.Refresh(ctx, b.target)
+	if err := b.describeStage(); err != nil {
+		return err
+	}
 	b.runner.Sender, b.runner.Journal, b.runner.MaxConnections = b.client, b.folder, b.maxConnections
 	b.runner.Epoch = time.Now()
-	return b.describe(preflight.Records)
+	return b.storeManifest(preflight.Records)
 }
 
-// chooseRequest settles the protocol, the model and the forcing of length.
-func (b *benchmark) chooseRequest(server *client.Server) (err error) {
-	if b.protocol == nil {
-		if b.protocol, err = protocolNamed(cmp.Or(b.info.Protocol, defaultProtocol)); err != nil {
-			return err
-		}
+func (b *benchmark) preflight(ctx context.Context) (*load.Preflight, error) {
+	preflight := &load.Preflight{Client: b.client, Workload: b.runner.Workload, Request: b.runner.Request, Budget: b.runner.Budget}
+	if b.stage.BatchSize == 0 {
+		preflight.MaxOutput = min(int(b.load.Workload.Output.Mean()), preflightOutput)
 	}
-	traits := b.protocol.Traits()
-	spec := b.load.Workload
-	if err := b.request.reconcile(b.protocol, b.extra, &b.load.Workload.Output, b.outputGiven); err != nil {
-		return err
-	}
-	if spec != b.load.Workload {
-		if b.runner.Workload, err = workload.NewSynthetic(b.load.Workload); err != nil {
-			return err
-		}
-	}
-	if pair := b.load.Workload.Input.Mean() + b.load.Workload.Output.Mean(); b.load.MaxTotalTokens > 0 && float64(b.load.MaxTotalTokens) < pair {
-		return fmt.Errorf("--max-total-tokens %d is less than one request of %.0f tokens: raise it", b.load.MaxTotalTokens, pair)
-	}
-	if model := b.extra.Get("model"); model.Exists() && model.Str != b.request.model {
-		return errors.New("--extra model would put another name on the results: use -m")
-	}
-	model, err := chooseModel(b.info, b.request.model, traits.NamesModel)
+	defer b.console.noteAfter(3*time.Second, "Waiting for the first answers; the server may be loading its model.")()
+	// A limit among the extra fields would override the preflight's, and overdraw the budget.
+	b.client.Extra = capLimits(b.client.Protocol.Traits(), b.extra, preflight.MaxOutput)
+	defer func() { b.client.Extra = b.extra }()
+	return preflight, preflight.Run(ctx)
+}
+
+// guessedMissingRoute reports whether detection chose an engine's own route and the
+// server lacks it, as a gateway in front of the engine may.
+func (b *benchmark) guessedMissingRoute(err error) bool {
+	refusal, ok := errors.AsType[*load.RefusalError](err)
+	guessed := len(b.candidates) == 0 && b.request.route == "" && b.stage.Protocol != defaultProtocol && !isGRPC(b.client.Protocol)
+	return ok && guessed && refusal.Record.Status == http.StatusNotFound && !mentions(&refusal.Record, "model")
+}
+
+// fallBack tries the protocol that most servers speak, after a preflight in another.
+func (b *benchmark) fallBack(ctx context.Context, failed *load.Preflight) (*load.Preflight, error) {
+	b.console.note("The server does not answer %s; trying %s.", b.stage.Call, defaultProtocol)
+	protocol, err := protocolNamed(defaultProtocol)
 	if err != nil {
-		return err
+		return nil, err
 	}
-
-	b.client = &client.Client{Server: server, Protocol: b.protocol, Extra: b.extra, Timeout: b.request.timeout, KeepText: b.result.saveText}
-	if b.request.route != "" {
-		b.client.Route = &wire.Route{Path: b.request.route}
+	b.candidates = append(b.candidates, protocol)
+	if err := b.choose(ctx); err != nil {
+		return nil, err
 	}
-	b.runner.Request = wire.Request{
-		Model: model, Stream: !b.request.noStream,
-		ForceLength: traits.ForceField != "" && b.info.ForcesLength && !b.request.noForceLength,
-	}
-	b.stage = meter.Stage{
-		Model: server.Secrets.Quote(model), Protocol: traits.Name, Stream: b.runner.Request.Stream,
-		ForcedLength: b.runner.Request.ForceLength, Objectives: b.objectives,
-	}
-	if forced := b.extra.Get(traits.ForceField); traits.ForceField != "" && forced.Exists() {
-		b.stage.ForcedLength = forced.Bool()
-	}
-	if b.objectives != nil {
-		b.stage.Share = b.result.sloShare
-	}
-	return nil
-}
-
-func describeRequest(stage meter.Stage) string {
-	if stage.Model == "" {
-		return stage.Protocol
-	}
-	return fmt.Sprintf("model %s, %s", stage.Model, stage.Protocol)
-}
-
-// storedPlan is the plan as the run folder keeps it.
-type storedPlan struct {
-	load.Plan
-	Scale   workload.Scale `json:"calibration"`
-	Counter string         `json:"counter,omitzero"`
-	Exact   bool           `json:"exact_input_lengths,omitzero"`
-	Route   string         `json:"route,omitzero"`
-	Extra   []string       `json:"extra,omitzero"`
-	Headers []string       `json:"header_names,omitzero"`
-	HTTP2   bool           `json:"http2,omitzero"`
-	Timeout time.Duration  `json:"timeout_ns"`
-}
-
-func (b *benchmark) describe(preflight []meter.Record) error {
-	plan := storedPlan{
-		Plan: b.load, Scale: b.runner.Workload.Scale(), Route: b.client.Secrets.Hide(b.request.route),
-		Headers: slices.Sorted(maps.Keys(b.access.Header)), HTTP2: b.server.http2, Timeout: b.request.timeout,
-		Counter: b.counterName(), Exact: b.exactLengths,
-	}
-	for _, field := range b.request.extra {
-		plan.Extra = append(plan.Extra, b.client.Secrets.Hide(field))
-	}
-	encoded, err := json.Marshal(plan)
-	if err != nil {
-		return fmt.Errorf("encode the plan: %w", err)
-	}
-	b.manifest = run.Manifest{
-		Format: run.Format, Version: version(), Started: b.runner.Epoch.UTC(), Plan: encoded,
-		Target: run.Target{
-			URL: b.url, Engine: b.info.Name, EngineVersion: b.info.Version, Simulated: b.info.Simulated,
-		},
-		Environment: run.Environment{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
-	}
-	for i := range preflight {
-		b.manifest.Preflight.Add(&preflight[i])
-	}
-	if err := b.folder.Describe(b.manifest); err != nil {
-		return fmt.Errorf("cannot write the run folder: %w; free some room, or name another with --out", err)
-	}
-	return nil
+	preflight, err := b.preflight(ctx)
+	preflight.Records = append(failed.Records, preflight.Records...)
+	return preflight, err
 }
 
 func (b *benchmark) measure(ctx context.Context) error {

@@ -23,7 +23,7 @@ const samplePrompt = "Tell a story."
 // conversation returns what the extra fields make of a chat, or nil if prompts are
 // sent bare.
 func (b *benchmark) conversation() *chat.Conversation {
-	if !b.protocol.Traits().Chat {
+	if !b.client.Protocol.Traits().Chat {
 		return nil
 	}
 	conversation := chat.UserMessage(samplePrompt)
@@ -142,10 +142,7 @@ func (b *benchmark) fitPrompts(probes []load.Probe, measure workload.Ruler) {
 		err = b.runner.Workload.UseRuler(ruler)
 	}
 	if err == nil {
-		first := b.runner.Workload.Item(0, 0)
-		if n, _ := ruler(first.Prompt); n != first.InputTokens { // a ruler that fails is as far off
-			err = fmt.Errorf("the nearest to %d tokens is %d, chat template included", first.InputTokens, n)
-		}
+		err = checkLength(b.runner.Workload.Item(0, 0), ruler)
 	}
 	switch {
 	case err != nil:
@@ -153,8 +150,20 @@ func (b *benchmark) fitPrompts(probes []load.Probe, measure workload.Ruler) {
 	case offset != 0:
 		b.console.note("The server counts each prompt %+d tokens from the tokenizer; lengths allow for that.", offset)
 	}
-	checked := probes[0].Record.Input.Source == meter.Server
+	checked := len(probes) > 0 && probes[0].Record.Input.Source == meter.Server
 	b.exactLengths = err == nil && (checked || len(b.sample.Caveats) == 0)
+}
+
+func checkLength(item workload.Item, ruler workload.Ruler) error {
+	total := 0
+	for _, text := range append([]string{item.Prompt}, item.More...) {
+		n, _ := ruler(text) // a ruler that fails is as far off
+		total += n
+	}
+	if total != item.InputTokens {
+		return fmt.Errorf("the nearest to %d tokens is %d, chat template included", item.InputTokens, total)
+	}
+	return nil
 }
 
 // offsetFromServer returns what the server adds to every prompt that the tokenizer

@@ -118,7 +118,7 @@ func (c *counter) findEngine(ctx context.Context) error {
 	if err != nil {
 		return usageError(err)
 	}
-	access, _, err := c.server.access(endpoint)
+	access, _, err := c.server.access(endpoint, endpoint.Protocols)
 	if err != nil {
 		return usageError(err)
 	}

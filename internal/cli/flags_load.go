@@ -40,6 +40,7 @@ func (f *planFlags) addPrompts(flags *pflag.FlagSet) {
 	w.Input, w.Output = workload.Fixed(256), cmp.Or(w.Output, workload.Fixed(128))
 	flags.Var(&w.Input, "input-tokens", "prompt `LENGTH`, chat template included: 256, 256+-32 or 128-512")
 	flags.Var(&w.Output, "output-tokens", "answer `LENGTH`, in the same forms")
+	flags.Var((*countValue)(&w.Batch), "batch-size", "texts in each request for embeddings (default 1)")
 	flags.StringVar(&w.Corpus, "corpus", "", "take the prompts' text from this `FILE`")
 	flags.Uint64Var(&w.Seed, "seed", 1, "the `N` that fixes lengths and arrivals")
 	flags.StringVar(&w.Salt, "salt", "", "the `TEXT` that fixes how prompts open (default random, to miss the prefix cache)")

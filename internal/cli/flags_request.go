@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/tidwall/gjson"
 
+	"tokenmeter/internal/client"
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
 )
@@ -25,6 +27,7 @@ type requestFlags struct {
 	route         string
 	noStream      bool
 	noForceLength bool
+	dryRun        bool
 	extra         []string
 	timeout       time.Duration
 }
@@ -34,38 +37,62 @@ func (f *requestFlags) add(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.model, "model", "m", "", "the model's `NAME` (default the server's only one)")
 	flags.BoolVar(&f.noStream, "no-stream", false, "ask for whole answers, which have no TTFT or TPOT")
 	flags.BoolVar(&f.noForceLength, "no-force-length", false, "never send ignore_eos, so that answers may end early")
-	flags.StringArrayVar(&f.extra, "extra", nil, "add `KEY=VALUE` to the body; dots nest, and the value may be JSON; repeatable")
+	flags.StringArrayVar(&f.extra, "extra", nil, "add `KEY=VALUE` to the body, or as a tensor; dots nest, and the value may be JSON; repeatable")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the first request, secrets masked, and send no load")
 	flags.StringVar(&f.route, "route", "", "post to this `PATH` instead of the protocol's own")
 	durationFlag(flags, &f.timeout, "timeout", "", 10*time.Minute, "the longest that one request may take")
 }
 
-// resolve returns the protocol that the user chose, if any, and the extra fields.
-func (f *requestFlags) resolve(ofURL wire.Protocol) (wire.Protocol, wire.Extra, error) {
+// resolve returns the extra fields.
+func (f *requestFlags) resolve() (wire.Extra, error) {
 	if f.timeout == 0 {
-		return nil, nil, errors.New("--timeout must be above zero, as in --timeout 2m")
+		return nil, errors.New("--timeout must be above zero, as in --timeout 2m")
 	}
 	if f.route != "" && (!strings.HasPrefix(f.route, "/") || strings.ContainsAny(f.route, "?#")) {
-		return nil, nil, errors.New("--route must be a path that starts with /; put a query in the URL")
+		return nil, errors.New("--route must be a path that starts with /; put a query in the URL")
 	}
 	var extra wire.Extra
 	for i, text := range f.extra {
 		field, err := wire.ParseField(text)
 		if err != nil {
-			return nil, nil, fmt.Errorf("--extra number %d: %w", i+1, err)
+			return nil, fmt.Errorf("--extra number %d: %w", i+1, err)
 		}
 		extra = append(extra, field)
 	}
-	if f.protocol == autoProtocol {
-		if ofURL == nil {
-			return protocolOfRoute(f.route), extra, nil
-		}
-		return ofURL, extra, nil
+	return extra, nil
+}
+
+// aim returns the protocols and the model that the URL and the flags point to, if any.
+// It marks the endpoint as one for gRPC where only the flag says so.
+func (f *requestFlags) aim(endpoint *client.Endpoint) (candidates []wire.Protocol, model string, err error) {
+	ofRoute := wire.MatchRoute(f.route, protocols())
+	ofURL := cmp.Or(ofRoute.Model, endpoint.Model)
+	if f.model != "" && ofURL != "" && ofURL != f.model && !strings.HasPrefix(ofURL, f.model+"/") {
+		return nil, "", errors.New("the route names one model and -m another: drop one of them")
 	}
-	protocol, err := protocolNamed(f.protocol)
-	if err == nil && ofURL != nil && ofURL.Traits().Name != f.protocol {
-		err = fmt.Errorf("the URL names a route of %s, but --protocol is %s: drop the route or the flag", ofURL.Traits().Name, f.protocol)
+	model = cmp.Or(ofURL, f.model)
+
+	name := f.protocol
+	switch {
+	case name == autoProtocol && endpoint.GRPC:
+		name = grpcProtocol
+	case name == autoProtocol && endpoint.Protocols != nil:
+		return endpoint.Protocols, model, nil
+	case name == autoProtocol:
+		return ofRoute.Protocols, model, nil
 	}
-	return protocol, extra, err
+	protocol, err := protocolNamed(name)
+	switch {
+	case err != nil:
+		return nil, "", err
+	case endpoint.GRPC && !isGRPC(protocol):
+		return nil, "", fmt.Errorf("the URL's scheme is for gRPC, but --protocol is %s: use http or https, or drop the flag", name)
+	case endpoint.Protocols != nil && indexOfProtocol(endpoint.Protocols, name) < 0:
+		return nil, "", fmt.Errorf("the URL names a route of %s, but the protocol is %s: drop the route, or choose the other",
+			endpoint.Protocols[0].Traits().Name, name)
+	}
+	endpoint.GRPC = isGRPC(protocol)
+	return []wire.Protocol{protocol}, model, nil
 }
 
 // reconcile checks the extra fields against the flags that set the same things,
@@ -76,11 +103,13 @@ func (f *requestFlags) reconcile(protocol wire.Protocol, extra wire.Extra, outpu
 	if f.noForceLength && traits.ForceField != "" && extra.Get(traits.ForceField).Bool() {
 		return fmt.Errorf("--extra %s contradicts --no-force-length: drop one of them", traits.ForceField)
 	}
-	if stream := extra.Get(traits.StreamField); stream.Exists() && (!stream.IsBool() || stream.Bool() == f.noStream) {
+	if stream := extra.Get(traits.StreamField); traits.StreamField != "" && stream.Exists() && (!stream.IsBool() || stream.Bool() == f.noStream) {
 		return fmt.Errorf("--extra %s contradicts the choice of streaming: drop it, and use --no-stream for whole answers", traits.StreamField)
 	}
-	if choices := extra.Get("n"); choices.Int() > 1 {
-		return errors.New("--extra n asks for several answers in one stream, whose times cannot be told apart: drop it and raise -c")
+	for _, field := range []string{"n", "n_cmpl", "sampling_params.n", "sampling_parameters.n", "sampling_param_n", "num_return_sequences"} {
+		if extra.Get(field).Int() > 1 {
+			return fmt.Errorf("--extra %s asks for several answers in one stream, whose times cannot be told apart: drop it and raise -c", field)
+		}
 	}
 	for _, field := range traits.LimitFields {
 		limit := extra.Get(field)
@@ -103,7 +132,7 @@ func (f *requestFlags) reconcile(protocol wire.Protocol, extra wire.Extra, outpu
 // extra fields are in. A whole object replaces ours, with all that it held.
 func checkSurvivors(protocol wire.Protocol, extra wire.Extra) error {
 	const prompt = "the-generated-prompt"
-	call, err := protocol.Encode(wire.Request{Prompt: prompt, MaxTokens: 1})
+	call, err := protocol.Encode(wire.Request{Model: "m", Prompt: prompt, MaxTokens: 1})
 	if err != nil {
 		return err
 	}
@@ -115,7 +144,7 @@ func checkSurvivors(protocol wire.Protocol, extra wire.Extra) error {
 		return errors.New("--extra replaces the prompt, so every request would hit the prefix cache: drop it, and give your text with --corpus")
 	}
 	limits := protocol.Traits().LimitFields
-	if !slices.ContainsFunc(limits, func(field string) bool { return gjson.GetBytes(body, field).Type == gjson.Number }) {
+	if len(limits) > 0 && !slices.ContainsFunc(limits, func(field string) bool { return gjson.GetBytes(body, field).Type == gjson.Number }) {
 		return fmt.Errorf("--extra removes %s, so answers would have no limit: leave it in, and set nested fields one by one, "+
 			"as in --extra parameters.top_k=5", limits[0])
 	}

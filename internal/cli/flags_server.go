@@ -16,6 +16,7 @@ import (
 
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/transport"
+	"tokenmeter/internal/wire"
 )
 
 const keyVariable = "OPENAI_API_KEY"
@@ -31,14 +32,19 @@ type serverFlags struct {
 
 // Values that may be secret are parsed after the flags, since pflag's errors quote them.
 func (f *serverFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&f.apiKey, "api-key", "", "the `KEY` to send (default $"+keyVariable+", over HTTPS or loopback only)")
+	flags.StringVar(&f.apiKey, "api-key", "", "the `KEY` to send (default $"+keyVariable+" or, for anthropic, $ANTHROPIC_API_KEY, over HTTPS or loopback only)")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "add a header, as `'NAME: VALUE'`; repeatable")
 	flags.StringVar(&f.caCert, "ca-cert", "", "also trust the CA in this PEM `FILE`")
 	flags.BoolVar(&f.insecure, "insecure", false, "do not check the server's certificate")
 	flags.BoolVar(&f.http2, "http2", false, "use HTTP/2, which has no kernel time stamps")
 }
 
-// A keySource says which key went with the requests, to explain a refusal.
+// A keyOrigin says which key went with the requests, to explain a refusal.
+type keyOrigin struct {
+	source   keySource
+	variable string // of the environment
+}
+
 type keySource int
 
 const (
@@ -50,42 +56,53 @@ const (
 	keyWithheld // in the environment, but the connection is not private
 )
 
-func (f *serverFlags) access(endpoint client.Endpoint) (client.Access, keySource, error) {
+// access takes the headers and the key's variable from the protocol, if there is only one that it can be.
+func (f *serverFlags) access(endpoint client.Endpoint, candidates []wire.Protocol) (client.Access, keyOrigin, error) {
 	header, err := parseHeaders(f.headers)
 	if err != nil {
-		return client.Access{}, noKey, err
+		return client.Access{}, keyOrigin{}, err
 	}
 	tlsConfig, err := f.tlsConfig()
 	if err != nil {
-		return client.Access{}, noKey, err
+		return client.Access{}, keyOrigin{}, err
 	}
-	given, fromEnvironment := strings.TrimSpace(f.apiKey), strings.TrimSpace(os.Getenv(keyVariable))
 	access := client.Access{
-		APIKey:    given,
+		APIKey:    strings.TrimSpace(f.apiKey),
 		Header:    header,
 		UserAgent: "tokenmeter/" + version(),
-		Secrets:   []string{fromEnvironment},
 		Transport: transport.Options{TLS: tlsConfig, Proxy: proxyFor, HTTP2: f.http2},
 	}
-	source, hasHeader := noKey, header["Authorization"] != nil
+	var traits wire.Traits
+	if len(candidates) == 1 {
+		access.Protocol, traits = candidates[0], candidates[0].Traits()
+	}
+	origin, err := chooseKey(&access, endpoint, traits)
+	return access, origin, err
+}
+
+func chooseKey(access *client.Access, endpoint client.Endpoint, traits wire.Traits) (keyOrigin, error) {
+	origin := keyOrigin{variable: cmp.Or(traits.KeyVariable, keyVariable)}
+	fromEnvironment := strings.TrimSpace(os.Getenv(origin.variable))
+	access.Secrets = append(access.Secrets, fromEnvironment)
+	hasHeader := access.Header["Authorization"] != nil || access.Header.Get(traits.KeyHeader) != ""
 	switch {
-	case given != "" && hasHeader:
-		return client.Access{}, noKey, errors.New("--api-key and -H both set the Authorization header: drop one of them")
+	case access.APIKey != "" && hasHeader:
+		return origin, errors.New("--api-key and -H both set the header that carries the key: drop one of them")
 	case hasHeader:
-		source = keyFromHeader
-	case given != "":
-		source = keyFromFlag
+		origin.source = keyFromHeader
+	case access.APIKey != "":
+		origin.source = keyFromFlag
 	case endpoint.HasUser():
-		source = keyFromURL
+		origin.source = keyFromURL
 	case fromEnvironment != "" && endpoint.Private():
-		access.APIKey, source = fromEnvironment, keyFromEnvironment
+		access.APIKey, origin.source = fromEnvironment, keyFromEnvironment
 	case fromEnvironment != "":
-		source = keyWithheld
+		origin.source = keyWithheld
 	}
 	if !httpguts.ValidHeaderFieldValue(access.APIKey) {
-		return client.Access{}, noKey, errors.New("the API key holds a line break or a control character: copy it again")
+		return origin, errors.New("the API key holds a line break or a control character: copy it again")
 	}
-	return access, source, nil
+	return origin, nil
 }
 
 // proxyFor reads the proxy variables. net/http exempts only a lower-case localhost,

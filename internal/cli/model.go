@@ -27,9 +27,7 @@ func chooseModel(info engine.Info, name string, needed bool) (string, error) {
 
 // listsModel gives a server that lists nothing the benefit of the doubt.
 func listsModel(info engine.Info, name string) bool {
-	return len(info.Models) == 0 || slices.ContainsFunc(info.Models, func(m engine.Model) bool {
-		return m.ID == name || m.ID == name+":latest" || slices.Contains(m.Aliases, name)
-	})
+	return len(info.Models) == 0 || slices.ContainsFunc(info.Models, func(m engine.Model) bool { return m.Answers(name) })
 }
 
 func unknownModel(info engine.Info, name string) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"tokenmeter/internal/wire"
@@ -12,9 +13,11 @@ import (
 const (
 	autoProtocol    = "auto"
 	defaultProtocol = "openai-chat"
+	grpcProtocol    = "triton-grpc"
 )
 
-// protocols lists every protocol. A new one needs only its line here.
+// protocols lists every protocol. A new one needs only its line here. Of two that share
+// a route, the first is taken unless the engine is known to speak the other.
 func protocols() []wire.Protocol {
 	return []wire.Protocol{
 		openai.Chat{},
@@ -31,24 +34,16 @@ func protocolNames() string {
 	return strings.Join(names, ", ")
 }
 
-// protocolOfRoute returns the protocol whose route a path ends in, if any.
-func protocolOfRoute(path string) (found wire.Protocol) {
-	longest := 0
-	for _, p := range protocols() {
-		for _, route := range p.Traits().Routes {
-			if strings.HasSuffix(path, route.Path) && len(route.Path) > longest {
-				found, longest = p, len(route.Path)
-			}
-		}
-	}
-	return found
+func indexOfProtocol(among []wire.Protocol, name string) int {
+	return slices.IndexFunc(among, func(p wire.Protocol) bool { return p.Traits().Name == name })
 }
 
 func protocolNamed(name string) (wire.Protocol, error) {
-	for _, p := range protocols() {
-		if p.Traits().Name == name {
-			return p, nil
-		}
+	all := protocols()
+	if i := indexOfProtocol(all, name); i >= 0 {
+		return all[i], nil
 	}
 	return nil, fmt.Errorf("unknown --protocol %q: use one of %s", name, protocolNames())
 }
+
+func isGRPC(p wire.Protocol) bool { return p.Traits().Framing == wire.GRPCMessages }

@@ -17,7 +17,7 @@ func TestWrongUsageNamesTheCauseAndSendsNothing(t *testing.T) {
 		"demo -c 4 -n 2":                    {"raise -n or lower -c"},
 		"bench":                             {"the server's URL", "bench --help"},
 		"bench URL URL":                     {"got 2", "bench --help"},
-		"bench ftp://127.0.0.1":             {`"ftp"`, "use http or https"},
+		"bench ftp://127.0.0.1":             {`"ftp"`, "use http, https, grpc or grpcs"},
 		"bench URL --concurency 2":          {"did you mean --concurrency?"},
 		"bench URL --key x":                 {"did you mean --api-key?"},
 		"bench URL --zebra":                 {"unknown flag: --zebra\n", "bench --help"},

@@ -17,6 +17,8 @@ type Client struct {
 	Route    *wire.Route // replaces the protocol's own
 	Extra    wire.Extra
 	Timeout  time.Duration // from a request's start to its end
+	// HidesCache says that the engine's count of no cached tokens means nothing.
+	HidesCache bool
 	// KeepText stores the prompt and the answer in the record.
 	KeepText bool
 	// ReturnAnswer puts the answer in the Result, for counting.

@@ -7,10 +7,13 @@ import (
 
 // count takes the server's latest counts, and estimates the input and output
 // where it gave none. The length that was asked for is never a count.
-func (x *exchange) count(req wire.Request) {
+func (x *exchange) count(req wire.Request, traits wire.Traits) {
 	r, usage := &x.record, x.reply.Usage
 	r.Input, r.Cached = serverCount(usage.Input), serverCount(usage.Cached)
 	r.Output, r.Reasoning = serverCount(usage.Output), serverCount(usage.Reasoning)
+	if x.client.HidesCache && r.Cached.N == 0 {
+		r.Cached = meter.Count{}
+	}
 	if r.FirstEventTokens >= r.Output.N {
 		r.FirstEventTokens = 0 // a count that never grew was not a running one
 	}
@@ -19,10 +22,21 @@ func (x *exchange) count(req wire.Request) {
 	}
 	if !r.Input.Known() {
 		r.Input = meter.Count{N: meter.EstimateTokens(req.Prompt), Source: meter.Estimate}
+		for _, text := range req.More {
+			r.Input.N += meter.EstimateTokens(text)
+		}
 	}
-	if !r.Output.Known() {
+	if !r.Output.Known() && !traits.Embeds {
 		r.Output = meter.Count{N: estimateOutput(r.Events(), x.timeline.size), Source: meter.Estimate}
 	}
+}
+
+// outputSoFar is the server's count, or else an estimate.
+func (x *exchange) outputSoFar() int {
+	if n := x.reply.Usage.Output; n != nil {
+		return *n
+	}
+	return x.timeline.size.Tokens()
 }
 
 func serverCount(n *int) meter.Count {

@@ -26,9 +26,11 @@ var (
 
 // An Endpoint is where a server's routes lie.
 type Endpoint struct {
-	// Protocol is the one whose route the URL named in full, if any.
-	Protocol wire.Protocol
-	// GRPC says that the URL's scheme was grpc or grpcs.
+	// Protocols are those whose route the URL named in full, and Model is the name
+	// in that route, if it has one.
+	Protocols []wire.Protocol
+	Model     string
+	// GRPC says that the server is to be spoken to in gRPC, as the schemes grpc and grpcs do.
 	GRPC bool
 
 	base url.URL // its path is the root of unversioned routes
@@ -46,24 +48,22 @@ func ParseEndpoint(text string, protocols []wire.Protocol) (Endpoint, error) {
 	}
 	e := Endpoint{base: url.URL{Scheme: u.Scheme, Host: u.Host, RawQuery: u.RawQuery}, user: u.User}
 
-	path := strings.TrimRight(u.Path, "/")
-	var named wire.Route
-	for _, protocol := range protocols {
-		for _, route := range protocol.Traits().Routes {
-			if strings.HasSuffix(path, route.Path) && len(route.Path) > len(named.Path) {
-				e.Protocol, named = protocol, route
-			}
-		}
+	if plain, ok := map[string]string{"grpc": "http", "grpcs": "https"}[u.Scheme]; ok {
+		e.base.Scheme, e.GRPC = plain, true
 	}
-	if path = strings.TrimSuffix(path, named.Path); strings.HasSuffix(path, "/v1/models") {
+
+	named := wire.MatchRoute(strings.TrimRight(u.Path, "/"), protocols)
+	e.Protocols, e.Model = named.Protocols, named.Model
+	path := named.Prefix
+	if strings.HasSuffix(path, "/v1/models") {
 		path = strings.TrimSuffix(path, "/models")
 	}
 
 	e.base.Path, e.api = path, path
-	if !named.Versioned && !versionSegment.MatchString(path) {
+	if !named.Route.Versioned && !versionSegment.MatchString(path) {
 		e.api += "/v1"
 	}
-	if named.Versioned || e.Protocol == nil {
+	if named.Route.Versioned || e.Protocols == nil {
 		e.base.Path = trailingVersion.ReplaceAllString(path, "")
 	}
 	return e, nil
@@ -82,8 +82,8 @@ func parseURL(text string) (*url.URL, error) {
 	if !hasScheme && (u.Host == "http:" || u.Host == "https:") {
 		return nil, errors.New("the URL's scheme needs two slashes after it, " + urlExample)
 	}
-	if u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("the URL's scheme is %q: use http or https, %s", u.Scheme, urlExample)
+	if !slices.Contains([]string{"http", "https", "grpc", "grpcs"}, u.Scheme) {
+		return nil, fmt.Errorf("the URL's scheme is %q: use http, https, grpc or grpcs, %s", u.Scheme, urlExample)
 	}
 	if u.Hostname() == "" {
 		if u.Port() == "" {
@@ -115,10 +115,7 @@ func looksHosted(u *url.URL) bool {
 // url returns the address of a call.
 func (e Endpoint) url(call wire.Call) string {
 	u := e.base
-	if call.Route.Versioned {
-		u.Path = e.api
-	}
-	u.Path += call.Route.Path
+	u.Path = e.path(call.Route)
 	if call.Route.GRPC {
 		u.RawQuery = "" // a method's path has no room for one
 	}
@@ -126,6 +123,13 @@ func (e Endpoint) url(call wire.Call) string {
 		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+call.Query.Encode(), "&")
 	}
 	return u.String()
+}
+
+func (e Endpoint) path(route wire.Route) string {
+	if route.Versioned {
+		return e.api + route.Path
+	}
+	return e.base.Path + route.Path
 }
 
 func (e Endpoint) address() string {
@@ -148,8 +152,11 @@ func (e Endpoint) Private() bool {
 }
 
 // String returns the server's URL, without anything that could be a secret.
-func (e Endpoint) String() string {
-	u := e.base
+func (e Endpoint) String() string { return e.masked().base.String() }
+
+// masked returns the endpoint with the values of its query hidden.
+func (e Endpoint) masked() *Endpoint {
+	u := &e.base
 	var masked []string
 	for _, name := range slices.Sorted(maps.Keys(u.Query())) {
 		if strings.Trim(u.Query().Get(name), "=") == "" {
@@ -158,7 +165,7 @@ func (e Endpoint) String() string {
 		masked = append(masked, strings.TrimPrefix(url.QueryEscape(name)+"="+scrub.Mask, "="))
 	}
 	u.RawQuery = strings.Join(masked, "&")
-	return u.String()
+	return &e
 }
 
 // secrets lists the values in the URL's query.

@@ -28,6 +28,8 @@ func TestParseEndpoint(t *testing.T) {
 		{"llm.default.svc", "http://llm.default.svc", "/v1", ""},
 		{"api.example.com/v1", "https://api.example.com", "/v1", ""},
 		{"api.example.com:8000", "http://api.example.com:8000", "/v1", ""},
+		{"grpc://gpu1:8001", "http://gpu1:8001", "/v1", ""},
+		{"grpcs://gpu1:8001", "https://gpu1:8001", "/v1", ""},
 		{"gpu1:443", "https://gpu1:443", "/v1", ""},
 		{"HTTP://h/v1/#top", "http://h", "/v1", ""},
 		{"http://h/v1/models", "http://h", "/v1", ""},
@@ -46,8 +48,8 @@ func TestParseEndpoint(t *testing.T) {
 			continue
 		}
 		got := []string{e.url(wire.Call{Route: wire.Route{Path: "/x"}}), e.url(wire.Call{Route: wire.Route{Path: "/x", Versioned: true}}), ""}
-		if e.Protocol != nil {
-			got[2] = e.Protocol.Traits().Name
+		if e.Protocols != nil {
+			got[2] = e.Protocols[0].Traits().Name
 		}
 		if diff := cmp.Diff([]string{test.root + "/x", test.root + test.api + "/x", test.protocol}, got); diff != "" {
 			t.Errorf("%q (-want +got):\n%s", test.typed, diff)

@@ -208,11 +208,20 @@ func (x *exchange) finish(req wire.Request) {
 	r, secrets := &x.record, x.client.Secrets
 	r.ResponseID = scrub.Clip(secrets.Quote(x.reply.ID), maxLabel)
 	r.FinishReason = scrub.Clip(secrets.Quote(x.reply.FinishReason), maxLabel)
-	r.Server = meter.ServerTimes{
-		Queue: micros(x.reply.Timings.Queue), Prefill: micros(x.reply.Timings.Prefill), Decode: micros(x.reply.Timings.Decode),
+	times := x.reply.Timings
+	r.Server = meter.ServerTimes{Load: micros(times.Load), Queue: micros(times.Queue), Prefill: micros(times.Prefill), Decode: micros(times.Decode)}
+
+	traits := x.client.Protocol.Traits()
+	if texts := 1 + len(req.More); traits.Embeds && r.Outcome == meter.OK && x.reply.Vectors != texts {
+		r.Outcome, r.Error = meter.Malformed, fmt.Sprintf("the server gave %d vectors for %d texts", x.reply.Vectors, texts)
+	}
+	if traits.FramesWhole && x.timeline.events <= 1 {
+		// An answer this short is one event either way, so it is taken to be as asked.
+		const fewTokens = 4
+		r.Streamed = req.Stream && x.outputSoFar() <= fewTokens
 	}
 	x.timeline.writeTo(r)
-	x.count(req)
+	x.count(req, traits)
 	if x.client.KeepText {
 		r.Prompt, r.Answer = secrets.Hide(req.Prompt), secrets.Hide(x.timeline.text.String())
 	}

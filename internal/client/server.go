@@ -91,7 +91,7 @@ func basicAuth(user *url.Userinfo) (token string, secrets []string) {
 // headerSecrets takes any header to be secret, but for a few that never are. A
 // server may echo the token of "Bearer TOKEN" or "id=TOKEN" alone.
 func headerSecrets(name string, values []string) []string {
-	if slices.Contains([]string{"Accept", "Content-Type", "Host", "User-Agent"}, name) {
+	if isPublicHeader(name) {
 		return nil
 	}
 	secrets := slices.Clone(values)
@@ -102,6 +102,10 @@ func headerSecrets(name string, values []string) []string {
 		}
 	}
 	return secrets
+}
+
+func isPublicHeader(name string) bool {
+	return slices.Contains([]string{"Accept", "Content-Type", "Host", "User-Agent"}, name)
 }
 
 func proxySecrets(endpoint Endpoint, options transport.Options) []string {

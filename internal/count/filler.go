@@ -31,11 +31,25 @@ func (f *Filler) Answer(ctx context.Context, answer string) (Result, error) {
 	return f.Answers.Count(ctx, Input{Text: answer, NoSpecial: true})
 }
 
+// total counts the prompts of one request, unless a step fails on any.
+func (f *Filler) total(ctx context.Context, prompts []string) (total meter.Count, ok bool) {
+	for _, prompt := range prompts {
+		result, err := f.Prompt(ctx, prompt)
+		if err != nil || result.By == nil {
+			return total, false
+		}
+		if total.N += result.N; total.Source != meter.Estimate {
+			total.Source = result.Source
+		}
+	}
+	return total, true
+}
+
 // Fill replaces the estimates in a record where a step can do better.
-func (f *Filler) Fill(ctx context.Context, r *meter.Record, prompt, answer string) {
+func (f *Filler) Fill(ctx context.Context, r *meter.Record, prompts []string, answer string) {
 	if r.Input.Source == meter.Estimate {
-		if result, err := f.Prompt(ctx, prompt); err == nil && result.By != nil {
-			r.Input = result.Count
+		if total, ok := f.total(ctx, prompts); ok {
+			r.Input = total
 		}
 	}
 	if r.Output.Source == meter.Estimate {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -17,99 +17,194 @@ import (
 )
 
 const (
-	probeTimeout = 3 * time.Second
-	maxModels    = 1000
+	// The first probe has time to connect, so that an unreachable server is told from
+	// a slow one.
+	firstProbeTimeout = transport.ConnectTimeout + time.Second
+	probeTimeout      = 3 * time.Second
+	detectTimeout     = 15 * time.Second
+
+	maxModels        = 1000
+	maxContextLength = 1 << 30
+	maxVersionSize   = 40
+
+	// simulatorHeader comes from tokenmeter sim, whichever engine it poses as.
+	simulatorHeader = "X-Tokenmeter-Sim"
 )
 
-// Info is what a server revealed. Any part may be missing.
-type Info struct {
-	Engine
-	Version       string
-	Models        []Model
-	ContextLength int
-}
-
-// A Model is one that a server lists.
-type Model struct {
-	ID      string // as the server spells it
-	Label   string // fit to print and store
-	Aliases []string
-}
-
-// Title returns the engine's name and version, as far as they are known.
-func (info *Info) Title() string { return strings.TrimSpace(info.Name + " " + info.Version) }
+// metricsLine matches a Prometheus comment or sample.
+var metricsLine = regexp.MustCompile(`(?m)^(# (HELP|TYPE) |[a-zA-Z_:][\w:]*(\{.*\})? +[-+]?\d)`)
 
 // Detect probes a server. It fails only if the server cannot be reached: any
 // other trouble is left for a real request to meet.
 func Detect(ctx context.Context, server *client.Server) (Info, error) {
-	p := prober{server: server}
-	// The first probe has time to connect, so that an unreachable server is told
-	// from a slow one.
-	listing, err := p.get(ctx, wire.Route{Path: "/models", Versioned: true}, transport.ConnectTimeout+time.Second)
+	bounded, cancel := context.WithTimeout(ctx, detectTimeout)
+	defer cancel()
+	d := detector{server: server}
+	var err error
+	if server.Endpoint.GRPC {
+		err = d.overGRPC(bounded, firstProbeTimeout)
+	} else {
+		err = d.overHTTP(bounded)
+	}
 	if unreachable, ok := errors.AsType[*client.UnreachableError](err); ok {
 		return Info{}, unreachable
 	}
-
-	var info Info
-	models := listing.doc.Get("data")
-	models.ForEach(func(_, model gjson.Result) bool {
-		info.addModel(model.Get("id").Str, model.Get("aliases"), server.Secrets)
-		return len(info.Models) < maxModels
-	})
-	info.ContextLength = int(max(models.Get("0.max_model_len").Int(), models.Get("0.meta.n_ctx").Int()))
-
-	owner := models.Get("0.owned_by").Str
-	for _, candidate := range candidates(owner, listing.header.Get("Server")) {
-		var about gjson.Result
-		if candidate.page != "" && !errors.Is(err, context.DeadlineExceeded) {
-			var page probed
-			page, err = p.get(ctx, wire.Route{Path: candidate.page}, probeTimeout)
-			about = page.doc
-		}
-		if candidate.proof != "" && about.Get(candidate.proof).Type != gjson.String {
-			continue
-		}
-		info.Engine = candidate.Engine
-		info.Version = scrub.Clip(server.Secrets.Quote(about.Get(candidate.version).Str), 40)
-		if len(info.Models) == 0 {
-			info.addModel(about.Get("model_id").Str, gjson.Result{}, server.Secrets)
-		}
-		break
-	}
-	return info, ctx.Err()
+	d.Simulated = d.Simulated || d.sawSimulator
+	return d.Info, ctx.Err()
 }
 
-func (info *Info) addModel(id string, aliases gjson.Result, secrets scrub.Secrets) {
-	if id == "" {
+// Refresh asks again for what an engine reveals only once its model is loaded.
+func (info *Info) Refresh(ctx context.Context, server *client.Server) {
+	d := detector{Info: *info, server: server}
+	d.readLoadedModels(ctx)
+	*info = d.Info
+}
+
+// A detector gathers Info, one probe at a time.
+type detector struct {
+	Info
+	server       *client.Server
+	stalled      bool // a probe timed out, so the next would too
+	sawSimulator bool
+}
+
+func (d *detector) overHTTP(ctx context.Context) error {
+	page, err := d.fetch(ctx, wire.Call{Route: wire.Route{Path: "/models", Versioned: true}}, firstProbeTimeout)
+	// A port that speaks only gRPC hangs up on HTTP/1.1, or refuses its content type.
+	if (err != nil || page.Status == http.StatusUnsupportedMediaType) && !d.stalled && d.overGRPC(ctx, probeTimeout) == nil {
+		return nil
+	}
+	if _, unreachable := errors.AsType[*client.UnreachableError](err); unreachable {
+		return err
+	}
+
+	listing := document(page).Get("data")
+	listing.ForEach(func(_, model gjson.Result) bool {
+		return d.addModel(model.Get("id").Str, model)
+	})
+	for _, candidate := range candidates(listing.Get("0.owned_by").Str, page.Header.Get("Server")) {
+		if d.try(ctx, candidate) {
+			break
+		}
+	}
+	d.readLoadedModels(ctx)
+	return nil
+}
+
+// try reports whether the server is of the signature's kind, and if so learns what it can.
+func (d *detector) try(ctx context.Context, s signature) bool {
+	about := document(d.probe(ctx, s.page, ""))
+	if s.proof != "" && !about.Get(s.proof).Exists() {
+		return false
+	}
+	names := about.Get(s.models)
+	if s.index.proves || len(d.Models) == 0 && !names.Exists() {
+		index := document(d.probe(ctx, s.index.page, s.index.body))
+		if names = index.Get(s.index.names); s.index.proves && !index.IsObject() {
+			return false
+		}
+	}
+	if len(d.Models) == 0 {
+		names.ForEach(func(_, name gjson.Result) bool { return d.addModel(name.Str, gjson.Result{}) })
+	}
+	d.Engine, d.ContextLength = s.Engine, contextLength(about, s.context)
+	d.setVersion(about.Get(s.version).Str)
+
+	served := about.Get(s.metricsFlag).Bool()
+	if s.metricsFlag == "" {
+		page := d.probe(ctx, s.metrics, "")
+		served = page.Status == http.StatusOK && metricsLine.MatchString(page.Body)
+	}
+	if served {
+		d.MetricsPath = s.metrics
+	} else if !d.stalled {
+		d.MetricsHint = s.metricsHint
+	}
+	return true
+}
+
+// readLoadedModels learns the context that Ollama has given each model in memory.
+func (d *detector) readLoadedModels(ctx context.Context) {
+	if d.Name != ollama {
 		return
 	}
-	model := Model{ID: id, Label: secrets.Quote(id)}
-	aliases.ForEach(func(_, alias gjson.Result) bool {
+	lengths := map[string]int{}
+	document(d.probe(ctx, "/api/ps", "")).Get("models").ForEach(func(_, loaded gjson.Result) bool {
+		lengths[loaded.Get("name").Str] = contextLength(loaded, "context_length")
+		return len(lengths) < maxModels
+	})
+	for i := range d.Models {
+		d.Models[i].ContextLength = lengths[d.Models[i].ID]
+	}
+}
+
+func (d *detector) setVersion(version string) {
+	d.Version = scrub.Clip(d.server.Secrets.Quote(version), maxVersionSize)
+}
+
+// addModel reports whether there is room for more.
+func (d *detector) addModel(id string, entry gjson.Result) bool {
+	// Triton lists each version of a model.
+	if last := len(d.Models) - 1; id == "" || last >= 0 && d.Models[last].ID == id {
+		return true
+	}
+	model := Model{
+		ID: id, Label: d.server.Secrets.Quote(id),
+		ContextLength: contextLength(entry, "max_model_len", "meta.n_ctx", "context_length", "context_window"),
+	}
+	entry.Get("aliases").ForEach(func(_, alias gjson.Result) bool {
 		if alias.Str != "" {
 			model.Aliases = append(model.Aliases, alias.Str)
 		}
 		return len(model.Aliases) < maxModels
 	})
-	info.Models = append(info.Models, model)
+	d.Models = append(d.Models, model)
+	return len(d.Models) < maxModels
 }
 
-type prober struct {
-	server *client.Server
+func contextLength(doc gjson.Result, paths ...string) int {
+	for _, path := range paths {
+		if n := doc.Get(path).Num; n >= 1 && n <= maxContextLength {
+			return int(n)
+		}
+	}
+	return 0
 }
 
-// probed is a page whose doc is empty unless it was JSON under status 200.
-type probed struct {
-	header http.Header
-	doc    gjson.Result
+// probe gets a page, or posts a body to it. A probe that fails gives an empty page.
+func (d *detector) probe(ctx context.Context, path, body string) client.Page {
+	if path == "" {
+		return client.Page{}
+	}
+	call := wire.Call{Route: wire.Route{Path: path}}
+	if body != "" {
+		call.Body = []byte(body)
+	}
+	page, _ := d.fetch(ctx, call, probeTimeout)
+	return page
 }
 
-func (p prober) get(ctx context.Context, route wire.Route, timeout time.Duration) (probed, error) {
+func (d *detector) fetch(ctx context.Context, call wire.Call, timeout time.Duration) (client.Page, error) {
+	if d.stalled {
+		return client.Page{}, context.DeadlineExceeded
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	page, err := p.server.Get(ctx, route)
-	result := probed{header: page.Header}
-	if err == nil && page.Status == http.StatusOK {
-		result.doc, _ = wire.ParseJSON(page.Body) // a page that is not JSON reveals nothing
+	began := time.Now()
+	page, err := d.server.Fetch(ctx, call)
+	d.sawSimulator = d.sawSimulator || page.Header.Get(simulatorHeader) != ""
+	if err != nil {
+		d.stalled = ctx.Err() != nil || time.Since(began) >= transport.ConnectTimeout
+		return client.Page{Header: page.Header}, err
 	}
-	return result, err
+	return page, nil
+}
+
+// document is empty unless the page is JSON under status 200.
+func document(page client.Page) gjson.Result {
+	if page.Status != http.StatusOK {
+		return gjson.Result{}
+	}
+	doc, _ := wire.ParseJSON(page.Body) // a page that is not JSON reveals nothing
+	return doc
 }

@@ -71,7 +71,7 @@ func (s *site) dial(context.Context, string, string) (net.Conn, error) {
 			return
 		}
 		s.mu.Lock()
-		s.asked = append(s.asked, req.Method+" "+req.URL.Path)
+		s.asked = append(s.asked, strings.TrimPrefix(req.Method, "GET")+req.URL.Path)
 		s.mu.Unlock()
 		for _, response := range []string{s.pages[req.URL.Path], s.pages["*"], respond(404, "not found")} {
 			if response == hang {
@@ -97,12 +97,29 @@ func detect(ctx context.Context, t *testing.T, options transport.Options) (Info,
 	return Detect(ctx, server)
 }
 
+// known returns the signature of the named engine; of two, the last.
+func known(name string) (found signature) {
+	for _, s := range signatures() {
+		if s.Name == name {
+			found = s
+		}
+	}
+	return found
+}
+
+// without is what detection knows of an engine that serves no metrics.
+func without(name, version string, models []Model, context int) Info {
+	s := known(name)
+	return Info{Engine: s.Engine, Version: version, Models: models, ContextLength: context, MetricsHint: s.metricsHint}
+}
+
 func TestDetect(t *testing.T) {
-	llama := Engine{Name: "llama.cpp", ForcesLength: true, AnswersAnyModel: true}
-	vllm := Engine{Name: "vLLM", ForcesLength: true}
-	tgi := Engine{Name: "TGI", Protocol: "tgi", AnswersAnyModel: true}
-	tgiInfo := respond(200, `{"model_id":"org/m","router":"text-generation-router","version":"3.3.4"}`)
-	const everyProbe = "/api/version /info"
+	tgiInfo := respond(200, `{"model_id":"org/m","router":"text-generation-router","version":"3.3.4","max_total_tokens":4096}`)
+	ollamaModels := models("eos:latest", "slow:latest", "tiny:latest", "utf8:latest")
+	for _, loaded := range []int{0, 2, 3} {
+		ollamaModels[loaded].ContextLength = 512
+	}
+	const everyProbe = "/api/version /info /v2 /v1/llm/model-endpoints /metrics"
 
 	for _, test := range []struct {
 		name   string
@@ -111,40 +128,63 @@ func TestDetect(t *testing.T) {
 		probes string // after /v1/models
 		takes  time.Duration
 	}{
-		{name: "llama.cpp", probes: "/props",
+		{name: "llama.cpp, whose metrics reset when read", probes: "/props",
 			pages: pages{"/v1/models": capture(t, "llama.cpp/v1-models"), "/props": capture(t, "llama.cpp/props")},
-			want:  Info{llama, "b1-3c585b3", []Model{{"tiny", "tiny", []string{"tiny"}}}, 512}},
+			want: Info{
+				Engine: known("llama.cpp").Engine, Version: "b1-3c585b3", ContextLength: 512, MetricsPath: "/metrics",
+				Models: []Model{{ID: "tiny", Label: "tiny", Aliases: []string{"tiny"}, ContextLength: 512}},
+			}},
 		{name: "llama.cpp, still loading", probes: "/props",
-			pages: pages{"*": "HTTP/1.1 503 X\r\nServer: llama.cpp\r\nContent-Length: 0\r\n\r\n"}, want: Info{Engine: llama}},
-		{name: "Ollama", probes: "/api/version",
-			pages: pages{"/v1/models": capture(t, "ollama/v1-models"), "/api/version": capture(t, "ollama/api-version")},
-			want:  Info{Engine{Name: "Ollama"}, "0.24.0", models("eos:latest", "slow:latest", "tiny:latest", "utf8:latest"), 0}},
-		{name: "vLLM", probes: "/version",
+			pages: pages{"*": "HTTP/1.1 503 X\r\nServer: llama.cpp\r\nContent-Length: 0\r\n\r\n"}, want: without("llama.cpp", "", nil, 0)},
+		{name: "Ollama", probes: "/api/version /api/tags /api/ps",
+			pages: pages{
+				"/v1/models": capture(t, "ollama/v1-models"), "/api/version": capture(t, "ollama/api-version"),
+				"/api/tags": capture(t, "ollama/api-tags"), "/api/ps": capture(t, "ollama/api-ps"),
+			},
+			want: without("Ollama", "0.24.0", ollamaModels, 0)},
+		{name: "a web front end with a version", probes: "/api/version /api/tags /info /v2 /v1/llm/model-endpoints /metrics",
+			pages: pages{"/api/version": respond(200, `{"version":"0.6"}`)}},
+		{name: "vLLM", probes: "/version /metrics",
 			pages: pages{
 				"/v1/models": respond(200, `{"data":[{"id":"m","owned_by":"vllm","max_model_len":8192}]}`),
-				"/version":   respond(200, `{"version":"0.11.0"}`),
+				"/version":   respond(200, `{"version":"0.11.0"}`), "/metrics": respond(200, "vllm:num_requests_running{a=\"b\"} 0\n"),
 			},
-			want: Info{vllm, "0.11.0", models("m"), 8192}},
-		{name: "SGLang is asked nothing more", pages: pages{"/v1/models": listing("m", "sglang")},
-			want: Info{Engine: Engine{Name: "SGLang", ForcesLength: true}, Models: models("m")}},
-		{name: "TGI", probes: everyProbe, pages: pages{"/v1/models": listing("org/m", "org/m"), "/info": tgiInfo},
-			want: Info{tgi, "3.3.4", models("org/m"), 0}},
-		{name: "TGI with no list of models", probes: everyProbe, pages: pages{"/info": tgiInfo}, want: Info{tgi, "3.3.4", models("org/m"), 0}},
+			want: Info{
+				Engine: known("vLLM").Engine, Version: "0.11.0", MetricsPath: "/metrics",
+				Models: []Model{{ID: "m", Label: "m", ContextLength: 8192}},
+			}},
+		{name: "SGLang, whose other pages do harm", probes: "/metrics", pages: pages{"/v1/models": listing("m", "sglang")},
+			want: without("SGLang", "", models("m"), 0)},
+		{name: "TensorRT-LLM, whose /metrics empties a queue", probes: "/version /prometheus/metrics",
+			pages: pages{"/v1/models": listing("m", "tensorrt_llm")}, want: without("TensorRT-LLM", "", models("m"), 0)},
+		{name: "TGI", probes: "/api/version /info /metrics", pages: pages{"/v1/models": listing("org/m", "org/m"), "/info": tgiInfo},
+			want: without("TGI", "3.3.4", models("org/m"), 4096)},
+		{name: "TGI with no list of models", probes: "/api/version /info /metrics", pages: pages{"/info": tgiInfo},
+			want: without("TGI", "3.3.4", models("org/m"), 4096)},
+		{name: "Triton", probes: "/api/version /info /v2 POST/v2/repository/index",
+			pages: pages{
+				"/v2":                  respond(200, `{"name":"triton","version":"2.60.0"}`),
+				"/v2/repository/index": respond(200, `[{"name":"a","version":"1"},{"name":"a","version":"2"},{"name":"b"}]`),
+			},
+			want: without("Triton", "2.60.0", models("a", "b"), 0)},
+		{name: "Scale", probes: "/api/version /info /v2 /v1/llm/model-endpoints",
+			pages: pages{"/v1/llm/model-endpoints": respond(200, `{"model_endpoints":[{"name":"m"}]}`)},
+			want:  without("Scale LLM Engine", "", models("m"), 0)},
 		{name: "an unknown server", probes: everyProbe, pages: pages{"/v1/models": listing("m", "acme"), "/info": respond(200, `{"version":"1"}`)},
 			want: Info{Models: models("m")}},
 		{name: "HTML", probes: everyProbe, pages: pages{"*": respond(200, `<html>{"version":"1","data":[{"id":"m"}]}</html>`)}},
 		{name: "401", probes: everyProbe, pages: pages{"*": respond(401, `{"version":"1","data":[{"id":"m"}]}`)}},
-		{name: "not HTTP", probes: everyProbe, pages: pages{"*": "SSH-2.0-OpenSSH\r\n"}},
+		{name: "not HTTP", probes: "PRI* " + everyProbe, pages: pages{"*": "SSH-2.0-OpenSSH\r\n"}},
 		{name: "a redirect", probes: everyProbe, pages: pages{"*": "HTTP/1.1 302 X\r\nLocation: /away\r\nContent-Length: 0\r\n\r\n"}},
 		{name: "everything hangs", pages: pages{"*": hang}, takes: 11 * time.Second},
 		{name: "a body hangs", pages: pages{"*": "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{"}, takes: 11 * time.Second},
 		{name: "the version hangs", probes: "/version", pages: pages{"/v1/models": listing("m", "vllm"), "*": hang},
-			want: Info{Engine: vllm, Models: models("m")}, takes: 3 * time.Second},
+			want: Info{Engine: known("vLLM").Engine, Models: models("m")}, takes: 3 * time.Second},
 		{name: "one hang ends the guessing", probes: "/api/version", pages: pages{"/v1/models": listing("m", "acme"), "*": hang},
 			want: Info{Models: models("m")}, takes: 3 * time.Second},
-		{name: "keys and escapes are not shown", probes: "/version",
+		{name: "keys and escapes are not shown", probes: "/version /metrics",
 			pages: pages{"/v1/models": listing(key+`\u001b`, "vllm"), "/version": respond(200, `{"version":"`+key+`\n1"}`)},
-			want:  Info{vllm, "*** 1", []Model{{ID: key + "\x1b", Label: "***\uFFFD"}}, 0}},
+			want:  without("vLLM", "*** 1", []Model{{ID: key + "\x1b", Label: "***\uFFFD"}}, 0)},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -156,10 +196,7 @@ func TestDetect(t *testing.T) {
 				if diff := cmp.Diff(test.want, got); diff != "" {
 					t.Errorf("(-want +got):\n%s", diff)
 				}
-				want := []string{"GET /v1/models"}
-				for path := range strings.FieldsSeq(test.probes) {
-					want = append(want, "GET "+path)
-				}
+				want := strings.Fields("/v1/models " + test.probes)
 				synctest.Wait()
 				if diff := cmp.Diff(want, server.asked); diff != "" {
 					t.Errorf("requests (-want +got):\n%s", diff)
@@ -170,7 +207,7 @@ func TestDetect(t *testing.T) {
 }
 
 func TestDetectBoundsTheModels(t *testing.T) {
-	server := &site{pages: pages{"/v1/models": respond(200, `{"data":[`+strings.Repeat(`{"id":"m"},`, 2*maxModels)+`{}]}`)}}
+	server := &site{pages: pages{"/v1/models": respond(200, `{"data":[`+strings.Repeat(`{"id":"a"},{"id":"b"},`, maxModels)+`{}]}`)}}
 	if got, err := detect(t.Context(), t, transport.Options{Dial: server.dial}); err != nil || len(got.Models) != maxModels {
 		t.Errorf("%d models, error %v", len(got.Models), err)
 	}

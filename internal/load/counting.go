@@ -19,7 +19,7 @@ const (
 
 // A Counter improves on a record's estimated counts. It may be slow.
 type Counter interface {
-	Fill(ctx context.Context, r *meter.Record, prompt, answer string)
+	Fill(ctx context.Context, r *meter.Record, prompts []string, answer string)
 }
 
 // counting runs a Counter apart from the streams, so that none waits for it.
@@ -39,9 +39,12 @@ func newCounting(ctx context.Context, counter Counter) *counting {
 }
 
 // then calls done with r once its counts are as good as they will get.
-func (c *counting) then(r *meter.Record, prompt, answer string, done func(*meter.Record)) {
+func (c *counting) then(r *meter.Record, prompts []string, answer string, done func(*meter.Record)) {
 	const overhead = 8 << 10 // of a goroutine and its record
-	size := int64(len(prompt) + len(answer) + overhead)
+	size := int64(len(answer) + overhead)
+	for _, prompt := range prompts {
+		size += int64(len(prompt))
+	}
 	if c.counter == nil || !r.Guessed() || r.Outcome.Failed() || c.backlog.Load()+size > maxUncountedBytes {
 		done(r)
 		return
@@ -50,7 +53,7 @@ func (c *counting) then(r *meter.Record, prompt, answer string, done func(*meter
 	c.pending.Go(func() {
 		defer c.backlog.Add(-size)
 		if _, ok := c.workers.acquire(c.ctx); ok {
-			c.counter.Fill(c.ctx, r, prompt, answer)
+			c.counter.Fill(c.ctx, r, prompts, answer)
 			c.workers.release()
 		}
 		done(r)

@@ -20,13 +20,13 @@ type lookahead struct {
 	running  sync.WaitGroup
 
 	mu    sync.Mutex
-	built map[int]func() string
+	built map[int]func() workload.Item
 }
 
 // newLookahead returns once the first prompts are built: those from index 0 if
 // measured requests are to come, and those down from firstWarmup if it is negative.
 func newLookahead(w *workload.Synthetic, stage, streams int, measured bool, firstWarmup int) *lookahead {
-	l := &lookahead{workload: w, stage: stage, builders: make(semaphore, builders), built: map[int]func() string{}}
+	l := &lookahead{workload: w, stage: stage, builders: make(semaphore, builders), built: map[int]func() workload.Item{}}
 	if w.HasRuler() {
 		const leastDistance = 4
 		l.distance = max(streams, leastDistance)
@@ -43,10 +43,10 @@ func newLookahead(w *workload.Synthetic, stage, streams int, measured bool, firs
 	return l
 }
 
-// prompt returns the prompt of an index, which is asked for only once.
-func (l *lookahead) prompt(index int) string {
+// item returns the item of an index, which is asked for only once.
+func (l *lookahead) item(index int) workload.Item {
 	if l.distance == 0 {
-		return l.workload.Item(l.stage, index).Prompt
+		return l.workload.Item(l.stage, index)
 	}
 	if index >= 0 {
 		l.start(index + l.distance)
@@ -61,11 +61,11 @@ func (l *lookahead) prompt(index int) string {
 }
 
 // builder returns a function that builds a prompt, or waits for whoever began to.
-func (l *lookahead) builder(index int) func() string {
+func (l *lookahead) builder(index int) func() workload.Item {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.built[index] == nil {
-		l.built[index] = sync.OnceValue(func() string { return l.workload.Item(l.stage, index).Prompt })
+		l.built[index] = sync.OnceValue(func() workload.Item { return l.workload.Item(l.stage, index) })
 	}
 	return l.built[index]
 }

@@ -31,7 +31,7 @@ func (p *pass) runOpen(ctx context.Context) {
 	// capHeld is when the cap last let this loop go on. Requests that fell due
 	// before then were waiting for the cap too.
 	var capHeld time.Time
-	schedule := newSchedule(p.plan, p.stage)
+	schedule := newSchedule(p.plan, p.stage.Index)
 	for {
 		due := p.begins.Add(schedule.next())
 		j, ok := p.claim(due)

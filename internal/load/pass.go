@@ -15,7 +15,7 @@ import (
 type pass struct {
 	*Runner
 	plan  Plan
-	stage int
+	stage *meter.Stage
 	// lead is how long before it is due a scheduled request is made ready.
 	lead          time.Duration
 	begins, opens time.Time
@@ -47,13 +47,13 @@ type job struct {
 }
 
 // newPass readies the prompts and connections that the pass starts with, and fixes its times.
-func (r *Runner) newPass(ctx context.Context, plan Plan, stage int, measured bool) *pass {
+func (r *Runner) newPass(ctx context.Context, plan Plan, stage *meter.Stage, measured bool) *pass {
 	p := &pass{Runner: r, plan: plan, stage: stage}
 	firstWarmup := 0
 	if !measured || plan.Ramp+plan.Warmup > 0 {
 		firstWarmup = -int(r.warmups.Load()) - 1
 	}
-	p.prompts = newLookahead(r.Workload, stage, plan.Concurrency, measured, firstWarmup)
+	p.prompts = newLookahead(r.Workload, stage.Index, plan.Concurrency, measured, firstWarmup)
 	switch {
 	case plan.Rate > 0:
 		const minLead, maxLead = 50 * time.Millisecond, 2 * time.Second
@@ -137,7 +137,7 @@ func (p *pass) claim(due time.Time) (job, bool) {
 	if j.warmup {
 		j.index = -int(p.warmups.Add(1))
 	}
-	j.asked.Input, j.asked.Output = p.Workload.Lengths(p.stage, j.index)
+	j.asked.Input, j.asked.Output = p.Workload.Lengths(p.stage.Index, j.index)
 	if !p.Budget.reserve(j.asked) {
 		p.reason = meter.EndedByBudget
 		return job{}, false
@@ -151,8 +151,8 @@ func (p *pass) claim(due time.Time) (job, bool) {
 // send makes a job's request when gate allows, and records it once annotate has
 // added what the loop knows. It reports whether the request was sent.
 func (p *pass) send(ctx context.Context, j job, gate func() bool, annotate func(*client.Result)) bool {
-	req := p.Request
-	req.Prompt, req.MaxTokens = p.prompts.prompt(j.index), j.asked.Output
+	req, item := p.Request, p.prompts.item(j.index)
+	req.Prompt, req.More, req.MaxTokens = item.Prompt, item.More, j.asked.Output
 
 	var number int
 	result, sent := p.Sender.Do(ctx, req, func() bool {
@@ -169,10 +169,11 @@ func (p *pass) send(ctx context.Context, j job, gate func() bool, annotate func(
 		return false
 	}
 	r := &result.Record
-	r.Stage, r.Index, r.Warmup, r.Asked, r.Start = p.stage, j.index, j.warmup, j.asked, p.clock(result.Started)
+	r.Stage, r.Index, r.Warmup, r.Asked, r.Start = p.stage.Index, j.index, j.warmup, j.asked, p.clock(result.Started)
+	r.MayRepeat = p.stage.MayRepeat(j.asked.Input)
 	annotate(&result)
 	p.count(r, number)
-	p.counting.then(r, req.Prompt, result.Answer, p.record)
+	p.counting.then(r, append([]string{req.Prompt}, req.More...), result.Answer, p.record)
 	return true
 }
 

@@ -62,11 +62,11 @@ func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome 
 	if plan.WarmupRequests > 0 {
 		warmupPlan := plan
 		warmupPlan.Requests, warmupPlan.Duration, warmupPlan.Ramp, warmupPlan.Warmup = plan.WarmupRequests, 0, 0, 0
-		warmup = r.newPass(ctx, warmupPlan, stage.Index, false)
+		warmup = r.newPass(ctx, warmupPlan, &stage, false)
 		warmup.run(ctx)
 	}
 
-	measured := r.newPass(ctx, plan, stage.Index, true)
+	measured := r.newPass(ctx, plan, &stage, true)
 	stage.Opens = r.clock(measured.opens)
 	measured.tally = meter.NewTally(stage)
 	r.Journal.Begin(stage)

@@ -27,6 +27,10 @@ const (
 	PrefillSpeed    Key = "prefill_tokens_per_s"
 	DecodeSpeed     Key = "decode_tokens_per_s"
 	E2ESpeed        Key = "e2e_tokens_per_s"
+	ServerLoad      Key = "server_load_ms"
+	ServerQueue     Key = "server_queue_ms"
+	ServerPrefill   Key = "server_prefill_ms"
+	ServerDecode    Key = "server_decode_ms"
 )
 
 // A Unit is what a metric counts.
@@ -96,6 +100,14 @@ func Metrics() []Metric {
 		{DecodeSpeed, "Decode", TokensPerSecond, "(output - 1) / the server's decode time, or else 1000 / TPOT", (*Sample).decodeSpeed},
 		{E2ESpeed, "End to end", TokensPerSecond, "output / end to end",
 			func(s *Sample) Value { return speed(s.output, s.end, Client) }},
+		{ServerLoad, "Engine: load", Milliseconds, "the engine's own time to get the model ready",
+			func(s *Sample) Value { return milliseconds(s.serverLoad) }},
+		{ServerQueue, "Engine: queue", Milliseconds, "the engine's own time from arrival to the start of work",
+			func(s *Sample) Value { return milliseconds(s.serverQueue) }},
+		{ServerPrefill, "Engine: prefill", Milliseconds, "the engine's own time to compute the uncached input",
+			func(s *Sample) Value { return milliseconds(s.serverPrefill) }},
+		{ServerDecode, "Engine: decode", Milliseconds, "the engine's own time from the first token to the last",
+			func(s *Sample) Value { return milliseconds(s.serverDecode) }},
 	}
 }
 
@@ -122,7 +134,7 @@ func (s *Sample) tpot() Value {
 func (s *Sample) prefillSpeed() Value {
 	uncached := s.input - max(s.cached, 0)
 	switch {
-	case uncached <= 0:
+	case uncached <= 0, s.cacheHidden == 1:
 		return Value{}
 	case s.serverPrefill != absent:
 		return speed(uncached, s.serverPrefill, Server)

@@ -106,6 +106,8 @@ type Record struct {
 	Cached    Count   `json:"cached_tokens,omitzero"`
 	Output    Count   `json:"output_tokens,omitzero"`
 	Reasoning Count   `json:"reasoning_tokens,omitzero"`
+	// MayRepeat says that the server may have seen much of the prompt before.
+	MayRepeat bool `json:"may_repeat,omitzero"`
 	// FirstEventTokens is 0 unless the protocol says.
 	FirstEventTokens  int  `json:"first_event_tokens,omitzero"`
 	ReasoningStreamed bool `json:"reasoning_streamed,omitzero"`
@@ -149,6 +151,7 @@ type Doubt struct {
 
 // ServerTimes holds what the engine reported of its own work.
 type ServerTimes struct {
+	Load    *Micros `json:"load_us,omitzero"`
 	Queue   *Micros `json:"queue_us,omitzero"`
 	Prefill *Micros `json:"prefill_us,omitzero"`
 	Decode  *Micros `json:"decode_us,omitzero"` // from the first token to the last
@@ -161,6 +164,9 @@ func (r *Record) Events() int {
 	}
 	return len(r.Gaps) + 1
 }
+
+// cacheHidden reports whether much of the prompt may have been cached, unreported.
+func (r *Record) cacheHidden() bool { return r.MayRepeat && !r.Cached.Known() }
 
 // hiddenReasoning returns the tokens that were billed but not streamed.
 func (r *Record) hiddenReasoning() int {

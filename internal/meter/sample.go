@@ -17,11 +17,13 @@ type Sample struct {
 	connect, waitCap, waitConnect, waitLate                 int64
 	input, cached, output, reasoning, tokenGaps             int64
 	inputSource, outputSource                               int64
-	serverPrefill, serverDecode                             int64
-	doubtFirst, doubtLast, doubtEnd                         int64
+	serverLoad, serverQueue, serverPrefill, serverDecode    int64
+	// cacheHidden is 1 where the tokens that were prefilled are unknown.
+	cacheHidden                     int64
+	doubtFirst, doubtLast, doubtEnd int64
 }
 
-const sampleFields = 21
+const sampleFields = 24
 
 func (s *Sample) fields() [sampleFields]*int64 {
 	return [...]*int64{
@@ -29,7 +31,7 @@ func (s *Sample) fields() [sampleFields]*int64 {
 		&s.connect, &s.waitCap, &s.waitConnect, &s.waitLate,
 		&s.input, &s.cached, &s.output, &s.reasoning, &s.tokenGaps,
 		&s.inputSource, &s.outputSource,
-		&s.serverPrefill, &s.serverDecode,
+		&s.serverLoad, &s.serverQueue, &s.serverPrefill, &s.serverDecode, &s.cacheHidden,
 		&s.doubtFirst, &s.doubtLast, &s.doubtEnd,
 	}
 }
@@ -55,6 +57,10 @@ func NewSample(r *Record) Sample {
 
 	s.end, s.connect = int64(r.End), orAbsent(r.Connect)
 	s.doubtLast, s.doubtEnd = int64(r.Doubt.LastOutput), int64(r.Doubt.End)
+	s.serverLoad, s.serverQueue = orAbsent(r.Server.Load), orAbsent(r.Server.Queue)
+	if r.cacheHidden() {
+		s.cacheHidden = 1
+	}
 	s.serverPrefill, s.serverDecode = orAbsent(r.Server.Prefill), orAbsent(r.Server.Decode)
 	s.input, s.inputSource = countOrAbsent(r.Input), sourceCode(r.Input.Source)
 	s.output, s.outputSource = countOrAbsent(r.Output), sourceCode(r.Output.Source)

@@ -6,7 +6,16 @@ type Stage struct {
 	Index    int    `json:"index"`
 	Model    string `json:"model"`
 	Protocol string `json:"protocol"`
-	Stream   bool   `json:"stream"`
+	// Stream is whether tokens were asked for one by one. Call is what carried the
+	// request, which may be a streaming one either way.
+	Stream bool   `json:"stream"`
+	Call   string `json:"call,omitzero"`
+	// BatchSize is the number of texts in a request for embeddings, and else zero.
+	BatchSize int `json:"batch_size,omitzero"`
+	// ContextLength is the model's, in tokens, or zero if it is not known.
+	ContextLength int `json:"context_length,omitzero"`
+	// HidesCache says that the engine has a prefix cache and reports no hit.
+	HidesCache bool `json:"hides_cache,omitzero"`
 
 	// Concurrency is the fixed number of streams or, with a Rate, their cap. Zero
 	// is no cap.
@@ -15,6 +24,8 @@ type Stage struct {
 	Arrival     string  `json:"arrival,omitzero"`
 
 	ForcedLength bool `json:"forced_length"`
+	// FixedSalt says that the user chose the salt, so an earlier run may have sent the same prompts.
+	FixedSalt bool `json:"fixed_salt,omitzero"`
 	// TemplateTokens is the size of what the server adds to every prompt, and so
 	// may rightly find in its cache.
 	TemplateTokens float64 `json:"template_tokens"`

@@ -14,6 +14,8 @@ type Summary struct {
 	Model        string        `json:"model"`
 	Protocol     string        `json:"protocol"`
 	Stream       bool          `json:"stream"`
+	Call         string        `json:"call,omitzero"`
+	BatchSize    int           `json:"batch_size,omitzero"`
 	TimingSource *TimingSource `json:"timing_source"`
 	Ended        Reason        `json:"ended"`
 	Window       float64       `json:"window_s"`
@@ -25,6 +27,8 @@ type Summary struct {
 	OutputTokensPerSecond *float64 `json:"output_tokens_per_s"`
 	InputTokensPerSecond  *float64 `json:"input_tokens_per_s"`
 	GoodputPerSecond      *float64 `json:"goodput_per_s"`
+	// TextsPerSecond is there only for embeddings.
+	TextsPerSecond *float64 `json:"texts_per_s,omitzero"`
 	// RatesEstimated says that some counts behind the token rates are estimates.
 	RatesEstimated bool `json:"token_rates_estimated"`
 	// CachedShare is the share of all input that the server said it had cached.
@@ -115,6 +119,7 @@ func (t *Tally) Summarize(ending Ending) Summary {
 	window := t.window.length(ending.Reason).Seconds()
 	s := Summary{
 		Model: t.stage.Model, Protocol: t.stage.Protocol, Stream: t.stage.Stream,
+		Call: t.stage.Call, BatchSize: t.stage.BatchSize,
 		TimingSource: unlessZero(t.timing),
 		Ended:        ending.Reason,
 		Window:       window,
@@ -130,6 +135,10 @@ func (t *Tally) Summarize(ending Ending) Summary {
 		InputTokensPerSecond:  t.window.input.rate(window),
 		RatesEstimated:        t.window.guessedRequests > 0,
 		Metrics:               map[Key]*Distribution{ITL: t.itl.distribution()},
+	}
+	if s.BatchSize > 0 {
+		s.TextsPerSecond = ratio(t.window.requests*float64(s.BatchSize), window)
+		s.OutputTokensPerSecond, s.Asked.OutputTokens = nil, nil
 	}
 	scratch := make([]float64, 0, t.samples.count)
 	for _, m := range Metrics() {

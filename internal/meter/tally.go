@@ -46,6 +46,8 @@ type answers struct {
 	hiddenReasoning               int
 	wrongFraming                  int // streamed when asked not to, or the reverse
 	overLimit                     int
+	filledContext                 int // prompts that the server counted as exactly its context
+	cacheUnreported, cacheHidden  int // no count of cached tokens; and a prompt that may repeat
 	guessedInputs, guessedOutputs int
 	events, lateEvents            int
 }
@@ -174,6 +176,15 @@ func (a *answers) add(r *Record, stage Stage) {
 	}
 	if r.Asked.Output > 0 && r.Output.Source != Estimate && r.Output.N > r.Asked.Output {
 		a.overLimit++
+	}
+	if wasCut(r, stage) {
+		a.filledContext++
+	}
+	if !r.Cached.Known() {
+		a.cacheUnreported++
+	}
+	if r.cacheHidden() {
+		a.cacheHidden++
 	}
 	if r.Events() >= burstMinEvents {
 		a.long++

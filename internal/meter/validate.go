@@ -19,7 +19,7 @@ func (r *Record) Validate() error {
 	if r.Wait != nil {
 		numbers = append(numbers, r.Wait.Cap, r.Wait.Connect, r.Wait.Late)
 	}
-	for _, optional := range []*Micros{r.Connect, r.FirstOutput, r.FirstAnswer, r.Server.Queue, r.Server.Prefill, r.Server.Decode} {
+	for _, optional := range []*Micros{r.Connect, r.FirstOutput, r.FirstAnswer, r.Server.Load, r.Server.Queue, r.Server.Prefill, r.Server.Decode} {
 		if optional != nil {
 			numbers = append(numbers, *optional)
 		}

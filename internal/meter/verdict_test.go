@@ -74,6 +74,10 @@ func thresholds() []threshold {
 			r.each(func(r *Record) { r.Cached = Count{n, Server} })
 		}},
 
+		{"an engine that hides hits", "cache_unknown", Note, 0, 1, false, "up to 12% too high",
+			func(r *run, n int) { r.stage.HidesCache, r.stage.TemplateTokens = n == 1, 20 }},
+		{"a prompt that may repeat", "cache_unknown", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.MayRepeat = true })},
+
 		{"most answers", "buffered_stream", Invalid, 100, 101, false, "101 of 200", nRecords(func(r *Record) { burst(r, 100, 0) })},
 		{"long answers", "buffered_stream", Invalid, 15, 16, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, n, 0) })},
 		{"mean gap", "buffered_stream", Invalid, 1000, 999, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, 100, Micros(n)) })},
@@ -109,6 +113,11 @@ func thresholds() []threshold {
 
 		{"short", "input_mismatch", Invalid, 180, 179, false, "cutting prompts", everyRecord(func(r *Record, n int) { r.Input.N = n })},
 		{"long", "input_mismatch", Invalid, 220, 221, false, "chat template", everyRecord(func(r *Record, n int) { r.Input.N = n })},
+		{"cut to the context", "input_mismatch", Invalid, 2, 3, false, "context of 195", func(r *run, n int) {
+			r.stage.ContextLength = 195
+			r.each(func(r *Record) { r.Input.N = 190 })
+			r.first(n, func(r *Record) { r.Input.N = 195 })
+		}},
 		{"8 tokens", "input_mismatch", Invalid, 18, 19, false, "asked 10", everyRecord(func(r *Record, n int) { r.Asked.Input, r.Input.N = 10, n })},
 
 		{"answers", "estimated_counts", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.Output.Source = Estimate })},
@@ -230,5 +239,26 @@ func TestHealthyRunsAreTrustworthy(t *testing.T) {
 				t.Errorf("%s, seed %d: %+v", name, seed, verdict.Findings)
 			}
 		}
+	}
+}
+
+func TestHiddenCacheHitsGiveNoPrefillSpeed(t *testing.T) {
+	for name, test := range map[string]struct {
+		mayRepeat bool
+		cached    Count
+		want      float64
+	}{
+		"a new prompt":             {want: 2000},
+		"a repeat, with its hits":  {true, Count{150, Server}, 500},
+		"a repeat, with none told": {mayRepeat: true},
+	} {
+		record := with(answer(0, 200*ms, 8*ms, 100), func(r *Record) {
+			r.MayRepeat, r.Cached, r.Server.Prefill = test.mayRepeat, test.cached, new(100*ms)
+		})
+		var got float64
+		if speed := runOf(record).summary().Metrics[PrefillSpeed]; speed != nil {
+			got = speed.Mean
+		}
+		same(t, name, got, test.want)
 	}
 }

@@ -11,6 +11,9 @@ const (
 	cacheTolerance  = 0.10
 	// Different openings may still share their first token or two.
 	sharedOpening = 2
+	// Where cache hits are hidden, a prompt of which more than one token in this many
+	// may be cached gives no prefill speed.
+	repeatOneIn = 4
 
 	burstMinEvents = 16
 	burstShare     = 0.02
@@ -30,6 +33,31 @@ func (e evidence) cacheHits() *Finding {
 	}
 	return finding("cache_hits", Invalid, "The server had %.0f%% of the input cached, where the chat template explains at most %.0f%%, "+
 		"so TTFT is too good. Leave out --salt, so that prompts differ from earlier runs, or turn the cache off.", 100**share, 100*planned)
+}
+
+func (e evidence) cacheUnknown() *Finding {
+	const code = "cache_unknown"
+	input, prefill := e.summary.Metrics[InputTokens], e.summary.Metrics[PrefillSpeed]
+	timed := e.summary.Metrics[TTFT] != nil || e.summary.Metrics[ServerPrefill] != nil
+	switch {
+	case input == nil || !timed || e.answers.cacheUnreported == 0:
+		return nil
+	case e.answers.cacheHidden > 0:
+		return finding(code, Note, "The server does not report cache hits, and may have seen much of %d of %d prompts before, so those have no "+
+			"prefill speed and their TTFT may be too good. Leave out --salt, and keep --input-tokens over %d times the chat template (%.0f tokens).",
+			e.answers.cacheHidden, e.requests.OK, repeatOneIn, e.stage.TemplateTokens)
+	case prefill != nil && (e.stage.HidesCache || prefill.Source == Server):
+		template := min(e.stage.TemplateTokens, input.Mean/repeatOneIn)
+		return finding(code, Note, "The server does not report cache hits. Every prompt opens differently, so only the chat template "+
+			"can have been cached, which would make the prefill speed up to %.0f%% too high.", math.Ceil(100*template/(input.Mean-template)))
+	}
+	return nil
+}
+
+// MayRepeat reports whether a prompt of this many tokens may be, in good part, one
+// that the server has seen: every prompt repeats the chat template.
+func (s *Stage) MayRepeat(inputTokens int) bool {
+	return s.FixedSalt || s.TemplateTokens*repeatOneIn > float64(inputTokens)
 }
 
 // isBurst reports whether an answer came all at once for no reason that the
@@ -89,10 +117,22 @@ func (e evidence) outputLong() *Finding {
 		"The server ignores the limit, or counts in another way.", e.answers.overLimit, e.requests.OK, e.summary.Metrics[OutputTokens].Max)
 }
 
+// wasCut reports whether a prompt was longer than the context and the server counted
+// the whole context, or all but a token of it.
+func wasCut(r *Record, stage Stage) bool {
+	room := stage.ContextLength*max(stage.BatchSize, 1) - r.Input.N
+	return stage.ContextLength > 0 && r.Input.Source == Server && r.Asked.Input > r.Input.N && (room == 0 || room == 1)
+}
+
 func (e evidence) inputMismatch() *Finding {
+	const code = "input_mismatch"
 	seen, asked := e.summary.Metrics[InputTokens], e.summary.Asked.InputTokens
 	if seen == nil || seen.Source == Estimate || asked == nil || *asked == 0 {
 		return nil
+	}
+	if e.overOnePercent(e.answers.filledContext) {
+		return finding(code, Invalid, "The server cut %d of %d prompts to its context of %d tokens without saying so: asked %.0f tokens, it saw %.0f. "+
+			"Raise its context length, or lower --input-tokens.", e.answers.filledContext, e.requests.OK, e.stage.ContextLength, *asked, seen.Mean)
 	}
 	if math.Abs(seen.Mean-*asked) <= max(lengthTolerance**asked, inputSlack) {
 		return nil
@@ -101,7 +141,7 @@ func (e evidence) inputMismatch() *Finding {
 	if seen.Mean > *asked {
 		advice = "--input-tokens includes the chat template and any system prompt, so raise it above their size."
 	}
-	return finding("input_mismatch", Invalid, "Input was off: asked %.0f tokens, the server saw %.0f. %s", *asked, seen.Mean, advice)
+	return finding(code, Invalid, "Input was off: asked %.0f tokens, the server saw %.0f. %s", *asked, seen.Mean, advice)
 }
 
 func (e evidence) estimatedCounts() *Finding {

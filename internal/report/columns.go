@@ -1,6 +1,10 @@
 package report
 
-import "tokenmeter/internal/meter"
+import (
+	"slices"
+
+	"tokenmeter/internal/meter"
+)
 
 // A request is what one row of an export is made from.
 type request struct {
@@ -27,18 +31,27 @@ func columns() []column {
 		{"finish_reason", func(r *request) any { return unlessZero(r.FinishReason) }},
 		{"start_ms", func(r *request) any { return r.Start.Milliseconds() }},
 	}
-	for _, m := range meter.Metrics() {
-		if m.Of != nil {
-			all = append(all, metricColumns(m)...)
-		}
-	}
-	return append(all,
+	// New columns go last, for scripts that count them.
+	metrics := meter.Metrics()
+	late := slices.IndexFunc(metrics, func(m meter.Metric) bool { return m.Key == meter.ServerLoad })
+	all = append(all, perRequest(metrics[:late])...)
+	all = append(all,
 		column{"asked_input_tokens", func(r *request) any { return unlessZero(r.Asked.Input) }},
 		column{"asked_output_tokens", func(r *request) any { return unlessZero(r.Asked.Output) }},
 		column{"events", events},
 		column{"timing_source", func(r *request) any { return unlessZero(string(r.Timing)) }},
 		column{"resent", func(r *request) any { return r.Resent }},
 	)
+	return append(all, perRequest(metrics[late:])...)
+}
+
+func perRequest(metrics []meter.Metric) (all []column) {
+	for _, m := range metrics {
+		if m.Of != nil {
+			all = append(all, metricColumns(m)...)
+		}
+	}
+	return all
 }
 
 func metricColumns(m meter.Metric) []column {

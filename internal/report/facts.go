@@ -51,7 +51,10 @@ func failureKinds(failures map[meter.Outcome]int) string {
 func facts(s *meter.Summary) []fact {
 	var all []fact
 	if s.Requests.OK > 0 {
-		all = append(all, inputFact(s), outputFact(s))
+		all = append(all, inputFact(s))
+	}
+	if s.Requests.OK > 0 && s.BatchSize == 0 {
+		all = append(all, outputFact(s))
 	}
 	all = append(all, loadFact(s.Load), windowFact(s))
 	if s.Objectives != nil {

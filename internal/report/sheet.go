@@ -56,14 +56,10 @@ func newSheets(result run.Result) []sheet {
 }
 
 func newSheet(target run.Target, s *meter.Summary) sheet {
-	framing := "streamed"
-	if !s.Stream {
-		framing = "not streamed"
-	}
 	page := sheet{
 		simulated: target.Simulated,
 		title:     printable(s.Model, askedLoad(s.Load.Asked)),
-		subtitle:  printable(target.Engine+" "+target.EngineVersion, target.URL, s.Protocol, framing),
+		subtitle:  printable(target.Engine+" "+target.EngineVersion, target.URL, s.Protocol, AskedAnswer(s.Stream, s.BatchSize), carriedBy(s.Call)),
 		verdicts:  verdicts(s),
 		headlines: headlines(s),
 		requests:  requestsFact(s.Requests),
@@ -75,6 +71,25 @@ func newSheet(target run.Target, s *meter.Summary) sheet {
 		page.legend = estimateLegend
 	}
 	return page
+}
+
+// AskedAnswer says how a request asks to be answered. It avoids the word stream, which
+// also names a kind of call.
+func AskedAnswer(stream bool, batchSize int) string {
+	switch {
+	case batchSize > 0:
+		return plural(batchSize, "text") + " a request"
+	case stream:
+		return "token by token"
+	}
+	return "whole answers"
+}
+
+func carriedBy(call string) string {
+	if call == "" {
+		return ""
+	}
+	return "via " + call
 }
 
 // printable scrubs each part, and drops those that are empty.
@@ -141,6 +156,9 @@ func headlines(s *meter.Summary) []headline {
 	rates := []headline{
 		{"Output tokens/s", optional(s.OutputTokensPerSecond, s.RatesEstimated)},
 		{"Requests/s", optional(s.RequestsPerSecond, false)},
+	}
+	if s.BatchSize > 0 {
+		rates = []headline{{"Input tokens/s", optional(s.InputTokensPerSecond, s.RatesEstimated)}, {"Texts/s", optional(s.TextsPerSecond, false)}}
 	}
 	if !streamed(s) {
 		return append(rates, latency(e2e, p50()), latency(e2e, p99()))

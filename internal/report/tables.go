@@ -104,6 +104,10 @@ func latencyTable(s *meter.Summary) table {
 		{meter.WaitTime, "from due to start", false},
 		{meter.TTFTFromDue, "", false},
 		{meter.E2EFromDue, "", false},
+		{meter.ServerLoad, "", false},
+		{meter.ServerQueue, "", false},
+		{meter.ServerPrefill, "", false},
+		{meter.ServerDecode, "", false},
 	} {
 		if line.key == meter.FirstAnswer && answersAtOnce(s) {
 			continue
@@ -126,7 +130,7 @@ func answersAtOnce(s *meter.Summary) bool {
 
 func omissions(s *meter.Summary) []remark {
 	var remarks []remark
-	if !streamed(s) {
+	if !streamed(s) && s.BatchSize == 0 {
 		remarks = append(remarks, remark{tone: quiet, text: "Without streaming there is no TTFT, TPOT or ITL."})
 	}
 	if n := s.Requests.Failed; n > 0 {

@@ -40,6 +40,10 @@ type Target struct {
 	Engine        string `json:"engine,omitzero"`
 	EngineVersion string `json:"engine_version,omitzero"`
 	Simulated     bool   `json:"simulated,omitzero"`
+	// The rest is what detection found, if anything.
+	ContextLength int    `json:"context_length,omitzero"`
+	TokenizePath  string `json:"tokenize_path,omitzero"`
+	MetricsPath   string `json:"metrics_path,omitzero"`
 }
 
 // Preflight adds up the unmeasured requests that came before the first stage, as

@@ -60,7 +60,7 @@ func TestCorpusReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"UTF-16LE": utf16(unicode.LittleEndian), "UTF-16BE": utf16(unicode.BigEndian),
 		"no final newline": strings.TrimSpace(prose()), "trailing spaces": strings.ReplaceAll(prose(), "\n", "  \n"),
 	} {
-		if got := item(content); got != want {
+		if got := item(content); got.Prompt != want.Prompt {
 			t.Errorf("%s: got %q", name, got.Prompt)
 		}
 	}

@@ -25,6 +25,16 @@ type Spec struct {
 	Salt string `json:"salt"`
 	// Corpus is the path of a text file to take passages from, in place of generated sentences.
 	Corpus string `json:"corpus,omitempty"`
+	// Batch, if set, makes each request this many texts to embed, of Input tokens each, with no output.
+	Batch int `json:"batch_size,omitempty"`
+}
+
+// MeanTokens returns the mean of a request's input and output together.
+func (s Spec) MeanTokens() float64 {
+	if s.Batch > 0 {
+		return float64(s.Batch) * s.Input.Mean()
+	}
+	return s.Input.Mean() + s.Output.Mean()
 }
 
 // NewSalt returns a short random salt of 60 bits.
@@ -33,6 +43,7 @@ func NewSalt() string { return strings.ToLower(rand.Text()[:12]) }
 // Item is one request's prompt, with the lengths asked for.
 type Item struct {
 	Prompt                    string
+	More                      []string // the rest of a batch
 	InputTokens, OutputTokens int
 }
 
@@ -90,7 +101,17 @@ func openSource(corpusPath string) (source, error) {
 // Item returns request k of a stage; k may be negative. It depends only on the spec, the scale, the
 // ruler and its arguments. The prompt is never empty, even when the template alone is longer than the target.
 func (s *Synthetic) Item(stage, k int) Item {
-	input, output := s.Lengths(stage, k)
+	batch := max(s.spec.Batch, 1)
+	item := Item{Prompt: s.text(stage, k*batch)}
+	for i := 1; i < batch; i++ {
+		item.More = append(item.More, s.text(stage, k*batch+i))
+	}
+	item.InputTokens, item.OutputTokens = s.Lengths(stage, k)
+	return item
+}
+
+func (s *Synthetic) text(stage, k int) string {
+	input := s.spec.Input.draw(s.random(streamInput, stage, k))
 	// Rounding at random keeps the mean on target where a unit is several tokens.
 	rounding := s.random(streamRounding, stage, k)
 	units := max(int(s.Scale().units(float64(input))+rounding.fraction()), 1)
@@ -107,18 +128,22 @@ func (s *Synthetic) Item(stage, k int) Item {
 		*text = s.composer.compose((*text)[:0], first, place, units)
 		return string(*text)
 	}
-	item := Item{InputTokens: input, OutputTokens: output}
 	if exact := s.fitter.Load(); exact != nil {
-		item.Prompt = exact.fit(input, units, s.Scale().PerUnit, compose)
-	} else {
-		item.Prompt = compose(units)
+		return exact.fit(input, units, s.Scale().PerUnit, compose)
 	}
-	return item
+	return compose(units)
 }
 
 // Lengths returns the lengths of Item(stage, k) without making its text.
 func (s *Synthetic) Lengths(stage, k int) (input, output int) {
-	return s.spec.Input.draw(s.random(streamInput, stage, k)), s.spec.Output.draw(s.random(streamOutput, stage, k))
+	batch := max(s.spec.Batch, 1)
+	for i := range batch {
+		input += s.spec.Input.draw(s.random(streamInput, stage, k*batch+i))
+	}
+	if s.spec.Batch == 0 {
+		output = s.spec.Output.draw(s.random(streamOutput, stage, k))
+	}
+	return input, output
 }
 
 // Scale returns what is known of how the server counts.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -79,7 +80,7 @@ func TestTheSaltChangesOnlyTheOpening(t *testing.T) {
 		stage, k := rapid.IntRange(0, 100).Draw(rt, "stage"), rapid.Int().Draw(rt, "k")
 		s := newSynthetic(t, spec)
 		item := s.Item(stage, k)
-		if again := newSynthetic(t, spec).Item(stage, k); again != item {
+		if again := newSynthetic(t, spec).Item(stage, k); !reflect.DeepEqual(again, item) {
 			rt.Fatalf("%+v, then %+v", item, again)
 		}
 		spec.Salt += "x"
@@ -157,7 +158,7 @@ func TestItemIsSafeForConcurrentUse(t *testing.T) {
 	var group sync.WaitGroup
 	for range 8 {
 		group.Go(func() {
-			if got := s.Item(1, 2); got != want {
+			if got := s.Item(1, 2); !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		})
@@ -176,5 +177,25 @@ func BenchmarkItem(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func TestABatchHoldsDistinctTextsAndNoOutput(t *testing.T) {
+	s, err := NewSynthetic(Spec{Input: Fixed(20), Output: Fixed(5), Salt: "s", Batch: 3})
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := map[string]bool{}
+	for k := -2; k < 2; k++ {
+		item := s.Item(0, k)
+		if item.InputTokens != 60 || item.OutputTokens != 0 {
+			t.Errorf("item %d asks for %d in and %d out", k, item.InputTokens, item.OutputTokens)
+		}
+		for _, text := range append(item.More, item.Prompt) {
+			seen[text] = true
+		}
+	}
+	if len(seen) != 12 {
+		t.Errorf("%d distinct texts, want 12", len(seen))
 	}
 }

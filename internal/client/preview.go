@@ -1,0 +1,69 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/wire"
+)
+
+// A Preview is a request as it would go out, with its secrets masked.
+type Preview struct {
+	Method string
+	URL    string
+	Header http.Header
+	// Body is the exact text or, if Decoded, an account of a binary body.
+	Body    json.RawMessage
+	Decoded bool
+}
+
+// Preview builds a request and does not send it.
+func (c *Client) Preview(ctx context.Context, req wire.Request) (Preview, error) {
+	call, err := c.encode(req)
+	if err != nil {
+		return Preview{}, err
+	}
+	built, err := c.newRequest(ctx, call)
+	if err != nil {
+		return Preview{}, err
+	}
+	preview := Preview{Method: built.Method, URL: c.Secrets.Hide(c.Endpoint.masked().url(call)), Header: http.Header{}}
+	for name, values := range built.Header {
+		for _, value := range values {
+			preview.Header.Add(name, c.maskHeader(name, value))
+		}
+	}
+	if unpacker, ok := c.Protocol.(wire.Unpacker); ok {
+		if call.Body, err = unpacker.Unpack(call.Body); err != nil {
+			return Preview{}, err
+		}
+		preview.Decoded = true
+	}
+	preview.Body = []byte(c.Secrets.Hide(string(call.Body)))
+	return preview, nil
+}
+
+// maskHeader goes by the name, since a secret may be too short to be searched for.
+func (c *Client) maskHeader(name, value string) string {
+	scheme, _, hasScheme := strings.Cut(value, " ")
+	switch {
+	case isPublicHeader(name), name == "Te", slices.Contains(c.Protocol.Traits().Header[name], value):
+		return value
+	case name == "Authorization" && hasScheme && (scheme == "Bearer" || scheme == "Basic"):
+		return scheme + " " + scrub.Mask
+	}
+	return scrub.Mask
+}
+
+// Call names what carries a request: a route, or a gRPC method.
+func (c *Client) Call(req wire.Request) (string, error) {
+	call, err := c.encode(req)
+	if call.Route.GRPC {
+		return "gRPC " + call.Route.Path[strings.LastIndexByte(call.Route.Path, '/')+1:], err
+	}
+	return http.MethodPost + " " + c.Secrets.Quote(c.Endpoint.path(call.Route)), err
+}
