@@ -38,10 +38,19 @@ func (e *MalformedError) Error() string {
 func NewServerError(body string) *ServerError {
 	failure := &ServerError{Message: cmp.Or(ErrorMessage(body), "the server reported an error without a message")}
 	if doc, err := ParseJSON(body); err == nil {
-		failure.Overloaded = doc.Get("error_type").Str == "overloaded" ||
-			doc.Get("error.code").Int() == 429 || doc.Get("code").Int() == 429
+		failure.Overloaded = saysOverloaded(doc)
 	}
 	return failure
+}
+
+func saysOverloaded(doc gjson.Result) bool {
+	for _, path := range []string{"error_type", "code", "error.code", "error.type", "error.status_code", "response.error.code"} {
+		switch doc.Get(path).String() {
+		case "429", "overloaded", "overloaded_error", "rate_limit_error", "rate_limit_exceeded":
+			return true
+		}
+	}
+	return false
 }
 
 // ErrorMessage finds the server's own words in an error body. It returns the

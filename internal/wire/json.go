@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"math"
 	"strings"
 	"time"
 
@@ -18,9 +19,9 @@ const (
 // optional: gjson reads cut JSON without complaint.
 func ParseJSON(text string) (gjson.Result, error) {
 	// gjson's validator is the faster, but recurses without a limit on depth.
-	const safeSize = 16 << 10
+	const safeDepth = 10_000
 	var valid bool
-	if len(text) <= safeSize {
+	if len(text) <= safeDepth || strings.Count(text, "[")+strings.Count(text, "{") <= safeDepth {
 		valid = gjson.Valid(text)
 	} else {
 		valid = json.Valid([]byte(text))
@@ -40,6 +41,32 @@ func ParseObject(text string) (gjson.Result, error) {
 	return doc, err
 }
 
+// ParseAnswer is ParseObject for an event or body that may be a failure instead,
+// under the key "error".
+func ParseAnswer(text string) (gjson.Result, error) {
+	doc, err := ParseObject(text)
+	if err == nil && IsError(doc.Get("error")) {
+		return gjson.Result{}, NewServerError(text)
+	}
+	return doc, err
+}
+
+// IsDone reports whether an event is OpenAI's end marker, which many engines have
+// taken up. It ends a stream and proves no success.
+func IsDone(data string) bool { return strings.TrimSpace(data) == "[DONE]" }
+
+// Join concatenates the strings at the given paths of every element of list.
+func Join(list gjson.Result, paths ...string) string {
+	var text strings.Builder
+	list.ForEach(func(_, element gjson.Result) bool {
+		for _, path := range paths {
+			text.WriteString(element.Get(path).Str)
+		}
+		return true
+	})
+	return text.String()
+}
+
 // SetCount stores the first of values that is a token count. With none it leaves
 // the earlier figure standing.
 func SetCount(count **int, values ...gjson.Result) {
@@ -51,10 +78,17 @@ func SetCount(count **int, values ...gjson.Result) {
 	}
 }
 
+// SetPositiveCount is SetCount for servers that say 0 when they do not know.
+func SetPositiveCount(count **int, value gjson.Result) {
+	if value.Num >= 1 {
+		SetCount(count, value)
+	}
+}
+
 // SetDuration stores value, a number of units, if it is a plausible time.
 func SetDuration(duration **time.Duration, value gjson.Result, unit time.Duration) {
 	if ns := value.Num * float64(unit); value.Type == gjson.Number && ns >= 0 && ns <= float64(maxDuration) {
-		*duration = new(time.Duration(ns))
+		*duration = new(time.Duration(math.Round(ns)))
 	}
 }
 

@@ -33,6 +33,9 @@ func (s *lineScanner) Write(p []byte, emit func(sse.Event) error) error {
 }
 
 func (s *lineScanner) Flush(emit func(sse.Event) error) error {
+	if len(s.line) == 0 {
+		return nil
+	}
 	return s.Write([]byte{'\n'}, emit)
 }
 

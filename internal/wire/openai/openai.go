@@ -1,5 +1,5 @@
-// Package openai speaks OpenAI's chat and text completion protocols, which most
-// engines serve.
+// Package openai speaks OpenAI's protocols, which most engines serve: chat and text
+// completions, responses and embeddings.
 package openai
 
 import (
@@ -22,18 +22,13 @@ type Completions struct{}
 
 type body struct {
 	Model               string         `json:"model"`
-	Messages            []message      `json:"messages,omitempty"`
+	Messages            []wire.Message `json:"messages,omitempty"`
 	Prompt              string         `json:"prompt,omitempty"`
 	MaxTokens           int            `json:"max_tokens,omitempty"`
 	MaxCompletionTokens int            `json:"max_completion_tokens,omitempty"`
 	IgnoreEOS           bool           `json:"ignore_eos,omitempty"`
 	Stream              bool           `json:"stream"`
 	StreamOptions       *streamOptions `json:"stream_options,omitempty"`
-}
-
-type message struct {
-	Role    string `json:"role"`
-	Content string `json:"content"`
 }
 
 type streamOptions struct {
@@ -67,7 +62,7 @@ func traits(name string, route wire.Route) wire.Traits {
 // Encode implements wire.Protocol.
 func (c Chat) Encode(req wire.Request) (wire.Call, error) {
 	b := newBody(req)
-	b.Messages = []message{{Role: "user", Content: req.Prompt}}
+	b.Messages = req.Messages()
 	if c.newLimit {
 		b.MaxTokens, b.MaxCompletionTokens = 0, req.MaxTokens
 	}
@@ -99,11 +94,11 @@ func (c Chat) Adapt(status int, message string) (wire.Protocol, bool) {
 }
 
 // NewParser implements wire.Protocol.
-func (Chat) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
-	return &parser{reply: reply}
+func (Chat) NewParser(header http.Header, reply *wire.Reply) wire.Parser {
+	return newParser(header, reply)
 }
 
 // NewParser implements wire.Protocol.
-func (Completions) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
-	return &parser{reply: reply}
+func (Completions) NewParser(header http.Header, reply *wire.Reply) wire.Parser {
+	return newParser(header, reply)
 }

@@ -1,8 +1,7 @@
 package openai
 
 import (
-	"strings"
-	"time"
+	"net/http"
 
 	"github.com/tidwall/gjson"
 
@@ -16,6 +15,11 @@ type parser struct {
 	last  envelope
 }
 
+func newParser(header http.Header, reply *wire.Reply) *parser {
+	readHeaderTimings(header, reply)
+	return &parser{reply: reply}
+}
+
 // chunk holds the parts of an event or a whole body. They are found in one pass,
 // since this runs for every token.
 type chunk struct {
@@ -25,6 +29,7 @@ type chunk struct {
 	finish     gjson.Result
 	usage      gjson.Result
 	timings    gjson.Result
+	timingsKey string
 	id         string
 	hasFailure bool
 	isProgress bool
@@ -38,7 +43,7 @@ func (p *parser) Event(_ string, data []byte) (wire.Delta, error) {
 }
 
 func (p *parser) parseEvent(data string) (wire.Delta, error) {
-	if strings.TrimSpace(data) == "[DONE]" {
+	if wire.IsDone(data) {
 		// [DONE] alone is no success: llama-cpp-python sends it after cutting a stream.
 		p.reply.Ended = true
 		return wire.Delta{}, nil
@@ -88,12 +93,12 @@ func (p *parser) read(data string, c *chunk) error {
 	if c.finish.Str != "" {
 		p.reply.FinishReason = c.finish.Str
 	}
-	// A progress event can hold the timings of the slot's previous request.
-	if c.timings.IsObject() && !c.isProgress {
-		p.readTimings(c.timings)
-	}
 	if c.usage.IsObject() && !c.hasPlaceholderUsage() {
 		p.readUsage(c.usage)
+	}
+	// A progress event can hold the timings of the slot's previous request.
+	if c.timings.Exists() && !c.isProgress {
+		readTimings(c.timingsKey, c.timings, p.reply)
 	}
 	if reason := c.finish.Str; reason == "abort" || reason == "error" {
 		return &wire.ServerError{Message: "the server gave up the answer, with the finish reason " + reason}
@@ -118,15 +123,21 @@ func (c *chunk) readObject(doc gjson.Result) {
 			c.hasFailure = c.hasFailure || wire.IsError(value.Get("error"))
 		case "prompt_progress":
 			c.isProgress = value.IsObject()
-		case "timings":
-			c.timings = value
-		case "error":
-			c.hasFailure = c.hasFailure || wire.IsError(value)
-		case "object":
-			c.hasFailure = c.hasFailure || value.Str == "error"
+		case llamaCppTimings, vllmTimings, cerebrasTimings:
+			if value.IsObject() {
+				c.timingsKey, c.timings = key.Str, value
+			}
+		default:
+			c.hasFailure = c.hasFailure || isFailure(key.Str, value)
 		}
 		return true
 	})
+}
+
+// isFailure reports whether a top-level field makes its object an error, nested as
+// OpenAI has it or flat as SGLang does.
+func isFailure(key string, value gjson.Result) bool {
+	return (key == "error" && wire.IsError(value)) || (key == "object" && value.Str == "error")
 }
 
 func (c *chunk) keepUsage(usage gjson.Result) {
@@ -161,7 +172,7 @@ func (c *chunk) readMessage(message gjson.Result) {
 				c.addText(&c.delta.Reasoning, value)
 			}
 		case "tool_calls":
-			c.delta.ToolCall += join(value, "function.name", "function.arguments")
+			c.delta.ToolCall += wire.Join(value, "function.name", "function.arguments")
 		case "function_call":
 			c.delta.ToolCall += value.Get("name").Str + value.Get("arguments").Str
 		}
@@ -171,7 +182,7 @@ func (c *chunk) readMessage(message gjson.Result) {
 
 func (c *chunk) readContent(content gjson.Result) {
 	if content.IsArray() {
-		c.delta.Text += join(content, "text")
+		c.delta.Text += wire.Join(content, "text")
 		return
 	}
 	c.addText(&c.delta.Text, content)
@@ -182,18 +193,6 @@ func (c *chunk) addText(output *string, text gjson.Result) {
 		*output += text.Str
 		c.lastText = text
 	}
-}
-
-// join concatenates the strings at the given paths of every element of list.
-func join(list gjson.Result, paths ...string) string {
-	var text strings.Builder
-	list.ForEach(func(_, element gjson.Result) bool {
-		for _, path := range paths {
-			text.WriteString(element.Get(path).Str)
-		}
-		return true
-	})
-	return text.String()
 }
 
 // hasPlaceholderUsage spots the all-zero usage that Ollama puts beside every
@@ -208,21 +207,5 @@ func (p *parser) readUsage(usage gjson.Result) {
 	wire.SetCount(&u.Output, usage.Get("completion_tokens"))
 	wire.SetCount(&u.Cached, usage.Get("prompt_tokens_details.cached_tokens"), usage.Get("prompt_cache_hit_tokens"))
 	wire.SetCount(&u.Reasoning, usage.Get("completion_tokens_details.reasoning_tokens"), usage.Get("reasoning_tokens"))
-}
-
-// readTimings reads llama.cpp's figures. Its rates are left alone, since their
-// meaning differs between builds.
-func (p *parser) readTimings(timings gjson.Result) {
-	wire.SetDuration(&p.reply.Timings.Prefill, timings.Get("prompt_ms"), time.Millisecond)
-	wire.SetDuration(&p.reply.Timings.Decode, timings.Get("predicted_ms"), time.Millisecond)
-
-	// They come even when usage was not asked for.
-	u := &p.reply.Usage
-	wire.SetCount(&u.Cached, timings.Get("cache_n"))
-	wire.SetCount(&u.Output, timings.Get("predicted_n"))
-	var computed *int
-	wire.SetCount(&computed, timings.Get("prompt_n"))
-	if computed != nil && u.Cached != nil {
-		u.Input = new(*computed + *u.Cached)
-	}
+	readSeconds(usage, &p.reply.Timings)
 }

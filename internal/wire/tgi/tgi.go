@@ -72,8 +72,14 @@ func (Protocol) NewParser(header http.Header, reply *wire.Reply) wire.Parser {
 	reply.ID = header.Get("X-Request-Id")
 	wire.SetCount(&reply.Usage.Input, headerValue(header, "X-Prompt-Tokens"))
 	wire.SetCount(&reply.Usage.Output, headerValue(header, "X-Generated-Tokens"))
-	wire.SetDuration(&reply.Timings.Queue, headerValue(header, "X-Queue-Time"), time.Millisecond)
+	ReadTimings(header, reply)
 	return &parser{reply: reply}
+}
+
+// ReadTimings reads the header that TGI puts on a whole answer, on its OpenAI routes
+// too. X-Inference-Time is prefill and decode in one, and so is neither.
+func ReadTimings(header http.Header, reply *wire.Reply) {
+	wire.SetDuration(&reply.Timings.Queue, headerValue(header, "X-Queue-Time"), time.Millisecond)
 }
 
 // headerValue validates, because gjson alone reads "12abc" and "none" as zero.
@@ -88,13 +94,9 @@ type parser struct {
 }
 
 func (p *parser) Event(_ string, event []byte) (wire.Delta, error) {
-	data := string(event)
-	doc, err := wire.ParseObject(data)
+	doc, err := wire.ParseAnswer(string(event))
 	if err != nil {
 		return wire.Delta{}, err
-	}
-	if wire.IsError(doc.Get("error")) {
-		return wire.Delta{}, wire.NewServerError(data)
 	}
 	var delta wire.Delta
 	if token := doc.Get("token"); token.IsObject() {

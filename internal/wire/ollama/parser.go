@@ -1,0 +1,81 @@
+package ollama
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/wire"
+)
+
+// parser reads both routes, streamed or not: a whole answer is a last line with all the text.
+type parser struct {
+	reply *wire.Reply
+}
+
+func (p parser) Event(_ string, data []byte) (wire.Delta, error) {
+	delta, err := p.Whole(string(data))
+	p.reply.Ended = p.reply.Complete
+	return delta, err
+}
+
+func (p parser) Whole(body string) (wire.Delta, error) {
+	doc, err := wire.ParseAnswer(body)
+	if err != nil {
+		return wire.Delta{}, err
+	}
+	done := doc.Get("done")
+	if !done.IsBool() {
+		return wire.Delta{}, &wire.MalformedError{Problem: "an object that does not say whether it is done", Input: body}
+	}
+	if done.Bool() {
+		if err := p.readEnd(doc); err != nil {
+			return wire.Delta{}, err
+		}
+	}
+	if message := doc.Get("message"); message.IsObject() {
+		return readOutput(message, "content"), nil
+	}
+	return readOutput(doc, "response"), nil
+}
+
+func readOutput(object gjson.Result, textKey string) (delta wire.Delta) {
+	object.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case textKey:
+			delta.Text = value.Str
+		case "thinking":
+			delta.Reasoning = value.Str
+		case "tool_calls":
+			delta.ToolCall = readCalls(value)
+		}
+		return true
+	})
+	return delta
+}
+
+func readCalls(calls gjson.Result) string {
+	var text strings.Builder
+	calls.ForEach(func(_, call gjson.Result) bool {
+		text.WriteString(call.Get("function.name").Str + call.Get("function.arguments").Raw)
+		return true
+	})
+	return text.String()
+}
+
+// readEnd leaves Cached unknown: prompt_eval_count includes cache hits, and no field tells them.
+func (p parser) readEnd(doc gjson.Result) error {
+	r := p.reply
+	r.FinishReason = doc.Get("done_reason").Str
+	if r.FinishReason == "load" || r.FinishReason == "unload" {
+		return &wire.ServerError{Message: "the server took the prompt for empty and generated nothing, with the done reason " + r.FinishReason}
+	}
+	wire.SetCount(&r.Usage.Input, doc.Get("prompt_eval_count"))
+	wire.SetCount(&r.Usage.Output, doc.Get("eval_count"))
+	wire.SetDuration(&r.Timings.Load, doc.Get("load_duration"), time.Nanosecond)
+	wire.SetDuration(&r.Timings.Prefill, doc.Get("prompt_eval_duration"), time.Nanosecond)
+	wire.SetDuration(&r.Timings.Decode, doc.Get("eval_duration"), time.Nanosecond)
+	r.Complete = true
+	return nil
+}

@@ -1,0 +1,158 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/wire"
+)
+
+// Responses is POST /v1/responses.
+type Responses struct{}
+
+type responsesBody struct {
+	Model           string `json:"model"`
+	Input           string `json:"input"`
+	MaxOutputTokens int    `json:"max_output_tokens,omitempty"`
+	IgnoreEOS       bool   `json:"ignore_eos,omitempty"`
+	Stream          bool   `json:"stream"`
+	Store           bool   `json:"store"` // left out, the server keeps every answer
+}
+
+func responsesRoute() wire.Route { return wire.Route{Path: "/responses", Versioned: true} }
+
+// Traits implements wire.Protocol.
+func (Responses) Traits() wire.Traits {
+	t := traits("openai-responses", responsesRoute())
+	t.LimitFields, t.Chat = []string{"max_output_tokens"}, true
+	return t
+}
+
+// Encode implements wire.Protocol.
+func (Responses) Encode(req wire.Request) (wire.Call, error) {
+	data, err := json.Marshal(responsesBody{
+		Model: req.Model, Input: req.Prompt, MaxOutputTokens: req.MaxTokens, IgnoreEOS: req.ForceLength, Stream: req.Stream,
+	})
+	return wire.Call{Route: responsesRoute(), Body: data}, err
+}
+
+// NewParser implements wire.Protocol.
+func (Responses) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
+	return &responsesParser{reply: reply}
+}
+
+type responsesParser struct {
+	reply                   *wire.Reply
+	sawOutput, sawReasoning bool
+}
+
+func (p *responsesParser) Event(name string, event []byte) (wire.Delta, error) {
+	data := string(event)
+	if wire.IsDone(data) {
+		p.reply.Ended = true
+		return wire.Delta{}, nil
+	}
+	doc, err := wire.ParseAnswer(data)
+	if err != nil {
+		return wire.Delta{}, err
+	}
+	var delta wire.Delta
+	switch kind := cmp.Or(doc.Get("type").Str, name); kind {
+	case "response.output_text.delta", "response.refusal.delta":
+		delta.Text = doc.Get("delta").Str
+	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
+		// Ollama streams the reasoning itself as a summary.
+		delta.Reasoning = doc.Get("delta").Str
+	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
+		delta.ToolCall = doc.Get("delta").Str
+	case "response.output_item.added":
+		delta.ToolCall = doc.Get("item.name").Str
+	case "response.created":
+		p.reply.ID = doc.Get("response.id").Str
+	case "response.completed", "response.incomplete", "response.failed":
+		p.reply.Ended = true
+		return p.finish(doc.Get("response"), strings.TrimPrefix(kind, "response."))
+	case "error":
+		return wire.Delta{}, wire.NewServerError(data)
+	}
+	p.note(delta)
+	return delta, nil
+}
+
+func (p *responsesParser) Whole(body string) (wire.Delta, error) {
+	doc, err := wire.ParseAnswer(body)
+	switch {
+	case err != nil:
+		return wire.Delta{}, err
+	case isFailure("object", doc.Get("object")):
+		return wire.Delta{}, wire.NewServerError(body)
+	case !doc.Get("output").Exists():
+		return wire.Delta{}, &wire.MalformedError{Problem: "a response with no output", Input: body}
+	}
+	return p.finish(doc, "completed")
+}
+
+func (p *responsesParser) note(delta wire.Delta) {
+	p.sawOutput = p.sawOutput || delta.IsOutput()
+	p.sawReasoning = p.sawReasoning || delta.Reasoning != ""
+}
+
+// finish reads the final response object, whose own status overrides the one given.
+// It returns the output, unless that has been streamed.
+func (p *responsesParser) finish(response gjson.Result, status string) (wire.Delta, error) {
+	status = cmp.Or(response.Get("status").Str, status)
+	switch {
+	case wire.IsError(response.Get("error")):
+		return wire.Delta{}, wire.NewServerError(response.Raw)
+	case status == "failed", status == "cancelled":
+		return wire.Delta{}, &wire.ServerError{Message: "the server gave up the answer, with the status " + status}
+	}
+	var delta wire.Delta
+	if !p.sawOutput {
+		delta = readOutput(response.Get("output"))
+		p.note(delta)
+	}
+	p.reply.ID = cmp.Or(p.reply.ID, response.Get("id").Str)
+
+	// When Ollama abandons an answer it calls it completed, with zero usage.
+	usage := response.Get("usage")
+	abandoned := usage.Get("input_tokens").Raw == "0" && usage.Get("output_tokens").Raw == "0"
+	if abandoned || (status != "completed" && status != "incomplete") {
+		return delta, nil
+	}
+	p.reply.FinishReason = cmp.Or(response.Get("incomplete_details.reason").Str, status)
+	p.reply.Complete = true
+	p.readUsage(usage)
+	return delta, nil
+}
+
+func (p *responsesParser) readUsage(usage gjson.Result) {
+	u := &p.reply.Usage
+	wire.SetCount(&u.Input, usage.Get("input_tokens"))
+	wire.SetCount(&u.Output, usage.Get("output_tokens"))
+	wire.SetCount(&u.Cached, usage.Get("input_tokens_details.cached_tokens"))
+	// The field is required, so engines that do not count reasoning say 0.
+	if reasoning := usage.Get("output_tokens_details.reasoning_tokens"); reasoning.Num > 0 || !p.sawReasoning {
+		wire.SetCount(&u.Reasoning, reasoning)
+	}
+}
+
+func readOutput(items gjson.Result) wire.Delta {
+	var text, reasoning, calls strings.Builder
+	items.ForEach(func(_, item gjson.Result) bool {
+		switch item.Get("type").Str {
+		case "message":
+			text.WriteString(wire.Join(item.Get("content"), "text", "refusal"))
+		case "reasoning":
+			reasoning.WriteString(cmp.Or(wire.Join(item.Get("content"), "text"), wire.Join(item.Get("summary"), "text")))
+		case "function_call", "custom_tool_call":
+			calls.WriteString(item.Get("name").Str + item.Get("arguments").Str + item.Get("input").Str)
+		}
+		return true
+	})
+	return wire.Delta{Text: text.String(), Reasoning: reasoning.String(), ToolCall: calls.String()}
+}
