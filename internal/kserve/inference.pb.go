@@ -751,11 +751,12 @@ type ModelConfig struct {
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Platform string                 `protobuf:"bytes,2,opt,name=platform,proto3" json:"platform,omitempty"`
 	// Above zero, a batch dimension comes before the dims of every tensor.
-	MaxBatchSize           int32                   `protobuf:"varint,4,opt,name=max_batch_size,json=maxBatchSize,proto3" json:"max_batch_size,omitempty"`
-	Input                  []*ModelInput           `protobuf:"bytes,5,rep,name=input,proto3" json:"input,omitempty"`
-	Output                 []*ModelOutput          `protobuf:"bytes,6,rep,name=output,proto3" json:"output,omitempty"`
-	Backend                string                  `protobuf:"bytes,17,opt,name=backend,proto3" json:"backend,omitempty"`
-	ModelTransactionPolicy *ModelTransactionPolicy `protobuf:"bytes,19,opt,name=model_transaction_policy,json=modelTransactionPolicy,proto3" json:"model_transaction_policy,omitempty"`
+	MaxBatchSize           int32                      `protobuf:"varint,4,opt,name=max_batch_size,json=maxBatchSize,proto3" json:"max_batch_size,omitempty"`
+	Input                  []*ModelInput              `protobuf:"bytes,5,rep,name=input,proto3" json:"input,omitempty"`
+	Output                 []*ModelOutput             `protobuf:"bytes,6,rep,name=output,proto3" json:"output,omitempty"`
+	Parameters             map[string]*ModelParameter `protobuf:"bytes,14,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Backend                string                     `protobuf:"bytes,17,opt,name=backend,proto3" json:"backend,omitempty"`
+	ModelTransactionPolicy *ModelTransactionPolicy    `protobuf:"bytes,19,opt,name=model_transaction_policy,json=modelTransactionPolicy,proto3" json:"model_transaction_policy,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -821,6 +822,13 @@ func (x *ModelConfig) GetInput() []*ModelInput {
 func (x *ModelConfig) GetOutput() []*ModelOutput {
 	if x != nil {
 		return x.Output
+	}
+	return nil
+}
+
+func (x *ModelConfig) GetParameters() map[string]*ModelParameter {
+	if x != nil {
+		return x.Parameters
 	}
 	return nil
 }
@@ -967,6 +975,50 @@ func (x *ModelOutput) GetDims() []int64 {
 	return nil
 }
 
+type ModelParameter struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	StringValue   string                 `protobuf:"bytes,1,opt,name=string_value,json=stringValue,proto3" json:"string_value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModelParameter) Reset() {
+	*x = ModelParameter{}
+	mi := &file_inference_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModelParameter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModelParameter) ProtoMessage() {}
+
+func (x *ModelParameter) ProtoReflect() protoreflect.Message {
+	mi := &file_inference_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModelParameter.ProtoReflect.Descriptor instead.
+func (*ModelParameter) Descriptor() ([]byte, []int) {
+	return file_inference_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ModelParameter) GetStringValue() string {
+	if x != nil {
+		return x.StringValue
+	}
+	return ""
+}
+
 type ModelTransactionPolicy struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Decoupled     bool                   `protobuf:"varint,1,opt,name=decoupled,proto3" json:"decoupled,omitempty"`
@@ -976,7 +1028,7 @@ type ModelTransactionPolicy struct {
 
 func (x *ModelTransactionPolicy) Reset() {
 	*x = ModelTransactionPolicy{}
-	mi := &file_inference_proto_msgTypes[16]
+	mi := &file_inference_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1040,7 @@ func (x *ModelTransactionPolicy) String() string {
 func (*ModelTransactionPolicy) ProtoMessage() {}
 
 func (x *ModelTransactionPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[16]
+	mi := &file_inference_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1053,7 @@ func (x *ModelTransactionPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelTransactionPolicy.ProtoReflect.Descriptor instead.
 func (*ModelTransactionPolicy) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{16}
+	return file_inference_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ModelTransactionPolicy) GetDecoupled() bool {
@@ -1021,7 +1073,7 @@ type RepositoryIndexRequest struct {
 
 func (x *RepositoryIndexRequest) Reset() {
 	*x = RepositoryIndexRequest{}
-	mi := &file_inference_proto_msgTypes[17]
+	mi := &file_inference_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1085,7 @@ func (x *RepositoryIndexRequest) String() string {
 func (*RepositoryIndexRequest) ProtoMessage() {}
 
 func (x *RepositoryIndexRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[17]
+	mi := &file_inference_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1098,7 @@ func (x *RepositoryIndexRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepositoryIndexRequest.ProtoReflect.Descriptor instead.
 func (*RepositoryIndexRequest) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{17}
+	return file_inference_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RepositoryIndexRequest) GetRepositoryName() string {
@@ -1072,7 +1124,7 @@ type RepositoryIndexResponse struct {
 
 func (x *RepositoryIndexResponse) Reset() {
 	*x = RepositoryIndexResponse{}
-	mi := &file_inference_proto_msgTypes[18]
+	mi := &file_inference_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1136,7 @@ func (x *RepositoryIndexResponse) String() string {
 func (*RepositoryIndexResponse) ProtoMessage() {}
 
 func (x *RepositoryIndexResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[18]
+	mi := &file_inference_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1149,7 @@ func (x *RepositoryIndexResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepositoryIndexResponse.ProtoReflect.Descriptor instead.
 func (*RepositoryIndexResponse) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{18}
+	return file_inference_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RepositoryIndexResponse) GetModels() []*ModelIndex {
@@ -1119,7 +1171,7 @@ type ModelIndex struct {
 
 func (x *ModelIndex) Reset() {
 	*x = ModelIndex{}
-	mi := &file_inference_proto_msgTypes[19]
+	mi := &file_inference_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1183,7 @@ func (x *ModelIndex) String() string {
 func (*ModelIndex) ProtoMessage() {}
 
 func (x *ModelIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[19]
+	mi := &file_inference_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1196,7 @@ func (x *ModelIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelIndex.ProtoReflect.Descriptor instead.
 func (*ModelIndex) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{19}
+	return file_inference_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ModelIndex) GetName() string {
@@ -1191,7 +1243,7 @@ type ModelInferRequest struct {
 
 func (x *ModelInferRequest) Reset() {
 	*x = ModelInferRequest{}
-	mi := &file_inference_proto_msgTypes[20]
+	mi := &file_inference_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1255,7 @@ func (x *ModelInferRequest) String() string {
 func (*ModelInferRequest) ProtoMessage() {}
 
 func (x *ModelInferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[20]
+	mi := &file_inference_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1268,7 @@ func (x *ModelInferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelInferRequest.ProtoReflect.Descriptor instead.
 func (*ModelInferRequest) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{20}
+	return file_inference_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ModelInferRequest) GetModelName() string {
@@ -1283,7 +1335,7 @@ type ModelInferResponse struct {
 
 func (x *ModelInferResponse) Reset() {
 	*x = ModelInferResponse{}
-	mi := &file_inference_proto_msgTypes[21]
+	mi := &file_inference_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1295,7 +1347,7 @@ func (x *ModelInferResponse) String() string {
 func (*ModelInferResponse) ProtoMessage() {}
 
 func (x *ModelInferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[21]
+	mi := &file_inference_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1308,7 +1360,7 @@ func (x *ModelInferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelInferResponse.ProtoReflect.Descriptor instead.
 func (*ModelInferResponse) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{21}
+	return file_inference_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ModelInferResponse) GetModelName() string {
@@ -1363,7 +1415,7 @@ type ModelStreamInferResponse struct {
 
 func (x *ModelStreamInferResponse) Reset() {
 	*x = ModelStreamInferResponse{}
-	mi := &file_inference_proto_msgTypes[22]
+	mi := &file_inference_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1427,7 @@ func (x *ModelStreamInferResponse) String() string {
 func (*ModelStreamInferResponse) ProtoMessage() {}
 
 func (x *ModelStreamInferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[22]
+	mi := &file_inference_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1440,7 @@ func (x *ModelStreamInferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelStreamInferResponse.ProtoReflect.Descriptor instead.
 func (*ModelStreamInferResponse) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{22}
+	return file_inference_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ModelStreamInferResponse) GetErrorMessage() string {
@@ -1419,7 +1471,7 @@ type InferTensor struct {
 
 func (x *InferTensor) Reset() {
 	*x = InferTensor{}
-	mi := &file_inference_proto_msgTypes[23]
+	mi := &file_inference_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1483,7 @@ func (x *InferTensor) String() string {
 func (*InferTensor) ProtoMessage() {}
 
 func (x *InferTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[23]
+	mi := &file_inference_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1496,7 @@ func (x *InferTensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferTensor.ProtoReflect.Descriptor instead.
 func (*InferTensor) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{23}
+	return file_inference_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *InferTensor) GetName() string {
@@ -1492,7 +1544,7 @@ type InferRequestedOutputTensor struct {
 
 func (x *InferRequestedOutputTensor) Reset() {
 	*x = InferRequestedOutputTensor{}
-	mi := &file_inference_proto_msgTypes[24]
+	mi := &file_inference_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1556,7 @@ func (x *InferRequestedOutputTensor) String() string {
 func (*InferRequestedOutputTensor) ProtoMessage() {}
 
 func (x *InferRequestedOutputTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[24]
+	mi := &file_inference_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1569,7 @@ func (x *InferRequestedOutputTensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferRequestedOutputTensor.ProtoReflect.Descriptor instead.
 func (*InferRequestedOutputTensor) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{24}
+	return file_inference_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *InferRequestedOutputTensor) GetName() string {
@@ -1550,7 +1602,7 @@ type InferTensorContents struct {
 
 func (x *InferTensorContents) Reset() {
 	*x = InferTensorContents{}
-	mi := &file_inference_proto_msgTypes[25]
+	mi := &file_inference_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1614,7 @@ func (x *InferTensorContents) String() string {
 func (*InferTensorContents) ProtoMessage() {}
 
 func (x *InferTensorContents) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[25]
+	mi := &file_inference_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1627,7 @@ func (x *InferTensorContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferTensorContents.ProtoReflect.Descriptor instead.
 func (*InferTensorContents) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{25}
+	return file_inference_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *InferTensorContents) GetBoolContents() []bool {
@@ -1650,7 +1702,7 @@ type InferParameter struct {
 
 func (x *InferParameter) Reset() {
 	*x = InferParameter{}
-	mi := &file_inference_proto_msgTypes[26]
+	mi := &file_inference_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1662,7 +1714,7 @@ func (x *InferParameter) String() string {
 func (*InferParameter) ProtoMessage() {}
 
 func (x *InferParameter) ProtoReflect() protoreflect.Message {
-	mi := &file_inference_proto_msgTypes[26]
+	mi := &file_inference_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1675,7 +1727,7 @@ func (x *InferParameter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferParameter.ProtoReflect.Descriptor instead.
 func (*InferParameter) Descriptor() ([]byte, []int) {
-	return file_inference_proto_rawDescGZIP(), []int{26}
+	return file_inference_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *InferParameter) GetParameterChoice() isInferParameter_ParameterChoice {
@@ -1804,15 +1856,21 @@ const file_inference_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\"E\n" +
 	"\x13ModelConfigResponse\x12.\n" +
-	"\x06config\x18\x01 \x01(\v2\x16.inference.ModelConfigR\x06config\"\xb7\x02\n" +
+	"\x06config\x18\x01 \x01(\v2\x16.inference.ModelConfigR\x06config\"\xd9\x03\n" +
 	"\vModelConfig\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bplatform\x18\x02 \x01(\tR\bplatform\x12$\n" +
 	"\x0emax_batch_size\x18\x04 \x01(\x05R\fmaxBatchSize\x12+\n" +
 	"\x05input\x18\x05 \x03(\v2\x15.inference.ModelInputR\x05input\x12.\n" +
-	"\x06output\x18\x06 \x03(\v2\x16.inference.ModelOutputR\x06output\x12\x18\n" +
+	"\x06output\x18\x06 \x03(\v2\x16.inference.ModelOutputR\x06output\x12F\n" +
+	"\n" +
+	"parameters\x18\x0e \x03(\v2&.inference.ModelConfig.ParametersEntryR\n" +
+	"parameters\x12\x18\n" +
 	"\abackend\x18\x11 \x01(\tR\abackend\x12[\n" +
-	"\x18model_transaction_policy\x18\x13 \x01(\v2!.inference.ModelTransactionPolicyR\x16modelTransactionPolicy\"\x82\x01\n" +
+	"\x18model_transaction_policy\x18\x13 \x01(\v2!.inference.ModelTransactionPolicyR\x16modelTransactionPolicy\x1aX\n" +
+	"\x0fParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.inference.ModelParameterR\x05value:\x028\x01\"\x82\x01\n" +
 	"\n" +
 	"ModelInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
@@ -1822,7 +1880,9 @@ const file_inference_proto_rawDesc = "" +
 	"\vModelOutput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
 	"\tdata_type\x18\x02 \x01(\x0e2\x13.inference.DataTypeR\bdataType\x12\x12\n" +
-	"\x04dims\x18\x03 \x03(\x03R\x04dims\"6\n" +
+	"\x04dims\x18\x03 \x03(\x03R\x04dims\"3\n" +
+	"\x0eModelParameter\x12!\n" +
+	"\fstring_value\x18\x01 \x01(\tR\vstringValue\"6\n" +
 	"\x16ModelTransactionPolicy\x12\x1c\n" +
 	"\tdecoupled\x18\x01 \x01(\bR\tdecoupled\"W\n" +
 	"\x16RepositoryIndexRequest\x12'\n" +
@@ -1951,7 +2011,7 @@ func file_inference_proto_rawDescGZIP() []byte {
 }
 
 var file_inference_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_inference_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_inference_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_inference_proto_goTypes = []any{
 	(DataType)(0),                      // 0: inference.DataType
 	(*ServerLiveRequest)(nil),          // 1: inference.ServerLiveRequest
@@ -1970,21 +2030,23 @@ var file_inference_proto_goTypes = []any{
 	(*ModelConfig)(nil),                // 14: inference.ModelConfig
 	(*ModelInput)(nil),                 // 15: inference.ModelInput
 	(*ModelOutput)(nil),                // 16: inference.ModelOutput
-	(*ModelTransactionPolicy)(nil),     // 17: inference.ModelTransactionPolicy
-	(*RepositoryIndexRequest)(nil),     // 18: inference.RepositoryIndexRequest
-	(*RepositoryIndexResponse)(nil),    // 19: inference.RepositoryIndexResponse
-	(*ModelIndex)(nil),                 // 20: inference.ModelIndex
-	(*ModelInferRequest)(nil),          // 21: inference.ModelInferRequest
-	(*ModelInferResponse)(nil),         // 22: inference.ModelInferResponse
-	(*ModelStreamInferResponse)(nil),   // 23: inference.ModelStreamInferResponse
-	(*InferTensor)(nil),                // 24: inference.InferTensor
-	(*InferRequestedOutputTensor)(nil), // 25: inference.InferRequestedOutputTensor
-	(*InferTensorContents)(nil),        // 26: inference.InferTensorContents
-	(*InferParameter)(nil),             // 27: inference.InferParameter
-	nil,                                // 28: inference.ModelInferRequest.ParametersEntry
-	nil,                                // 29: inference.ModelInferResponse.ParametersEntry
-	nil,                                // 30: inference.InferTensor.ParametersEntry
-	nil,                                // 31: inference.InferRequestedOutputTensor.ParametersEntry
+	(*ModelParameter)(nil),             // 17: inference.ModelParameter
+	(*ModelTransactionPolicy)(nil),     // 18: inference.ModelTransactionPolicy
+	(*RepositoryIndexRequest)(nil),     // 19: inference.RepositoryIndexRequest
+	(*RepositoryIndexResponse)(nil),    // 20: inference.RepositoryIndexResponse
+	(*ModelIndex)(nil),                 // 21: inference.ModelIndex
+	(*ModelInferRequest)(nil),          // 22: inference.ModelInferRequest
+	(*ModelInferResponse)(nil),         // 23: inference.ModelInferResponse
+	(*ModelStreamInferResponse)(nil),   // 24: inference.ModelStreamInferResponse
+	(*InferTensor)(nil),                // 25: inference.InferTensor
+	(*InferRequestedOutputTensor)(nil), // 26: inference.InferRequestedOutputTensor
+	(*InferTensorContents)(nil),        // 27: inference.InferTensorContents
+	(*InferParameter)(nil),             // 28: inference.InferParameter
+	nil,                                // 29: inference.ModelConfig.ParametersEntry
+	nil,                                // 30: inference.ModelInferRequest.ParametersEntry
+	nil,                                // 31: inference.ModelInferResponse.ParametersEntry
+	nil,                                // 32: inference.InferTensor.ParametersEntry
+	nil,                                // 33: inference.InferRequestedOutputTensor.ParametersEntry
 }
 var file_inference_proto_depIdxs = []int32{
 	11, // 0: inference.ModelMetadataResponse.inputs:type_name -> inference.TensorMetadata
@@ -1992,46 +2054,48 @@ var file_inference_proto_depIdxs = []int32{
 	14, // 2: inference.ModelConfigResponse.config:type_name -> inference.ModelConfig
 	15, // 3: inference.ModelConfig.input:type_name -> inference.ModelInput
 	16, // 4: inference.ModelConfig.output:type_name -> inference.ModelOutput
-	17, // 5: inference.ModelConfig.model_transaction_policy:type_name -> inference.ModelTransactionPolicy
-	0,  // 6: inference.ModelInput.data_type:type_name -> inference.DataType
-	0,  // 7: inference.ModelOutput.data_type:type_name -> inference.DataType
-	20, // 8: inference.RepositoryIndexResponse.models:type_name -> inference.ModelIndex
-	28, // 9: inference.ModelInferRequest.parameters:type_name -> inference.ModelInferRequest.ParametersEntry
-	24, // 10: inference.ModelInferRequest.inputs:type_name -> inference.InferTensor
-	25, // 11: inference.ModelInferRequest.outputs:type_name -> inference.InferRequestedOutputTensor
-	29, // 12: inference.ModelInferResponse.parameters:type_name -> inference.ModelInferResponse.ParametersEntry
-	24, // 13: inference.ModelInferResponse.outputs:type_name -> inference.InferTensor
-	22, // 14: inference.ModelStreamInferResponse.infer_response:type_name -> inference.ModelInferResponse
-	30, // 15: inference.InferTensor.parameters:type_name -> inference.InferTensor.ParametersEntry
-	26, // 16: inference.InferTensor.contents:type_name -> inference.InferTensorContents
-	31, // 17: inference.InferRequestedOutputTensor.parameters:type_name -> inference.InferRequestedOutputTensor.ParametersEntry
-	27, // 18: inference.ModelInferRequest.ParametersEntry.value:type_name -> inference.InferParameter
-	27, // 19: inference.ModelInferResponse.ParametersEntry.value:type_name -> inference.InferParameter
-	27, // 20: inference.InferTensor.ParametersEntry.value:type_name -> inference.InferParameter
-	27, // 21: inference.InferRequestedOutputTensor.ParametersEntry.value:type_name -> inference.InferParameter
-	1,  // 22: inference.GRPCInferenceService.ServerLive:input_type -> inference.ServerLiveRequest
-	3,  // 23: inference.GRPCInferenceService.ServerReady:input_type -> inference.ServerReadyRequest
-	5,  // 24: inference.GRPCInferenceService.ServerMetadata:input_type -> inference.ServerMetadataRequest
-	7,  // 25: inference.GRPCInferenceService.ModelReady:input_type -> inference.ModelReadyRequest
-	9,  // 26: inference.GRPCInferenceService.ModelMetadata:input_type -> inference.ModelMetadataRequest
-	12, // 27: inference.GRPCInferenceService.ModelConfig:input_type -> inference.ModelConfigRequest
-	18, // 28: inference.GRPCInferenceService.RepositoryIndex:input_type -> inference.RepositoryIndexRequest
-	21, // 29: inference.GRPCInferenceService.ModelInfer:input_type -> inference.ModelInferRequest
-	21, // 30: inference.GRPCInferenceService.ModelStreamInfer:input_type -> inference.ModelInferRequest
-	2,  // 31: inference.GRPCInferenceService.ServerLive:output_type -> inference.ServerLiveResponse
-	4,  // 32: inference.GRPCInferenceService.ServerReady:output_type -> inference.ServerReadyResponse
-	6,  // 33: inference.GRPCInferenceService.ServerMetadata:output_type -> inference.ServerMetadataResponse
-	8,  // 34: inference.GRPCInferenceService.ModelReady:output_type -> inference.ModelReadyResponse
-	10, // 35: inference.GRPCInferenceService.ModelMetadata:output_type -> inference.ModelMetadataResponse
-	13, // 36: inference.GRPCInferenceService.ModelConfig:output_type -> inference.ModelConfigResponse
-	19, // 37: inference.GRPCInferenceService.RepositoryIndex:output_type -> inference.RepositoryIndexResponse
-	22, // 38: inference.GRPCInferenceService.ModelInfer:output_type -> inference.ModelInferResponse
-	23, // 39: inference.GRPCInferenceService.ModelStreamInfer:output_type -> inference.ModelStreamInferResponse
-	31, // [31:40] is the sub-list for method output_type
-	22, // [22:31] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	29, // 5: inference.ModelConfig.parameters:type_name -> inference.ModelConfig.ParametersEntry
+	18, // 6: inference.ModelConfig.model_transaction_policy:type_name -> inference.ModelTransactionPolicy
+	0,  // 7: inference.ModelInput.data_type:type_name -> inference.DataType
+	0,  // 8: inference.ModelOutput.data_type:type_name -> inference.DataType
+	21, // 9: inference.RepositoryIndexResponse.models:type_name -> inference.ModelIndex
+	30, // 10: inference.ModelInferRequest.parameters:type_name -> inference.ModelInferRequest.ParametersEntry
+	25, // 11: inference.ModelInferRequest.inputs:type_name -> inference.InferTensor
+	26, // 12: inference.ModelInferRequest.outputs:type_name -> inference.InferRequestedOutputTensor
+	31, // 13: inference.ModelInferResponse.parameters:type_name -> inference.ModelInferResponse.ParametersEntry
+	25, // 14: inference.ModelInferResponse.outputs:type_name -> inference.InferTensor
+	23, // 15: inference.ModelStreamInferResponse.infer_response:type_name -> inference.ModelInferResponse
+	32, // 16: inference.InferTensor.parameters:type_name -> inference.InferTensor.ParametersEntry
+	27, // 17: inference.InferTensor.contents:type_name -> inference.InferTensorContents
+	33, // 18: inference.InferRequestedOutputTensor.parameters:type_name -> inference.InferRequestedOutputTensor.ParametersEntry
+	17, // 19: inference.ModelConfig.ParametersEntry.value:type_name -> inference.ModelParameter
+	28, // 20: inference.ModelInferRequest.ParametersEntry.value:type_name -> inference.InferParameter
+	28, // 21: inference.ModelInferResponse.ParametersEntry.value:type_name -> inference.InferParameter
+	28, // 22: inference.InferTensor.ParametersEntry.value:type_name -> inference.InferParameter
+	28, // 23: inference.InferRequestedOutputTensor.ParametersEntry.value:type_name -> inference.InferParameter
+	1,  // 24: inference.GRPCInferenceService.ServerLive:input_type -> inference.ServerLiveRequest
+	3,  // 25: inference.GRPCInferenceService.ServerReady:input_type -> inference.ServerReadyRequest
+	5,  // 26: inference.GRPCInferenceService.ServerMetadata:input_type -> inference.ServerMetadataRequest
+	7,  // 27: inference.GRPCInferenceService.ModelReady:input_type -> inference.ModelReadyRequest
+	9,  // 28: inference.GRPCInferenceService.ModelMetadata:input_type -> inference.ModelMetadataRequest
+	12, // 29: inference.GRPCInferenceService.ModelConfig:input_type -> inference.ModelConfigRequest
+	19, // 30: inference.GRPCInferenceService.RepositoryIndex:input_type -> inference.RepositoryIndexRequest
+	22, // 31: inference.GRPCInferenceService.ModelInfer:input_type -> inference.ModelInferRequest
+	22, // 32: inference.GRPCInferenceService.ModelStreamInfer:input_type -> inference.ModelInferRequest
+	2,  // 33: inference.GRPCInferenceService.ServerLive:output_type -> inference.ServerLiveResponse
+	4,  // 34: inference.GRPCInferenceService.ServerReady:output_type -> inference.ServerReadyResponse
+	6,  // 35: inference.GRPCInferenceService.ServerMetadata:output_type -> inference.ServerMetadataResponse
+	8,  // 36: inference.GRPCInferenceService.ModelReady:output_type -> inference.ModelReadyResponse
+	10, // 37: inference.GRPCInferenceService.ModelMetadata:output_type -> inference.ModelMetadataResponse
+	13, // 38: inference.GRPCInferenceService.ModelConfig:output_type -> inference.ModelConfigResponse
+	20, // 39: inference.GRPCInferenceService.RepositoryIndex:output_type -> inference.RepositoryIndexResponse
+	23, // 40: inference.GRPCInferenceService.ModelInfer:output_type -> inference.ModelInferResponse
+	24, // 41: inference.GRPCInferenceService.ModelStreamInfer:output_type -> inference.ModelStreamInferResponse
+	33, // [33:42] is the sub-list for method output_type
+	24, // [24:33] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_inference_proto_init() }
@@ -2039,7 +2103,7 @@ func file_inference_proto_init() {
 	if File_inference_proto != nil {
 		return
 	}
-	file_inference_proto_msgTypes[26].OneofWrappers = []any{
+	file_inference_proto_msgTypes[27].OneofWrappers = []any{
 		(*InferParameter_BoolParam)(nil),
 		(*InferParameter_Int64Param)(nil),
 		(*InferParameter_StringParam)(nil),
@@ -2052,7 +2116,7 @@ func file_inference_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_inference_proto_rawDesc), len(file_inference_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
