@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -15,11 +16,12 @@ import (
 
 // simOptions holds the flags of the sim command.
 type simOptions struct {
-	listen    string
-	logFile   string
-	realistic bool
-	faults    []string
-	engine    sim.Config
+	listen     string
+	grpcListen string
+	logFile    string
+	realistic  bool
+	faults     []string
+	engine     sim.Config
 }
 
 func newSimCommand() *cobra.Command {
@@ -27,11 +29,13 @@ func newSimCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sim",
 		Short: "Serve a simulated LLM engine with known timing",
-		Long: `Serve a simulated LLM engine over the OpenAI and TGI protocols.
+		Long: `Serve a simulated LLM engine over every protocol that tokenmeter speaks. With
+--engine it poses as one real engine, with its routes and quirks.
 
 By default the engine is ideal: --ttft and --itl hold at any load and prompt
 length. Other flags add prefill cost, batching, a queue and faults.`,
 		Example: `  tokenmeter sim --ttft 200ms --itl 20ms
+  tokenmeter sim --engine ollama
   tokenmeter sim --realistic --fault http-503=0.1 --log timing.jsonl`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return options.run(cmd) },
@@ -44,6 +48,7 @@ length. Other flags add prefill cost, batching, a queue and faults.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&options.listen, "listen", "127.0.0.1:8000", "serve on `ADDR`; port 0 picks a free one")
+	flags.StringVar(&options.grpcListen, "grpc-listen", "", "also serve Triton's gRPC on a port of its own, at `ADDR`")
 	flags.BoolVar(&options.realistic, "realistic", false, "start from an engine with prefill cost, batching, a queue and jitter")
 	addSimEngineFlags(flags, &options.engine)
 	flags.StringArrayVar(&options.faults, "fault", nil, "inject `KIND=SHARE`, repeatable: "+strings.Join(kinds, ", "))
@@ -53,6 +58,7 @@ length. Other flags add prefill cost, batching, a queue and faults.`,
 
 // addSimEngineFlags binds flags to cfg, whose values are their defaults.
 func addSimEngineFlags(flags *pflag.FlagSet, cfg *sim.Config) {
+	flags.StringVar(&cfg.Engine, "engine", cfg.Engine, "pose as the engine `NAME`: "+strings.Join(sim.Engines(), ", "))
 	flags.StringVarP(&cfg.Model, "model", "m", cfg.Model, "the model's `NAME`")
 	flags.StringVar(&cfg.APIKey, "api-key", cfg.APIKey, "require `KEY` as a bearer token")
 	flags.DurationVar(&cfg.TTFT, "ttft", cfg.TTFT, "time to the first token, besides queueing and prefill")
@@ -94,6 +100,9 @@ func (o *simOptions) config(given *pflag.FlagSet) (sim.Config, error) {
 			cfg.MaxQueue = 0
 		}
 	}
+	if o.grpcListen != "" && cfg.Validate() == nil && !cfg.ServesGRPC() {
+		return cfg, fmt.Errorf("--grpc-listen is for Triton's gRPC, which %s lacks; use --engine triton, or no --engine", cfg.Engine)
+	}
 	for _, text := range o.faults {
 		fault, err := sim.ParseFault(text)
 		if err != nil {
@@ -109,15 +118,18 @@ func (o *simOptions) run(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return usageError(err)
 	}
-	if _, err := net.ResolveTCPAddr("tcp", o.listen); err != nil {
-		return usageError(fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8000: %w", err))
-	}
 	// Listening comes first, so that a second server cannot empty the first one's log.
-	listener, err := sim.Listen(cmd.Context(), o.listen)
+	listener, err := listenForSim(cmd.Context(), "--listen", o.listen)
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
+		return err
 	}
 	defer func() { _ = listener.Close() }() // Serve closes it too, if it gets to run
+	if o.grpcListen != "" {
+		if cfg.GRPCListener, err = listenForSim(cmd.Context(), "--grpc-listen", o.grpcListen); err != nil {
+			return err
+		}
+		defer func() { _ = cfg.GRPCListener.Close() }()
+	}
 
 	if o.logFile != "" {
 		file, createErr := os.Create(o.logFile)
@@ -135,6 +147,22 @@ func (o *simOptions) run(cmd *cobra.Command) (err error) {
 	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "http://%s\n", listener.Addr()); err != nil {
 		return err
 	}
+	if cfg.GRPCListener != nil {
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "grpc://%s\n", cfg.GRPCListener.Addr()); err != nil {
+			return err
+		}
+	}
 	cmd.PrintErrf("Simulating the model %q: base TTFT %v, %v a token. Press Ctrl-C to stop.\n", cfg.Model, cfg.TTFT, cfg.ITL)
 	return server.Serve(cmd.Context(), listener)
+}
+
+func listenForSim(ctx context.Context, flag, address string) (net.Listener, error) {
+	if _, err := net.ResolveTCPAddr("tcp", address); err != nil {
+		return nil, usageError(fmt.Errorf("%s takes HOST:PORT, such as 127.0.0.1:8000: %w", flag, err))
+	}
+	listener, err := sim.Listen(ctx, address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
+	}
+	return listener, nil
 }

@@ -1,6 +1,9 @@
 package sim
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // vocabulary holds the words of every answer, each padded to wordWidth. None
 // needs escaping in JSON, and each is one token.
@@ -24,9 +27,9 @@ type answer struct {
 }
 
 func planAnswer(cfg *Config, req *request) answer {
-	a := answer{tokens: req.maxTokens, wording: hashStart}
-	if cfg.StopAfter > 0 && cfg.StopAfter < a.tokens && !req.ignoreEOS {
-		a.tokens, a.stopped = cfg.StopAfter, true
+	a := answer{tokens: req.maxTokens, wording: hashTokens(req.prompt)}
+	if end := max(cfg.StopAfter, req.minTokens); cfg.StopAfter > 0 && end < a.tokens && !req.ignoreEOS {
+		a.tokens, a.stopped = end, true
 	}
 	if req.canReason {
 		a.reasoning = min(cfg.ReasoningTokens, a.tokens-1)
@@ -34,14 +37,11 @@ func planAnswer(cfg *Config, req *request) answer {
 	if cfg.HideReasoning {
 		a.hidden = a.reasoning
 	}
-	for _, t := range req.prompt {
-		a.wording = mix(a.wording, uint64(t))
-	}
 	return a
 }
 
 // tokenID returns the place of token i in the vocabulary. The same prompt always
-// gets the same words.
+// gets the same words, with or without the chat template.
 func (a answer) tokenID(i int) int {
 	hash := mix(a.wording, uint64(i))
 	hash = mix(hash, hash>>32)
@@ -61,3 +61,27 @@ func (a answer) appendText(buf []byte, from, to int) []byte {
 }
 
 func (a answer) text(from, to int) string { return string(a.appendText(nil, from, to)) }
+
+// appendIDs adds the ids of the tokens in [from, to), with commas between them.
+func (a answer) appendIDs(buf []byte, from, to int) []byte {
+	for i := from; i < to; i++ {
+		if i > from {
+			buf = append(buf, ',')
+		}
+		buf = appendInt(buf, a.tokenID(i))
+	}
+	return buf
+}
+
+// showsReasoning reports whether the answer has reasoning that is sent.
+func (a answer) showsReasoning() bool { return a.reasoning > a.hidden }
+
+// ending chooses between a protocol's words for the two ways to finish.
+func (a answer) ending(stopped, atLimit string) string {
+	if a.stopped {
+		return stopped
+	}
+	return atLimit
+}
+
+func appendInt(buf []byte, n int) []byte { return strconv.AppendInt(buf, int64(n), 10) }

@@ -5,20 +5,21 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 )
 
 // Config describes the simulated engine. A zero turns an effect or a limit off.
 type Config struct {
-	// Engine names the real engine to pose as. Empty is plain sim, which serves
-	// every protocol.
+	// Engine names the real engine to pose as, one of Engines. Empty is plain sim,
+	// which serves every protocol.
 	Engine string
 	// GRPCListener, if set, is an extra port that serves only gRPC, as Triton's does.
 	GRPCListener net.Listener
 
 	// Model is the name of the one model served.
 	Model string
-	// APIKey, if set, is required as a bearer token on every route but /health.
+	// APIKey, if set, is required on every route but the health checks.
 	APIKey string
 
 	// TTFT is the time to the first token, besides queueing and prefill.
@@ -94,6 +95,12 @@ func DemoConfig() Config {
 	return cfg
 }
 
+// ServesGRPC reports whether the engine has Triton's gRPC service.
+func (c Config) ServesGRPC() bool {
+	posing, _ := findPersona(c.Engine)
+	return posing.grpc
+}
+
 // maxDelay keeps a delay times a token count far from overflowing a Duration.
 const maxDelay = 10 * time.Minute
 
@@ -138,6 +145,9 @@ func (c Config) Validate() error {
 		return errors.New("max-queue needs max-batch: without a batch limit nothing queues")
 	case c.HideReasoning && c.ReasoningTokens == 0:
 		return errors.New("hide-reasoning needs reasoning-tokens: there is no reasoning to hide")
+	}
+	if _, found := findPersona(c.Engine); !found {
+		return fmt.Errorf("unknown engine %q; choose from %s", c.Engine, strings.Join(Engines(), ", "))
 	}
 	return validateFaults(c.Faults)
 }

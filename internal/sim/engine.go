@@ -20,12 +20,26 @@ const (
 type request struct {
 	prompt    []token
 	maxTokens int // zero if not given
+	minTokens int
 	ignoreEOS bool
 	stream    bool
 
 	canReason    bool // the protocol has a place for reasoning
 	singleTokens bool // an event cannot hold several tokens
+	skipsCache   bool
+	embeds       bool // the first token stands for the vectors, and is not output
+	overflow     overflow
+	framing      *framing // nil for the usual server-sent events
 }
+
+// overflow is what becomes of a request whose output would not fit in the context.
+type overflow int
+
+const (
+	overflowRefused   overflow = iota
+	overflowShortened          // the answer ends where the context does
+	overflowAllowed            // the protocol has dealt with the prompt, and the answer runs on
+)
 
 // engine decides when each token exists. It knows nothing of protocols or HTTP.
 type engine struct {
@@ -57,9 +71,10 @@ type generation struct {
 	queued       time.Duration
 	produced     int
 	due          time.Time // when the latest token was scheduled to exist
+	firstToken   time.Time // likewise the first, hidden or not
 
 	engine   *engine
-	prompt   []token
+	prompt   []token // nil if it skips the cache
 	perEvent int
 	ticket   *ticket
 	running  bool
@@ -90,6 +105,9 @@ func (e *engine) plan(req *request, arrived time.Time) (*generation, *apiError) 
 	if req.singleTokens {
 		g.perEvent = 1
 	}
+	if req.skipsCache {
+		g.prompt = nil
+	}
 	return g, nil
 }
 
@@ -107,7 +125,10 @@ func (e *engine) fit(req *request) *apiError {
 		return newError(errInvalid, "the prompt is empty")
 	case req.maxTokens > maxOutputTokens:
 		return newError(errInvalid, "%d output tokens were asked for; the limit is %d", req.maxTokens, maxOutputTokens)
-	case limit > 0 && input+req.maxTokens > limit:
+	case limit == 0 || input+req.maxTokens <= limit || req.overflow == overflowAllowed:
+	case req.overflow == overflowShortened && input < limit:
+		req.maxTokens = limit - input
+	default:
 		return newError(errContextLength, "%d input and %d output tokens exceed the context length of %d",
 			input, req.maxTokens, limit)
 	}
@@ -131,8 +152,10 @@ func (g *generation) start(ctx context.Context) error {
 	}
 	g.running = true
 	e.running.Add(1)
-	g.cachedTokens = e.cache.use(g.prompt)
-	g.prompt = nil
+	if g.prompt != nil {
+		g.cachedTokens = e.cache.use(g.prompt)
+		g.prompt = nil
+	}
 
 	if e.cfg.PrefillPerToken == 0 {
 		return nil
@@ -165,17 +188,31 @@ func (g *generation) next(ctx context.Context) (step, error) {
 		s = step{from: g.produced, to: g.produced + count}
 		cost = time.Duration(count) * perToken
 	}
+	jitter := 0.0
 	if cfg.Jitter > 0 {
-		cost += time.Duration(float64(cost) * cfg.Jitter * (2*g.random.Float64() - 1))
+		jitter = cfg.Jitter * (2*g.random.Float64() - 1)
 	}
-	if err := g.spend(ctx, cost); err != nil {
+	if g.produced == 0 {
+		g.firstToken = g.due.Add(vary(cfg.TTFT, jitter))
+	}
+	if err := g.spend(ctx, vary(cost, jitter)); err != nil {
 		return step{}, err
 	}
 	g.produced = s.to
 	return s, nil
 }
 
+func vary(d time.Duration, fraction float64) time.Duration {
+	return d + time.Duration(float64(d)*fraction)
+}
+
 func (g *generation) complete() bool { return g.produced == g.tokens }
+
+// The queue, the prefill and the decoding add up to the total. As in real engines,
+// the prefill includes the first token.
+func (g *generation) prefillTime() time.Duration { return g.firstToken.Sub(g.arrived) - g.queued }
+func (g *generation) decodeTime() time.Duration  { return g.due.Sub(g.firstToken) }
+func (g *generation) totalTime() time.Duration   { return g.due.Sub(g.arrived) }
 
 // release gives up the request's place.
 func (g *generation) release() {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -14,6 +15,7 @@ type exchange struct {
 	conn     *stampedConn
 	chunked  bool // HTTP/1.0 has no chunks
 	protocol protocol
+	manners  manners
 	arrived  time.Time
 	timing   Timing
 }
@@ -23,6 +25,7 @@ func newExchange(w http.ResponseWriter, r *http.Request, p protocol, id string) 
 	conn := r.Context().Value(connKey{}).(*stampedConn)
 	arrival := conn.takeArrival()
 	w.Header().Set("X-Request-Id", id)
+	w.Header().Set("X-Tokenmeter-Sim", "1")
 	return &exchange{
 		w:        w,
 		control:  http.NewResponseController(w),
@@ -55,7 +58,7 @@ func (x *exchange) generate(ctx context.Context, e *engine, body []byte) {
 	defer g.release()
 
 	if req.stream {
-		x.timing.Outcome = x.stream(ctx, g, render)
+		x.timing.Outcome = x.stream(ctx, g, render, req.framing)
 	} else {
 		x.timing.Outcome = x.answerWhole(ctx, g, render)
 	}
@@ -64,7 +67,9 @@ func (x *exchange) generate(ctx context.Context, e *engine, body []byte) {
 		x.hangUp()
 	}
 	x.timing.CachedTokens = g.cachedTokens
-	x.timing.OutputTokens = g.produced
+	if !req.embeds {
+		x.timing.OutputTokens = g.produced
+	}
 	x.timing.ReasoningTokens = min(g.reasoning, g.produced)
 	x.timing.QueueMS = milliseconds(g.queued)
 }
@@ -92,18 +97,19 @@ func (x *exchange) answerWhole(ctx context.Context, g *generation, render render
 		return OutcomeFailed
 	}
 	body := render.whole(x.w.Header(), g)
+	contentType := cmp.Or(x.w.Header().Get("Content-Type"), contentTypeJSON)
 	switch g.fault {
 	case FaultMalformed:
-		x.sendWhole(http.StatusOK, contentTypeJSON, body[:len(body)/2])
+		x.sendWhole(http.StatusOK, contentType, body[:len(body)/2])
 		return OutcomeFailed
 	case FaultCut:
 		x.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-		x.begin(http.StatusOK, contentTypeJSON)
+		x.begin(http.StatusOK, contentType)
 		x.send(body[:len(body)/2])
 		x.hangUp()
 		return OutcomeFailed
 	}
-	if !x.sendWhole(http.StatusOK, contentTypeJSON, body) {
+	if !x.sendWhole(http.StatusOK, contentType, body) {
 		return OutcomeCancelled
 	}
 	return OutcomeOK

@@ -41,6 +41,12 @@ func (g *gate) join() *ticket {
 	return t
 }
 
+func (g *gate) hasLine() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.waiting.Len() > 0
+}
+
 // wait returns when a request that was ready at the given time got its place.
 func (t *ticket) wait(ctx context.Context, ready time.Time) (time.Time, error) {
 	select {

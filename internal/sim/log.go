@@ -16,7 +16,7 @@ type Outcome string
 const (
 	OutcomeOK        Outcome = "ok"        // the whole answer was sent
 	OutcomeRefused   Outcome = "refused"   // an error was sent before generation began
-	OutcomeFailed    Outcome = "failed"    // an injected fault broke the answer
+	OutcomeFailed    Outcome = "failed"    // a fault or a quirk broke the answer
 	OutcomeCancelled Outcome = "cancelled" // the client left, or the server stopped
 )
 

@@ -2,86 +2,121 @@ package sim
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
 const openAIDone = "data: [DONE]\n\n"
 
 // openAI is what the OpenAI routes have in common.
-type openAI struct{ cfg *Config }
+type openAI struct{ *site }
 
 // openAIOptions holds the fields that chat and completion requests share.
 type openAIOptions struct {
 	Model         string `json:"model"`
 	MaxTokens     *int   `json:"max_tokens"`
+	MinTokens     int    `json:"min_tokens"`
 	Choices       *int   `json:"n"`
 	IgnoreEOS     bool   `json:"ignore_eos"`
+	CachePrompt   *bool  `json:"cache_prompt"`
 	Stream        bool   `json:"stream"`
 	StreamOptions *struct {
 		IncludeUsage bool `json:"include_usage"`
+		Continuous   bool `json:"continuous_usage_stats"`
 	} `json:"stream_options"`
 }
 
+// decode reads a request, and refuses the fields that a strict engine would.
+func (p openAI) decode(body []byte, into any) *apiError {
+	if p.onlyFields != nil {
+		var given map[string]skipped
+		if err := decodeJSON(body, &given); err != nil {
+			return err
+		}
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			if !slices.Contains(p.onlyFields, name) {
+				return newError(errInvalid, "the field %.100q is not supported", name)
+			}
+		}
+	}
+	return decodeJSON(body, into)
+}
+
+// skipped is a JSON value that is of no interest.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
 func (p openAI) request(options *openAIOptions) (request, *apiError) {
+	if err := p.checkModel(options.Model); err != nil {
+		return request{}, err
+	}
 	switch {
-	case options.Model != "" && options.Model != p.cfg.Model:
-		return request{}, newError(errNoModel, "the model %.100q does not exist; this server has %q", options.Model, p.cfg.Model)
 	case options.Choices != nil && *options.Choices != 1:
 		return request{}, newError(errInvalid, "n is %d; only 1 is supported", *options.Choices)
 	case options.StreamOptions != nil && !options.Stream:
 		return request{}, newError(errInvalid, "stream_options needs stream to be true")
 	}
-	limit, err := tokenLimit("max_tokens", options.MaxTokens)
-	return request{maxTokens: limit, ignoreEOS: options.IgnoreEOS, stream: options.Stream}, err
-}
-
-func (openAI) refuse(err *apiError, _ bool) refusal {
-	return refusal{err.status(), contentTypeJSON, encodeJSON(openAIError(err))}
-}
-
-// appendError ends with [DONE], as vLLM and SGLang do after an error.
-func (openAI) appendError(buf []byte, err *apiError) []byte {
-	return append(appendEvent(buf, openAIError(err)), openAIDone...)
-}
-
-func openAIError(err *apiError) object {
-	fields := object{"message": err.message, "type": "invalid_request_error", "param": nil, "code": nil}
-	switch err.kind {
-	case errContextLength:
-		fields["code"] = "context_length_exceeded"
-	case errUnauthorized:
-		fields["code"] = "invalid_api_key"
-	case errNoModel:
-		fields["code"], fields["param"] = "model_not_found", "model"
-	case errRateLimited:
-		fields["type"], fields["code"] = "rate_limit_error", "rate_limit_exceeded"
-	case errOverloaded, errUnavailable, errInternal, errGeneration:
-		fields["type"] = "server_error"
+	req := request{
+		stream:       options.Stream,
+		ignoreEOS:    options.IgnoreEOS && p.readsIgnoreEOS,
+		skipsCache:   isFalse(options.CachePrompt) && p.readsCachePrompt,
+		singleTokens: p.singleTokens,
 	}
-	return object{"error": fields}
+	if p.readsMinTokens {
+		req.minTokens = options.MinTokens
+	}
+	var err *apiError
+	req.maxTokens, err = tokenLimit("max_tokens", options.MaxTokens)
+	return req, err
 }
 
-func (p openAI) models(created time.Time) []byte {
-	model := object{"id": p.cfg.Model, "object": "model", "created": created.Unix(), "owned_by": "tokenmeter-sim"}
-	if p.cfg.ContextTokens > 0 {
-		model["max_model_len"] = p.cfg.ContextTokens
-	}
-	return encodeJSON(object{"object": "list", "data": []object{model}})
-}
+// isFalse reads a switch that is on unless it is given.
+func isFalse(flag *bool) bool { return flag != nil && !*flag }
+
+func (p openAI) refuse(err *apiError, stream bool) refusal { return p.errors.refuse(err, stream) }
+
+func (p openAI) appendError(buf []byte, err *apiError) []byte { return p.errors.appendError(buf, err) }
+
+// usageStyle is where a stream carries its counts.
+type usageStyle int
+
+const (
+	usageOnRequest  usageStyle = iota // in a last chunk with no choices
+	usageContinuous                   // on request in every chunk too
+	usageZeroFirst                    // on request, after chunks that each count zero
+	usageOnFinish                     // always, beside the finish reason
+	usageNever
+)
 
 // openAIEnvelope is the part of a response that surrounds its one choice.
 type openAIEnvelope struct {
+	*quirks
 	// head is rendered once, and runs up to the value of "choices".
-	head      []byte
-	withUsage bool
+	head       []byte
+	usageStyle usageStyle
+	withUsage  bool
+	omitCounts bool // even those among an engine's timings
 }
 
-func (p openAI) envelope(options *openAIOptions, id, objectName string) openAIEnvelope {
-	usageDue := !options.Stream || options.StreamOptions != nil && options.StreamOptions.IncludeUsage
+func (p openAI) envelope(options *openAIOptions, id, objectName string, style usageStyle) openAIEnvelope {
+	asked := options.StreamOptions != nil && options.StreamOptions.IncludeUsage
+	if style == usageContinuous && (!asked || !options.StreamOptions.Continuous) {
+		style = usageOnRequest
+	}
+	usageDue := !options.Stream || style == usageOnFinish || asked && style != usageNever
+
+	head := fmt.Appendf(nil, `{"id":%q,"object":%q,"created":%d,"model":%s,`, id, objectName, time.Now().Unix(), encodeJSON(p.cfg.Model))
+	if p.fingerprint != "" {
+		head = fmt.Appendf(head, `"system_fingerprint":%q,`, p.fingerprint)
+	}
 	return openAIEnvelope{
-		head: fmt.Appendf(nil, `{"id":%q,"object":%q,"created":%d,"model":%s,"choices":`,
-			id, objectName, time.Now().Unix(), encodeJSON(p.cfg.Model)),
-		withUsage: usageDue && !p.cfg.OmitUsage,
+		quirks:     &p.quirks,
+		head:       append(head, `"choices":`...),
+		usageStyle: style,
+		withUsage:  usageDue && !p.cfg.OmitUsage,
+		omitCounts: p.cfg.OmitUsage,
 	}
 }
 
@@ -92,46 +127,70 @@ func (e openAIEnvelope) beginChunk(buf []byte) []byte {
 	return append(buf, `[{"index":0,`...)
 }
 
-func (openAIEnvelope) endChunk(buf []byte) []byte {
-	return append(buf, `,"logprobs":null,"finish_reason":null}]}`+"\n\n"...)
+// endChunk takes a nil generation for a chunk that precedes the output.
+func (e openAIEnvelope) endChunk(buf []byte, g *generation) []byte {
+	buf = append(buf, `,"logprobs":null,"finish_reason":null}]`...)
+	switch {
+	case !e.withUsage || g == nil:
+	case e.usageStyle == usageContinuous:
+		buf = appendRunningUsage(buf, g.inputTokens, g.produced)
+	case e.usageStyle == usageZeroFirst:
+		buf = appendRunningUsage(buf, 0, 0)
+	}
+	return append(buf, "}\n\n"...)
+}
+
+func appendRunningUsage(buf []byte, input, output int) []byte {
+	buf = appendInt(append(buf, `,"usage":{"prompt_tokens":`...), input)
+	buf = appendInt(append(buf, `,"completion_tokens":`...), output)
+	buf = appendInt(append(buf, `,"total_tokens":`...), input+output)
+	return append(buf, '}')
 }
 
 // appendEnd adds the finish reason, beside the given empty output, then the usage
 // and [DONE].
 func (e openAIEnvelope) appendEnd(buf []byte, g *generation, noOutput string) []byte {
-	buf = fmt.Appendf(e.beginChunk(buf), `%s,"logprobs":null,"finish_reason":%q}]}`+"\n\n", noOutput, openAIFinishReason(g))
-	if e.withUsage {
-		buf = fmt.Appendf(buf, `data: %s[],"usage":%s}`+"\n\n", e.head, openAIUsage(g))
+	buf = fmt.Appendf(e.beginChunk(buf), `%s,"logprobs":null,"finish_reason":%q}]`, noOutput, openAIFinishReason(g))
+	if e.withUsage && e.usageStyle != usageOnFinish {
+		buf = fmt.Appendf(buf, "}\n\ndata: %s[]", e.head)
 	}
-	return append(buf, openAIDone...)
+	return append(e.appendTotals(buf, g, true), "\n\n"+openAIDone...)
 }
 
 // body renders a response that is not streamed. Its choice has output under key.
 func (e openAIEnvelope) body(g *generation, key string, output any) []byte {
 	choice := object{"index": 0, key: output, "logprobs": nil, "finish_reason": openAIFinishReason(g)}
-	body := fmt.Appendf(nil, "%s[%s]", e.head, encodeJSON(choice))
+	return e.appendTotals(fmt.Appendf(nil, "%s[%s]", e.head, encodeJSON(choice)), g, false)
+}
+
+// appendTotals closes a response's last object with its counts and timings.
+func (e openAIEnvelope) appendTotals(buf []byte, g *generation, stream bool) []byte {
+	totals := object{}
 	if e.withUsage {
-		body = fmt.Appendf(body, `,"usage":%s`, openAIUsage(g))
+		totals["usage"] = e.usage(g)
 	}
-	return append(body, '}')
+	if e.addTotals != nil && !e.omitCounts {
+		e.addTotals(totals, g, stream)
+	}
+	if len(totals) == 0 {
+		return append(buf, '}')
+	}
+	return appendMembers(append(buf, ','), totals)
 }
 
-func openAIFinishReason(g *generation) string {
-	if g.stopped {
-		return "stop"
-	}
-	return "length"
-}
+func openAIFinishReason(g *generation) string { return g.ending("stop", "length") }
 
-func openAIUsage(g *generation) []byte {
-	usage := object{
-		"prompt_tokens":         g.inputTokens,
-		"completion_tokens":     g.tokens,
-		"total_tokens":          g.inputTokens + g.tokens,
-		"prompt_tokens_details": object{"cached_tokens": g.cachedTokens},
+func (e openAIEnvelope) usage(g *generation) object {
+	usage := bareUsage(g)
+	if !e.hidesCache {
+		usage["prompt_tokens_details"] = object{"cached_tokens": g.cachedTokens}
 	}
-	if g.reasoning > 0 {
+	if g.reasoning > 0 && e.countsReasoning {
 		usage["completion_tokens_details"] = object{"reasoning_tokens": g.reasoning}
 	}
-	return encodeJSON(usage)
+	return usage
+}
+
+func bareUsage(g *generation) object {
+	return object{"prompt_tokens": g.inputTokens, "completion_tokens": g.tokens, "total_tokens": g.inputTokens + g.tokens}
 }

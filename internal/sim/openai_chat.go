@@ -8,39 +8,53 @@ type openAIChat struct{ openAI }
 func (p openAIChat) parse(body []byte, id string) (request, renderer, *apiError) {
 	var fields struct {
 		openAIOptions
-		MaxCompletionTokens *int `json:"max_completion_tokens"`
-		Messages            []struct {
-			Content any `json:"content"`
-		} `json:"messages"`
+		MaxCompletionTokens *int      `json:"max_completion_tokens"`
+		Messages            []message `json:"messages"`
 	}
-	if err := decodeJSON(body, &fields); err != nil {
+	if err := p.decode(body, &fields); err != nil {
 		return request{}, nil, err
 	}
 	req, err := p.request(&fields.openAIOptions)
-	if err == nil && fields.MaxCompletionTokens != nil {
+	if err == nil && fields.MaxCompletionTokens != nil && !p.onlyMaxTokens {
 		req.maxTokens, err = tokenLimit("max_completion_tokens", fields.MaxCompletionTokens)
 	}
 	if err != nil {
 		return req, nil, err
 	}
-	if len(fields.Messages) == 0 {
-		return req, nil, newError(errInvalid, "messages must hold at least one message")
+	texts, err := conversation(nil, fields.Messages)
+	if err != nil {
+		return req, nil, err
 	}
-
-	var texts []string
-	for i, message := range fields.Messages {
-		var ok bool
-		if texts, ok = appendContent(texts, message.Content); !ok {
-			return req, nil, newError(errInvalid, "messages[%d].content must be a string or a list of parts", i)
-		}
-	}
-	req.prompt, req.canReason = chatTokens(texts), true
+	p.setPrompt(&req, chatTokens(texts))
+	req.canReason = p.reasoningKey != ""
 
 	objectName := "chat.completion"
 	if req.stream {
 		objectName = "chat.completion.chunk"
 	}
-	return req, chatRenderer{p.envelope(&fields.openAIOptions, id, objectName)}, nil
+	return req, chatRenderer{p.envelope(&fields.openAIOptions, id, objectName, p.chatUsage)}, nil
+}
+
+// message is one turn of a conversation, in any protocol.
+type message struct {
+	Content any `json:"content"`
+}
+
+// conversation returns the texts of a system prompt, which may be nil, and the messages.
+func conversation(system any, messages []message) ([]string, *apiError) {
+	if len(messages) == 0 {
+		return nil, newError(errInvalid, "messages must hold at least one message")
+	}
+	texts, ok := appendContent(nil, system)
+	if !ok {
+		return nil, newError(errInvalid, "system must be a string or a list of parts")
+	}
+	for i, message := range messages {
+		if texts, ok = appendContent(texts, message.Content); !ok {
+			return nil, newError(errInvalid, "messages[%d].content must be a string or a list of parts", i)
+		}
+	}
+	return texts, nil
 }
 
 // appendContent adds the texts of a message. Other parts, such as images, are free.
@@ -71,17 +85,23 @@ type chatRenderer struct{ openAIEnvelope }
 // open sends the role long before the first token, so that a client which takes it
 // for output is plainly wrong.
 func (r chatRenderer) open(http.Header) []byte {
-	return r.endChunk(append(r.beginChunk(nil), `"delta":{"role":"assistant","content":""}`...))
+	if r.roleDelta == "" {
+		return nil
+	}
+	return r.endChunk(append(append(r.beginChunk(nil), `"delta":`...), r.roleDelta...), nil)
 }
 
 func (r chatRenderer) appendStep(buf []byte, g *generation, s step) []byte {
-	field := `"delta":{"content":"`
+	key := "content"
 	if s.from < g.reasoning {
-		field = `"delta":{"reasoning_content":"`
+		key = r.reasoningKey
 	}
-	buf = append(r.beginChunk(buf), field...)
-	buf = g.appendText(buf, s.from, s.to)
-	buf = r.endChunk(append(buf, `"}`...))
+	buf = append(r.beginChunk(buf), `"delta":{`...)
+	if r.roleDelta == "" {
+		buf = append(buf, `"role":"assistant",`...)
+	}
+	buf = appendTextField(buf, key, g, s)
+	buf = r.endChunk(append(buf, '}'), g)
 	if g.complete() {
 		buf = r.appendEnd(buf, g, `"delta":{}`)
 	}
@@ -90,8 +110,8 @@ func (r chatRenderer) appendStep(buf []byte, g *generation, s step) []byte {
 
 func (r chatRenderer) whole(_ http.Header, g *generation) []byte {
 	message := object{"role": "assistant", "content": g.text(g.reasoning, g.tokens)}
-	if g.reasoning > g.hidden {
-		message["reasoning_content"] = g.text(0, g.reasoning)
+	if g.showsReasoning() {
+		message[r.reasoningKey] = g.text(0, g.reasoning)
 	}
 	return r.body(g, "message", message)
 }

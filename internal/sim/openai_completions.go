@@ -13,18 +13,26 @@ func (p openAICompletions) parse(body []byte, id string) (request, renderer, *ap
 		openAIOptions
 		Prompt any `json:"prompt"`
 	}
-	if err := decodeJSON(body, &fields); err != nil {
+	if err := p.decode(body, &fields); err != nil {
 		return request{}, nil, err
 	}
 	req, err := p.request(&fields.openAIOptions)
 	if err != nil {
 		return req, nil, err
 	}
-	var ok bool
-	if req.prompt, ok = promptTokens(fields.Prompt); !ok {
-		return req, nil, newError(errInvalid, "prompt must be one text or one list of token ids")
+	prompt, ok := promptTokens(fields.Prompt)
+	if text, isText := fields.Prompt.(string); p.templatesCompletions {
+		prompt, ok = chatTokens([]string{text}), isText
 	}
-	return req, completionRenderer{p.envelope(&fields.openAIOptions, id, "text_completion")}, nil
+	if !ok {
+		return req, nil, badPrompt("prompt")
+	}
+	p.setPrompt(&req, prompt)
+	return req, completionRenderer{p.envelope(&fields.openAIOptions, id, "text_completion", p.completionUsage)}, nil
+}
+
+func badPrompt(field string) *apiError {
+	return newError(errInvalid, "%s must be one text or one list of token ids", field)
 }
 
 // promptTokens takes a text or a list of ids, bare or as a batch of one.
@@ -57,9 +65,7 @@ type completionRenderer struct{ openAIEnvelope }
 func (completionRenderer) open(http.Header) []byte { return nil }
 
 func (r completionRenderer) appendStep(buf []byte, g *generation, s step) []byte {
-	buf = append(r.beginChunk(buf), `"text":"`...)
-	buf = g.appendText(buf, s.from, s.to)
-	buf = r.endChunk(append(buf, '"'))
+	buf = r.endChunk(appendTextField(r.beginChunk(buf), "text", g, s), g)
 	if g.complete() {
 		buf = r.appendEnd(buf, g, `"text":""`)
 	}

@@ -30,6 +30,18 @@ type renderer interface {
 	whole(header http.Header, g *generation) []byte
 }
 
+// A starter is a renderer whose opening events must wait for the prefill, because
+// they count the cached tokens.
+type starter interface {
+	appendStart(buf []byte, g *generation) []byte
+}
+
+// A failer is a renderer whose stream fails with more than the protocol's appendError
+// knows, such as the output so far.
+type failer interface {
+	appendFailure(buf []byte, g *generation, err *apiError) []byte
+}
+
 // refusal is a complete response that holds an error.
 type refusal struct {
 	status      int
@@ -90,6 +102,12 @@ func (e *apiError) status() int {
 	}
 }
 
+// fromEngine reports whether the request got as far as the engine, by which time
+// some servers have begun their stream.
+func (e *apiError) fromEngine() bool {
+	return e.kind == errInvalid || e.kind == errContextLength || e.kind == errOverloaded
+}
+
 // object is a JSON object that is rendered once a request, not once a token.
 type object = map[string]any
 
@@ -122,6 +140,24 @@ func encodeJSON(value any) []byte {
 
 func appendEvent(buf []byte, value any) []byte {
 	return fmt.Appendf(buf, "data: %s\n\n", encodeJSON(value))
+}
+
+// reopenEvent makes room for more members at the end of an event's object.
+func reopenEvent(event []byte) []byte { return append(event[:len(event)-len("}\n\n")], ',') }
+
+// appendMembers ends an open JSON object with the members of another.
+func appendMembers(buf []byte, members any) []byte { return append(buf, encodeJSON(members)[1:]...) }
+
+// appendTextField adds a step's text, as a member of a JSON object.
+func appendTextField(buf []byte, key string, g *generation, s step) []byte {
+	buf = append(append(append(buf, '"'), key...), `":"`...)
+	return append(g.appendText(buf, s.from, s.to), '"')
+}
+
+// appendNamedEvent adds an event that has its type as its name too.
+func appendNamedEvent(buf []byte, name string, fields object) []byte {
+	fields["type"] = name
+	return appendEvent(fmt.Appendf(buf, "event: %s\n", name), fields)
 }
 
 // tokenLimit checks an optional limit on the output. It returns zero for none.

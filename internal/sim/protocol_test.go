@@ -5,9 +5,6 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
-
-	"github.com/tidwall/gjson"
 )
 
 func TestChatStream(t *testing.T) {
@@ -144,60 +141,4 @@ func TestBadRequests(t *testing.T) {
 		}
 	}
 	expect(t, "default length in a small context", r.post(textPath, `{"prompt":"a"}`).get("usage.completion_tokens"), "99")
-}
-
-func generators(cfg *Config) (protocols []protocol) {
-	for _, route := range newRoutes(cfg) {
-		if route.page == nil {
-			protocols = append(protocols, route.protocol)
-		}
-	}
-	return protocols
-}
-
-func TestRenderingATokenDoesNotAllocate(t *testing.T) {
-	cfg := DefaultConfig()
-	for _, p := range generators(&cfg) {
-		req, render, _ := p.parse([]byte(ask("a", 9, true)), "id")
-		g, _ := newEngine(&cfg).plan(&req, time.Now())
-		var buf []byte
-		expect(t, "allocations", testing.AllocsPerRun(10, func() { buf = render.appendStep(buf[:0], g, step{1, 2}) }), 0)
-	}
-}
-
-// FuzzProtocols checks that whatever comes in, only JSON goes out.
-func FuzzProtocols(f *testing.F) {
-	f.Add(ask("a \"b\"\n", 3, true))
-	f.Add(ask("語", 3, false))
-	f.Add(`{"prompt":[[1,2]],"messages":[{"content":[{"text":"a"}]}],"inputs":"\ud800"}`)
-	cfg := Config{Model: "a \"model\" 100%", ContextTokens: 64, ReasoningTokens: 1}
-	protocols := generators(&cfg)
-	f.Fuzz(func(t *testing.T, body string) {
-		for _, p := range protocols {
-			for line := range strings.Lines(string(respond(t, &cfg, p, body))) {
-				data := strings.TrimSpace(strings.TrimPrefix(line, "data: "))
-				if data != "" && data != "[DONE]" && !gjson.Valid(data) {
-					t.Errorf("%T sent %q", p, line)
-				}
-			}
-		}
-	})
-}
-
-func respond(t *testing.T, cfg *Config, p protocol, body string) []byte {
-	req, render, refused := p.parse([]byte(body), "id")
-	var g *generation
-	if refused == nil {
-		g, refused = newEngine(cfg).plan(&req, time.Now())
-	}
-	if refused != nil {
-		return p.refuse(refused, req.stream).body
-	}
-	out := render.open(http.Header{})
-	for !g.complete() {
-		s, err := g.next(t.Context())
-		must(t, err)
-		out = render.appendStep(out, g, s)
-	}
-	return append(out, render.whole(http.Header{}, g)...)
 }

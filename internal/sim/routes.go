@@ -1,41 +1,57 @@
 package sim
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"strings"
 	"time"
 )
 
 // maxBodyBytes leaves room for a prompt of a few million tokens.
 const maxBodyBytes = 32 << 20
 
-// route either generates, or serves a page.
+// noRoute is the key of the route that words the answer to an unknown one.
+const noRoute = ""
+
+// route generates, serves a page, or answers a query.
 type route struct {
-	protocol protocol      // for a page, it only words errors
-	page     func() []byte // JSON; nil on a route that generates
+	protocol protocol      // unless the route generates, it only words errors
+	page     func() []byte // JSON
+	query    func(body []byte) (any, *apiError)
+	// choose, if set, gives the protocol of one request.
+	choose func(r *http.Request, body []byte) protocol
+
 	idPrefix string
 	public   bool // it needs no API key
+	keys     keyPlaces
+	manners  manners
 }
 
+func (r *route) generates() bool { return r.page == nil && r.query == nil }
+
+// keyPlaces says where a route takes the API key, besides as a bearer token.
+type keyPlaces struct{ header, basic bool }
+
+// newRoutes returns the routes of the engine that cfg poses as, by method and path.
 func newRoutes(cfg *Config) map[string]route {
-	chat, completions := openAIChat{openAI{cfg}}, openAICompletions{openAI{cfg}}
-	started := time.Now()
-	models := func() []byte { return chat.models(started) }
-	health := func() []byte { return []byte(`{"status":"ok"}`) }
-	routes := map[string]route{
-		"GET /health":               {protocol: chat, idPrefix: "req", page: health, public: true},
-		"GET /v1/models":            {protocol: chat, idPrefix: "req", page: models},
-		"POST /v1/chat/completions": {protocol: chat, idPrefix: "chatcmpl"},
-		"POST /v1/completions":      {protocol: completions, idPrefix: "cmpl"},
-		"POST /generate":            {protocol: tgiGenerate, idPrefix: "req"},
-		"POST /generate_stream":     {protocol: tgiGenerateStream, idPrefix: "req"},
-		"POST /":                    {protocol: tgiRoot, idPrefix: "req"},
+	posing, _ := findPersona(cfg.Engine) // Validate has checked the name
+	s := &site{cfg: cfg, persona: posing, started: time.Now()}
+	routes := map[string]route{noRoute: {protocol: openAIChat{openAI{s}}}}
+	for _, group := range s.routes {
+		maps.Copy(routes, group(s))
 	}
-	maps.Copy(routes, tritonRoutes(cfg))
+	for name, r := range routes {
+		if r.protocol == nil {
+			r.protocol = routes[noRoute].protocol
+		}
+		r.idPrefix, r.manners = cmp.Or(r.idPrefix, "req"), s.manners
+		routes[name] = r
+	}
 	return routes
 }
 
@@ -45,14 +61,21 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	name := r.Method + " " + r.URL.Path
 	target, found := s.routes[name]
 	if !found {
-		target = route{protocol: openAIChat{}, idPrefix: "req"}
+		target = s.routes[noRoute]
 	}
 	body, err := readBody(w, r)
 	if err == nil && !target.public {
-		err = s.authorize(r)
+		err = s.authorize(r, target.keys)
+	}
+	if target.choose != nil {
+		target.protocol = target.choose(r, body)
+	}
+	if target.manners.server != "" {
+		w.Header().Set("Server", target.manners.server)
 	}
 	id := fmt.Sprintf("%s-%016x%016x", target.idPrefix, s.instance, s.responses.Add(1))
 	x := newExchange(w, r, target.protocol, id)
+	x.manners = target.manners
 
 	switch {
 	case !found:
@@ -61,10 +84,16 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		x.refuse(err, false)
 	case target.page != nil:
 		x.sendWhole(http.StatusOK, contentTypeJSON, target.page())
+	case target.query != nil:
+		if result, err := target.query(body); err != nil {
+			x.refuse(err, false)
+		} else {
+			x.sendWhole(http.StatusOK, contentTypeJSON, encodeJSON(result))
+		}
 	default:
 		x.generate(r.Context(), s.engine, body)
 	}
-	if found && target.page == nil {
+	if found && target.generates() {
 		s.log.add(&x.timing)
 	}
 }
@@ -80,9 +109,12 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *apiError) {
 	return body, nil
 }
 
-func (s *Server) authorize(r *http.Request) *apiError {
-	given, want := r.Header.Get("Authorization"), "Bearer "+s.cfg.APIKey
-	if s.cfg.APIKey == "" || subtle.ConstantTimeCompare([]byte(given), []byte(want)) == 1 {
+func (s *Server) authorize(r *http.Request, places keyPlaces) *apiError {
+	isKey := func(given string) bool { return subtle.ConstantTimeCompare([]byte(given), []byte(s.cfg.APIKey)) == 1 }
+	bearer, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	user, _, _ := r.BasicAuth()
+	if s.cfg.APIKey == "" || isBearer && isKey(bearer) ||
+		places.header && isKey(r.Header.Get("X-Api-Key")) || places.basic && isKey(user) {
 		return nil
 	}
 	return newError(errUnauthorized, "the API key is missing or wrong; send it as a bearer token")

@@ -11,12 +11,42 @@ const (
 	malformedEvent  = "data: {oops\n\n"
 	commentEvent    = ": still working\n\n"
 	commentInterval = time.Second
+	// maxBufferedBytes bounds what FaultBuffered holds back. A cumulative stream grows
+	// with the square of its length.
+	maxBufferedBytes = 256 << 20
+)
+
+// framing is what a stream needs to know of its format.
+type framing struct {
+	contentType string
+	malformed   string // an event that is not JSON
+	heartbeat   string // empty if the format has none
+}
+
+// manners is how an engine treats its streams and connections, on any route.
+type manners struct {
+	server  string // its Server header
+	opening opening
+	// closesAfterStream has the effect of FaultClose on every stream.
+	closesAfterStream bool
+	// yields ends a stream with a bare [DONE] as soon as another request waits.
+	yields bool
+}
+
+// opening is how much of a stream is sent before its first token exists.
+type opening int
+
+const (
+	opensAtOnce      opening = iota
+	opensWithHeaders         // the events before the output wait for it
+	opensLate                // so do the headers
 )
 
 // eventStream is a streamed response in progress.
 type eventStream struct {
 	*exchange
-	g *generation
+	g       *generation
+	framing *framing
 
 	unsent       []byte // reused from event to event
 	unsentEvents int    // how many in it hold output
@@ -26,15 +56,18 @@ type eventStream struct {
 	lastOutput   time.Time
 }
 
-func (x *exchange) stream(ctx context.Context, g *generation, render renderer) Outcome {
+func (x *exchange) stream(ctx context.Context, g *generation, render renderer, frames *framing) Outcome {
+	if frames == nil {
+		frames = &framing{contentTypeEvents, malformedEvent, commentEvent}
+	}
 	header := x.w.Header()
 	header.Set("Cache-Control", "no-cache")
-	if g.fault == FaultClose {
+	if g.fault == FaultClose || x.manners.closesAfterStream {
 		header.Set("Keep-Alive", "timeout=5, max=100")
 		x.conn.closeWhenIdle = true
 	}
-	s := eventStream{exchange: x, g: g, unsent: render.open(header)}
-	x.begin(http.StatusOK, contentTypeEvents)
+	s := eventStream{exchange: x, g: g, framing: frames, unsent: render.open(header)}
+	x.begin(http.StatusOK, frames.contentType)
 
 	outcome := s.run(ctx, render)
 	x.timing.TTFTMS = x.elapsed(s.firstOutput)
@@ -44,7 +77,7 @@ func (x *exchange) stream(ctx context.Context, g *generation, render renderer) O
 
 func (s *eventStream) run(ctx context.Context, render renderer) Outcome {
 	g := s.g
-	if !s.flush() || g.start(ctx) != nil {
+	if !s.open(ctx, render) {
 		return OutcomeCancelled
 	}
 	faultAt := g.fault.strikesAfter(g.answer)
@@ -53,8 +86,12 @@ func (s *eventStream) run(ctx context.Context, render renderer) Outcome {
 		if err != nil {
 			return OutcomeCancelled
 		}
+		if s.manners.yields && g.engine.batch.hasLine() {
+			g.produced = tokens.from
+			return s.fail([]byte(openAIDone))
+		}
 		if tokens.from <= faultAt && faultAt < tokens.to {
-			if outcome, ended := s.strike(ctx); ended {
+			if outcome, ended := s.strike(ctx, render); ended {
 				g.produced = tokens.from // these tokens are lost
 				return outcome
 			}
@@ -73,9 +110,24 @@ func (s *eventStream) run(ctx context.Context, render renderer) Outcome {
 	return OutcomeOK
 }
 
+// open waits through the queue and the prefill, and sends what may precede the output.
+func (s *eventStream) open(ctx context.Context, render renderer) bool {
+	early := s.manners.opening == opensAtOnce
+	if s.manners.opening == opensWithHeaders && s.g.fault != FaultBuffered && !s.sendEvents(nil) {
+		return false
+	}
+	if early && !s.flush() || s.g.start(ctx) != nil {
+		return false
+	}
+	if render, ok := render.(starter); ok {
+		s.unsent = render.appendStart(s.unsent, s.g)
+	}
+	return !early || s.flush()
+}
+
 // flush sends what has been rendered, and reports whether the client was there.
 func (s *eventStream) flush() bool {
-	if s.g.fault == FaultBuffered && !s.g.complete() {
+	if s.g.fault == FaultBuffered && !s.g.complete() && len(s.unsent) < maxBufferedBytes {
 		return true
 	}
 	if !s.sendEvents(s.unsent) {
@@ -100,6 +152,9 @@ func (s *eventStream) sendEvents(events []byte) bool {
 		s.headersSent = true
 		return s.send(events)
 	}
+	if len(events) == 0 {
+		return true // an empty chunk would end the body
+	}
 	s.chunk = strconv.AppendInt(s.chunk[:0], int64(len(events)), 16)
 	s.chunk = append(s.chunk, "\r\n"...)
 	s.chunk = append(s.chunk, events...)
@@ -109,21 +164,22 @@ func (s *eventStream) sendEvents(events []byte) bool {
 }
 
 // strike injects the request's fault, if it has one for the middle of a stream.
-func (s *eventStream) strike(ctx context.Context) (_ Outcome, ended bool) {
+func (s *eventStream) strike(ctx context.Context, render renderer) (_ Outcome, ended bool) {
 	switch s.g.fault {
 	case FaultErrorEvent:
-		if s.sendEvents(s.protocol.appendError(nil, workerDied())) {
-			s.timing.E2EMS = s.elapsed(s.conn.lastWrite)
+		if render, ok := render.(failer); ok {
+			return s.fail(render.appendFailure(nil, s.g, workerDied())), true
 		}
-		return OutcomeFailed, true
+		return s.fail(s.protocol.appendError(nil, workerDied())), true
 	case FaultCut:
+		s.flush()
 		s.hangUp()
 		return OutcomeFailed, true
 	case FaultHang:
 		s.hang(ctx)
 		return OutcomeCancelled, true
 	case FaultMalformed:
-		s.unsent = append(s.unsent, malformedEvent...)
+		s.unsent = append(s.unsent, s.framing.malformed...)
 	case FaultStall:
 		if s.g.spend(ctx, s.g.engine.cfg.Stall) != nil {
 			return OutcomeCancelled, true
@@ -132,9 +188,17 @@ func (s *eventStream) strike(ctx context.Context) (_ Outcome, ended bool) {
 	return "", false
 }
 
-// hang sends comments until the client leaves.
+// fail ends the stream with the given events.
+func (s *eventStream) fail(events []byte) Outcome {
+	if s.sendEvents(append(s.unsent, events...)) {
+		s.timing.E2EMS = s.elapsed(s.conn.lastWrite)
+	}
+	return OutcomeFailed
+}
+
+// hang sends heartbeats until the client leaves.
 func (s *eventStream) hang(ctx context.Context) {
-	for s.sendEvents([]byte(commentEvent)) {
+	for s.flush() && s.sendEvents([]byte(s.framing.heartbeat)) {
 		if s.g.spend(ctx, commentInterval) != nil {
 			return
 		}

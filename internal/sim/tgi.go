@@ -84,7 +84,7 @@ func (p *tgiParameters) validate(stream bool) *apiError {
 // is invalid or the queue is full.
 func (p tgi) refuse(err *apiError, stream bool) refusal {
 	status, body := tgiError(err)
-	if stream && (err.kind == errInvalid || err.kind == errContextLength || err.kind == errOverloaded) {
+	if stream && err.fromEngine() {
 		return refusal{http.StatusOK, contentTypeEvents, p.appendError(nil, err)}
 	}
 	return refusal{status, contentTypeJSON, encodeJSON(body)}
@@ -132,7 +132,7 @@ func (r *tgiRenderer) setComputeHeaders(header http.Header) {
 }
 
 func (r *tgiRenderer) appendStep(buf []byte, g *generation, s step) []byte {
-	buf = strconv.AppendInt(append(buf, `data: {"index":`...), int64(s.to), 10)
+	buf = appendInt(append(buf, `data: {"index":`...), s.to)
 	buf = appendTGIToken(append(buf, `,"token":`...), g, s.from)
 	if !g.complete() {
 		return append(buf, `,"generated_text":null,"details":null}`+"\n\n"...)
@@ -146,7 +146,7 @@ func (r *tgiRenderer) appendStep(buf []byte, g *generation, s step) []byte {
 }
 
 func (r *tgiRenderer) whole(header http.Header, g *generation) []byte {
-	total := g.due.Sub(g.arrived)
+	total := g.totalTime()
 	inference := total - g.queued
 	r.setComputeHeaders(header)
 	header.Set("X-Compute-Time", strconv.FormatFloat(total.Seconds(), 'f', -1, 64))
@@ -179,11 +179,7 @@ func (r *tgiRenderer) fullText(g *generation) []byte {
 }
 
 func tgiDetails(g *generation) object {
-	reason := "length"
-	if g.stopped {
-		reason = "eos_token"
-	}
-	return object{"finish_reason": reason, "generated_tokens": g.tokens, "seed": nil}
+	return object{"finish_reason": g.ending("eos_token", "length"), "generated_tokens": g.tokens, "seed": nil}
 }
 
 func tgiTokens(g *generation) json.RawMessage {
@@ -198,7 +194,7 @@ func tgiTokens(g *generation) json.RawMessage {
 }
 
 func appendTGIToken(buf []byte, g *generation, i int) []byte {
-	buf = strconv.AppendInt(append(buf, `{"id":`...), int64(g.tokenID(i)), 10)
+	buf = appendInt(append(buf, `{"id":`...), g.tokenID(i))
 	buf = g.appendText(append(buf, `,"text":"`...), i, i+1)
 	return append(buf, `","logprob":-0.6931472,"special":false}`...)
 }

@@ -1,6 +1,12 @@
 package sim
 
-import "unicode"
+import (
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 // token identifies a piece of a prompt. Only equality matters, for the cache.
 type token uint64
@@ -10,7 +16,8 @@ const (
 	// letters costs in proportion to its length.
 	maxWordLength = 24
 	// templateTokens is what the chat template adds to a request.
-	templateTokens = 8
+	templateTokens       = 8
+	templateToken  token = 0
 
 	// FNV-1a's constants, applied here to whole characters and tokens.
 	hashStart = 14695981039346656037
@@ -19,24 +26,44 @@ const (
 
 func mix(hash, value uint64) uint64 { return (hash ^ value) * hashPrime }
 
-// appendTokens adds a token for each word, punctuation mark and CJK character.
-func appendTokens(tokens []token, text string) []token {
-	wordLength := 0
-	for _, r := range text {
-		switch {
-		case unicode.IsSpace(r):
-			wordLength = 0
-		case !isWordPart(r):
-			tokens = append(tokens, token(mix(hashStart, uint64(r))))
-			wordLength = 0
-		default:
-			if wordLength%maxWordLength == 0 {
-				tokens = append(tokens, hashStart)
-			}
-			word := &tokens[len(tokens)-1]
-			*word = token(mix(uint64(*word), uint64(r)))
-			wordLength++
+// hashTokens is the same with and without the chat template.
+func hashTokens(tokens []token) uint64 {
+	hash := uint64(hashStart)
+	for _, t := range tokens {
+		if t != templateToken {
+			hash = mix(hash, uint64(t))
 		}
+	}
+	return hash
+}
+
+// scanTokens yields a token for each word, punctuation mark and CJK character, with
+// the offset at which it ends.
+func scanTokens(text string) iter.Seq2[token, int] {
+	return func(yield func(token, int) bool) {
+		for at := 0; at < len(text); {
+			r, size := utf8.DecodeRuneInString(text[at:])
+			at += size
+			if unicode.IsSpace(r) {
+				continue
+			}
+			hash := mix(hashStart, uint64(r))
+			for length, inWord := 1, isWordPart(r); inWord && length < maxWordLength; length++ {
+				r, size = utf8.DecodeRuneInString(text[at:])
+				if inWord = isWordPart(r); inWord {
+					hash, at = mix(hash, uint64(r)), at+size
+				}
+			}
+			if !yield(token(hash), at) {
+				return
+			}
+		}
+	}
+}
+
+func appendTokens(tokens []token, text string) []token {
+	for t := range scanTokens(text) {
+		tokens = append(tokens, t)
 	}
 	return tokens
 }
@@ -51,10 +78,15 @@ func isWordPart(r rune) bool {
 // chatTokens tokenizes a conversation's texts inside the chat template. Half of
 // the template leads, so a conversation that grows keeps its prefix.
 func chatTokens(texts []string) []token {
-	var halfTemplate [templateTokens / 2]token
-	tokens := append([]token(nil), halfTemplate[:]...)
+	halfTemplate := slices.Repeat([]token{templateToken}, templateTokens/2)
+	tokens := slices.Clone(halfTemplate)
 	for _, text := range texts {
 		tokens = appendTokens(tokens, text)
 	}
-	return append(tokens, halfTemplate[:]...)
+	return append(tokens, halfTemplate...)
+}
+
+// chatText writes the template out, as a text of as many tokens as chatTokens gives.
+func chatText(texts []string) string {
+	return "<user/>" + strings.Join(texts, "\n") + "<assistant/>"
 }
