@@ -1,6 +1,6 @@
 // Package sim is a simulated LLM server, and the reference clock that a client's
 // timing is judged against. So that the two cannot share a mistake, it imports no
-// other package of this module.
+// other package of this module but the generated stubs of Triton's gRPC service.
 //
 // The engine decides when each token exists, a protocol words it, and an exchange
 // sends it and notes the time.
@@ -17,9 +17,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
-// Server is a simulated engine behind HTTP/1.1.
+// Server is a simulated engine behind HTTP/1.1 and gRPC.
 type Server struct {
 	cfg    Config
 	engine *engine
@@ -43,15 +45,15 @@ func New(cfg Config) (*Server, error) {
 	return s, nil
 }
 
-// Serve answers requests until ctx ends. It then closes the listener and every
-// connection, completes the log, and returns nil. If the listener or the log
+// Serve answers requests until ctx ends. It then closes the listeners and every
+// connection, completes the log, and returns nil. If a listener or the log
 // fails, it stops in the same way and returns the cause. Call it once.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	var conns, background sync.WaitGroup
-	server := s.httpServer(ctx, &conns)
+	server, rpc := s.httpServer(ctx, &conns), s.grpcServer()
 	requestStamps(listener)
 
 	var logErr error
@@ -62,23 +64,35 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			cancel()
 		})
 	}
-	served := make(chan error, 1)
-	background.Go(func() {
-		served <- server.Serve(stampingListener{listener})
-		cancel()
-	})
+	var listeners errgroup.Group
+	accept := func(serve func(net.Listener) error, listener net.Listener) {
+		listeners.Go(func() error {
+			defer cancel()
+			if err := serve(listener); err != nil && ctx.Err() == nil {
+				return fmt.Errorf("accepting connections: %w", err)
+			}
+			return nil
+		})
+	}
+	if s.cfg.Engine == "" || s.cfg.Engine == tritonEngine {
+		prefaces := newPrefaceListener(ctx, listener.Addr())
+		server.Handler = prefaces.divert(server.Handler)
+		accept(rpc.Serve, prefaces)
+	}
+	if s.cfg.GRPCListener != nil {
+		requestStamps(s.cfg.GRPCListener)
+		accept(rpc.Serve, grpcListener{stampingListener{s.cfg.GRPCListener}, ctx})
+	}
+	accept(server.Serve, stampingListener{listener})
 
 	<-ctx.Done()
 	_ = server.Close() // it can only fail to close the listener, which is of no more use
-	serveErr := <-served
+	rpc.Stop()
+	serveErr := listeners.Wait()
 	conns.Wait()
 	close(drained)
 	background.Wait()
-
-	if errors.Is(serveErr, http.ErrServerClosed) {
-		return logErr
-	}
-	return errors.Join(fmt.Errorf("accepting connections: %w", serveErr), logErr)
+	return errors.Join(serveErr, logErr)
 }
 
 type connKey struct{}
@@ -101,7 +115,7 @@ func (s *Server) httpServer(ctx context.Context, conns *sync.WaitGroup) *http.Se
 				if conn.(*stampedConn).closeWhenIdle {
 					_ = conn.Close()
 				}
-			case http.StateClosed:
+			case http.StateClosed, http.StateHijacked:
 				conns.Done()
 			}
 		},

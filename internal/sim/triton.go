@@ -1,12 +1,55 @@
 package sim
 
-import "net/http"
+import (
+	"net/http"
+
+	"tokenmeter/internal/kserve"
+)
 
 // tritonRoutes returns Triton's HTTP routes, by method and path.
-func tritonRoutes(*Config) map[string]route {
-	empty := func() []byte { return nil }
-	return map[string]route{
-		http.MethodGet + " /v2/health/live":  {protocol: tgiGenerate, idPrefix: "req", page: empty, public: true},
-		http.MethodGet + " /v2/health/ready": {protocol: tgiGenerate, idPrefix: "req", page: empty, public: true},
+func tritonRoutes(cfg *Config) map[string]route {
+	models := tritonModels(cfg)
+	page := func(body []byte) route {
+		return route{protocol: tritonGenerate{}, idPrefix: "req", page: func() []byte { return body }}
+	}
+	health := page(nil)
+	health.public = true
+	routes := map[string]route{
+		"GET /v2":                   page(encodeJSON(tritonMetadata(cfg))),
+		"GET /v2/health/live":       health,
+		"GET /v2/health/ready":      health,
+		"POST /v2/repository/index": page(encodeJSON(models.index())),
+	}
+	for _, model := range models {
+		for _, version := range []string{"", "/versions/" + tritonModelVersion} {
+			path := " /v2/models/" + model.config.GetName() + version
+			get, post := http.MethodGet+path, http.MethodPost+path
+			routes[get] = page(encodeJSON(model.metadata()))
+			routes[get+"/ready"] = page(nil)
+			routes[get+"/config"] = page(encodeJSON(tritonConfigJSON(model.config)))
+			routes[post+"/generate"] = route{protocol: tritonGenerate{cfg, model, false}, idPrefix: "req"}
+			routes[post+"/generate_stream"] = route{protocol: tritonGenerate{cfg, model, true}, idPrefix: "req"}
+		}
+	}
+	return routes
+}
+
+// tritonConfigJSON differs from protobuf's JSON as Triton's does: dims are numbers.
+func tritonConfigJSON(config *kserve.ModelConfig) object {
+	var inputs, outputs []object
+	for _, t := range config.GetInput() {
+		inputs = append(inputs, object{"name": t.GetName(), "data_type": t.GetDataType().String(), "dims": t.GetDims(), "optional": t.GetOptional()})
+	}
+	for _, t := range config.GetOutput() {
+		outputs = append(outputs, object{"name": t.GetName(), "data_type": t.GetDataType().String(), "dims": t.GetDims()})
+	}
+	return object{
+		"name":                     config.GetName(),
+		"platform":                 config.GetPlatform(),
+		"backend":                  config.GetBackend(),
+		"max_batch_size":           config.GetMaxBatchSize(),
+		"input":                    inputs,
+		"output":                   outputs,
+		"model_transaction_policy": object{"decoupled": config.GetModelTransactionPolicy().GetDecoupled()},
 	}
 }
