@@ -41,14 +41,25 @@ func ParseObject(text string) (gjson.Result, error) {
 	return doc, err
 }
 
-// ParseAnswer is ParseObject for an event or body that may be a failure instead,
-// under the key "error".
+// ParseAnswer is ParseObject for an event or body that may be a failure instead.
 func ParseAnswer(text string) (gjson.Result, error) {
 	doc, err := ParseObject(text)
-	if err == nil && IsError(doc.Get("error")) {
-		return gjson.Result{}, NewServerError(text)
+	if err != nil {
+		return doc, err
 	}
+	doc.ForEach(func(key, value gjson.Result) bool {
+		if IsFailure(key.Str, value) {
+			err = NewServerError(text)
+		}
+		return err == nil
+	})
 	return doc, err
+}
+
+// IsFailure reports whether a top-level field makes its object an error, nested as
+// OpenAI has it or flat as SGLang does.
+func IsFailure(key string, value gjson.Result) bool {
+	return (key == "error" && IsError(value)) || (key == "object" && value.Str == "error")
 }
 
 // IsDone reports whether an event is OpenAI's end marker, which many engines have

@@ -3,10 +3,8 @@ package openai_test
 import (
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/wire/openai"
@@ -15,34 +13,20 @@ import (
 
 type result = wiretest.Result
 
-func usage(input, output int) wire.Usage { return wire.Usage{Input: &input, Output: &output} }
-
-func cachedUsage(input, cached, output int) wire.Usage {
-	return wire.Usage{Input: &input, Cached: &cached, Output: &output}
-}
-
-// micros returns timings from microseconds.
-func micros(prefill, decode int) wire.Timings {
-	return wire.Timings{Prefill: new(time.Duration(prefill) * time.Microsecond), Decode: new(time.Duration(decode) * time.Microsecond)}
-}
+var (
+	usage       = wiretest.Usage
+	cachedUsage = wiretest.CachedUsage
+	micros      = wiretest.Micros
+)
 
 func readCapture(t testing.TB, name string) (int, http.Header, string) {
 	t.Helper()
-	capture, err := os.ReadFile(filepath.Join("testdata", name+".txt"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return wiretest.ParseCapture(t, capture)
+	return wiretest.ReadCapture(t, os.DirFS("testdata"), name)
 }
 
 func captures(t testing.TB, results map[string]result) []wiretest.Case {
 	t.Helper()
-	var cases []wiretest.Case
-	for name, want := range results {
-		_, header, body := readCapture(t, name)
-		cases = append(cases, wiretest.Case{Name: name, Header: header, Body: body, Want: want})
-	}
-	return cases
+	return wiretest.Captures(t, os.DirFS("testdata"), results)
 }
 
 const sixWords = " operations wi expression oper defined keyword"

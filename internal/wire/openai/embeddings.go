@@ -61,7 +61,7 @@ func (p embeddingsParser) Whole(body string) (wire.Delta, error) {
 		case "usage":
 			wire.SetPositiveCount(&p.reply.Usage.Input, value.Get("prompt_tokens"))
 		default:
-			failed = failed || isFailure(key.Str, value)
+			failed = failed || wire.IsFailure(key.Str, value)
 		}
 		return true
 	})

@@ -128,16 +128,10 @@ func (c *chunk) readObject(doc gjson.Result) {
 				c.timingsKey, c.timings = key.Str, value
 			}
 		default:
-			c.hasFailure = c.hasFailure || isFailure(key.Str, value)
+			c.hasFailure = c.hasFailure || wire.IsFailure(key.Str, value)
 		}
 		return true
 	})
-}
-
-// isFailure reports whether a top-level field makes its object an error, nested as
-// OpenAI has it or flat as SGLang does.
-func isFailure(key string, value gjson.Result) bool {
-	return (key == "error" && wire.IsError(value)) || (key == "object" && value.Str == "error")
 }
 
 func (c *chunk) keepUsage(usage gjson.Result) {

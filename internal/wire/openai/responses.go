@@ -88,8 +88,6 @@ func (p *responsesParser) Whole(body string) (wire.Delta, error) {
 	switch {
 	case err != nil:
 		return wire.Delta{}, err
-	case isFailure("object", doc.Get("object")):
-		return wire.Delta{}, wire.NewServerError(body)
 	case !doc.Get("output").Exists():
 		return wire.Delta{}, &wire.MalformedError{Problem: "a response with no output", Input: body}
 	}

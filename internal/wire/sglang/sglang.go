@@ -103,10 +103,8 @@ func (p *parser) read(data string) (s step, err error) {
 			s.ids = value
 		case "meta_info":
 			s.meta = value
-		case "error":
-			failed = failed || wire.IsError(value)
-		case "object":
-			failed = failed || value.Str == "error"
+		default:
+			failed = failed || wire.IsFailure(key.Str, value)
 		}
 		return true
 	})

@@ -50,7 +50,7 @@ func (t *textStream) decide(s step) mode {
 	case len(s.text) > len(t.last):
 		t.growth++
 	}
-	// Under --stream-output, older builds send only the new ids beside all the text.
+	// Some older builds send only the new ids beside all the text.
 	// Text that keeps extending itself gives them away.
 	const beyondChance = 2
 	if t.growth >= beyondChance {

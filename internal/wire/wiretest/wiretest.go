@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/wire"
 )
@@ -37,6 +37,7 @@ type Result struct {
 	Finish                    string
 	Usage                     wire.Usage
 	Timings                   wire.Timings
+	Vectors                   int
 	Outcome                   Outcome
 	Message                   string // the server's words, or the problem of a malformed response
 }
@@ -74,6 +75,43 @@ func Run(t *testing.T, p wire.Protocol, cases []Case) {
 	}
 }
 
+// RunCuts checks that a body is no success if it is cut anywhere before its first
+// mention of end, the mark of a finished answer.
+func RunCuts(t *testing.T, p wire.Protocol, body, end string) {
+	t.Helper()
+	before, _, found := strings.Cut(body, end)
+	if !found {
+		t.Fatalf("the body has no %s", end)
+	}
+	for at := range len(before) + 1 {
+		if got := decode(p, nil, []byte(body[:at])); got.Outcome != Truncated && got.Outcome != Malformed {
+			t.Fatalf("cut after %q: outcome %q, want truncated or malformed", body[:at], got.Outcome)
+		}
+	}
+}
+
+// CheckEncode checks the call for a request, and that the protocol's traits are true of it.
+func CheckEncode(t *testing.T, p wire.Protocol, req wire.Request, path, body string) {
+	t.Helper()
+	call, err := wire.Build(p, req, nil)
+	if err != nil || call.Route.Path != path || string(call.Body) != body {
+		t.Fatalf("got %s %s, %v\nwant %s %s", call.Route.Path, call.Body, err, path, body)
+	}
+	traits := p.Traits()
+	if !slices.Contains(traits.Routes, call.Route) {
+		t.Errorf("%s does not list its route %+v", traits.Name, call.Route)
+	}
+	for field, want := range map[string]bool{traits.StreamField: req.Stream, traits.ForceField: req.ForceLength} {
+		if got := gjson.Get(body, field); field != "" && got.Bool() != want {
+			t.Errorf("%s is %q, want %t", field, got.Raw, want)
+		}
+	}
+	holdsLimit := func(field string) bool { return gjson.Get(body, field).Int() == int64(req.MaxTokens) }
+	if !traits.Embeds && !slices.ContainsFunc(traits.LimitFields, holdsLimit) {
+		t.Errorf("none of %q holds the limit", traits.LimitFields)
+	}
+}
+
 // Fuzz checks, from the cases' bodies on, that no body panics, gives an error of
 // no known kind, or decodes differently in pieces.
 func Fuzz(f *testing.F, p wire.Protocol, seeds []Case) {
@@ -99,28 +137,6 @@ func Events(payloads ...string) string {
 
 // Lines frames each payload as a line.
 func Lines(payloads ...string) string { return strings.Join(payloads, "\n") + "\n" }
-
-// ParseCapture splits the output of curl -i. net/http cannot read it, because curl
-// removes the chunk framing and keeps the header that announces it.
-func ParseCapture(t testing.TB, capture []byte) (status int, header http.Header, body string) {
-	t.Helper()
-	head, body, found := strings.Cut(string(capture), "\r\n\r\n")
-	lines := strings.Split(head, "\r\n")
-	words := strings.Fields(lines[0])
-	if !found || len(words) < 2 {
-		t.Fatalf("not an HTTP response: %.80q", capture)
-	}
-	status, err := strconv.Atoi(words[1])
-	if err != nil {
-		t.Fatal(err)
-	}
-	header = http.Header{}
-	for _, line := range lines[1:] {
-		name, value, _ := strings.Cut(line, ":")
-		header.Add(name, strings.TrimSpace(value))
-	}
-	return status, header, body
-}
 
 // A transcript adds to a Result the details that must also agree between splits.
 type transcript struct {
@@ -155,6 +171,7 @@ func decode(p wire.Protocol, header http.Header, pieces ...[]byte) transcript {
 	got.Reply = *decoder.Reply()
 	got.Whole = !decoder.Streamed() && len(got.Deltas) > 0
 	got.Finish, got.Usage, got.Timings = got.Reply.FinishReason, got.Reply.Usage, got.Reply.Timings
+	got.Vectors = got.Reply.Vectors
 	return got
 }
 
