@@ -6,7 +6,12 @@ import (
 	"strings"
 
 	"tokenmeter/internal/wire"
+	"tokenmeter/internal/wire/anthropic"
+	"tokenmeter/internal/wire/llamacpp"
+	"tokenmeter/internal/wire/llmengine"
+	"tokenmeter/internal/wire/ollama"
 	"tokenmeter/internal/wire/openai"
+	"tokenmeter/internal/wire/sglang"
 	"tokenmeter/internal/wire/tgi"
 )
 
@@ -22,7 +27,15 @@ func protocols() []wire.Protocol {
 	return []wire.Protocol{
 		openai.Chat{},
 		openai.Completions{},
+		openai.Responses{},
+		openai.Embeddings{},
+		anthropic.Messages{},
 		tgi.Protocol{},
+		sglang.Protocol{},
+		llamacpp.Protocol{},
+		ollama.Chat{},
+		ollama.Generate{},
+		llmengine.Protocol{},
 	}
 }
 
