@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"context"
 	"path/filepath"
 	"testing"
 
@@ -13,10 +14,6 @@ import (
 // agree on a mistake. Each script has a unittest class for each engine below.
 func TestOfficialClientsUnderstandSim(t *testing.T) {
 	const key = "sim-7d02c9e4b1"
-	python, err := testbed.Python(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
 	scripts, err := filepath.Abs("clients")
 	if err != nil {
 		t.Fatal(err)
@@ -30,10 +27,23 @@ func TestOfficialClientsUnderstandSim(t *testing.T) {
 		{"RateLimited", []string{"--fault", "http-429"}},
 		{"FailsMidStream", []string{"--fault", "error-event"}},
 	} {
-		for _, client := range []string{"openai", "huggingface"} {
-			t.Run(client+"/"+engine.class, func(t *testing.T) {
+		for _, client := range []struct {
+			name   string
+			python func(context.Context) (string, error)
+		}{
+			{"openai", testbed.Python},
+			{"anthropic", testbed.Python},
+			{"ollama", testbed.Python},
+			{"huggingface", testbed.Python},
+			{"llm_engine", testbed.LLMEnginePython},
+		} {
+			t.Run(client.name+"/"+engine.class, func(t *testing.T) {
+				python, err := client.python(t.Context())
+				if err != nil {
+					t.Fatal(err)
+				}
 				env := []string{"SIM_URL=" + startSim(t, engine.flags...), "SIM_KEY=" + key, "HF_HUB_DISABLE_TELEMETRY=1"}
-				runProgram(t, env, python, "-I", filepath.Join(scripts, client+"_client.py"), engine.class).wantExit(t, 0)
+				runProgram(t, env, python, "-I", filepath.Join(scripts, client.name+"_client.py"), engine.class).wantExit(t, 0)
 			})
 		}
 	}
