@@ -13,6 +13,7 @@ import (
 	"tokenmeter/internal/wire/openai"
 	"tokenmeter/internal/wire/sglang"
 	"tokenmeter/internal/wire/tgi"
+	"tokenmeter/internal/wire/triton"
 )
 
 const (
@@ -35,6 +36,8 @@ func protocols() []wire.Protocol {
 		llamacpp.Protocol{},
 		ollama.Chat{},
 		ollama.Generate{},
+		triton.GRPC{},
+		triton.HTTP{},
 		llmengine.Protocol{},
 	}
 }
