@@ -18,6 +18,7 @@ const (
 
 // request is what any protocol asks of the engine.
 type request struct {
+	id        string // the response's, in a protocol that lets the client choose it
 	prompt    []token
 	maxTokens int // zero if not given
 	minTokens int

@@ -40,6 +40,7 @@ func newExchange(w http.ResponseWriter, r *http.Request, p protocol, id string) 
 // generate takes a request through the engine.
 func (x *exchange) generate(ctx context.Context, e *engine, body []byte) {
 	req, render, err := x.protocol.parse(body, x.timing.ID)
+	x.timing.ID = loggedID(cmp.Or(req.id, x.timing.ID))
 	var g *generation
 	if err == nil {
 		g, err = e.plan(&req, x.arrived)

@@ -54,7 +54,7 @@ func (x *grpcExchange) enqueue(req *kserve.ModelInferRequest) *apiError {
 		return newError(errNoRoute, "ModelInfer RPC doesn't support models with decoupled transaction policy")
 	}
 	var asked request
-	if asked, x.inference, err = model.read(req, &x.call.server.cfg); err != nil {
+	if asked, x.inference, err = model.read(req); err != nil {
 		return err
 	}
 	if x.g, err = x.call.server.engine.plan(&asked, x.arrived); err != nil {

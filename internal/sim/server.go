@@ -74,7 +74,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			return nil
 		})
 	}
-	if s.cfg.Engine == "" || s.cfg.Engine == tritonEngine {
+	if s.cfg.ServesGRPC() {
 		prefaces := newPrefaceListener(ctx, listener.Addr())
 		server.Handler = prefaces.divert(server.Handler)
 		accept(rpc.Serve, prefaces)

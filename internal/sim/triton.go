@@ -27,8 +27,8 @@ func tritonRoutes(cfg *Config) map[string]route {
 			routes[get] = page(encodeJSON(model.metadata()))
 			routes[get+"/ready"] = page(nil)
 			routes[get+"/config"] = page(encodeJSON(tritonConfigJSON(model.config)))
-			routes[post+"/generate"] = route{protocol: tritonGenerate{cfg, model, false}, idPrefix: "req"}
-			routes[post+"/generate_stream"] = route{protocol: tritonGenerate{cfg, model, true}, idPrefix: "req"}
+			routes[post+"/generate"] = route{protocol: tritonGenerate{model, false}, idPrefix: "req"}
+			routes[post+"/generate_stream"] = route{protocol: tritonGenerate{model, true}, idPrefix: "req"}
 		}
 	}
 	return routes

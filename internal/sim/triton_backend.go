@@ -31,7 +31,7 @@ type backendSettings struct {
 }
 
 // read checks a request as Triton does, and then as the model's backend does.
-func (m *tritonModel) read(req *kserve.ModelInferRequest, cfg *Config) (request, *inference, *apiError) {
+func (m *tritonModel) read(req *kserve.ModelInferRequest) (request, *inference, *apiError) {
 	inputs, err := m.readTensors(req)
 	if err != nil {
 		return request{}, nil, err
@@ -48,7 +48,10 @@ func (m *tritonModel) read(req *kserve.ModelInferRequest, cfg *Config) (request,
 	asked := request{
 		prompt:    appendTokens(nil, prompt),
 		stream:    settings.stream,
-		ignoreEOS: settings.ignoreEOS || settings.minTokens != nil && *settings.minTokens > cfg.StopAfter,
+		ignoreEOS: settings.ignoreEOS,
+	}
+	if settings.minTokens != nil {
+		asked.minTokens = *settings.minTokens
 	}
 	if asked.maxTokens, err = tokenLimit("max_tokens", settings.maxTokens); err != nil {
 		return request{}, nil, err

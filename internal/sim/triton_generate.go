@@ -13,7 +13,6 @@ import (
 
 // tritonGenerate is Triton's generate extension, on one model's route.
 type tritonGenerate struct {
-	cfg    *Config
 	model  *tritonModel
 	events bool // the route is generate_stream, which does not by itself stream tokens
 }
@@ -32,7 +31,7 @@ func (p tritonGenerate) parse(body []byte, id string) (request, renderer, *apiEr
 	if err != nil {
 		return request{}, nil, err
 	}
-	req, f, err := p.model.read(infer, p.cfg)
+	req, f, err := p.model.read(infer)
 	if err != nil {
 		return request{}, nil, err
 	}
@@ -40,13 +39,13 @@ func (p tritonGenerate) parse(body []byte, id string) (request, renderer, *apiEr
 		return request{}, nil, newError(errInternal,
 			"generate expects model to produce exactly 1 response, use generate_stream for a model that generates more")
 	}
-	req.stream = req.stream && p.events
+	req.stream, req.id = req.stream && p.events, id
 
 	echo := encodeJSON(f.echo)
 	f.echo = string(echo[1 : len(echo)-1])
 	head := fmt.Appendf(nil, `{"id":%s,"model_name":%s,"model_version":%q`,
 		encodeJSON(id), encodeJSON(p.model.config.GetName()), tritonModelVersion)
-	return req, &tritonRenderer{inference: f, id: id, head: head, events: p.events}, nil
+	return req, &tritonRenderer{inference: f, head: head, events: p.events}, nil
 }
 
 // fromJSON makes a tensor of each field that names an input, and a parameter of the rest.
@@ -144,7 +143,6 @@ func (tritonGenerate) appendError(buf []byte, err *apiError) []byte {
 
 type tritonRenderer struct {
 	*inference
-	id     string
 	head   []byte // what precedes the outputs in every response
 	events bool
 }
