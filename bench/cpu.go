@@ -6,19 +6,17 @@ import (
 	"context"
 	"math"
 	"os"
+	"strconv"
 	"time"
 
 	"tokenmeter/internal/sim"
 )
 
+const rounds = 3
+
 // measureCPU sets all the CPU time of a run of bench against that of a loop which
 // only drains the same streams. They take turns, and each keeps its best round.
 func measureCPU(ctx context.Context, l *lab) error {
-	const rounds = 3
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	s := fastStreams()
 	ours, bare := math.Inf(1), math.Inf(1)
 	for round := range rounds {
@@ -31,15 +29,7 @@ func measureCPU(ctx context.Context, l *lab) error {
 			return err
 		}
 
-		var drained usage
-		log, err = l.withSim(ctx, s.simFlags(), func(url string) (err error) {
-			drained, err = runClient(ctx, nil, self, drainCommand, url)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		drainCost, drainEvents, err := microsPerEvent(drained.cpu, log)
+		drainCost, drainEvents, err := l.drainCost(ctx, s.streams)
 		if err != nil {
 			return err
 		}
@@ -49,6 +39,23 @@ func measureCPU(ctx context.Context, l *lab) error {
 	}
 	l.check("CPU per event at 1024 streams, against a bare epoll loop", ours/bare, 1.7, " times")
 	return nil
+}
+
+// drainCost runs the bare loop on so many fastStreams, and returns its µs an event.
+func (l *lab) drainCost(ctx context.Context, streams int) (cost float64, events int, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, 0, err
+	}
+	var drained usage
+	log, err := l.withSim(ctx, fastStreams().simFlags(), func(url string) (err error) {
+		drained, err = runClient(ctx, nil, self, drainCommand, url, strconv.Itoa(streams))
+		return err
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	return microsPerEvent(drained.cpu, log)
 }
 
 // microsPerEvent divides by the events that the server says it sent.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,8 +20,11 @@ const drainCommand = "drain"
 // drain is the least that a client of fastStreams can do: one thread, one epoll
 // set, one read for each wake-up, and no look at the bytes but for the end of a
 // response, upon which it sends the same request again.
-func drain(url string) error {
+func drain(url, streams string) (err error) {
 	s := fastStreams()
+	if s.streams, err = strconv.Atoi(streams); err != nil {
+		return err
+	}
 	address, err := netip.ParseAddrPort(strings.TrimPrefix(url, "http://"))
 	if err != nil || !address.Addr().Is4() || !address.Addr().IsLoopback() {
 		return fmt.Errorf("%s is not a server on 127.0.0.1", url)

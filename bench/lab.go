@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -144,8 +145,13 @@ func (l *lab) bench(ctx context.Context, url string, flags []string) (benchRun, 
 // benchSim runs bench against a new sim, and insists that every request succeeded:
 // a client that drops work would look cheap.
 func (l *lab) benchSim(ctx context.Context, simFlags, benchFlags []string) (run benchRun, log string, err error) {
+	return l.benchSimOver(ctx, "http", simFlags, benchFlags)
+}
+
+// benchSimOver is benchSim with a choice of the URL's scheme.
+func (l *lab) benchSimOver(ctx context.Context, scheme string, simFlags, benchFlags []string) (run benchRun, log string, err error) {
 	log, err = l.withSim(ctx, simFlags, func(url string) (err error) {
-		run, err = l.bench(ctx, url, benchFlags)
+		run, err = l.bench(ctx, scheme+strings.TrimPrefix(url, "http"), benchFlags)
 		return err
 	})
 	if err == nil && run.requests.OK != run.requests.Sent {

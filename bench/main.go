@@ -31,6 +31,7 @@ func benchmarks() []benchmark {
 		{"memory", measureMemory},
 		{"timing", measureTiming},
 		{"cpu", measureCPU},
+		{"grpc", measureGRPC},
 		{"llama", measureLlama},
 		{"tokenizer", measureTokenizer},
 	}
@@ -39,8 +40,8 @@ func benchmarks() []benchmark {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	var err error
-	if len(os.Args) == 3 && os.Args[1] == drainCommand {
-		err = drain(os.Args[2])
+	if len(os.Args) == 4 && os.Args[1] == drainCommand {
+		err = drain(os.Args[2], os.Args[3])
 	} else {
 		err = runBenchmarks(ctx, os.Args[1:])
 	}

@@ -24,12 +24,15 @@ func measureTiming(ctx context.Context, l *lab) error {
 			return err
 		}
 		slices.Sort(errs)
-		rank := func(q float64) float64 { return errs[int(math.Ceil(q*float64(len(errs))))-1] }
-		l.check(fmt.Sprintf("p99 error of TTFT at %d streams", s.streams), rank(0.99), 0.1, " ms")
+		l.check(fmt.Sprintf("p99 error of TTFT at %d streams", s.streams), quantile(errs, 0.99), 0.1, " ms")
 		l.note("p50 %.3f ms, p99.9 %.3f ms, max %.3f ms over %d requests; %s between tokens; peak memory %.0f MB",
-			rank(0.5), rank(0.999), rank(1), len(errs), s.itl, megabytes(result.peakBytes))
+			quantile(errs, 0.5), quantile(errs, 0.999), quantile(errs, 1), len(errs), s.itl, megabytes(result.peakBytes))
 	}
 	return nil
+}
+
+func quantile(sorted []float64, q float64) float64 {
+	return sorted[int(math.Ceil(q*float64(len(sorted))))-1]
 }
 
 // ttftErrors returns the absolute error, in milliseconds, of every measured request.
