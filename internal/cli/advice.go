@@ -11,6 +11,7 @@ import (
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/wire"
+	"tokenmeter/internal/wire/triton"
 )
 
 // explainPreflight gives a failed preflight the server's words and the next step.
@@ -102,6 +103,9 @@ func (b *benchmark) explainConfig(model string, call wire.Call, page client.Page
 
 // explainEncoding words the failure to build a request, which may quote the model's config.
 func (b *benchmark) explainEncoding(err error) error {
+	if errors.Is(err, triton.ErrCannotStream) {
+		err = fmt.Errorf("%w; add --no-stream", err)
+	}
 	return errors.New(b.target.Secrets.Hide(scrub.Line(err.Error())))
 }
 

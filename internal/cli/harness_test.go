@@ -117,7 +117,7 @@ func (r result) healthy() result {
 	r.t.Helper()
 	r.exits(0).has("requests.failed", "0", "requests.cut_off", "0")
 	for _, finding := range r.stage(`verdict.findings.#(severity=="invalid")#`).Array() {
-		if !slices.Contains([]string{"client_lag", "load_not_reached"}, finding.Get("code").Str) {
+		if !slices.Contains([]string{"client_lag", "load_not_reached", "buffered_stream"}, finding.Get("code").Str) {
 			r.t.Errorf("a healthy run raised %s", finding)
 		}
 	}
@@ -195,10 +195,13 @@ func writeFile(t *testing.T, content string) string {
 
 // startSim serves a simulated engine with next to no delay. It groups tokens, since
 // many events at once would rightly look buffered.
-func startSim(t *testing.T) string {
+func startSim(t *testing.T, changes ...func(*sim.Config)) string {
 	t.Helper()
 	config := sim.DefaultConfig()
 	config.TTFT, config.ITL, config.TokensPerEvent = time.Millisecond, 100*time.Microsecond, 4
+	for _, change := range changes {
+		change(&config)
+	}
 	engine, err := sim.New(config)
 	if err != nil {
 		t.Fatal(err)

@@ -8,7 +8,10 @@ import (
 
 func TestEveryProtocolStreamedAndWhole(t *testing.T) {
 	url := startSim(t)
-	for _, protocol := range []string{"openai-chat", "openai-completions", "tgi"} {
+	for _, protocol := range []string{
+		"openai-chat", "openai-completions", "openai-responses", "anthropic", "tgi", "sglang", "llamacpp",
+		"ollama-chat", "ollama-generate", "triton-grpc", "triton-http", "llm-engine",
+	} {
 		t.Run(protocol, func(t *testing.T) {
 			common := []string{"protocol", quote(protocol), "model", `"sim"`, "requests.ok", "3", "e2e_ms.count", "3",
 				"output_tokens.total", "60", "output_tokens.source", `"server"`}
@@ -32,6 +35,12 @@ func TestURLsAsPeopleTypeThem(t *testing.T) {
 		{url: url + "/v1/completions", protocol: "openai-completions"},
 		{url: url + "/generate_stream", protocol: "tgi"},
 		{url: url + "/generate", protocol: "tgi"},
+		{url: url + "/v1/messages", protocol: "anthropic"},
+		{url: url + "/completion", protocol: "llamacpp"},
+		{url: url + "/api/generate", protocol: "ollama-generate"},
+		{url: url + "/v2/models/sim/generate_stream", protocol: "triton-http"},
+		{url: url + "/v1/llm/completions-stream", protocol: "llm-engine"},
+		{url: "grpc://" + bare, protocol: "triton-grpc"},
 		{url, "/v1/chat/completions", "openai-chat"},
 		{url, "/v1/completions", "openai-completions"},
 		{url, "/generate_stream", "tgi"},

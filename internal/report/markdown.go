@@ -3,6 +3,7 @@ package report
 import (
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"tokenmeter/internal/run"
@@ -27,7 +28,7 @@ func markdownBlocks(s sheet) []string {
 		title = "(" + simulatedLabel + ") " + title
 	}
 	// Foreign text never opens a line, where it could start a list or a rule.
-	blocks := []string{"### " + title, "Server: " + phrases(s.subtitle)}
+	blocks := []string{"### " + title, "Server: " + phrases(slices.Concat(s.subtitle, s.request))}
 	for _, verdict := range s.verdicts {
 		blocks = append(blocks, verdict.sign+" **"+inert(verdict.text)+"**")
 	}

@@ -24,6 +24,7 @@ const (
 type sheet struct {
 	simulated       bool
 	title, subtitle []string
+	request         []string
 	verdicts        []remark
 	headlines       []headline
 	legend          string // empty if nothing is estimated
@@ -59,7 +60,8 @@ func newSheet(target run.Target, s *meter.Summary) sheet {
 	page := sheet{
 		simulated: target.Simulated,
 		title:     printable(s.Model, askedLoad(s.Load.Asked)),
-		subtitle:  printable(target.Engine+" "+target.EngineVersion, target.URL, s.Protocol, AskedAnswer(s.Stream, s.BatchSize), carriedBy(s.Call)),
+		subtitle:  printable(target.Engine+" "+target.EngineVersion, target.URL),
+		request:   printable(s.Protocol, AskedAnswer(s.Stream, s.BatchSize), carriedBy(s.Call)),
 		verdicts:  verdicts(s),
 		headlines: headlines(s),
 		requests:  requestsFact(s.Requests),

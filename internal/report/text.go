@@ -76,6 +76,7 @@ func (p *textPage) heading(s sheet) {
 	}
 	p.line(label, p.style.paint(strong, squeeze(s.title, textWidth-ansi.StringWidth(label))))
 	p.line(p.style.paint(quiet, squeeze(s.subtitle, textWidth)))
+	p.line(p.style.paint(quiet, squeeze(s.request, textWidth)))
 	p.line(p.style.paint(quiet, strings.Repeat("─", textWidth)))
 }
 
