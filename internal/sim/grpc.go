@@ -115,7 +115,7 @@ func (l *prefaceListener) divert(next http.Handler) http.Handler {
 			return
 		}
 		buffered, _ := buffer.Peek(buffer.Reader.Buffered())
-		early := append([]byte(http2Preface[:strings.Index(http2Preface, "SM")]), buffered...)
+		early := append([]byte(prefaceRequest), buffered...)
 		conn := newGRPCConn(l.ctx, hijacked.(*stampedConn), early)
 		select {
 		case l.conns <- conn:

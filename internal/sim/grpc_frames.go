@@ -3,7 +3,8 @@ package sim
 import "encoding/binary"
 
 const (
-	http2Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+	prefaceRequest = "PRI * HTTP/2.0\r\n\r\n" // the part that looks like HTTP/1
+	http2Preface   = prefaceRequest + "SM\r\n\r\n"
 
 	frameData    = 0x0
 	frameHeaders = 0x1
