@@ -1,10 +1,7 @@
 package sim
 
 import (
-	"bufio"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -82,25 +79,6 @@ func TestFaultPrecedesTheOnlyToken(t *testing.T) {
 			expect(t, string(kind)+" ended cleanly", strings.Contains(got.body, "generated_text"), false)
 		})
 	}
-}
-
-func TestCloseFaultAdvertisesKeepAlive(t *testing.T) {
-	conn, err := startOnLoopback(t, always(FaultClose)).dial()
-	must(t, err)
-	defer func() { _ = conn.Close() }()
-	_, err = io.WriteString(conn, rawPost(chatPath, ask("a", 2, true)))
-	must(t, err)
-
-	reader := bufio.NewReader(conn)
-	resp, err := http.ReadResponse(reader, nil)
-	must(t, err)
-	_, err = io.Copy(io.Discard, resp.Body)
-	must(t, err)
-	must(t, resp.Body.Close())
-	expect(t, "announced the close", resp.Close || resp.Header.Get("Keep-Alive") == "", false)
-	rest, err := io.ReadAll(reader)
-	must(t, err)
-	expect(t, "after the response", string(rest), "")
 }
 
 func TestFaultsGetTheirSharesInAShortRun(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -145,7 +146,10 @@ type event struct {
 }
 
 func (e event) output() string {
-	for _, path := range []string{"choices.0.delta.content", "choices.0.delta.reasoning_content", "choices.0.text", "token.text"} {
+	for _, path := range []string{
+		"choices.0.delta.content", "choices.0.delta.reasoning_content", "choices.0.text", "token.text",
+		"delta", "delta.text", "delta.thinking", "content", "message.content", "message.thinking", "response", "thinking", "output.text",
+	} {
 		if text := gjson.Get(e.data, path).Str; text != "" {
 			return text
 		}
@@ -158,6 +162,7 @@ type reply struct {
 	header http.Header
 	body   string
 	events []event
+	opened time.Duration // when the headers came
 	took   time.Duration
 	err    error
 }
@@ -169,10 +174,24 @@ func (r reply) fromEnd(n int, path string) string {
 	return gjson.Get(r.events[len(r.events)-n].data, path).String()
 }
 
+// final returns a field of the last event that has it, or else of the body.
+func (r reply) final(path string) string {
+	for _, e := range slices.Backward(r.events) {
+		if value := gjson.Get(e.data, path); value.Exists() && value.Raw != "[]" {
+			return value.String()
+		}
+	}
+	return r.get(path)
+}
+
 // outputs returns the times of the events that held output, and their text.
 func (r reply) outputs() (times []time.Duration, text string) {
 	for _, e := range r.events {
-		if output := e.output(); output != "" {
+		output := e.output()
+		if gjson.Get(e.data, "meta_info").Exists() { // SGLang repeats the text so far
+			output = strings.TrimPrefix(gjson.Get(e.data, "text").Str, text)
+		}
+		if output != "" {
 			times, text = append(times, e.at), text+output
 		}
 	}
@@ -219,12 +238,12 @@ func (r *rig) do(ctx context.Context, method, path, body string) reply {
 	}
 	defer func() { _ = resp.Body.Close() }()
 
-	got := reply{status: resp.StatusCode, header: resp.Header}
+	got := reply{status: resp.StatusCode, header: resp.Header, opened: time.Since(sent)}
 	var whole strings.Builder
 	lines := bufio.NewScanner(io.TeeReader(resp.Body, &whole))
 	lines.Buffer(nil, 16<<20)
 	for lines.Scan() {
-		if data, ok := strings.CutPrefix(lines.Text(), "data: "); ok {
+		if data, ok := strings.CutPrefix(lines.Text(), "data: "); ok || resp.Header.Get("Content-Type") == "application/x-ndjson" {
 			got.events = append(got.events, event{time.Since(sent), data})
 		}
 	}
@@ -232,11 +251,12 @@ func (r *rig) do(ctx context.Context, method, path, body string) reply {
 	return got
 }
 
-// ask returns a body that every route understands.
+// ask returns a body that every route understands but Triton's and SGLang's.
 func ask(prompt string, tokens int, stream bool) string {
 	body := object{
-		"prompt": prompt, "inputs": prompt, "messages": []object{{"role": "user", "content": prompt}},
-		"max_tokens": tokens, "stream": stream,
+		"prompt": prompt, "inputs": prompt, "input": prompt, "messages": []object{{"role": "user", "content": prompt}},
+		"max_tokens": tokens, "max_output_tokens": tokens, "max_new_tokens": tokens, "options": object{"num_predict": tokens},
+		"stream": stream, "temperature": 0,
 		"parameters": object{"max_new_tokens": tokens, "details": true, "return_full_text": false},
 	}
 	if stream {
