@@ -121,7 +121,7 @@ func (a *answer) finish(reason string) error {
 	}
 	a.reply.FinishReason = strings.Clone(reason)
 	switch reason {
-	case "abort", "cancelled", "timeout", "error": //nolint:misspell // TensorRT-LLM's spelling
+	case "abort", "cancelled", "timeout", "error":
 		return &wire.ServerError{Message: "the server gave up on the answer, with the finish reason " + reason}
 	}
 	return nil
