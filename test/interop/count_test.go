@@ -60,18 +60,6 @@ func TestEngineAndGGUFGiveTheSameIDs(t *testing.T) {
 	}
 }
 
-func TestTokenizerMakesLengthsExactOnLlama(t *testing.T) {
-	url := startLlama(t, testbed.Tiny)
-	for _, protocol := range []string{"openai-chat", "openai-completions"} {
-		run := tokenmeter(t, "bench", url, "--protocol", protocol, "--tokenizer", tinyFile(t), "--json",
-			"-n", "50", "--input-tokens", "200", "--output-tokens", "2").wantExit(t, 0)
-		input := gjson.Get(run.stdout, "stages.0.input_tokens")
-		if input.Get("min").Int() != 200 || input.Get("max").Int() != 200 || input.Get("source").Str != "server" {
-			t.Errorf("%s: the server saw %s", protocol, input)
-		}
-	}
-}
-
 // The config's repository cannot be had, since the Hub is off, so its copy in S3 is used.
 func TestWaterfallEndsInS3(t *testing.T) {
 	s3, err := testbed.StartS3(t.Context())

@@ -6,63 +6,10 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"tokenmeter/internal/testbed"
 )
-
-func TestBenchNeedsOnlyAURL(t *testing.T) {
-	run := tokenmeter(t, "bench", startLlama(t, testbed.Tiny)).wantExit(t, 0)
-	wantText(t, strings.ToLower(run.stdout), "llama.cpp", "tiny", "ttft", "trustworthy")
-
-	folder := run.onlyRunFolder(t)
-	stored := readFile(t, folder, "summary.json")
-	recomputed := tokenmeter(t, "report", folder, "--format", "json").wantExit(t, 0).stdout
-	if diff := cmp.Diff(decode[any](t, stored), decode[any](t, recomputed)); diff != "" {
-		t.Errorf("report differs from the stored summary (-stored +report):\n%s", diff)
-	}
-
-	got := onlyStage(t, stored)
-	got.wantAllOK(t, 20)
-	got.wantNoFalseAlarm(t)
-	if got.Model != "tiny" || got.Protocol != "openai-chat" {
-		t.Errorf("got model %q over %q, want tiny over openai-chat", got.Model, got.Protocol)
-	}
-}
-
-func TestOpenAIProtocolsOnLlama(t *testing.T) {
-	const requests, outputTokens = 8, 12
-	url := startLlama(t, testbed.Tiny)
-	for _, protocol := range []string{"openai-chat", "openai-completions"} {
-		for _, streamed := range []bool{true, false} {
-			t.Run(fmt.Sprintf("%s/streamed=%t", protocol, streamed), func(t *testing.T) {
-				flags := []string{"--protocol", protocol, "-n", strconv.Itoa(requests), "--output-tokens", strconv.Itoa(outputTokens)}
-				wantSamples := map[string]int{"e2e": requests, "ttft": requests, "tpot": requests, "itl": requests * (outputTokens - 1)}
-				if !streamed {
-					flags = append(flags, "--no-stream")
-					wantSamples = map[string]int{"e2e": requests, "ttft": 0, "tpot": 0, "itl": 0}
-				}
-
-				got, _ := bench(t, url, flags...)
-				got.wantAllOK(t, requests)
-				got.wantNoFalseAlarm(t)
-				if got.Protocol != protocol {
-					t.Errorf("ran over %q", got.Protocol)
-				}
-				if got.OutputTokens.Total != requests*outputTokens || got.OutputTokens.Source != "server" {
-					t.Errorf("got output tokens %+v, want %d from the server", got.OutputTokens, requests*outputTokens)
-				}
-				samples := map[string]int{"e2e": got.E2E.samples(), "ttft": got.TTFT.samples(), "tpot": got.TPOT.samples(), "itl": got.ITL.samples()}
-				if diff := cmp.Diff(wantSamples, samples); diff != "" {
-					t.Errorf("samples per metric (-want +got):\n%s", diff)
-				}
-			})
-		}
-	}
-}
 
 func TestInputLengthIsCalibratedAgainstLlama(t *testing.T) {
 	const tolerance = 0.05

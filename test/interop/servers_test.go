@@ -9,29 +9,37 @@ import (
 	"tokenmeter/internal/testbed"
 )
 
-// startLlama returns the URL of a llama-server that lasts as long as the test.
+// Each of these returns the URL of a server that lasts as long as the test.
+
 func startLlama(t *testing.T, model testbed.Model, flags ...string) string {
 	t.Helper()
 	server, err := testbed.StartLlamaServer(t.Context(), model, flags...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	stopAfterTest(t, server)
-	return server.URL
+	return serveForTest(t, server, err)
 }
 
-// startSim returns the URL of a fast simulated engine that lasts as long as the test.
+func startOllama(t *testing.T, model testbed.Model) string {
+	t.Helper()
+	server, err := testbed.StartOllama(t.Context(), model)
+	return serveForTest(t, server, err)
+}
+
+func startLlamaCppPython(t *testing.T, model testbed.Model, flags ...string) string {
+	t.Helper()
+	server, err := testbed.StartLlamaCppPython(t.Context(), model, flags...)
+	return serveForTest(t, server, err)
+}
+
 func startSim(t *testing.T, flags ...string) string {
 	t.Helper()
 	server, err := testbed.StartSim(t.Context(), binary, append([]string{"--ttft", "2ms", "--itl", "1ms"}, flags...)...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	stopAfterTest(t, server)
-	return server.URL
+	return serveForTest(t, server, err)
 }
 
-func stopAfterTest(t *testing.T, server *testbed.Server) {
+func serveForTest(t *testing.T, server *testbed.Server, startErr error) string {
+	t.Helper()
+	if startErr != nil {
+		t.Fatal(startErr)
+	}
 	t.Cleanup(func() {
 		if t.Failed() {
 			const tailBytes = 2000
@@ -40,6 +48,7 @@ func stopAfterTest(t *testing.T, server *testbed.Server) {
 		}
 		server.Stop()
 	})
+	return server.URL
 }
 
 func scrapeLlamaTokens(t *testing.T, url string) testbed.LlamaTokens {

@@ -16,8 +16,9 @@ type stage struct {
 	Model    string `json:"model"`
 	Protocol string `json:"protocol"`
 	Requests struct {
-		Sent int `json:"sent"`
-		OK   int `json:"ok"`
+		Sent     int            `json:"sent"`
+		OK       int            `json:"ok"`
+		Failures map[string]int `json:"failures"`
 	} `json:"requests"`
 	TTFT         *distribution `json:"ttft_ms"`
 	TPOT         *distribution `json:"tpot_ms"`
@@ -26,6 +27,8 @@ type stage struct {
 	InputTokens  tokenCounts   `json:"input_tokens"`
 	CachedTokens tokenCounts   `json:"cached_tokens"`
 	OutputTokens tokenCounts   `json:"output_tokens"`
+	PrefillSpeed speed         `json:"prefill_tokens_per_s"`
+	DecodeSpeed  speed         `json:"decode_tokens_per_s"`
 	Verdict      struct {
 		Findings []finding `json:"findings"`
 	} `json:"verdict"`
@@ -34,11 +37,19 @@ type stage struct {
 type distribution struct {
 	Count int     `json:"count"`
 	Mean  float64 `json:"mean"`
+	Min   float64 `json:"min"`
+	Max   float64 `json:"max"`
 }
 
 type tokenCounts struct {
 	distribution
 	Total  int    `json:"total"`
+	Source string `json:"source"`
+}
+
+// speed is the zero value for a metric that is null.
+type speed struct {
+	Count  int    `json:"count"`
 	Source string `json:"source"`
 }
 
@@ -96,6 +107,30 @@ func (s stage) wantNoFalseAlarm(t *testing.T) {
 		if found.Severity == "invalid" && !slices.Contains(causedByBusyMachine, found.Code) {
 			t.Errorf("a healthy run has the finding %s: %s", found.Code, found.Message)
 		}
+	}
+}
+
+func (s stage) wantFinding(t *testing.T, code, severity string, phrases ...string) {
+	t.Helper()
+	for _, found := range s.Verdict.Findings {
+		if found.Code == code && found.Severity == severity {
+			wantText(t, found.Message, phrases...)
+			return
+		}
+	}
+	t.Errorf("want the %s finding %s, got %+v", severity, code, s.Verdict.Findings)
+}
+
+// wantEach checks that every request had the same count, from the same source.
+func (c tokenCounts) wantEach(t *testing.T, name string, requests, tokens int, source string) {
+	t.Helper()
+	want := tokenCounts{
+		distribution: distribution{Count: requests, Mean: float64(tokens), Min: float64(tokens), Max: float64(tokens)},
+		Total:        requests * tokens,
+		Source:       source,
+	}
+	if c != want {
+		t.Errorf("%s tokens: got %+v, want %+v", name, c, want)
 	}
 }
 

@@ -1,0 +1,44 @@
+//go:build interop
+
+package interop
+
+import (
+	"strconv"
+	"testing"
+
+	"tokenmeter/internal/testbed"
+)
+
+// The server has a route that tokenizes, but a request to it cuts a running
+// stream as any other does.
+func TestStreamsWithoutUsageOrATokenizer(t *testing.T) {
+	const requests, outputTokens = 20, 8
+	got, _ := bench(t, startLlamaCppPython(t, testbed.Tiny), "-n", strconv.Itoa(requests), "--output-tokens", strconv.Itoa(outputTokens))
+	got.wantAllOK(t, requests)
+	got.wantNoFalseAlarm(t)
+	if got.InputTokens.Source != "estimate" || got.OutputTokens.Total != requests*outputTokens {
+		t.Errorf("got input %+v and output %+v, want an estimate and %d each", got.InputTokens, got.OutputTokens, outputTokens)
+	}
+	got.wantFinding(t, "estimated_counts", "note")
+}
+
+// When another request arrives, the server sends [DONE] with no finish reason
+// before it, and drops the connection.
+func TestInterruptedStreamIsNeverASuccess(t *testing.T) {
+	// An answer is long enough that the other stream's request always finds one running.
+	const requests, outputTokens = 10, 500
+	url := startLlamaCppPython(t, testbed.Tiny)
+	for _, protocol := range []string{"openai-chat", "openai-completions"} {
+		t.Run(protocol, func(t *testing.T) {
+			got, _ := bench(t, url, "--protocol", protocol, "--tokenizer", tinyFile(t), "-c", "2",
+				"-n", strconv.Itoa(requests), "--output-tokens", strconv.Itoa(outputTokens))
+			// Nothing interrupts the last request.
+			ok, cut := got.Requests.OK, got.Requests.Failures["truncated"]
+			if cut == 0 || ok+cut != requests || got.E2E.samples() != ok {
+				t.Errorf("want some truncated and only the rest timed, got %+v and %d latencies", got.Requests, got.E2E.samples())
+			}
+			got.OutputTokens.wantEach(t, "output", ok, outputTokens, "tokenizer")
+			got.wantFinding(t, "failures", "invalid", "truncated")
+		})
+	}
+}
