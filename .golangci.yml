@@ -69,14 +69,21 @@ linters:
         meter:
           files: ["**/internal/meter/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/meter, tokenmeter/internal/wire]
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/vitals, tokenmeter/internal/wire]
           deny:
             - pkg: tokenmeter/
-              desc: meter derives numbers from records and knows only wire; put the fact in the record
+              desc: meter derives numbers from records and knows only wire and vitals; put the fact in the record
             - pkg: net/http
               desc: meter does no I/O; client turns a response into a record
+        vitals:
+          files: ["**/internal/vitals/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/vitals]
+          deny:
+            - pkg: tokenmeter/
+              desc: vitals turns a page into figures and knows nothing else; fetching belongs in scrape
         no-io:
-          files: ["**/internal/wire/**", "**/internal/meter/**", "!$test"]
+          files: ["**/internal/wire/**", "**/internal/vitals/**", "**/internal/meter/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: os
@@ -136,6 +143,7 @@ linters:
             - tokenmeter/internal/client
             - tokenmeter/internal/meter
             - tokenmeter/internal/transport
+            - tokenmeter/internal/vitals
             - tokenmeter/internal/wire
             - tokenmeter/internal/workload
           deny:

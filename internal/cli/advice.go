@@ -46,7 +46,7 @@ func (b *benchmark) nextStep(r *meter.Record) string {
 		return "This port speaks gRPC: use --protocol " + grpcProtocol + "."
 	case b.runner.Request.Stream && mentions(r, "decoupled"):
 		return "The model gives only whole answers: add --no-stream."
-	case !traits.Embeds && mentions(r, "embedding"):
+	case !traits.Embeds && mentions(r, "embedding", "does not support chat"):
 		return "If the model only embeds, add --protocol openai-embeddings."
 	case r.Outcome == meter.RateLimited:
 		return "The server is turning requests away: check its load and your quota, then try again."

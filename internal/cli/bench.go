@@ -11,6 +11,7 @@ import (
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/transport"
+	"tokenmeter/internal/vitals"
 	"tokenmeter/internal/wire"
 )
 
@@ -20,6 +21,7 @@ type benchFlags struct {
 	request   requestFlags
 	server    serverFlags
 	tokenizer tokenizerFlags
+	metrics   metricsFlags
 	result    resultFlags
 }
 
@@ -42,6 +44,7 @@ With no flags it finds the engine and the model, and sends 20 requests one at a 
 		flagGroup{"Prompts", flags.plan.addPrompts},
 		flagGroup{"Requests", flags.request.add},
 		flagGroup{"Counting tokens", flags.tokenizer.add},
+		flagGroup{"The engine's metrics", flags.metrics.add},
 		flagGroup{"Connection", flags.server.add},
 		flagGroup{"Results", flags.result.add},
 	)
@@ -63,6 +66,9 @@ type settings struct {
 	tokenizers     tokenizers
 	objectives     meter.Objectives
 	maxConnections int
+
+	metricsEndpoints []client.Endpoint
+	metricNames      *vitals.Table
 }
 
 func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err error) {
@@ -88,6 +94,12 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 		return s, err
 	}
 	if s.tokenizers, err = f.tokenizer.resolve(newConsole(cmd)); err != nil {
+		return s, err
+	}
+	if s.metricsEndpoints, err = f.metrics.resolve(); err != nil {
+		return s, err
+	}
+	if s.metricNames, err = metricNames(s.tokenizers.config); err != nil {
 		return s, err
 	}
 	s.maxConnections, err = roomFor(s.load)

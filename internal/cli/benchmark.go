@@ -64,6 +64,7 @@ func runBenchmark(ctx context.Context, s settings, console console) error {
 		b.folder.Discard()
 		return cmp.Or(ctx.Err(), err)
 	}
+	defer b.findMetrics(ctx)()
 	return b.measure(ctx)
 }
 

@@ -25,6 +25,9 @@ func (b *benchmark) announce() {
 	}
 	b.console.note("%s at %s: %s", cmp.Or(b.info.Title(), "An unknown engine"), b.url, chosen)
 	b.console.note("  Asking: %s, via %s", report.AskedAnswer(b.stage.Stream, b.stage.BatchSize), b.stage.Call)
+	if b.stage.Unlimited {
+		b.console.note("  The model has no input that limits an answer, so --output-tokens has no effect.")
+	}
 
 	var found []string
 	if b.stage.ContextLength > 0 {

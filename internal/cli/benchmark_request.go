@@ -50,6 +50,10 @@ func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) e
 	if b.request.route != "" {
 		b.client.Route = &wire.Route{Path: b.request.route}
 	}
+	if isGRPC(protocol) {
+		b.endpoint.GRPC = true
+		b.url = b.target.Secrets.Hide(b.endpoint.String())
+	}
 	traits := protocol.Traits()
 	b.runner.Request = wire.Request{
 		Model: model, Stream: !b.request.noStream && !traits.Embeds,
@@ -130,8 +134,8 @@ func (b *benchmark) describeStage() error {
 	b.stage = meter.Stage{
 		Model: b.target.Secrets.Quote(req.Model), Protocol: traits.Name, Stream: req.Stream, Call: call,
 		BatchSize: b.load.Workload.Batch, ContextLength: b.info.ContextOf(req.Model), HidesCache: b.info.HidesCache,
-		ForcedLength: req.ForceLength, FixedSalt: b.saltGiven, Objectives: b.objectives,
-		TemplateTokens: b.runner.Workload.Scale().Overhead,
+		ForcedLength: req.ForceLength, FixedSalt: b.saltGiven, Objectives: b.objectives, GPUs: b.metrics.gpus,
+		Unlimited: len(traits.LimitFields) == 0 && !traits.Embeds, TemplateTokens: b.runner.Workload.Scale().Overhead,
 	}
 	if forced := b.extra.Get(traits.ForceField); traits.ForceField != "" && forced.Exists() {
 		b.stage.ForcedLength = forced.Bool()

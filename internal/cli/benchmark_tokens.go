@@ -70,6 +70,10 @@ func (b *benchmark) findCounter(ctx context.Context, steps count.Waterfall) erro
 	}
 	b.filler, b.runner.Counter, b.client.ReturnAnswer = filler, filler, true
 	b.console.note("Counting with %s.", b.counterName())
+	usesEngine := slices.ContainsFunc(slices.Concat(filler.Answers, filler.Prompts), func(s count.Step) bool { return s.Name == count.EngineStep })
+	if b.runner.CountLater = usesEngine && b.info.CutsStreams; b.runner.CountLater {
+		b.console.note("That would cut a running stream, so requests are counted and stored once the load has ended; --tokenizer avoids the wait.")
+	}
 	if len(b.sample.Caveats) > 0 {
 		b.console.note("Its counts of prompts are estimates: %s.", b.client.Secrets.Quote(strings.Join(b.sample.Caveats, "; ")))
 	}

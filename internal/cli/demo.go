@@ -35,6 +35,7 @@ Its figures describe no real model or hardware.`,
 		flagGroup{"Load (the demo starts from -c 16 -d 8s --ramp 1s)", flags.plan.addLoad},
 		flagGroup{"Prompts", flags.plan.addPrompts},
 		flagGroup{"Requests", flags.request.add},
+		flagGroup{"The engine's metrics", flags.metrics.add},
 		flagGroup{"Results", flags.result.add},
 	)
 	return cmd

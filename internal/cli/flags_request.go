@@ -106,7 +106,7 @@ func (f *requestFlags) reconcile(protocol wire.Protocol, extra wire.Extra, outpu
 	if stream := extra.Get(traits.StreamField); traits.StreamField != "" && stream.Exists() && (!stream.IsBool() || stream.Bool() == f.noStream) {
 		return fmt.Errorf("--extra %s contradicts the choice of streaming: drop it, and use --no-stream for whole answers", traits.StreamField)
 	}
-	for _, field := range []string{"n", "n_cmpl", "sampling_params.n", "sampling_parameters.n", "sampling_param_n", "num_return_sequences"} {
+	for _, field := range []string{"n", "n_cmpl", "sampling_params.n", "sampling_parameters.n", "sampling_param_n", "num_return_sequences", "beam_width"} {
 		if extra.Get(field).Int() > 1 {
 			return fmt.Errorf("--extra %s asks for several answers in one stream, whose times cannot be told apart: drop it and raise -c", field)
 		}

@@ -23,7 +23,7 @@ type tokenizerFlags struct {
 func (f *tokenizerFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.source, "tokenizer", "",
 		"the tokenizer's `SOURCE`: a Hub repository, a folder, a tokenizer.json or GGUF file, s3://BUCKET/PREFIX, cl100k or o200k")
-	flags.StringVar(&f.config, "config", "", "a YAML `FILE` that maps served model names to tokenizers")
+	flags.StringVar(&f.config, "config", "", "a YAML `FILE` that maps served model names to tokenizers, and adds engines' metric names")
 }
 
 // tokenizers finds the local steps of the waterfall for any model.

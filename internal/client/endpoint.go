@@ -140,6 +140,20 @@ func (e Endpoint) address() string {
 	return net.JoinHostPort(e.base.Hostname(), cmp.Or(e.base.Port(), port))
 }
 
+// Path returns the root of the unversioned routes.
+func (e Endpoint) Path() string { return e.base.Path }
+
+// At returns the endpoint with another root.
+func (e Endpoint) At(path string) Endpoint {
+	e.base.Path, e.api = path, path+"/v1"
+	return e
+}
+
+// SameServer reports whether two endpoints have one scheme, host and port.
+func (e Endpoint) SameServer(other Endpoint) bool {
+	return e.base.Scheme == other.base.Scheme && strings.EqualFold(e.address(), other.address())
+}
+
 // HasUser reports whether the URL carried a user name, for basic authentication.
 func (e Endpoint) HasUser() bool { return e.user != nil }
 
@@ -152,7 +166,13 @@ func (e Endpoint) Private() bool {
 }
 
 // String returns the server's URL, without anything that could be a secret.
-func (e Endpoint) String() string { return e.masked().base.String() }
+func (e Endpoint) String() string {
+	u := e.masked().base
+	if e.GRPC {
+		u.Scheme = strings.Replace(u.Scheme, "http", "grpc", 1)
+	}
+	return u.String()
+}
 
 // masked returns the endpoint with the values of its query hidden.
 func (e Endpoint) masked() *Endpoint {

@@ -38,6 +38,7 @@ type Server struct {
 	// A gRPC call has an HTTP/2 connection to itself, so no limit on a connection's
 	// streams can cap the concurrency.
 	pool, grpcPool *transport.Pool
+	options        transport.Options
 }
 
 // NewServer prepares to talk to an endpoint. The caller must Close the Server.
@@ -73,6 +74,7 @@ func NewServer(endpoint Endpoint, access Access) *Server {
 		Endpoint:   endpoint,
 		Secrets:    scrub.NewSecrets(secrets...),
 		header:     header,
+		options:    access.Transport,
 		pool:       transport.NewPool(endpoint.base.Scheme, endpoint.address(), access.Transport),
 		grpcHeader: grpcHeader,
 		grpcPool:   transport.NewPool(endpoint.base.Scheme, endpoint.address(), grpcOptions),

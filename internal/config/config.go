@@ -24,7 +24,10 @@ A config file looks like this:
   models:
     SERVED-NAME:
       tokenizer: OWNER/REPOSITORY
-      s3: s3://BUCKET/PREFIX`
+      s3: s3://BUCKET/PREFIX
+  engines:
+    ENGINE:
+      running: [METRIC_NAME]`
 )
 
 // The YAML library's messages name Go types, which mean nothing to a user.
@@ -37,6 +40,20 @@ var (
 type File struct {
 	// Models is keyed by the name under which a model is served.
 	Models map[string]Model `yaml:"models"`
+	// Engines adds metric names. It is keyed by engine, and then by quantity.
+	Engines map[string]map[string]List `yaml:"engines"`
+}
+
+// A List is of strings. One alone needs no brackets.
+type List []string
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (l *List) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		*l = List{node.Value}
+		return nil
+	}
+	return node.Decode((*[]string)(l))
 }
 
 // A Model says where a served model's tokenizer is.

@@ -53,6 +53,14 @@ func Detect(ctx context.Context, server *client.Server) (Info, error) {
 	return d.Info, ctx.Err()
 }
 
+// Identify is Detect over HTTP for a caller that will read the metrics itself. It does not
+// try them, so MetricsPath is where they would be, and MetricsHint what to do if they are not.
+func Identify(ctx context.Context, server *client.Server) Info {
+	d := detector{server: server, trustsMetrics: true}
+	_ = d.overHTTP(ctx) // the caller's own request will meet the same trouble
+	return d.Info
+}
+
 // Refresh asks again for what an engine reveals only once its model is loaded.
 func (info *Info) Refresh(ctx context.Context, server *client.Server) {
 	d := detector{Info: *info, server: server}
@@ -63,9 +71,10 @@ func (info *Info) Refresh(ctx context.Context, server *client.Server) {
 // A detector gathers Info, one probe at a time.
 type detector struct {
 	Info
-	server       *client.Server
-	stalled      bool // a probe timed out, so the next would too
-	sawSimulator bool
+	server        *client.Server
+	stalled       bool // a probe timed out, so the next would too
+	sawSimulator  bool
+	trustsMetrics bool
 }
 
 func (d *detector) overHTTP(ctx context.Context) error {
@@ -109,6 +118,10 @@ func (d *detector) try(ctx context.Context, s signature) bool {
 	}
 	d.Engine, d.ContextLength = s.Engine, contextLength(about, s.context)
 	d.setVersion(about.Get(s.version).Str)
+	if d.trustsMetrics {
+		d.MetricsPath, d.MetricsHint = s.metrics, s.metricsHint
+		return true
+	}
 
 	served := about.Get(s.metricsFlag).Bool()
 	if s.metricsFlag == "" {

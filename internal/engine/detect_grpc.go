@@ -24,7 +24,7 @@ func (d *detector) overGRPC(ctx context.Context, timeout time.Duration) error {
 	}
 	d.Protocol = "triton-grpc"
 	if about.GetName() == "triton" {
-		d.Name, d.MetricsHint = triton, tritonMetricsHint
+		d.Name, d.HidesCache, d.MetricsHint = triton, true, tritonMetricsHint
 		d.setVersion(about.GetVersion())
 	}
 

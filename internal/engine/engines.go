@@ -15,7 +15,9 @@ type Engine struct {
 	AnswersAnyModel bool
 	// HidesCache says that it has a prefix cache, and never reports a hit.
 	HidesCache bool
-	Simulated  bool
+	// CutsStreams says that any request, even one to tokenize, ends a running stream.
+	CutsStreams bool
+	Simulated   bool
 }
 
 // A signature tells how to recognise an engine, and where it says what.
@@ -72,8 +74,11 @@ func signatures() []signature {
 			metrics:     "/prometheus/metrics",
 			metricsHint: "set return_perf_metrics and enable_iter_perf_stats to true in trtllm-serve's options",
 		},
-		{Engine: Engine{Name: "llama-cpp-python", AnswersAnyModel: true, HidesCache: true}, owner: "me", metricsHint: "llama-cpp-python has none"},
-		{Engine: Engine{Name: triton}, owner: "Triton Inference Server", metrics: usualMetrics, metricsHint: tritonMetricsHint},
+		{
+			Engine: Engine{Name: "llama-cpp-python", AnswersAnyModel: true, HidesCache: true, CutsStreams: true},
+			owner:  "me", metricsHint: "llama-cpp-python has none",
+		},
+		{Engine: Engine{Name: triton, HidesCache: true}, owner: "Triton Inference Server", metrics: usualMetrics, metricsHint: tritonMetricsHint},
 		{Engine: Engine{Name: "tokenmeter sim", ForcesLength: true, Simulated: true}, owner: "tokenmeter-sim", metrics: usualMetrics},
 		{
 			// Web front ends have an /api/version too, and SGLang has /api/tags.
@@ -86,7 +91,7 @@ func signatures() []signature {
 			page:   "/info", proof: "router", version: "version", context: "max_total_tokens", models: "model_id", metrics: usualMetrics,
 		},
 		{
-			Engine: Engine{Name: triton, Protocol: "triton-http"},
+			Engine: Engine{Name: triton, Protocol: "triton-http", HidesCache: true},
 			page:   "/v2", proof: `[name].#(=="triton")`, version: "version",
 			index: modelIndex{page: "/v2/repository/index", body: `{"ready":true}`, names: "#.name"}, metricsHint: tritonMetricsHint,
 		},

@@ -28,12 +28,19 @@ type counting struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers semaphore
-	backlog atomic.Int64 // bytes
+	backlog atomic.Int64  // bytes
+	held    atomic.Int64  // successes that the tally has yet to see
+	open    chan struct{} // closed once counting may begin
+	begin   func()
 	pending sync.WaitGroup
 }
 
-func newCounting(ctx context.Context, counter Counter) *counting {
-	c := &counting{counter: counter, workers: make(semaphore, countingWorkers)}
+// newCounting, if told to count later, does so only in finish.
+func newCounting(ctx context.Context, counter Counter, later bool) *counting {
+	c := &counting{counter: counter, workers: make(semaphore, countingWorkers), open: make(chan struct{})}
+	if c.begin = sync.OnceFunc(func() { close(c.open) }); !later {
+		c.begin()
+	}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	return c
 }
@@ -50,8 +57,15 @@ func (c *counting) then(r *meter.Record, prompts []string, answer string, done f
 		return
 	}
 	c.backlog.Add(size)
+	var success int64
+	if r.Outcome == meter.OK && !r.Warmup {
+		success = 1
+	}
+	c.held.Add(success)
 	c.pending.Go(func() {
 		defer c.backlog.Add(-size)
+		defer c.held.Add(-success)
+		<-c.open
 		if _, ok := c.workers.acquire(c.ctx); ok {
 			c.counter.Fill(c.ctx, r, prompts, answer)
 			c.workers.release()
@@ -63,6 +77,7 @@ func (c *counting) then(r *meter.Record, prompts []string, answer string, done f
 // finish returns when every record has been handed on.
 func (c *counting) finish() {
 	defer time.AfterFunc(countingGrace, c.cancel).Stop()
+	c.begin()
 	c.pending.Wait()
 	c.cancel()
 }

@@ -106,7 +106,9 @@ func (r *rig) Do(ctx context.Context, req wire.Request, gate func() bool) (clien
 	return client.Result{Record: record, Started: started, Reconnecting: r.reconnect}, true
 }
 
-func (r *rig) Begin(stage meter.Stage) { r.stages = append(r.stages, stage) }
+func (r *rig) Begin(stage meter.Stage)  { r.stages = append(r.stages, stage) }
+func (*rig) Observe(*meter.Observation) {}
+
 func (r *rig) End(ending meter.Ending) { r.endings = append(r.endings, ending) }
 
 func (r *rig) Record(record *meter.Record) {

@@ -78,7 +78,7 @@ func (p *pass) closed(now time.Time) bool { return p.plan.Duration > 0 && !now.B
 func (p *pass) run(parent context.Context) {
 	ctx, abort := context.WithCancel(parent)
 	defer abort()
-	p.abort, p.counting = abort, newCounting(parent, p.Counter)
+	p.abort, p.counting = abort, newCounting(parent, p.Counter, p.CountLater)
 	if p.plan.Duration > 0 {
 		defer time.AfterFunc(time.Until(p.closes().Add(p.plan.Grace)), abort).Stop()
 	}

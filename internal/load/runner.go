@@ -22,6 +22,7 @@ type Sender interface {
 type Journal interface {
 	Begin(meter.Stage)
 	Record(*meter.Record)
+	Observe(*meter.Observation)
 	End(meter.Ending)
 }
 
@@ -34,7 +35,12 @@ type Runner struct {
 	Budget  *Budget
 	Journal Journal
 	Counter Counter // may be nil
-	Watch   *transport.Watch
+	// CountLater keeps the Counter idle until the load has ended.
+	CountLater bool
+	Watch      *transport.Watch
+	// Scrapers are read about every ScrapeInterval.
+	Scrapers       []Scraper
+	ScrapeInterval time.Duration
 	// Epoch is the zero of the run's clock.
 	Epoch time.Time
 	// MaxConnections is how many the system lets us open.
@@ -66,20 +72,28 @@ func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome 
 		warmup.run(ctx)
 	}
 
+	baseline := r.baseline(ctx)
+	if baseline != nil {
+		stage.ScrapedFrom = r.clock(time.Now())
+	}
 	measured := r.newPass(ctx, plan, &stage, true)
 	stage.Opens = r.clock(measured.opens)
 	measured.tally = meter.NewTally(stage)
 	r.Journal.Begin(stage)
+	finishScraping := measured.observe(ctx, baseline)
 	if warmup != nil && warmup.reason != meter.EndedByCount {
 		measured.reason, measured.lastError = warmup.reason, warmup.lastError
 	} else {
 		measured.run(ctx)
 	}
+	// Scraping goes on after the load, and a stall then would spoil nothing.
+	stall := r.Watch.TakeStall()
+	finishScraping()
 
 	measured.mu.Lock()
 	ending := meter.Ending{
 		Stage: stage.Index, Reason: measured.reason, Sent: measured.sent, Unsent: measured.unsent,
-		LongestStall: meter.ToMicros(max(measured.openingStall, r.Watch.TakeStall())),
+		LongestStall: meter.ToMicros(max(measured.openingStall, stall)),
 	}
 	measured.mu.Unlock()
 	r.Journal.End(ending)
@@ -119,6 +133,7 @@ func (r *Runner) Progress() Progress {
 		p.recording.Lock()
 		progress.Phase, progress.Progress = "measuring", p.tally.Progress()
 		p.recording.Unlock()
+		progress.OK += int(p.counting.held.Load())
 		if p.closed(now) {
 			progress.Phase = "finishing"
 		}

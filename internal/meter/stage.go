@@ -24,6 +24,12 @@ type Stage struct {
 	Arrival     string  `json:"arrival,omitzero"`
 
 	ForcedLength bool `json:"forced_length"`
+	// Unlimited says that the model takes no limit, so no length of output was asked for.
+	Unlimited bool `json:"unlimited,omitzero"`
+	// ScrapedFrom is the time of the first scrape of the engine's metrics, if there was one.
+	ScrapedFrom Micros `json:"scraped_from_us,omitzero"`
+	// GPUs are the indexes or UUIDs of those that count. With none, all do.
+	GPUs []string `json:"gpus,omitzero"`
 	// FixedSalt says that the user chose the salt, so an earlier run may have sent the same prompts.
 	FixedSalt bool `json:"fixed_salt,omitzero"`
 	// TemplateTokens is the size of what the server adds to every prompt, and so

@@ -37,6 +37,10 @@ type Summary struct {
 	Objectives *Attainment `json:"objectives"`
 	Verdict    Verdict     `json:"verdict"`
 
+	Engine    *EngineView `json:"engine"`
+	Split     *Split      `json:"ttft_split_ms"`
+	Diagnosis []Diagnosis `json:"diagnosis"`
+
 	// Metrics has an entry, nil if undefined, for every row of the metric table. In
 	// JSON they are keys of the Summary itself.
 	Metrics map[Key]*Distribution `json:"-"`
@@ -140,6 +144,9 @@ func (t *Tally) Summarize(ending Ending) Summary {
 		s.TextsPerSecond = ratio(t.window.requests*float64(s.BatchSize), window)
 		s.OutputTokensPerSecond, s.Asked.OutputTokens = nil, nil
 	}
+	if t.stage.Unlimited {
+		s.Asked.OutputTokens = nil
+	}
 	scratch := make([]float64, 0, t.samples.count)
 	for _, m := range Metrics() {
 		if m.Of != nil {
@@ -153,7 +160,10 @@ func (t *Tally) Summarize(ending Ending) Summary {
 		s.GoodputPerSecond = ratio(t.window.goodRequests, window)
 		s.Objectives = t.attainment()
 	}
+	s.Engine = t.engineView(&s)
+	s.Split = t.splitTTFT(&s)
 	s.Verdict = evidence{t, &s, ending, scratch}.verdict()
+	s.Diagnosis = diagnose(&s)
 	return s
 }
 

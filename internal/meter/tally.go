@@ -16,6 +16,8 @@ type Tally struct {
 	missed   []int // by objective
 	pacing   pacing
 	answers  answers
+	traffic  traffic
+	sources  []*source
 }
 
 type failureKind struct {
@@ -67,6 +69,7 @@ func (t *Tally) Add(r *Record) {
 	sample := NewSample(r)
 	good := t.judge(r, &sample)
 	t.window.add(r, good)
+	t.traffic.add(r, &t.stage)
 	if r.Warmup {
 		return
 	}
@@ -174,7 +177,7 @@ func (a *answers) add(r *Record, stage Stage) {
 	if r.Streamed != stage.Stream {
 		a.wrongFraming++
 	}
-	if r.Asked.Output > 0 && r.Output.Source != Estimate && r.Output.N > r.Asked.Output {
+	if r.Asked.Output > 0 && !stage.Unlimited && r.Output.Source != Estimate && r.Output.N > r.Asked.Output {
 		a.overLimit++
 	}
 	if wasCut(r, stage) {

@@ -45,7 +45,7 @@ func (e evidence) verdict() Verdict {
 	for _, f := range []*Finding{
 		e.incomplete(), e.failed(), e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
 		e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
-		e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.fewSamples(),
+		e.otherTraffic(), e.engineMetrics(), e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.fewSamples(),
 	} {
 		switch {
 		case f == nil:

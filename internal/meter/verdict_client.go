@@ -1,6 +1,9 @@
 package meter
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
 // The checks in this file ask whether we, not the server, shaped the figures.
 
@@ -46,8 +49,14 @@ func (e evidence) clientLag() *Finding {
 	}{{TTFT, earlyFirst, 1}, {TPOT, earlyFirst, 0.05}, {TPOT, earlyLast, 0.05}, {E2E, earlyLast, 1}} {
 		metric := Lookup(check.key)
 		if name, seen, moved := e.largestMove(metric, check.shift, check.floorMS); moved > 0 {
-			return finding(code, Invalid, "tokenmeter read late (%d of %d events shared a late read), which could have moved %s %s, %.2f ms, by %.2f ms. %s",
-				e.answers.lateEvents, e.answers.events, metric.Label, name, seen, moved, clientAdvice)
+			cause := "ran late, with no kernel time stamps to fall back on"
+			if e.answers.lateEvents > 0 {
+				cause = fmt.Sprintf("read late (%d of %d events shared a late read)", e.answers.lateEvents, e.answers.events)
+			} else if e.timing == KernelTiming {
+				cause = "read late"
+			}
+			return finding(code, Invalid, "tokenmeter %s, which could have moved %s %s, %.2f ms, by %.2f ms. %s",
+				cause, metric.Label, name, seen, moved, clientAdvice)
 		}
 	}
 	return nil

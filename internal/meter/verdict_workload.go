@@ -23,7 +23,7 @@ const (
 )
 
 func (e evidence) cacheHits() *Finding {
-	share, input := e.summary.CachedShare, e.summary.Metrics[InputTokens]
+	share, input := e.cachedShare(), e.summary.Metrics[InputTokens]
 	if share == nil {
 		return nil
 	}
@@ -46,10 +46,15 @@ func (e evidence) cacheUnknown() *Finding {
 		return finding(code, Note, "The server does not report cache hits, and may have seen much of %d of %d prompts before, so those have no "+
 			"prefill speed and their TTFT may be too good. Leave out --salt, and keep --input-tokens over %d times the chat template (%.0f tokens).",
 			e.answers.cacheHidden, e.requests.OK, repeatOneIn, e.stage.TemplateTokens)
-	case prefill != nil && (e.stage.HidesCache || prefill.Source == Server && e.stage.TemplateTokens >= 1):
-		template := min(max(e.stage.TemplateTokens, 1), input.Mean/repeatOneIn)
+	case prefill == nil, prefill.Source != Server && !e.stage.HidesCache:
+		return nil
+	case e.stage.TemplateTokens >= 1:
+		template := min(e.stage.TemplateTokens, input.Mean/repeatOneIn)
 		return finding(code, Note, "The server does not report cache hits. Every prompt opens differently, so only the chat template "+
 			"can have been cached, which would make the prefill speed up to %.0f%% too high.", math.Ceil(100*template/(input.Mean-template)))
+	case e.stage.HidesCache:
+		return finding(code, Note, "The server does not report cache hits. Every prompt opens differently, so no more than "+
+			"a template of its own can have been cached.")
 	}
 	return nil
 }

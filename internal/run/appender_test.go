@@ -40,7 +40,10 @@ func (d *disk) lines() int { return bytes.Count(d.data.Bytes(), []byte{'\n'}) }
 const plenty = 1 << 30
 
 func writerOn(t *testing.T, records *disk) *Writer {
-	return &Writer{dir: t.TempDir(), records: newAppender(recordsFile, records), stages: newAppender(stagesFile, &disk{room: plenty})}
+	return &Writer{
+		dir: t.TempDir(), records: newAppender(recordsFile, records),
+		stages: newAppender(stagesFile, &disk{room: plenty}), engine: newAppender(engineFile, &disk{room: plenty}),
+	}
 }
 
 func TestRecordsReachTheDiskBeforeClose(t *testing.T) {

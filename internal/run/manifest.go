@@ -19,6 +19,7 @@ const (
 	manifestFile = "run.json"
 	stagesFile   = "stages.jsonl"
 	recordsFile  = "records.jsonl"
+	engineFile   = "engine.jsonl"
 	summaryFile  = "summary.json"
 )
 

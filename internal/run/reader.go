@@ -71,6 +71,15 @@ func (f *Folder) Records() iter.Seq2[*meter.Record, error] {
 	return readLines(filepath.Join(f.dir, recordsFile), (*meter.Record).Validate)
 }
 
+// Observations yields every scrape of an engine's metrics. A folder need not have their file.
+func (f *Folder) Observations() iter.Seq2[*meter.Observation, error] {
+	path := filepath.Join(f.dir, engineFile)
+	if !exists(path) {
+		return func(func(*meter.Observation, error) bool) {}
+	}
+	return readLines(path, (*meter.Observation).Validate)
+}
+
 // Result recomputes every figure from the records. A stage with no stored end
 // was killed.
 func (f *Folder) Result() (Result, error) {
@@ -104,6 +113,14 @@ func (f *Folder) Result() (Result, error) {
 		// Warm-up requests come before their stage begins, which it may never have.
 		if r.Stage < len(tallies) {
 			tallies[r.Stage].Add(r)
+		}
+	}
+	for o, err := range f.Observations() {
+		if err != nil {
+			return Result{}, err
+		}
+		if o.Stage < len(tallies) {
+			tallies[o.Stage].Observe(o)
 		}
 	}
 	result := NewResult(f.Manifest)

@@ -14,13 +14,14 @@ import (
 
 const closeTimeout = 30 * time.Second
 
-// A Writer fills a new run folder. Begin, Record and End never wait for the disk,
+// A Writer fills a new run folder. Begin, Record, Observe and End never wait for the disk,
 // and may be called concurrently; what went wrong in them comes out of Close.
 type Writer struct {
 	dir     string
 	created []string // the folders that Create made, the deepest first
 	stages  *appender
 	records *appender
+	engine  *appender
 }
 
 // ErrExists reports a folder that already holds a run.
@@ -36,7 +37,7 @@ func Create(dir string) (*Writer, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	for _, name := range []string{manifestFile, stagesFile, summaryFile} {
+	for _, name := range []string{manifestFile, stagesFile, engineFile, summaryFile} {
 		if exists(filepath.Join(dir, name)) {
 			return nil, ErrExists
 		}
@@ -49,6 +50,9 @@ func Create(dir string) (*Writer, error) {
 	}
 	if w.stages, err = createAppender(filepath.Join(dir, stagesFile)); err != nil {
 		return nil, errors.Join(err, w.records.close())
+	}
+	if w.engine, err = createAppender(filepath.Join(dir, engineFile)); err != nil {
+		return nil, errors.Join(err, w.records.close(), w.stages.close())
 	}
 	return w, nil
 }
@@ -70,6 +74,9 @@ func (w *Writer) Begin(stage meter.Stage) { w.stages.append(mark{Begin: &stage})
 // Record stores a request that has ended.
 func (w *Writer) Record(r *meter.Record) { w.records.append(r) }
 
+// Observe stores a scrape of an engine's metrics.
+func (w *Writer) Observe(o *meter.Observation) { w.engine.append(o) }
+
 // End stores the end of a stage.
 func (w *Writer) End(ending meter.Ending) { w.stages.append(mark{End: &ending}) }
 
@@ -77,7 +84,9 @@ func (w *Writer) End(ending meter.Ending) { w.stages.append(mark{End: &ending}) 
 // that hangs, so that the result can still be shown.
 func (w *Writer) Close(result Result) error {
 	stored := make(chan error, 1)
-	go func() { stored <- errors.Join(w.records.close(), w.stages.close(), w.writeFile(summaryFile, result)) }()
+	go func() {
+		stored <- errors.Join(w.records.close(), w.stages.close(), w.engine.close(), w.writeFile(summaryFile, result))
+	}()
 	select {
 	case err := <-stored:
 		return err
@@ -88,8 +97,8 @@ func (w *Writer) Close(result Result) error {
 
 // Discard removes what Create made, for a run that never began.
 func (w *Writer) Discard() {
-	_, _ = w.records.close(), w.stages.close()
-	for _, name := range []string{recordsFile, stagesFile, manifestFile} {
+	_, _, _ = w.records.close(), w.stages.close(), w.engine.close()
+	for _, name := range []string{recordsFile, stagesFile, engineFile, manifestFile} {
 		_ = os.Remove(filepath.Join(w.dir, name))
 	}
 	for _, dir := range w.created {

@@ -56,7 +56,8 @@ func saysOverloaded(doc gjson.Result) bool {
 // ErrorMessage finds the server's own words in an error body. It returns the
 // whole body when it knows no better.
 func ErrorMessage(body string) string {
-	if doc, err := ParseJSON(body); err == nil {
+	// Triton frames an error as an event even under a status of failure.
+	if doc, err := ParseJSON(strings.TrimPrefix(body, "data:")); err == nil {
 		for _, path := range []string{"error.message", "error", "message", "detail", "0.error.message", "x_groq.error", "error.content.error", "response.error.message"} {
 			if found := doc.Get(path); found.Type == gjson.String && found.Str != "" {
 				return found.Str

@@ -16,10 +16,7 @@ func TestStreamsWithoutUsageOrATokenizer(t *testing.T) {
 	got, _ := bench(t, startLlamaCppPython(t, testbed.Tiny), "-n", strconv.Itoa(requests), "--output-tokens", "8")
 	got.wantAllOK(t, requests)
 	got.wantNoFalseAlarm(t)
-	if got.InputTokens.Source != "estimate" {
-		t.Errorf("got input tokens %+v, want an estimate", got.InputTokens)
-	}
-	got.wantFinding(t, "estimated_counts", "note")
+	got.OutputTokens.wantEach(t, "output", requests, 8, "server")
 }
 
 // When another request arrives, the server sends [DONE] with no finish reason

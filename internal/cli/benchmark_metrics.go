@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/scrape"
+	"tokenmeter/internal/vitals"
+)
+
+// findMetrics has the run follow every server whose metrics can be read. One that cannot
+// be is reported and left out, and never stops the run.
+func (b *benchmark) findMetrics(ctx context.Context) (release func()) {
+	targets := b.metricsTargets()
+	trials := make([]vitals.Scrape, len(targets))
+	var running sync.WaitGroup
+	for i, target := range targets {
+		running.Go(func() { trials[i] = target.Scrape(ctx) })
+	}
+	running.Wait()
+
+	b.runner.ScrapeInterval = b.metrics.interval
+	var followed []string
+	for i, trial := range trials {
+		switch {
+		case ctx.Err() != nil:
+		case trial.State != vitals.Up:
+			b.console.note("Not scraping %s: %s.", trial.URL, trial.Problem)
+		case !slices.Contains(followed, targets[i].Page()):
+			followed, b.runner.Scrapers = append(followed, targets[i].Page()), append(b.runner.Scrapers, targets[i])
+		}
+	}
+	return func() {
+		for _, target := range targets {
+			target.Close()
+		}
+	}
+}
+
+func (b *benchmark) metricsTargets() (targets []*scrape.Target) {
+	if b.info.MetricsPath != "" && !b.metrics.off {
+		own := scrape.New(b.endpoint.At(b.endpoint.Path()+b.info.MetricsPath), b.access, b.metricNames)
+		own.Know(b.info)
+		targets = append(targets, own)
+	}
+	for _, endpoint := range b.metricsEndpoints {
+		access := b.access
+		if !endpoint.SameServer(b.endpoint) {
+			// The key and the headers were given for one server.
+			access = client.Access{UserAgent: access.UserAgent, Transport: access.Transport, Secrets: append(slices.Clip(access.Secrets), access.APIKey)}
+		}
+		targets = append(targets, scrape.New(endpoint, access, b.metricNames))
+	}
+	return targets
+}

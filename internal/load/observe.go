@@ -1,0 +1,114 @@
+package load
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/vitals"
+)
+
+// settleTime lets an engine's counters catch up with the last answer that it sent.
+const settleTime = 100 * time.Millisecond
+
+// A Scraper reads one server's metrics, in bounded time. A scrape.Target is one.
+type Scraper interface {
+	Scrape(ctx context.Context) vitals.Scrape
+}
+
+// baseline scrapes every server before any load.
+func (r *Runner) baseline(ctx context.Context) []vitals.Scrape {
+	scrapes := make([]vitals.Scrape, len(r.Scrapers))
+	if len(scrapes) == 0 || !sleepUntil(ctx, time.Now().Add(settleTime)) {
+		return nil
+	}
+	var running sync.WaitGroup
+	for i, scraper := range r.Scrapers {
+		running.Go(func() { scrapes[i] = scraper.Scrape(ctx) })
+	}
+	running.Wait()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return scrapes
+}
+
+// observe scrapes every server until finish is called, and then once more.
+func (p *pass) observe(ctx context.Context, baseline []vitals.Scrape) (finish func()) {
+	loading, loaded := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	for i, first := range baseline {
+		w := watcher{pass: p, scraper: p.Scrapers[i]}
+		w.keep(first, meter.Baseline, false)
+		running.Go(func() { w.follow(ctx, loading) })
+	}
+	return func() {
+		loaded()
+		running.Wait()
+	}
+}
+
+// A watcher follows one server through a pass.
+type watcher struct {
+	*pass
+	scraper Scraper
+	// restUntil is when the last page's cost has been paid for.
+	restUntil time.Time
+}
+
+// follow scrapes on the window's edges too, so that the engine's figures cover the same time as ours.
+func (w *watcher) follow(ctx, loading context.Context) {
+	if w.opens.After(w.begins) {
+		w.scrapeUntil(loading, w.opens, meter.BeforeWindow, meter.BeforeWindow)
+	}
+	var closes time.Time
+	if w.plan.Duration > 0 {
+		closes = w.closes()
+	}
+	last := meter.Closing
+	if w.scrapeUntil(loading, closes, meter.InWindow, meter.Closing) {
+		last = meter.AfterWindow
+		w.scrapeUntil(loading, time.Time{}, last, last)
+	}
+	if sleepUntil(ctx, time.Now().Add(settleTime)) {
+		w.scrape(ctx, last, true)
+	}
+}
+
+// scrapeUntil scrapes at intervals, and last at edge, if that is set. It reports whether
+// it got that far.
+func (w *watcher) scrapeUntil(ctx context.Context, edge time.Time, phase, atEdge meter.Phase) bool {
+	for {
+		// Uneven gaps keep the samples from falling in step with the load.
+		const jitter = 0.25
+		gap := time.Duration(float64(w.ScrapeInterval) * (1 + jitter*(2*rand.Float64()-1)))
+		due := time.Now().Add(max(gap, time.Until(w.restUntil)))
+		if !edge.IsZero() && !due.Before(edge) {
+			return sleepUntil(ctx, edge) && w.scrape(ctx, atEdge, false)
+		}
+		if !sleepUntil(ctx, due) || !w.scrape(ctx, phase, false) {
+			return false
+		}
+	}
+}
+
+// scrape keeps nothing of an attempt that we cut short.
+func (w *watcher) scrape(ctx context.Context, phase meter.Phase, final bool) bool {
+	scrape := w.scraper.Scrape(ctx)
+	if ctx.Err() != nil && scrape.State != vitals.Up {
+		return false
+	}
+	w.keep(scrape, phase, final)
+	return true
+}
+
+func (w *watcher) keep(scrape vitals.Scrape, phase meter.Phase, final bool) {
+	w.restUntil = scrape.At.Add(scrape.Rest)
+	o := &meter.Observation{Stage: w.stage.Index, Phase: phase, Final: final, Time: w.clock(scrape.At), Scrape: scrape}
+	w.recording.Lock()
+	defer w.recording.Unlock()
+	w.Journal.Observe(o)
+	w.tally.Observe(o)
+}

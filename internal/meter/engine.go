@@ -1,0 +1,140 @@
+package meter
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"tokenmeter/internal/vitals"
+)
+
+// An EngineView is what the servers' own metrics say of a stage's window.
+type EngineView struct {
+	Sources []EngineSource `json:"sources"`
+	Models  []EngineModel  `json:"models"`
+	GPUs    *EngineGPUs    `json:"gpus"`
+	Tokens  *TokenCheck    `json:"token_check"`
+}
+
+// An EngineSource says how the scrapes of one server went.
+type EngineSource struct {
+	URL       string `json:"url"`
+	Engine    string `json:"engine"`
+	Scrapes   int    `json:"scrapes"`
+	Failed    int    `json:"failed"`
+	Error     string `json:"error,omitzero"` // the latest
+	Restarted bool   `json:"restarted"`
+}
+
+// An EngineModel holds one server's figures for one model.
+type EngineModel struct {
+	URL    string `json:"url"`
+	Engine string `json:"engine"`
+	Model  string `json:"model"`
+	Role   string `json:"role,omitzero"`
+	// Measured says that it is the model that the stage loaded.
+	Measured bool `json:"measured"`
+
+	Running        *vitals.Level `json:"running"`
+	Waiting        *vitals.Level `json:"waiting"`
+	FrontWaiting   *vitals.Level `json:"front_waiting"`
+	KVCacheUsage   *vitals.Level `json:"kv_cache_usage"`
+	KVCacheFullest *vitals.Level `json:"kv_cache_fullest"`
+	vitals.Figures
+
+	subject *subject
+}
+
+// EngineGPUs holds the means of the GPUs together.
+type EngineGPUs struct {
+	vitals.GPUFigures
+	// TokensPerJoule is of output. The energy includes what the GPUs draw when idle.
+	TokensPerJoule *float64 `json:"output_tokens_per_joule"`
+}
+
+func (t *Tally) engineView(s *Summary) *EngineView {
+	if len(t.sources) == 0 {
+		return nil
+	}
+	slices.SortFunc(t.sources, func(a, b *source) int { return cmp.Compare(a.url, b.url) })
+	view := &EngineView{Models: []EngineModel{}, Tokens: t.checkTokens()}
+	for _, src := range t.sources {
+		view.Sources = append(view.Sources, EngineSource{src.url, src.engine, src.scrapes, src.failed, src.problem, src.restarted})
+		view.Models = append(view.Models, t.engineModels(src, s.Window)...)
+	}
+	view.GPUs = t.engineGPUs(s, view.Tokens)
+	return view
+}
+
+// engineModels returns the measured model, and any other that was at work.
+func (t *Tally) engineModels(src *source, window float64) (models []EngineModel) {
+	// Scrapes cannot fall exactly on the window's edges. Where nothing was sent between an
+	// edge and its scrape, that time would only dilute the rates.
+	from, to := src.from.Seconds(), src.to.Seconds()
+	if src.idleFrom {
+		from = max(from, t.stage.Opens.Seconds())
+	}
+	if src.idleTo {
+		to = min(to, t.stage.Opens.Seconds()+window)
+	}
+	name, _, _ := strings.Cut(t.stage.Model, "/versions/")
+	severalNames := slices.ContainsFunc(src.models, func(m *subject) bool { return m.Name != src.models[0].Name })
+
+	for _, m := range src.models {
+		w := &m.window
+		model := EngineModel{
+			URL: src.url, Engine: src.engine, Model: m.Name, Role: m.Role, Measured: m.Name == name || !severalNames,
+			Running: w.Level(vitals.Running), Waiting: w.Level(vitals.Waiting), FrontWaiting: w.Level(vitals.FrontWaiting),
+			KVCacheUsage: w.Level(vitals.KVCacheUsage), KVCacheFullest: w.Level(vitals.KVCacheFullest),
+			Figures: w.FiguresOver(to - from), subject: m,
+		}
+		if model.Measured || model.Running != nil && model.Running.Max > 0 || valueOf(model.OutputTokens) > 0 {
+			models = append(models, model)
+		}
+	}
+	return models
+}
+
+func (t *Tally) engineGPUs(s *Summary, tokens *TokenCheck) *EngineGPUs {
+	var windows []*vitals.Window
+	watts, seen := new(0.0), map[string]bool{}
+	for _, src := range t.sources {
+		for _, gpu := range src.gpus {
+			// Triton and DCGM may both show one card. Without a UUID, a name is only an index.
+			id := gpu.Name
+			if gpu.Name == gpu.Role {
+				id += " of " + src.url
+			}
+			if seen[id] || !t.stage.countsGPU(gpu.Subject) {
+				continue
+			}
+			seen[id], windows = true, append(windows, &gpu.window)
+			if own := gpu.energy.watts(); own != nil && watts != nil {
+				*watts += *own
+			} else {
+				watts = nil
+			}
+		}
+	}
+	if len(windows) == 0 {
+		return nil
+	}
+	gpus := &EngineGPUs{GPUFigures: vitals.SumGPUs(windows, (*vitals.Window).Mean)}
+	shared := tokens != nil && (tokens.Result == EngineCountedMore || tokens.Result == EngineCountedFewer)
+	if watts != nil && s.OutputTokensPerSecond != nil && !shared {
+		gpus.TokensPerJoule = ratio(*s.OutputTokensPerSecond, *watts)
+	}
+	return gpus
+}
+
+func (s *Stage) countsGPU(gpu vitals.Subject) bool {
+	return len(s.GPUs) == 0 || slices.Contains(s.GPUs, gpu.Name) || slices.Contains(s.GPUs, gpu.Role)
+}
+
+// valueOf is for comparisons in which missing and zero lead to the same.
+func valueOf(figure *float64) float64 {
+	if figure == nil {
+		return 0
+	}
+	return *figure
+}

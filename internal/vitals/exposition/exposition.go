@@ -1,0 +1,188 @@
+// Package exposition reads Prometheus's text format a line at a time. Unlike
+// Prometheus's own parsers, it loses only the line that is odd, and it spends next to
+// nothing on the series that its caller does not want.
+package exposition
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+)
+
+// MaxLine is the longest line that is read, in bytes. A longer one is odd.
+const MaxLine = 16 << 10
+
+// ErrOdd reports a line that is not a sample.
+var ErrOdd = errors.New("not a metric")
+
+// A Label is a name and its unescaped value.
+type Label struct {
+	Name, Value string
+}
+
+// A Scanner steps through the lines of a page that are not blank or comments. What
+// its methods return is valid until the next Scan.
+type Scanner struct {
+	reader *bufio.Reader
+	line   []byte
+	name   []byte
+	err    error
+}
+
+// NewScanner returns a Scanner that reads r.
+func NewScanner(r io.Reader) *Scanner { return &Scanner{reader: bufio.NewReaderSize(r, MaxLine)} }
+
+// Scan moves to the next line, and reports whether there is one.
+func (s *Scanner) Scan() bool {
+	for s.err == nil {
+		line, err := s.reader.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			s.skipLine(line[0] == '#')
+			if s.line == nil {
+				continue
+			}
+			return true
+		}
+		s.err = err
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		// After a failed read, the line may be part of one, and still look whole.
+		if len(line) > 0 && line[0] != '#' && s.Err() == nil {
+			s.name, s.line = cutName(line)
+			return true
+		}
+	}
+	return false
+}
+
+// skipLine reads to the end of a line that is too long, and leaves it as an odd one.
+func (s *Scanner) skipLine(isComment bool) {
+	for s.err = bufio.ErrBufferFull; errors.Is(s.err, bufio.ErrBufferFull); {
+		_, s.err = s.reader.ReadSlice('\n')
+	}
+	s.name, s.line = nil, []byte{}
+	if isComment {
+		s.line = nil
+	}
+}
+
+// Err returns the error that ended the reading, unless that was the page's end.
+func (s *Scanner) Err() error {
+	if errors.Is(s.err, io.EOF) {
+		return nil
+	}
+	return s.err
+}
+
+// Name returns the metric's name. It is empty if the line does not open with one.
+func (s *Scanner) Name() []byte { return s.name }
+
+// Sample returns the text of the line's labels, for ParseLabels, and its value.
+func (s *Scanner) Sample() (labels []byte, value float64, err error) {
+	rest := bytes.TrimLeft(s.line, " \t")
+	if len(rest) > 0 && rest[0] == '{' {
+		end := closingBrace(rest)
+		if end < 0 {
+			return nil, 0, ErrOdd
+		}
+		labels, rest = rest[1:end], bytes.TrimLeft(rest[end+1:], " \t")
+	}
+	number, after := rest, []byte(nil)
+	if i := bytes.IndexAny(rest, " \t"); i >= 0 {
+		number, after = rest[:i], bytes.TrimSpace(rest[i:])
+	}
+	value, err = strconv.ParseFloat(string(number), 64)
+	if err != nil || len(s.name) == 0 || !isTrailer(after) {
+		return nil, 0, ErrOdd
+	}
+	return labels, value, nil
+}
+
+// isTrailer reports whether text may follow a value: a time stamp, an exemplar or both.
+func isTrailer(text []byte) bool {
+	stamp, _, _ := bytes.Cut(text, []byte("#"))
+	if stamp = bytes.TrimSpace(stamp); len(stamp) == 0 {
+		return true
+	}
+	_, err := strconv.ParseFloat(string(stamp), 64)
+	return err == nil
+}
+
+// cutName returns no name unless labels or a value could follow it.
+func cutName(line []byte) (name, rest []byte) {
+	end := 0
+	for end < len(line) && isNameByte(line[end], end == 0) {
+		end++
+	}
+	if end < len(line) && line[end] != '{' && line[end] != ' ' && line[end] != '\t' {
+		return nil, line
+	}
+	return line[:end], line[end:]
+}
+
+func isNameByte(c byte, first bool) bool {
+	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c == '_' || c == ':' || !first && c >= '0' && c <= '9'
+}
+
+// IsName reports whether text can name a metric or a label.
+func IsName(text string) bool {
+	for i := range len(text) {
+		if !isNameByte(text[i], i == 0) {
+			return false
+		}
+	}
+	return text != ""
+}
+
+func closingBrace(text []byte) int {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && quoted:
+			i++
+		case c == '}' && !quoted:
+			return i
+		}
+	}
+	return -1
+}
+
+// ParseLabels reads what stands between a sample's braces.
+func ParseLabels(text string) ([]Label, error) {
+	var labels []Label
+	for text = strings.TrimSpace(text); text != ""; {
+		name, rest, _ := strings.Cut(text, "=")
+		value, rest, ok := cutQuoted(strings.TrimSpace(rest))
+		rest, more := strings.CutPrefix(strings.TrimSpace(rest), ",")
+		if name = strings.TrimSpace(name); !ok || !IsName(name) || !more && rest != "" {
+			return nil, ErrOdd
+		}
+		labels, text = append(labels, Label{name, value}), strings.TrimSpace(rest)
+	}
+	return labels, nil
+}
+
+func cutQuoted(text string) (value, rest string, ok bool) {
+	if !strings.HasPrefix(text, `"`) {
+		return "", "", false
+	}
+	var unescaped []byte
+	for i := 1; i < len(text); i++ {
+		c := text[i]
+		if c == '"' {
+			return string(unescaped), text[i+1:], true
+		}
+		if c == '\\' && i+1 < len(text) && strings.IndexByte(`\"n`, text[i+1]) >= 0 {
+			i++
+			if c = text[i]; c == 'n' {
+				c = '\n'
+			}
+		}
+		unescaped = append(unescaped, c)
+	}
+	return "", "", false
+}
