@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/scrape"
+	"tokenmeter/internal/top"
+	"tokenmeter/internal/vitals"
+)
+
+// topFlags are all the flags of top.
+type topFlags struct {
+	options    top.Options
+	config     string
+	once, json bool
+	server     serverFlags
+}
+
+func newTopCommand() *cobra.Command {
+	var flags topFlags
+	cmd := &cobra.Command{
+		Use:   "top URL...",
+		Short: "Watch the queues, caches and speeds of running engines",
+		Long: `Watch running engines through their Prometheus metrics, with no Prometheus server and no load.
+A URL names a server or its page of metrics. On the dashboard, ? lists the keys and q quits.`,
+		Example: `  tokenmeter top localhost:8000
+  tokenmeter top gpu1:8000 gpu2:8000 gpu1:9400 --window 30s
+  tokenmeter top localhost:8000 --once --json`,
+		Args: func(_ *cobra.Command, urls []string) error {
+			if len(urls) == 0 || len(urls) > top.MaxTargets {
+				return fmt.Errorf("top takes the URLs of 1 to %d servers, and got %d", top.MaxTargets, len(urls))
+			}
+			return nil
+		},
+		RunE: flags.run,
+	}
+	addFlagGroups(cmd,
+		flagGroup{"Scraping", flags.addScraping},
+		flagGroup{"Output", flags.addOutput},
+		flagGroup{"Connection, to every server", flags.server.add},
+	)
+	return cmd
+}
+
+func (f *topFlags) addScraping(flags *pflag.FlagSet) {
+	durationFlag(flags, &f.options.Interval, "interval", "", time.Second, "the time between scrapes")
+	durationFlag(flags, &f.options.Window, "window", "", 10*time.Second, "the span of rates, means and quantiles; at least an interval")
+	flags.StringSliceVar(&f.options.GPUs, "gpus", nil, "count only these GPUs, by a `LIST` of indexes or UUIDs (default all that are exposed)")
+	flags.StringVar(&f.config, "config", "", "a YAML `FILE` that adds engines' metric names")
+}
+
+func (f *topFlags) addOutput(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.once, "once", false, "scrape twice, an interval apart, print the result and exit")
+	flags.BoolVar(&f.json, "json", false, "print JSON: without --once, an array on a line at each interval")
+}
+
+func (f *topFlags) checkTimes(flags *pflag.FlagSet) error {
+	o := &f.options
+	switch {
+	case o.Interval < leastInterval:
+		return fmt.Errorf("--interval must be at least %s", leastInterval)
+	case !flags.Changed("window"):
+		o.Window = max(o.Window, o.Interval)
+	case f.once:
+		return errors.New("--once measures over one interval: give --interval in place of --window")
+	case o.Window < o.Interval:
+		return fmt.Errorf("--window must be at least the interval, which is %s", o.Interval)
+	case o.Window/top.MaxWindow > o.Interval:
+		return fmt.Errorf("--window can be at most %d intervals: shorten it, or raise --interval", top.MaxWindow)
+	}
+	return nil
+}
+
+// resolve checks the flags and returns the targets, which have no connection yet.
+func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []*scrape.Target, err error) {
+	if err := f.checkTimes(flags); err != nil {
+		return nil, err
+	}
+	var file config.File
+	if f.config != "" {
+		if file, err = config.Read(f.config); err != nil {
+			return nil, fmt.Errorf("--config: %w", err)
+		}
+	}
+	names, err := metricNames(file)
+	if err != nil {
+		return nil, err
+	}
+	endpoints, err := metricsEndpoints("URL", urls)
+	if err != nil {
+		return nil, err
+	}
+	for i, endpoint := range endpoints {
+		if slices.Contains(urls[:i], urls[i]) {
+			continue
+		}
+		access, _, err := f.server.access(endpoint, nil)
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, scrape.New(endpoint, access, names))
+	}
+	return targets, nil
+}
+
+func (f *topFlags) run(cmd *cobra.Command, urls []string) error {
+	opened, err := f.resolve(cmd.Flags(), urls)
+	if err != nil {
+		return usageError(err)
+	}
+	var targets []top.Target
+	for _, target := range opened {
+		defer target.Close()
+		targets = append(targets, target)
+	}
+	board := top.NewBoard(targets, f.options)
+	return f.printOnce(cmd.Context(), board, cmd.OutOrStdout())
+}
+
+func (f *topFlags) printOnce(ctx context.Context, board *top.Board, out io.Writer) error {
+	if board.Once(ctx); ctx.Err() != nil {
+		return &exitError{exitInterrupted, errors.New("interrupted before the second scrape")}
+	}
+	rows := board.Rows()
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(rows); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(rows, func(r *top.Row) bool { return r.State == vitals.Up }) {
+		return errors.New("no server's metrics could be read: each row gives the cause")
+	}
+	return nil
+}

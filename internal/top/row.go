@@ -1,0 +1,150 @@
+package top
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"tokenmeter/internal/vitals"
+)
+
+// Connecting is the state of a target whose first scrape has not ended.
+const Connecting vitals.State = "connecting"
+
+// A Row is what is known of one model on one server, or of a server that shows none. It
+// never changes once it is made. Scripts depend on its JSON form.
+type Row struct {
+	URL     string       `json:"url"`
+	State   vitals.State `json:"status"`
+	Problem Text         `json:"error"`
+	Engine  Text         `json:"engine"`
+	Model   Text         `json:"model"`
+	Role    Text         `json:"role"`
+
+	Running        *float64 `json:"running"`
+	Waiting        *float64 `json:"waiting"`
+	FrontWaiting   *float64 `json:"front_waiting"`
+	KVCacheUsage   *float64 `json:"kv_cache_usage"`
+	KVCacheFullest *float64 `json:"kv_cache_fullest"`
+	// Seconds is the time that the rates, means and quantiles cover.
+	Seconds  *float64 `json:"window_s"`
+	TTFTMean *float64 `json:"ttft_mean_ms"`
+	vitals.Figures
+
+	Restarted   bool  `json:"restarted"`
+	CountsAtEnd bool  `json:"counts_at_end"`
+	OddLines    int   `json:"odd_lines"`
+	GPUs        *GPUs `json:"gpus"`
+
+	id rowID
+	// onlyGPUs says that the last good page had no model.
+	onlyGPUs bool
+	// sources holds the quantities that the engine exposes, even if it observed none.
+	sources map[vitals.Quantity]string
+	history history
+	// at is the time of the last scrape, since that of the first with the same State, and
+	// due the time by which the next should have ended.
+	at, since, due time.Time
+	restartedAt    time.Time
+}
+
+// A rowID follows a row from one scrape to the next.
+type rowID struct {
+	target  int
+	subject vitals.Subject
+}
+
+// Text is a string that is null in JSON when it is empty.
+type Text string
+
+// MarshalJSON implements json.Marshaler.
+func (t Text) MarshalJSON() ([]byte, error) {
+	if t == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(t))
+}
+
+// GPUs are those of one server, together and one by one.
+type GPUs struct {
+	vitals.GPUFigures
+	Devices []GPU `json:"devices"`
+}
+
+// A GPU is one device.
+type GPU struct {
+	UUID  Text `json:"uuid"`
+	Index Text `json:"index"`
+	vitals.GPUFigures
+
+	window  *vitals.Window
+	sources map[vitals.Quantity]string
+}
+
+// chosenGPUs returns those of a page that are on a list of indexes and UUIDs, or all if
+// the list is empty.
+func chosenGPUs(readings []vitals.Reading, chosen []string) *GPUs {
+	var devices []GPU
+	for _, r := range readings {
+		if len(chosen) == 0 || slices.Contains(chosen, r.Name) || slices.Contains(chosen, r.Role) {
+			gpu := GPU{UUID: Text(r.Name), Index: Text(r.Role), window: &vitals.Window{}, sources: r.Sources}
+			gpu.window.Add(&r, 0)
+			gpu.GPUFigures = sumGPUs([]GPU{gpu})
+			devices = append(devices, gpu)
+		}
+	}
+	if devices == nil {
+		return nil
+	}
+	return &GPUs{sumGPUs(devices), devices}
+}
+
+func sumGPUs(devices []GPU) vitals.GPUFigures {
+	windows := make([]*vitals.Window, len(devices))
+	for i, gpu := range devices {
+		windows[i] = gpu.window
+	}
+	return vitals.SumGPUs(windows, (*vitals.Window).Latest)
+}
+
+// measure takes the row's figures from those of the recent samples that have its model.
+func (r *Row) measure(recent []vitals.Scrape) {
+	var window vitals.Window
+	var seconds float64
+	for _, s := range recent {
+		reading := &vitals.Reading{}
+		if i := slices.IndexFunc(s.Models, func(m vitals.Reading) bool { return m.Subject == r.id.subject }); i >= 0 {
+			reading = &s.Models[i]
+		}
+		window.Add(reading, s.Seconds)
+		seconds, r.sources = seconds+s.Seconds, reading.Sources
+	}
+	r.Running, r.Waiting = window.Latest(vitals.Running), window.Latest(vitals.Waiting)
+	r.FrontWaiting = window.Latest(vitals.FrontWaiting)
+	r.KVCacheUsage, r.KVCacheFullest = window.Latest(vitals.KVCacheUsage), window.Latest(vitals.KVCacheFullest)
+	r.Figures = window.Figures()
+	r.TTFTMean = mean(r.TTFT)
+	if seconds > 0 {
+		r.Seconds = &seconds
+	}
+}
+
+func mean(t *vitals.Timing) *float64 {
+	if t == nil {
+		return nil
+	}
+	return &t.Mean
+}
+
+// exposes reports whether the engine has any of the quantities.
+func (r *Row) exposes(quantities ...vitals.Quantity) bool {
+	return slices.ContainsFunc(quantities, func(q vitals.Quantity) bool { return r.sources[q] != "" })
+}
+
+// gpus returns the figures of the server's GPUs together, all nil if it has none.
+func (r *Row) gpus() vitals.GPUFigures {
+	if r.GPUs == nil {
+		return vitals.GPUFigures{}
+	}
+	return r.GPUs.GPUFigures
+}
