@@ -25,8 +25,9 @@ type benchFlags struct {
 	result    resultFlags
 }
 
-func newBenchCommand() *cobra.Command {
-	var flags benchFlags
+func newBenchCommand() *cobra.Command { return new(benchFlags).command() }
+
+func (f *benchFlags) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench URL",
 		Short: "Load a server and report its speed, with a verdict",
@@ -37,16 +38,16 @@ With no flags it finds the engine and the model, and sends 20 requests one at a 
   tokenmeter bench localhost:8000 --rate 10 -d 1m --slo 'ttft<500ms,tpot<50ms'
   tokenmeter bench grpc://localhost:8001 -m ensemble --extra temperature=0 --dry-run`,
 		Args: oneArgument("the server's URL"),
-		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	addFlagGroups(cmd,
-		flagGroup{"Load", flags.plan.addLoad},
-		flagGroup{"Prompts", flags.plan.addPrompts},
-		flagGroup{"Requests", flags.request.add},
-		flagGroup{"Counting tokens", flags.tokenizer.add},
-		flagGroup{"The engine's metrics", flags.metrics.add},
-		flagGroup{"Connection", flags.server.add},
-		flagGroup{"Results", flags.result.add},
+		flagGroup{"Load", f.plan.addLoad},
+		flagGroup{"Prompts", f.plan.addPrompts},
+		flagGroup{"Requests", f.request.add},
+		flagGroup{"Counting tokens", f.tokenizer.add},
+		flagGroup{"The engine's metrics", f.metrics.add},
+		flagGroup{"Connection", f.server.add},
+		flagGroup{"Results", f.result.add},
 	)
 	return cmd
 }

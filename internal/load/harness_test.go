@@ -50,6 +50,7 @@ type rig struct {
 	stages               []meter.Stage
 	records              []meter.Record
 	endings              []meter.Ending
+	observations         []meter.Observation
 }
 
 func newWorkload(t *testing.T) *workload.Synthetic {
@@ -106,8 +107,8 @@ func (r *rig) Do(ctx context.Context, req wire.Request, gate func() bool) (clien
 	return client.Result{Record: record, Started: started, Reconnecting: r.reconnect}, true
 }
 
-func (r *rig) Begin(stage meter.Stage)  { r.stages = append(r.stages, stage) }
-func (*rig) Observe(*meter.Observation) {}
+func (r *rig) Begin(stage meter.Stage)      { r.stages = append(r.stages, stage) }
+func (r *rig) Observe(o *meter.Observation) { r.observations = append(r.observations, *o) }
 
 func (r *rig) End(ending meter.Ending) { r.endings = append(r.endings, ending) }
 

@@ -27,6 +27,9 @@ const (
 	stallCost   = 1.2
 )
 
+// Headroom is the code of the one diagnosis that is good news.
+const Headroom = "headroom"
+
 // A Diagnosis says in plain words why the server was as fast as it was.
 type Diagnosis struct {
 	Code     string `json:"code"`
@@ -192,7 +195,7 @@ func (p patient) headroom() *Diagnosis {
 		return nil
 	}
 	return &Diagnosis{
-		Code: "headroom", Message: "The engine has room for more requests, though each may then be slower.",
+		Code: Headroom, Message: "The engine has room for more requests, though each may then be slower.",
 		Evidence: fmt.Sprintf("Its queue stayed empty with %.1f running on average, and the KV cache was at most %.0f%% full.", running, 100*fullest),
 		Advice:   "Raise -c or --rate to find its limit.",
 	}

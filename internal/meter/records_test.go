@@ -32,6 +32,7 @@ func with(r Record, change func(*Record)) Record {
 type run struct {
 	stage   Stage
 	records []Record
+	scrapes []Observation
 	ending  Ending
 }
 
@@ -66,6 +67,9 @@ func (r *run) summary() Summary {
 	tally := NewTally(r.stage)
 	for i := range r.records {
 		tally.Add(&r.records[i])
+	}
+	for i := range r.scrapes {
+		tally.Observe(&r.scrapes[i])
 	}
 	return tally.Summarize(r.ending)
 }

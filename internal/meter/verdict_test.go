@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"tokenmeter/internal/vitals"
 )
 
 // A threshold sets up a steady run with some quantity at n. At quiet there is no
@@ -77,6 +79,19 @@ func thresholds() []threshold {
 		{"an engine that hides hits", "cache_unknown", Note, 0, 1, false, "up to 12% too high",
 			func(r *run, n int) { r.stage.HidesCache, r.stage.TemplateTokens = n == 1, 20 }},
 		{"a prompt that may repeat", "cache_unknown", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.MayRepeat = true })},
+
+		{"by the engine's counters", "cache_hits", Invalid, 21, 23, false, "12%",
+			func(r *run, n int) {
+				r.scrape(counting(vitals.CacheHits, float64(n)), counting(vitals.CacheQueries, 200))
+			}},
+		{"more tokens", "other_traffic", Note, 102, 103, false, "20600 output tokens",
+			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
+		{"fewer tokens", "engine_metrics", Note, 98, 97, false, "each replica",
+			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
+		{"a restart", "engine_metrics", Note, 0, 1, false, "began again", func(r *run, n int) { r.scrape().scrapes[9].Restarted = n == 1 }},
+		{"a failed scrape", "engine_metrics", Note, 0, 1, false, "1 of 201 scrapes", func(r *run, n int) {
+			r.scrape().scrapes[200].State = []vitals.State{vitals.Up, vitals.Down}[n]
+		}},
 
 		{"most answers", "buffered_stream", Invalid, 100, 101, false, "101 of 200", nRecords(func(r *Record) { burst(r, 100, 0) })},
 		{"long answers", "buffered_stream", Invalid, 15, 16, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, n, 0) })},

@@ -8,6 +8,7 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/run"
+	"tokenmeter/internal/vitals"
 )
 
 // A scenario is a stage as a run folder would hold it.
@@ -15,6 +16,7 @@ type scenario struct {
 	target  run.Target
 	stage   meter.Stage
 	records []*meter.Record
+	scrapes []*meter.Observation
 	reason  meter.Reason
 }
 
@@ -54,6 +56,38 @@ func healthy(requests int) scenario {
 		}
 		free[i%streams] += r.End
 		s.records = append(s.records, r)
+	}
+	return s
+}
+
+// scraped has an engine with a queue, and its GPU.
+func scraped() scenario {
+	type values = map[vitals.Quantity]float64
+	const scrapes = 40
+	s := healthy(200)
+	for _, r := range s.records {
+		r.Server = meter.ServerTimes{}
+	}
+	for i := range scrapes + 1 {
+		o := &meter.Observation{Phase: meter.InWindow, Time: meter.Micros(i) * 1_000_000, Final: i == scrapes}
+		o.Scrape = vitals.Scrape{URL: s.target.URL + "/metrics", State: vitals.Up, Sample: vitals.Sample{
+			Engine: "vLLM", Seconds: 1,
+			Models: []vitals.Reading{{
+				Levels:    values{vitals.Running: 6, vitals.Waiting: float64(i % 4), vitals.KVCacheUsage: 0.4, vitals.KVCacheFullest: 0.6},
+				Increases: values{vitals.OutputTokens: 5 * 128, vitals.InputTokens: 5 * 256, vitals.Preemptions: 0},
+				Timings: map[vitals.Quantity]vitals.Histogram{
+					vitals.TTFT: {Count: 5, Sum: 0.38}, vitals.QueueTime: {Count: 5, Sum: 0.2}, vitals.PrefillTime: {Count: 5, Sum: 0.17},
+				},
+			}},
+			GPUs: []vitals.Reading{{
+				Levels:    values{vitals.GPUPower: 310, vitals.GPUUtilization: 0.93, vitals.GPUMemoryUsed: 72 << 30, vitals.GPUMemoryTotal: 80 << 30},
+				Increases: values{vitals.GPUEnergy: 310},
+			}},
+		}}
+		if i == 0 {
+			o.Phase = meter.Baseline
+		}
+		s.scrapes = append(s.scrapes, o)
 	}
 	return s
 }
@@ -142,6 +176,9 @@ func (s scenario) tally() *meter.Tally {
 	tally := meter.NewTally(s.stage)
 	for _, r := range s.records {
 		tally.Add(r)
+	}
+	for _, o := range s.scrapes {
+		tally.Observe(o)
 	}
 	return tally
 }

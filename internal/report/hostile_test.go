@@ -15,6 +15,7 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/run"
+	"tokenmeter/internal/vitals"
 )
 
 // hostile makes the worst text and numbers that a server or a run folder could hold.
@@ -85,6 +86,14 @@ func (h hostile) result() run.Result {
 		}},
 		Metrics: map[meter.Key]*meter.Distribution{},
 	}
+	level := maybe(h, vitals.Level{Mean: h.number(), Max: h.number()})
+	model := meter.EngineModel{URL: h.text(), Model: h.text(), Role: h.text(), Running: level, KVCacheUsage: level}
+	s.Engine = maybe(h, meter.EngineView{
+		Models: []meter.EngineModel{model, model}, GPUs: maybe(h, meter.EngineGPUs{TokensPerJoule: number()}),
+		Tokens: maybe(h, meter.TokenCheck{Result: meter.Agreement(h.text()), EngineOutput: number()}),
+	})
+	s.Split = maybe(h, meter.Split{TTFT: h.number(), Queue: number()})
+	s.Diagnosis = []meter.Diagnosis{{Message: h.text(), Evidence: h.text()}}
 	for _, m := range meter.Metrics() {
 		s.Metrics[m.Key] = h.distribution()
 	}

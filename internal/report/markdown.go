@@ -45,7 +45,7 @@ func markdownBlocks(s sheet) []string {
 			blocks = append(blocks, inert(r.text))
 		}
 	}
-	blocks = append(blocks, markdownFacts(s.facts))
+	blocks = append(blocks, markdownFacts(slices.Concat(s.facts, s.engine)))
 	if len(s.findings) > 0 {
 		blocks = append(blocks, markdownFindings(s.findings))
 	}

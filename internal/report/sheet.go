@@ -30,7 +30,7 @@ type sheet struct {
 	legend          string // empty if nothing is estimated
 	requests        fact
 	tables          []table
-	facts           []fact
+	facts, engine   []fact
 	findings        []remark
 }
 
@@ -67,7 +67,8 @@ func newSheet(target run.Target, s *meter.Summary) sheet {
 		requests:  requestsFact(s.Requests),
 		tables:    tables(s),
 		facts:     facts(s),
-		findings:  findings(s.Verdict),
+		engine:    engineFacts(s),
+		findings:  append(diagnoses(s), findings(s.Verdict)...),
 	}
 	if s.RatesEstimated || estimated(s, meter.InputTokens) || estimated(s, meter.OutputTokens) {
 		page.legend = estimateLegend

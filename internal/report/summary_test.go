@@ -49,6 +49,7 @@ func colorText(w io.Writer, result run.Result) error { return Text(w, result, St
 func TestSummaries(t *testing.T) {
 	for name, result := range map[string]run.Result{
 		"healthy":           resultOf(healthy(200)),
+		"engine":            resultOf(scraped()),
 		"objectives":        resultOf(withObjectives(t)),
 		"no-stream":         resultOf(unstreamed()),
 		"failures":          resultOf(failing()),

@@ -57,9 +57,13 @@ func (p *textPage) sheet(s sheet) {
 		p.line()
 		p.table(t, cellWidth(s.tables))
 	}
-	p.line()
-	for _, f := range s.facts {
-		p.fact(f)
+	for _, facts := range [][]fact{s.facts, s.engine} {
+		if len(facts) > 0 {
+			p.line()
+		}
+		for _, f := range facts {
+			p.fact(f)
+		}
 	}
 	if len(s.findings) > 0 {
 		p.line()

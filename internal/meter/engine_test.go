@@ -1,0 +1,211 @@
+package meter
+
+import (
+	"testing"
+
+	"tokenmeter/internal/vitals"
+)
+
+// A trait is something that an engine shows in the scrape of a given second.
+type trait func(r *vitals.Reading, second int)
+
+func counting(q vitals.Quantity, increase float64) trait {
+	return func(r *vitals.Reading, _ int) { r.Increases[q] = increase }
+}
+
+func showing(q vitals.Quantity, level float64) trait {
+	return func(r *vitals.Reading, _ int) { r.Levels[q] = level }
+}
+
+func timing(q vitals.Quantity, count, meanMS float64) trait {
+	return func(r *vitals.Reading, _ int) {
+		r.Timings[q] = vitals.Histogram{Count: count, Sum: count * meanMS / 1000}
+	}
+}
+
+func reading(subject vitals.Subject, second int, traits ...trait) []vitals.Reading {
+	r := vitals.Reading{
+		Subject: subject, Levels: map[vitals.Quantity]float64{}, Increases: map[vitals.Quantity]float64{}, Timings: map[vitals.Quantity]vitals.Histogram{},
+	}
+	for _, t := range traits {
+		t(&r, second)
+	}
+	return []vitals.Reading{r}
+}
+
+// follow adds a scrape of a server for each second of the steady run.
+func (r *run) follow(url string, sample func(second int) vitals.Sample) *run {
+	for i := range 201 {
+		o := Observation{Phase: InWindow, Time: Micros(i) * second, Scrape: vitals.Scrape{URL: url, State: vitals.Up, Sample: sample(i)}}
+		o.Seconds = 1
+		switch i {
+		case 0:
+			o.Phase = Baseline
+		case 200:
+			o.Phase, o.Final = Closing, true
+		}
+		r.scrapes = append(r.scrapes, o)
+	}
+	return r
+}
+
+// scrape follows an engine that counts the steady run's tokens, and shows the traits besides.
+func (r *run) scrape(traits ...trait) *run {
+	traits = append([]trait{counting(vitals.OutputTokens, 100), counting(vitals.InputTokens, 200)}, traits...)
+	return r.follow("http://"+string(rune('a'+len(r.scrapes)/201)), func(second int) vitals.Sample {
+		return vitals.Sample{Engine: "vLLM", Models: reading(vitals.Subject{Name: "m"}, second, traits...)}
+	})
+}
+
+func TestEngineRatesLeaveOutIdleEdges(t *testing.T) {
+	r := steadyRun().scrape()
+	r.scrapes[200].Time += 50 * second
+	r.scrapes[200].Seconds += 50
+	s := r.summary()
+	same(t, "output rate", s.Engine.Models[0].OutputRate, s.OutputTokensPerSecond)
+}
+
+func TestTheEnginesViewLeavesOutTheWarmup(t *testing.T) {
+	r := steadyRun().scrape(func(r *vitals.Reading, second int) {
+		if r.Levels[vitals.Running] = 1; second <= 50 {
+			r.Levels[vitals.Running] = 9
+		}
+	})
+	r.stage.Opens = 50 * second
+	r.first(50, func(r *Record) { r.Warmup = true })
+	for i := 1; i <= 50; i++ {
+		r.scrapes[i].Phase = BeforeWindow
+	}
+	view := r.summary().Engine
+	same(t, "running", view.Models[0].Running, &vitals.Level{Mean: 1, Max: 1, Samples: 149, Busy: 149})
+	same(t, "tokens in the window", view.Models[0].OutputTokens, new(15000.0))
+	same(t, "the check, which has the warm-up too", view.Tokens,
+		&TokenCheck{Result: CountsAgree, EngineOutput: new(20000.0), OurOutput: 20000, EngineInput: new(40000.0), OurInput: 40000})
+}
+
+func TestTokenCheck(t *testing.T) {
+	more := counting(vitals.OutputTokens, 110)
+	for name, test := range map[string]struct {
+		set  func(*run)
+		want Agreement // empty for no check
+	}{
+		"replicas add up": {func(r *run) { r.scrape(counting(vitals.OutputTokens, 60)).scrape(counting(vitals.OutputTokens, 40)) }, CountsAgree},
+		"a prefill server is not counted twice": {func(r *run) {
+			r.scrape().scrape(func(r *vitals.Reading, _ int) { r.Role = "prefill" })
+		}, CountsAgree},
+		"an engine may count unfinished requests": {func(r *run) { r.scrape().first(50, func(r *Record) { r.Outcome = CutOff }) }, CountsAgree},
+		"or not": {func(r *run) {
+			r.scrape(counting(vitals.OutputTokens, 75)).first(50, func(r *Record) { r.Outcome = CutOff })
+		}, CountsAgree},
+		"a rounded counter":  {func(r *run) { r.scrape(more, func(r *vitals.Reading, _ int) { r.Rounding = 10_000 }) }, CountsAgree},
+		"other traffic":      {func(r *run) { r.scrape(more) }, EngineCountedMore},
+		"our own estimates":  {func(r *run) { r.scrape(more).records[0].Output.Source = Estimate }, CountsNotCompared},
+		"no final scrape":    {func(r *run) { r.scrapes = r.scrape().scrapes[:150] }, ""},
+		"no baseline":        {func(r *run) { r.scrape().scrapes[0].State = vitals.Down }, ""},
+		"a restart":          {func(r *run) { r.scrape().scrapes[7].Restarted = true }, ""},
+		"no counter":         {func(r *run) { r.scrape(func(r *vitals.Reading, _ int) { clear(r.Increases) }) }, ""},
+		"an earlier warm-up": {func(r *run) { r.scrape(counting(vitals.OutputTokens, 50)).stage.ScrapedFrom = 100 * second }, CountsAgree},
+	} {
+		r := steadyRun()
+		test.set(r)
+		var got Agreement
+		if check := r.summary().Engine.Tokens; check != nil {
+			got = check.Result
+		}
+		same(t, name, got, test.want)
+	}
+}
+
+func TestSplit(t *testing.T) {
+	serverTimes := func(times ServerTimes) func(*run) {
+		return func(r *run) { r.each(func(r *Record) { r.Server = times }) }
+	}
+	queue, prefill, ttft := timing(vitals.QueueTime, 1, 50), timing(vitals.PrefillTime, 1, 120), timing(vitals.TTFT, 1, 180)
+	for name, test := range map[string]struct {
+		set  func(*run)
+		want *Split
+	}{
+		"nothing known": {func(r *run) { r.scrape() }, nil},
+		"by metrics": {func(r *run) { r.scrape(queue, prefill, ttft) },
+			&Split{Source: "metrics", TTFT: 200, Queue: new(50.0), Prefill: new(120.0), Inside: new(10.0), Outside: new(20.0)}},
+		"by responses": {serverTimes(ServerTimes{Queue: new(10 * ms), Prefill: new(150 * ms)}),
+			&Split{Source: "responses", TTFT: 200, Queue: new(10.0), Prefill: new(150.0), Outside: new(40.0)}},
+		"an unknown queue is not outside": {serverTimes(ServerTimes{Prefill: new(150 * ms)}),
+			&Split{Source: "responses", TTFT: 200, Prefill: new(150.0), Unexplained: new(50.0)}},
+		"a histogram of batches": {func(r *run) { r.scrape(queue, timing(vitals.PrefillTime, 0.25, 120)) },
+			&Split{Source: "metrics", TTFT: 200, Queue: new(50.0), Unexplained: new(150.0)}},
+		"nearly our requests": {func(r *run) { r.scrape(timing(vitals.TTFT, 1.05, 180)) },
+			&Split{Source: "metrics", TTFT: 200, Approximate: true, Inside: new(180.0), Outside: new(20.0)}},
+		"others' requests":      {func(r *run) { r.scrape(ttft, counting(vitals.OutputTokens, 300)) }, nil},
+		"parts above the whole": {func(r *run) { r.scrape(timing(vitals.TTFT, 1, 220)) }, nil},
+	} {
+		r := steadyRun()
+		test.set(r)
+		same(t, name, r.summary().Split, test.want)
+	}
+}
+
+func TestTokensPerJoule(t *testing.T) {
+	// A GPU draws 250 W, and its counter is refreshed every so many seconds.
+	exporter := func(r *run, url string, period int, gpus ...vitals.Subject) {
+		r.follow(url, func(second int) (sample vitals.Sample) {
+			var joules float64
+			if second%period == 7%period {
+				joules = 250 * float64(period)
+			}
+			for _, gpu := range gpus {
+				sample.GPUs = append(sample.GPUs, reading(gpu, second, counting(vitals.GPUEnergy, joules), showing(vitals.GPUPower, 250))...)
+			}
+			return sample
+		})
+	}
+	first, other := vitals.Subject{Name: "GPU-a", Role: "0"}, vitals.Subject{Name: "GPU-b", Role: "1"}
+	for name, test := range map[string]struct {
+		set   func(*run)
+		watts float64
+		known bool
+	}{
+		"refreshed often":        {func(r *run) { exporter(r, "dcgm", 1, first) }, 250, true},
+		"twice a minute":         {func(r *run) { exporter(r, "dcgm", 30, first, other) }, 500, true},
+		"too seldom to time":     {func(r *run) { exporter(r, "dcgm", 100, first) }, 250, false},
+		"one card on two pages":  {func(r *run) { exporter(r, "dcgm", 30, first); exporter(r, "triton", 2, vitals.Subject{Name: "GPU-a"}) }, 250, true},
+		"chosen by index":        {func(r *run) { exporter(r, "dcgm", 1, first, other); r.stage.GPUs = []string{"1"} }, 250, true},
+		"shared with other work": {func(r *run) { exporter(r.scrape(counting(vitals.OutputTokens, 200)), "dcgm", 1, first) }, 250, false},
+	} {
+		r := steadyRun()
+		test.set(r)
+		s := r.summary()
+		var want *float64
+		if test.known {
+			want = new(*s.OutputTokensPerSecond / test.watts)
+		}
+		same(t, name, s.Engine.GPUs.Power, &test.watts)
+		same(t, name, s.Engine.GPUs.TokensPerJoule, want)
+	}
+}
+
+// The states themselves are tested by driving sim into them. These are the edges of the evidence.
+func TestTooLittleEvidenceGivesNoDiagnosis(t *testing.T) {
+	roomy := []trait{showing(vitals.Running, 1), showing(vitals.Waiting, 0), showing(vitals.KVCacheFullest, 0.2)}
+	for name, test := range map[string]struct {
+		set  func(*run)
+		want int
+	}{
+		"enough":       {func(r *run) { r.scrape(roomy...) }, 1},
+		"no metrics":   {func(*run) {}, 0},
+		"no cache":     {func(r *run) { r.scrape(roomy[:2]...) }, 0},
+		"few requests": {func(r *run) { r.scrape(roomy...).records = r.records[:9] }, 0},
+		"few samples":  {func(r *run) { r.scrapes = r.scrape(roomy...).scrapes[:4] }, 0},
+		"a failure":    {func(r *run) { r.scrape(roomy...).records[0].Outcome = HTTP }, 0},
+		"another server's metrics": {func(r *run) {
+			r.scrape(append(roomy, counting(vitals.OutputTokens, 10))...)
+		}, 0},
+		"our own lateness is not the network's": {func(r *run) {
+			r.scrape(timing(vitals.TTFT, 1, 100)).ending.LongestStall = second
+		}, 0},
+	} {
+		r := steadyRun()
+		test.set(r)
+		same(t, name, len(r.summary().Diagnosis), test.want)
+	}
+}

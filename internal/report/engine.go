@@ -1,0 +1,132 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/vitals"
+)
+
+// engineFacts gives the engine's side of a stage. A figure that it lacks is left out.
+func engineFacts(s *meter.Summary) (all []fact) {
+	if s.Split != nil {
+		all = append(all, splitFact(s.Split))
+	}
+	view := s.Engine
+	if view == nil {
+		return all
+	}
+	const shown = 8
+	for _, m := range view.Models[:min(len(view.Models), shown)] {
+		all = append(all, modelFact(m, len(view.Models) > 1))
+	}
+	if more := len(view.Models) - shown; more > 0 {
+		all = append(all, newFact("Engine", fmt.Sprintf("and %d more, which --json gives", more)))
+	}
+	if view.GPUs != nil {
+		all = append(all, gpuFact(view.GPUs, s.RatesEstimated))
+	}
+	if view.Tokens != nil {
+		all = append(all, tokensFact(view.Tokens))
+	}
+	return all
+}
+
+// phrase puts a figure between words, and is empty without it.
+func phrase(before string, figure *float64, format func(float64) string, after string) string {
+	if figure == nil {
+		return ""
+	}
+	return before + format(*figure) + after
+}
+
+func wholePercent(share float64) string {
+	if share > 0 && share < 0.005 {
+		return "<1%"
+	}
+	return brief(math.Round(100*share)) + "%"
+}
+
+func splitFact(split *meter.Split) fact {
+	ms := func(v float64) string { return marked(brief(v), split.Approximate) }
+	return newFact("TTFT split", "mean "+brief(split.TTFT)+" ms",
+		phrase("queue ", split.Queue, ms, ""), phrase("prefill ", split.Prefill, ms, ""),
+		phrase("other work in the engine ", split.Inside, ms, ""), phrase("outside the engine ", split.Outside, ms, ""),
+		phrase("not timed by the engine ", split.Unexplained, ms, ""))
+}
+
+func modelFact(m meter.EngineModel, isOneOfSeveral bool) fact {
+	level := func(name string, l *vitals.Level, format func(float64) string) string {
+		if l == nil {
+			return ""
+		}
+		return fmt.Sprintf("%s %s (max %s)", name, format(l.Mean), format(l.Max))
+	}
+	mean := func(name string, t *vitals.Timing) string {
+		if t == nil {
+			return ""
+		}
+		return name + " " + brief(t.Mean) + " ms"
+	}
+	input := " tokens/s in"
+	if m.InputBasis == vitals.FromUncached {
+		input = " uncached tokens/s in"
+	}
+	var fullest string
+	if m.KVCacheUsage != nil && m.KVCacheFullest != nil && m.KVCacheFullest.Max > m.KVCacheUsage.Max {
+		fullest = "fullest replica " + wholePercent(m.KVCacheFullest.Max)
+	}
+	parts := printable(
+		level("running", m.Running, brief), level("waiting", m.Waiting, brief), level("waiting before the backend", m.FrontWaiting, brief),
+		level("KV cache", m.KVCacheUsage, wholePercent), fullest, phrase("preemptions ", m.Preemptions, brief, ""),
+		phrase("", m.OutputRate, brief, " tokens/s out"), phrase("", m.InputRate, brief, input),
+		phrase("cache hits ", m.CacheHitRate, wholePercent, ""), phrase("drafts accepted ", m.DraftAcceptance, wholePercent, ""),
+		mean("TTFT", m.TTFT), mean("ITL", m.ITL), mean("end to end", m.E2E),
+	)
+	if len(parts) == 0 {
+		parts = []string{"no figure for this window"}
+	}
+	if isOneOfSeveral {
+		parts = slices.Concat(printable(m.URL, m.Model, m.Role), parts)
+	}
+	return fact{label: "Engine", parts: parts}
+}
+
+func gpuFact(gpus *meter.EngineGPUs, estimated bool) fact {
+	gibibytes := func(bytes float64) string { return brief(bytes / (1 << 30)) }
+	var memory string
+	if gpus.MemoryUsed != nil {
+		memory = gibibytes(*gpus.MemoryUsed) + phrase(" of ", gpus.MemoryTotal, gibibytes, "") + " GiB"
+	}
+	return newFact("GPU", plural(gpus.Count, "GPU"), phrase("", gpus.Power, brief, " W"), phrase("", gpus.Utilization, wholePercent, " busy"), memory,
+		phrase("", gpus.TokensPerJoule, func(v float64) string { return marked(brief(v), estimated) }, " output tokens per joule"))
+}
+
+func tokensFact(check *meter.TokenCheck) fact {
+	pair := func(what string, theirs *float64, ours float64) string {
+		return phrase(what+" ", theirs, brief, ", ours "+brief(ours))
+	}
+	var unfinished string
+	if check.Unfinished > 0 {
+		unfinished = plural(check.Unfinished, "request") + " unfinished"
+	}
+	result := map[meter.Agreement]string{
+		meter.CountsAgree: "the engine agrees", meter.EngineCountedMore: "the engine counted more",
+		meter.EngineCountedFewer: "the engine counted fewer", meter.CountsNotCompared: "ours are estimates",
+	}
+	return newFact("Token check", result[check.Result],
+		pair("output", check.EngineOutput, check.OurOutput), pair("input", check.EngineInput, check.OurInput), unfinished)
+}
+
+func diagnoses(s *meter.Summary) (remarks []remark) {
+	for _, d := range s.Diagnosis {
+		weight := caution
+		if d.Code == meter.Headroom {
+			weight = good
+		}
+		remarks = append(remarks, newRemark(weight, "Diagnosis", d.Message+" "+d.Evidence+" "+d.Advice))
+	}
+	return remarks
+}
