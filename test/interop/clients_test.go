@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"tokenmeter/internal/testbed"
+	"tokenmeter/test/interop/harness"
 )
 
 // The official clients vouch for sim, so that sim and our decoders cannot
@@ -42,8 +43,8 @@ func TestOfficialClientsUnderstandSim(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				env := []string{"SIM_URL=" + startSim(t, engine.flags...), "SIM_KEY=" + key, "HF_HUB_DISABLE_TELEMETRY=1"}
-				runProgram(t, env, python, "-I", filepath.Join(scripts, client.name+"_client.py"), engine.class).wantExit(t, 0)
+				env := []string{"SIM_URL=" + harness.StartSim(t, engine.flags...), "SIM_KEY=" + key, "HF_HUB_DISABLE_TELEMETRY=1"}
+				harness.Run(t, env, python, "-I", filepath.Join(scripts, client.name+"_client.py"), engine.class).WantExit(t, 0)
 			})
 		}
 	}

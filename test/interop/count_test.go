@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/testbed"
+	"tokenmeter/test/interop/harness"
 )
 
 const countSamples = `{"text":"Explain how the interpreter evaluates an expression."}
@@ -41,7 +42,7 @@ func tinyFile(t *testing.T) string {
 func countedIDs(t *testing.T, env []string, source string, flags ...string) (ids []string) {
 	t.Helper()
 	args := append([]string{"count", writeFile(t, "samples.jsonl", countSamples), "--jsonl", "--json", "--ids"}, flags...)
-	for line := range strings.Lines(runProgram(t, env, binary, args...).wantExit(t, 0).stdout) {
+	for line := range strings.Lines(harness.Run(t, env, harness.Binary(), args...).WantExit(t, 0).Stdout) {
 		if got := gjson.Get(line, "source").Str; got != source {
 			t.Errorf("want a count from the %s: %s", source, line)
 		}
@@ -54,7 +55,7 @@ func countedIDs(t *testing.T, env []string, source string, flags ...string) (ids
 }
 
 func TestEngineAndGGUFGiveTheSameIDs(t *testing.T) {
-	engine := countedIDs(t, nil, "server", "--url", startLlama(t, testbed.Tiny))
+	engine := countedIDs(t, nil, "server", "--url", harness.StartLlama(t, testbed.Tiny))
 	if diff := cmp.Diff(engine, countedIDs(t, nil, "tokenizer", "--tokenizer", tinyFile(t))); diff != "" {
 		t.Errorf("(-engine +GGUF):\n%s", diff)
 	}
@@ -80,14 +81,14 @@ func TestWaterfallEndsInS3(t *testing.T) {
 	config := writeFile(t, "config.yaml", "models:\n  sim:\n    tokenizer: example/absent\n    s3: s3://models/tiny\n")
 	env := append(s3.Environ(), "HF_HUB_OFFLINE=1")
 
-	url := startSim(t, "--omit-usage")
-	engine := countedIDs(t, nil, "server", "--url", startLlama(t, testbed.Tiny))
+	url := harness.StartSim(t, "--omit-usage")
+	engine := countedIDs(t, nil, "server", "--url", harness.StartLlama(t, testbed.Tiny))
 	if diff := cmp.Diff(engine, countedIDs(t, env, "tokenizer", "--url", url, "--config", config)); diff != "" {
 		t.Errorf("(-engine +S3):\n%s", diff)
 	}
-	run := runProgram(t, env, binary, "bench", url, "--config", config, "--json", "-n", "3", "--output-tokens", "8").wantExit(t, 0)
-	wantText(t, run.stderr, "s3://models/tiny")
-	if got := gjson.Get(run.stdout, "stages.0.[input_tokens.min,input_tokens.max,input_tokens.source,output_tokens.source]").Raw; got != `[256,256,"tokenizer","tokenizer"]` {
+	run := harness.Run(t, env, harness.Binary(), "bench", url, "--config", config, "--json", "-n", "3", "--output-tokens", "8").WantExit(t, 0)
+	harness.WantText(t, run.Stderr, "s3://models/tiny")
+	if got := gjson.Get(run.Stdout, "stages.0.[input_tokens.min,input_tokens.max,input_tokens.source,output_tokens.source]").Raw; got != `[256,256,"tokenizer","tokenizer"]` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tokenmeter/internal/testbed"
+	"tokenmeter/test/interop/harness"
 )
 
 func TestBenchNeedsOnlyAURL(t *testing.T) {
@@ -17,26 +18,26 @@ func TestBenchNeedsOnlyAURL(t *testing.T) {
 		start           func(*testing.T) string
 		model, protocol string
 	}{
-		{"llama.cpp", func(t *testing.T) string { return startLlama(t, testbed.Tiny) }, "tiny", "openai-chat"},
-		{"Ollama", func(t *testing.T) string { return startOllama(t, testbed.Tiny) }, "tiny:latest", "ollama-chat"},
-		{"llama-cpp-python", func(t *testing.T) string { return startLlamaCppPython(t, testbed.Tiny) }, "tiny", "openai-chat"},
+		{"llama.cpp", func(t *testing.T) string { return harness.StartLlama(t, testbed.Tiny) }, "tiny", "openai-chat"},
+		{"Ollama", func(t *testing.T) string { return harness.StartOllama(t, testbed.Tiny) }, "tiny:latest", "ollama-chat"},
+		{"llama-cpp-python", func(t *testing.T) string { return harness.StartLlamaCppPython(t, testbed.Tiny) }, "tiny", "openai-chat"},
 	} {
 		t.Run(engine.name, func(t *testing.T) {
-			run := tokenmeter(t, "bench", engine.start(t)).wantExit(t, 0)
-			wantText(t, run.stderr, engine.name)
-			wantText(t, run.stdout, engine.model, engine.protocol, "TTFT")
-			wantText(t, strings.ToLower(run.stdout), "trustworthy")
+			run := harness.Tokenmeter(t, "bench", engine.start(t)).WantExit(t, 0)
+			harness.WantText(t, run.Stderr, engine.name)
+			harness.WantText(t, run.Stdout, engine.model, engine.protocol, "TTFT")
+			harness.WantText(t, strings.ToLower(run.Stdout), "trustworthy")
 
-			folder := run.onlyRunFolder(t)
-			stored := readFile(t, folder, "summary.json")
-			recomputed := tokenmeter(t, "report", folder, "--format", "json").wantExit(t, 0).stdout
-			if diff := cmp.Diff(decode[any](t, stored), decode[any](t, recomputed)); diff != "" {
+			folder := run.OnlyRunFolder(t)
+			stored := harness.ReadFile(t, folder, "summary.json")
+			recomputed := harness.Tokenmeter(t, "report", folder, "--format", "json").WantExit(t, 0).Stdout
+			if diff := cmp.Diff(harness.Decode[any](t, stored), harness.Decode[any](t, recomputed)); diff != "" {
 				t.Errorf("report differs from the stored summary (-stored +report):\n%s", diff)
 			}
 
-			got := onlyStage(t, stored)
-			got.wantAllOK(t, 20)
-			got.wantNoFalseAlarm(t)
+			got := harness.OnlyStage(t, stored)
+			got.WantAllOK(t, 20)
+			got.WantNoFalseAlarm(t)
 			if got.Model != engine.model || got.Protocol != engine.protocol {
 				t.Errorf("got model %q over %q, want %s over %s", got.Model, got.Protocol, engine.model, engine.protocol)
 			}

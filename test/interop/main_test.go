@@ -5,32 +5,14 @@
 package interop
 
 import (
-	"context"
 	"log"
-	"os"
 	"testing"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/interop/harness"
 )
 
-// binary is the path of the command under test, set once by TestMain.
-var binary string
-
 func TestMain(m *testing.M) {
-	if err := buildAndRun(m); err != nil {
+	if err := harness.BuildAndRun(m); err != nil {
 		log.Fatal(err)
 	}
-}
-
-func buildAndRun(m *testing.M) error {
-	dir, err := os.MkdirTemp("", "tokenmeter-interop-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	if binary, err = testbed.BuildTokenmeter(context.Background(), dir); err != nil {
-		return err
-	}
-	m.Run()
-	return nil
 }

@@ -7,19 +7,20 @@ import (
 	"testing"
 
 	"tokenmeter/internal/testbed"
+	"tokenmeter/test/interop/harness"
 )
 
 func TestOllamaCutsALongPromptSilently(t *testing.T) {
 	const requests = 3
-	url := startOllama(t, testbed.Tiny)
+	url := harness.StartOllama(t, testbed.Tiny)
 	for _, protocol := range []string{"ollama-chat", "ollama-generate", "openai-chat"} {
 		for name, inputTokens := range map[string]int{"far over": 2 * testbed.OllamaContextTokens, "just over": testbed.OllamaContextTokens + 30} {
 			t.Run(protocol+"/"+name, func(t *testing.T) {
-				got, _ := bench(t, url, "--protocol", protocol, "--tokenizer", tinyFile(t), "-n", strconv.Itoa(requests),
+				got, _ := harness.Bench(t, url, "--protocol", protocol, "--tokenizer", tinyFile(t), "-n", strconv.Itoa(requests),
 					"--input-tokens", strconv.Itoa(inputTokens), "--output-tokens", "2")
-				got.wantAllOK(t, requests)
-				got.InputTokens.wantEach(t, "input", requests, testbed.OllamaContextTokens, "server")
-				got.wantFinding(t, "input_mismatch", "invalid", strconv.Itoa(testbed.OllamaContextTokens))
+				got.WantAllOK(t, requests)
+				got.InputTokens.WantEach(t, "input", requests, testbed.OllamaContextTokens, "server")
+				got.WantFinding(t, "input_mismatch", "invalid", strconv.Itoa(testbed.OllamaContextTokens))
 			})
 		}
 	}
@@ -28,17 +29,17 @@ func TestOllamaCutsALongPromptSilently(t *testing.T) {
 // After 31 identical tokens Ollama ends the reply, under status 200 and with no error.
 func TestOllamaGivesUpOnRepeatedTokens(t *testing.T) {
 	const requests = 3
-	url := startOllama(t, testbed.Repeater)
+	url := harness.StartOllama(t, testbed.Repeater)
 	for _, protocol := range []string{"ollama-chat", "ollama-generate", "openai-chat", "openai-completions", "openai-responses", "anthropic"} {
 		for _, noStream := range []string{"--no-stream=false", "--no-stream=true"} {
 			t.Run(protocol+"/"+noStream, func(t *testing.T) {
-				run := tokenmeter(t, "bench", url, "--json", "--protocol", protocol, noStream,
-					"-n", strconv.Itoa(requests), "--output-tokens", "64").wantExit(t, 1)
-				got := onlyStage(t, run.stdout)
+				run := harness.Tokenmeter(t, "bench", url, "--json", "--protocol", protocol, noStream,
+					"-n", strconv.Itoa(requests), "--output-tokens", "64").WantExit(t, 1)
+				got := harness.OnlyStage(t, run.Stdout)
 				if got.Requests.Failures["truncated"] != requests || got.E2E != nil {
 					t.Errorf("want every request truncated and no latency, got %+v and %+v", got.Requests, got.E2E)
 				}
-				got.wantFinding(t, "failures", "invalid", "truncated")
+				got.WantFinding(t, "failures", "invalid", "truncated")
 			})
 		}
 	}
@@ -46,21 +47,21 @@ func TestOllamaGivesUpOnRepeatedTokens(t *testing.T) {
 
 func TestOllamaHidesItsCache(t *testing.T) {
 	const requests = 5
-	url := startOllama(t, testbed.Tiny)
+	url := harness.StartOllama(t, testbed.Tiny)
 	for _, test := range []struct {
 		name        string
 		flags       []string
-		wantPrefill speed
+		wantPrefill harness.Speed
 	}{
-		{"new prompts", nil, speed{Count: requests, Source: "server"}},
-		{"prompts that it may have seen", []string{"--salt", "1"}, speed{}},
+		{"new prompts", nil, harness.Speed{Count: requests, Source: "server"}},
+		{"prompts that it may have seen", []string{"--salt", "1"}, harness.Speed{}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			got, _ := bench(t, url, append(test.flags, "-n", strconv.Itoa(requests), "--output-tokens", "4")...)
-			got.wantAllOK(t, requests)
-			got.wantNoFalseAlarm(t)
-			got.wantFinding(t, "cache_unknown", "note")
-			if got.CachedTokens != (tokenCounts{}) || got.PrefillSpeed != test.wantPrefill {
+			got, _ := harness.Bench(t, url, append(test.flags, "-n", strconv.Itoa(requests), "--output-tokens", "4")...)
+			got.WantAllOK(t, requests)
+			got.WantNoFalseAlarm(t)
+			got.WantFinding(t, "cache_unknown", "note")
+			if got.CachedTokens != (harness.TokenCounts{}) || got.PrefillSpeed.Count != test.wantPrefill.Count || got.PrefillSpeed.Source != test.wantPrefill.Source {
 				t.Errorf("got cached tokens %+v and prefill %+v, want null and %+v", got.CachedTokens, got.PrefillSpeed, test.wantPrefill)
 			}
 		})

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tokenmeter/internal/testbed"
+	"tokenmeter/test/interop/harness"
 )
 
 const backToBackRequests = 500
@@ -23,7 +24,7 @@ type route struct {
 }
 
 func TestEveryRouteOfLlama(t *testing.T) {
-	testRoutes(t, startLlama(t, testbed.Tiny),
+	testRoutes(t, harness.StartLlama(t, testbed.Tiny),
 		route{protocol: "openai-chat", timed: true},
 		route{protocol: "openai-completions", timed: true},
 		route{protocol: "openai-responses"},
@@ -33,7 +34,7 @@ func TestEveryRouteOfLlama(t *testing.T) {
 }
 
 func TestEveryRouteOfOllama(t *testing.T) {
-	testRoutes(t, startOllama(t, testbed.Tiny),
+	testRoutes(t, harness.StartOllama(t, testbed.Tiny),
 		route{protocol: "openai-chat"},
 		route{protocol: "openai-completions"},
 		route{protocol: "openai-responses"},
@@ -44,7 +45,7 @@ func TestEveryRouteOfOllama(t *testing.T) {
 }
 
 func TestEveryRouteOfLlamaCppPython(t *testing.T) {
-	testRoutes(t, startLlamaCppPython(t, testbed.Tiny),
+	testRoutes(t, harness.StartLlamaCppPython(t, testbed.Tiny),
 		route{protocol: "openai-chat", uncountedStream: true},
 		route{protocol: "openai-completions", uncountedStream: true},
 	)
@@ -61,11 +62,11 @@ func testRoutes(t *testing.T, url string, routes ...route) {
 // The tokenizer sizes each prompt and the engine counts it, so the two check each other.
 func (r route) testBackToBack(t *testing.T, url string, streamed bool) {
 	const requests, inputTokens, outputTokens = backToBackRequests, 100, 6
-	got, _ := bench(t, url, "--protocol", r.protocol, "--no-stream="+strconv.FormatBool(!streamed),
+	got, _ := harness.Bench(t, url, "--protocol", r.protocol, "--no-stream="+strconv.FormatBool(!streamed),
 		"--tokenizer", tinyFile(t), "-n", strconv.Itoa(requests),
 		"--input-tokens", strconv.Itoa(inputTokens), "--output-tokens", strconv.Itoa(outputTokens))
-	got.wantAllOK(t, requests)
-	got.wantNoFalseAlarm(t)
+	got.WantAllOK(t, requests)
+	got.WantNoFalseAlarm(t)
 	if got.Protocol != r.protocol {
 		t.Errorf("ran over %q", got.Protocol)
 	}
@@ -74,14 +75,14 @@ func (r route) testBackToBack(t *testing.T, url string, streamed bool) {
 	if streamed && r.uncountedStream {
 		countedBy = "tokenizer"
 	}
-	got.InputTokens.wantEach(t, "input", requests, inputTokens, countedBy)
-	got.OutputTokens.wantEach(t, "output", requests, outputTokens, countedBy)
+	got.InputTokens.WantEach(t, "input", requests, inputTokens, countedBy)
+	got.OutputTokens.WantEach(t, "output", requests, outputTokens, countedBy)
 
 	wantSamples := map[string]int{"e2e": requests, "ttft": 0, "tpot": 0, "itl": 0}
 	if streamed {
 		wantSamples = map[string]int{"e2e": requests, "ttft": requests, "tpot": requests, "itl": requests * (outputTokens - 1)}
 	}
-	samples := map[string]int{"e2e": got.E2E.samples(), "ttft": got.TTFT.samples(), "tpot": got.TPOT.samples(), "itl": got.ITL.samples()}
+	samples := map[string]int{"e2e": got.E2E.Samples(), "ttft": got.TTFT.Samples(), "tpot": got.TPOT.Samples(), "itl": got.ITL.Samples()}
 	if diff := cmp.Diff(wantSamples, samples); diff != "" {
 		t.Errorf("samples per metric (-want +got):\n%s", diff)
 	}
@@ -105,17 +106,17 @@ func (r route) speedSource(streamed bool) string {
 // These routes drop ignore_eos, so a model that stops early is no fault of the run.
 func TestShortAnswersAreANoteWhereLengthCannotBeForced(t *testing.T) {
 	const requests = 3
-	llama, ollama := startLlama(t, testbed.EarlyStop), startOllama(t, testbed.EarlyStop)
+	llama, ollama := harness.StartLlama(t, testbed.EarlyStop), harness.StartOllama(t, testbed.EarlyStop)
 	for _, test := range []struct{ engine, url, protocol string }{
 		{"llama.cpp", llama, "anthropic"},
 		{"Ollama", ollama, "ollama-chat"},
 		{"Ollama", ollama, "openai-chat"},
 	} {
 		t.Run(test.engine+"/"+test.protocol, func(t *testing.T) {
-			got, _ := bench(t, test.url, "--protocol", test.protocol, "-n", strconv.Itoa(requests))
-			got.wantAllOK(t, requests)
-			got.wantNoFalseAlarm(t)
-			got.wantFinding(t, "output_short", "note")
+			got, _ := harness.Bench(t, test.url, "--protocol", test.protocol, "-n", strconv.Itoa(requests))
+			got.WantAllOK(t, requests)
+			got.WantNoFalseAlarm(t)
+			got.WantFinding(t, "output_short", "note")
 		})
 	}
 }
@@ -127,18 +128,20 @@ func TestEmbeddings(t *testing.T) {
 		start     func(*testing.T) string
 		batchSize int
 	}{
-		{"llama.cpp", func(t *testing.T) string { return startLlama(t, testbed.Embedder, "--embeddings") }, 3},
-		{"Ollama", func(t *testing.T) string { return startOllama(t, testbed.Embedder) }, 3},
+		{"llama.cpp", func(t *testing.T) string { return harness.StartLlama(t, testbed.Embedder, "--embeddings") }, 3},
+		{"Ollama", func(t *testing.T) string { return harness.StartOllama(t, testbed.Embedder) }, 3},
 		// It fails on a batch of several short texts.
-		{"llama-cpp-python", func(t *testing.T) string { return startLlamaCppPython(t, testbed.Embedder, "--embedding", "true") }, 1},
+		{"llama-cpp-python", func(t *testing.T) string {
+			return harness.StartLlamaCppPython(t, testbed.Embedder, "--embedding", "true")
+		}, 1},
 	} {
 		t.Run(engine.name, func(t *testing.T) {
-			got, _ := bench(t, engine.start(t), "--protocol", "openai-embeddings", "--batch-size", strconv.Itoa(engine.batchSize),
+			got, _ := harness.Bench(t, engine.start(t), "--protocol", "openai-embeddings", "--batch-size", strconv.Itoa(engine.batchSize),
 				"--tokenizer", tinyFile(t), "-n", strconv.Itoa(requests), "--input-tokens", strconv.Itoa(inputTokens))
-			got.wantAllOK(t, requests)
-			got.wantNoFalseAlarm(t)
-			got.InputTokens.wantEach(t, "input", requests, engine.batchSize*inputTokens, "server")
-			if got.E2E.samples() != requests || got.TTFT != nil || got.TPOT != nil || got.OutputTokens != (tokenCounts{}) {
+			got.WantAllOK(t, requests)
+			got.WantNoFalseAlarm(t)
+			got.InputTokens.WantEach(t, "input", requests, engine.batchSize*inputTokens, "server")
+			if got.E2E.Samples() != requests || got.TTFT != nil || got.TPOT != nil || got.OutputTokens != (harness.TokenCounts{}) {
 				t.Errorf("want end-to-end times, and neither output nor its timing; got %+v", got)
 			}
 		})

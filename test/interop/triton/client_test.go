@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"tokenmeter/internal/testbed"
+	"tokenmeter/test/interop/harness"
 )
 
 // The official client vouches for sim, so that sim and our decoders cannot agree
@@ -31,7 +32,7 @@ func TestOfficialClientUnderstandsSim(t *testing.T) {
 		{"gRPC on its own port", "GRPC", ownPort},
 		{"failure in mid-stream", "FailsMidStream", failing},
 	} {
-		t.Run(c.name, func(t *testing.T) { run(t, 0, python, "-I", script, c.address, c.class) })
+		t.Run(c.name, func(t *testing.T) { harness.Run(t, nil, python, "-I", script, c.address, c.class).WantExit(t, 0) })
 	}
 }
 
@@ -39,11 +40,7 @@ func startSim(t *testing.T, flags ...string) (address, grpcAddress string) {
 	t.Helper()
 	args := append(strings.Fields("sim --engine triton --listen 127.0.0.1:0 --grpc-listen 127.0.0.1:0 --ttft 1ms --itl 1ms"), flags...)
 	ready := regexp.MustCompile(`(?m)^http://(\S+\ngrpc://\S+)\n`)
-	sim, err := testbed.Start(t.Context(), exec.Command(binary, args...), ready)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(sim.Stop)
-	address, grpcAddress, _ = strings.Cut(sim.URL, "\ngrpc://")
+	sim, err := testbed.Start(t.Context(), exec.Command(harness.Binary(), args...), ready)
+	address, grpcAddress, _ = strings.Cut(harness.Serve(t, sim, err), "\ngrpc://")
 	return address, grpcAddress
 }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"tokenmeter/test/interop/harness"
 )
 
 func TestDetectsEachPort(t *testing.T) {
@@ -25,7 +27,7 @@ func TestDetectsEachPort(t *testing.T) {
 		t.Run(p.url, func(t *testing.T) {
 			p.measure(t, 1, "-m vllm_model --output-tokens 8")
 			_, stderr := p.bench(t, 2, "")
-			wantText(t, stderr, "vllm_model", "tensorrt_llm_bls", "-m")
+			harness.WantText(t, stderr, "vllm_model", "tensorrt_llm_bls", "-m")
 		})
 	}
 }
@@ -51,21 +53,19 @@ func TestCountsExactly(t *testing.T) {
 		} {
 			t.Run(c.flags, func(t *testing.T) {
 				s, records := p.measureText(t, requests, c.flags+" --output-tokens 12")
-				if want := (figure{requests, tokens, tokens, "server"}); s.Output != want {
-					t.Errorf("output tokens: got %+v, want %+v", s.Output, want)
-				}
-				if s.ITL.Count != requests*c.gaps || s.TTFT.Count != requests*min(c.gaps, 1) {
-					t.Errorf("got %d gaps and %d first tokens, want %d gaps in each answer", s.ITL.Count, s.TTFT.Count, c.gaps)
+				s.OutputTokens.WantEach(t, "output", requests, tokens, "server")
+				if s.ITL.Samples() != requests*c.gaps || s.TTFT.Samples() != requests*min(c.gaps, 1) {
+					t.Errorf("got %d gaps and %d first tokens, want %d gaps in each answer", s.ITL.Samples(), s.TTFT.Samples(), c.gaps)
 				}
 				var words []float64
 				for _, r := range records {
 					words = append(words, float64(len(strings.Fields(r.Prompt))))
 					r.wantAnswer(t, strings.Repeat(" word", tokens))
 				}
-				if want := (figure{requests, slices.Min(words), slices.Max(words), "server"}); s.Input != want {
-					t.Errorf("input tokens: got %+v, want %+v", s.Input, want)
+				if in := s.InputTokens; in.Count != requests || in.Min != slices.Min(words) || in.Max != slices.Max(words) || in.Source != "server" {
+					t.Errorf("input tokens: got %+v, want the server's counts of %v", in, words)
 				}
-				s.wantNoFalseAlarm(t)
+				s.WantNoFalseAlarm(t)
 			})
 		}
 	})
@@ -74,8 +74,8 @@ func TestCountsExactly(t *testing.T) {
 func TestLengthIsForcedUnlessDeclined(t *testing.T) {
 	onEachPort(t, func(t *testing.T, p port) {
 		for _, model := range []string{"vllm_model", "tensorrt_llm_bls"} {
-			if s := p.measure(t, 1, "--output-tokens 12 --no-force-length -m "+model); s.Output.Max != 5 {
-				t.Errorf("%s: got %v tokens, want the 5 at which it stops by itself", model, s.Output.Max)
+			if s := p.measure(t, 1, "--output-tokens 12 --no-force-length -m "+model); s.OutputTokens.Max != 5 {
+				t.Errorf("%s: got %v tokens, want the 5 at which it stops by itself", model, s.OutputTokens.Max)
 			}
 		}
 	})
@@ -85,7 +85,7 @@ func TestUsesTheServersTimes(t *testing.T) {
 	onEachPort(t, func(t *testing.T, p port) {
 		for _, flags := range []string{"", "--no-stream"} {
 			s := p.measure(t, 2, "-m tensorrt_llm_bls --output-tokens 12 "+flags)
-			if d := s.Decode; d.Source != "server" || math.Abs(d.Min-250) > 0.01 || math.Abs(d.Max-250) > 0.01 {
+			if d := s.DecodeSpeed; d.Source != "server" || math.Abs(d.Min-250) > 0.01 || math.Abs(d.Max-250) > 0.01 {
 				t.Errorf("%q: got the decode speed %+v, want the server's 4 ms a token", flags, d)
 			}
 		}
@@ -97,8 +97,8 @@ func TestReadsModelsThatGiveNoCounts(t *testing.T) {
 		for _, flags := range []string{"-m llmapi", "-m llmapi --no-stream"} {
 			s, records := p.measureText(t, 1, flags+" --output-tokens 5")
 			records[0].wantAnswer(t, strings.Repeat(" word", 5))
-			if s.Output.Source == "server" {
-				t.Errorf("%s: got %+v from a model that gives no count", flags, s.Output)
+			if s.OutputTokens.Source == "server" {
+				t.Errorf("%s: got %+v from a model that gives no count", flags, s.OutputTokens)
 			}
 		}
 		// It has no input that turns the echo off.
@@ -110,8 +110,8 @@ func TestReadsModelsThatGiveNoCounts(t *testing.T) {
 func TestAWholeAnswerHasNoFirstToken(t *testing.T) {
 	onEachPort(t, func(t *testing.T, p port) {
 		s := p.measure(t, 2, "-m plain")
-		told := slices.ContainsFunc(s.Verdict.Findings, func(f finding) bool { return strings.Contains(f.Message, "stream") })
-		if s.TTFT.Count != 0 || !told {
+		told := slices.ContainsFunc(s.Verdict.Findings, func(f harness.Finding) bool { return strings.Contains(f.Message, "stream") })
+		if s.TTFT.Samples() != 0 || !told {
 			t.Errorf("want no TTFT and a finding about streaming, got %+v", s)
 		}
 	})
@@ -147,7 +147,7 @@ func TestWrongUsageSendsNoLoad(t *testing.T) {
 		} {
 			t.Run(flags, func(t *testing.T) {
 				_, stderr := p.bench(t, 2, flags)
-				wantText(t, stderr, phrases...)
+				harness.WantText(t, stderr, phrases...)
 			})
 		}
 		if after := inferences(t); after != before {
@@ -161,7 +161,7 @@ func TestDryRunSendsNoLoad(t *testing.T) {
 	onEachPort(t, func(t *testing.T, p port) {
 		before := inferences(t)
 		stdout, stderr := p.bench(t, 0, "-m mirror --no-stream --dry-run --extra seed=7 --api-key "+key)
-		wantText(t, strings.Join(strings.Fields(stdout), ""), map[string][]string{
+		harness.WantText(t, strings.Join(strings.Fields(stdout), ""), map[string][]string{
 			"triton-grpc": {"ModelStreamInfer", `{"name":"seed","datatype":"UINT64","shape":[1,1],"data":[7]}`},
 			"triton-http": {"/v2/models/mirror/generate", `"seed":7`},
 		}[p.protocol]...)
@@ -191,7 +191,7 @@ func TestFailuresKeepTheServersWords(t *testing.T) {
 		} {
 			t.Run(c.flags, func(t *testing.T) {
 				stdout, stderr := p.bench(t, c.code, c.flags)
-				wantText(t, stdout+stderr, c.phrases...)
+				harness.WantText(t, stdout+stderr, c.phrases...)
 			})
 		}
 	})
@@ -210,9 +210,7 @@ func TestBackToBackRequestsNeverFail(t *testing.T) {
 		for _, flags := range []string{"-m vllm_model", "-m tensorrt_llm_bls", "-m not_decoupled --no-stream"} {
 			t.Run(flags, func(t *testing.T) {
 				s := p.measure(t, 500, flags+" --input-tokens 32 --output-tokens 2")
-				if want := (figure{500, 2, 2, "server"}); s.Output != want {
-					t.Errorf("output tokens: got %+v, want %+v", s.Output, want)
-				}
+				s.OutputTokens.WantEach(t, "output", 500, 2, "server")
 			})
 		}
 	})
@@ -228,7 +226,7 @@ func (r record) wantAnswer(t *testing.T, want string) {
 }
 
 // measureText is measure that also returns what each request said and was told.
-func (p port) measureText(t *testing.T, n int, flags string) (stage, []record) {
+func (p port) measureText(t *testing.T, n int, flags string) (harness.Stage, []record) {
 	t.Helper()
 	folder := filepath.Join(t.TempDir(), "run")
 	s := p.measure(t, n, flags, "--save-text", "--out", folder)
@@ -248,16 +246,6 @@ func (p port) measureText(t *testing.T, n int, flags string) (stage, []record) {
 		t.Fatalf("got %d records, want %d", len(records), n)
 	}
 	return s, records
-}
-
-// wantNoFalseAlarm lets pass what a busy machine truthfully causes.
-func (s stage) wantNoFalseAlarm(t *testing.T) {
-	t.Helper()
-	for _, found := range s.Verdict.Findings {
-		if found.Severity == "invalid" && found.Code != "client_lag" && found.Code != "load_not_reached" {
-			t.Errorf("a healthy run has the finding %s: %s", found.Code, found.Message)
-		}
-	}
 }
 
 // inferences returns the server's own counts of the requests to each model.

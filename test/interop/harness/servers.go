@@ -1,0 +1,55 @@
+//go:build interop
+
+package harness
+
+import (
+	"strings"
+	"testing"
+
+	"tokenmeter/internal/testbed"
+)
+
+// StartLlama returns the URL of a llama-server that lasts as long as the test.
+func StartLlama(t *testing.T, model testbed.Model, flags ...string) string {
+	t.Helper()
+	server, err := testbed.StartLlamaServer(t.Context(), model, flags...)
+	return Serve(t, server, err)
+}
+
+// StartOllama is StartLlama for Ollama.
+func StartOllama(t *testing.T, model testbed.Model) string {
+	t.Helper()
+	server, err := testbed.StartOllama(t.Context(), model)
+	return Serve(t, server, err)
+}
+
+// StartLlamaCppPython is StartLlama for llama-cpp-python.
+func StartLlamaCppPython(t *testing.T, model testbed.Model, flags ...string) string {
+	t.Helper()
+	server, err := testbed.StartLlamaCppPython(t.Context(), model, flags...)
+	return Serve(t, server, err)
+}
+
+// StartSim is StartLlama for sim, which is fast unless the flags say otherwise.
+func StartSim(t *testing.T, flags ...string) string {
+	t.Helper()
+	server, err := testbed.StartSim(t.Context(), binary, append([]string{"--ttft", "2ms", "--itl", "1ms"}, flags...)...)
+	return Serve(t, server, err)
+}
+
+// Serve stops a server when the test ends, and shows its output if the test failed.
+func Serve(t *testing.T, server *testbed.Server, startErr error) string {
+	t.Helper()
+	if startErr != nil {
+		t.Fatal(startErr)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			const tailBytes = 2000
+			output := server.Output()
+			t.Logf("the server's output ends:\n%s", strings.ToValidUTF8(output[max(0, len(output)-tailBytes):], ""))
+		}
+		server.Stop()
+	})
+	return server.URL
+}

@@ -1,0 +1,183 @@
+//go:build interop
+
+package harness
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+// Stage is declared here, and not imported, so that renaming a key that
+// scripts depend on fails a test.
+type Stage struct {
+	Model    string `json:"model"`
+	Protocol string `json:"protocol"`
+	Requests struct {
+		Sent     int            `json:"sent"`
+		OK       int            `json:"ok"`
+		Failures map[string]int `json:"failures"`
+	} `json:"requests"`
+	TTFT         *Distribution `json:"ttft_ms"`
+	TPOT         *Distribution `json:"tpot_ms"`
+	ITL          *Distribution `json:"itl_ms"`
+	E2E          *Distribution `json:"e2e_ms"`
+	InputTokens  TokenCounts   `json:"input_tokens"`
+	CachedTokens TokenCounts   `json:"cached_tokens"`
+	OutputTokens TokenCounts   `json:"output_tokens"`
+	PrefillSpeed Speed         `json:"prefill_tokens_per_s"`
+	DecodeSpeed  Speed         `json:"decode_tokens_per_s"`
+	Engine       *EngineView   `json:"engine"`
+	Verdict      struct {
+		Findings []Finding `json:"findings"`
+	} `json:"verdict"`
+}
+
+// Distribution is the part of one that tests read.
+type Distribution struct {
+	Count int     `json:"count"`
+	Mean  float64 `json:"mean"`
+	Min   float64 `json:"min"`
+	Max   float64 `json:"max"`
+}
+
+// TokenCounts is the zero value for a metric that is null.
+type TokenCounts struct {
+	Distribution
+	Total  int    `json:"total"`
+	Source string `json:"source"`
+}
+
+// Speed is the zero value for a metric that is null.
+type Speed struct {
+	Count  int     `json:"count"`
+	Min    float64 `json:"min"`
+	Max    float64 `json:"max"`
+	Source string  `json:"source"`
+}
+
+// Finding is one of a verdict.
+type Finding struct {
+	Code     string `json:"code"`
+	Severity string `json:"severity"`
+	Message  string `json:"message"`
+}
+
+// Preflight is the work that a run asked of the server without measuring it.
+type Preflight struct {
+	Requests     int `json:"requests"`
+	InputTokens  int `json:"input_tokens"`
+	CachedTokens int `json:"cached_tokens"`
+	OutputTokens int `json:"output_tokens"`
+}
+
+// Bench runs a benchmark that must succeed, and returns its stage and folder.
+func Bench(t *testing.T, url string, flags ...string) (Stage, string) {
+	t.Helper()
+	run := Tokenmeter(t, append([]string{"bench", url, "--json"}, flags...)...).WantExit(t, 0)
+	return OnlyStage(t, run.Stdout), run.OnlyRunFolder(t)
+}
+
+// OnlyStage reads a JSON summary that must have one stage.
+func OnlyStage(t *testing.T, summary string) Stage {
+	t.Helper()
+	stages := Decode[struct {
+		Stages []Stage `json:"stages"`
+	}](t, summary).Stages
+	if len(stages) != 1 {
+		t.Fatalf("want one stage in:\n%s", summary)
+	}
+	return stages[0]
+}
+
+// ReadPreflight reads a run's manifest.
+func ReadPreflight(t *testing.T, runFolder string) Preflight {
+	t.Helper()
+	return Decode[struct {
+		Preflight Preflight `json:"preflight"`
+	}](t, ReadFile(t, runFolder, "run.json")).Preflight
+}
+
+// WantAllOK ends the test unless exactly so many requests were sent, and all succeeded.
+func (s Stage) WantAllOK(t *testing.T, requests int) {
+	t.Helper()
+	if s.Requests.Sent != requests || s.Requests.OK != requests {
+		t.Fatalf("want %d requests sent and ok, got %+v with findings %+v", requests, s.Requests, s.Verdict.Findings)
+	}
+}
+
+// WantNoFalseAlarm lets pass the findings that a busy machine truthfully causes.
+func (s Stage) WantNoFalseAlarm(t *testing.T) {
+	t.Helper()
+	causedByBusyMachine := []string{"client_lag", "load_not_reached"}
+	for _, found := range s.Verdict.Findings {
+		if found.Severity == "invalid" && !slices.Contains(causedByBusyMachine, found.Code) {
+			t.Errorf("a healthy run has the finding %s: %s", found.Code, found.Message)
+		}
+	}
+}
+
+// WantFinding checks for a finding whose message has every phrase.
+func (s Stage) WantFinding(t *testing.T, code, severity string, phrases ...string) {
+	t.Helper()
+	for _, found := range s.Verdict.Findings {
+		if found.Code == code && found.Severity == severity {
+			WantText(t, found.Message, phrases...)
+			return
+		}
+	}
+	t.Errorf("want the %s finding %s, got %+v", severity, code, s.Verdict.Findings)
+}
+
+// WantNoFinding checks that no finding has any of the codes.
+func (s Stage) WantNoFinding(t *testing.T, codes ...string) {
+	t.Helper()
+	for _, found := range s.Verdict.Findings {
+		if slices.Contains(codes, found.Code) {
+			t.Errorf("want no finding %s, got: %s", found.Code, found.Message)
+		}
+	}
+}
+
+// WantEach checks that every request had the same count, from the same source.
+func (c TokenCounts) WantEach(t *testing.T, name string, requests, tokens int, source string) {
+	t.Helper()
+	want := TokenCounts{
+		Distribution: Distribution{Count: requests, Mean: float64(tokens), Min: float64(tokens), Max: float64(tokens)},
+		Total:        requests * tokens,
+		Source:       source,
+	}
+	if c != want {
+		t.Errorf("%s tokens: got %+v, want %+v", name, c, want)
+	}
+}
+
+// Samples is 0 for a metric that is null.
+func (d *Distribution) Samples() int {
+	if d == nil {
+		return 0
+	}
+	return d.Count
+}
+
+// Decode reads JSON that must be valid.
+func Decode[T any](t *testing.T, text string) T {
+	t.Helper()
+	var value T
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in:\n%s", err, text)
+	}
+	return value
+}
+
+// ReadFile reads a file that must exist.
+func ReadFile(t *testing.T, folder, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(folder, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
