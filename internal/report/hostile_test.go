@@ -132,7 +132,7 @@ func TestTextFitsAndIsPrintable(t *testing.T) {
 }
 
 func TestMarkdownStaysText(t *testing.T) {
-	ours := regexp.MustCompile("`[^`|\n]+`" + `|\\~|(?m:^### )|\*\*(Requests:|Invalid|Note)\*\*|(?m:^[✓✗] \*\*|\*\*$)`)
+	ours := regexp.MustCompile("`[^`|\n]+`" + `|\\~|(?m:^### )|\*\*(Requests:|Invalid|Note|Diagnosis)\*\*|(?m:^[✓✗] \*\*|\*\*$)`)
 	markup := regexp.MustCompile("[`<>\\[\\]@#&*~\\\\]|://|www\\.")
 	forEachSeed(t, func(h hostile) {
 		text := render(t, Markdown, h.result())

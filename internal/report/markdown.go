@@ -105,7 +105,7 @@ func phrases(parts []string) string { return inert(strings.Join(parts, separator
 
 // active matches a word that a forge might turn into something else: one with any
 // but the mildest punctuation, or an address, an emoji's name, a reference or a hash.
-var active = regexp.MustCompile(`[^\pL\pN,.;:()%/'"+=?!·…-]|://|:.+:|(?i:www\.|gh-\d|[0-9a-f]{7})`)
+var active = regexp.MustCompile(`[^\pL\pN,.;:()%/'"+=?!·…-]|://|:.+:|(?i:www\.|gh-\d|\b[0-9a-f]{7,}\b)`)
 
 // inert makes a line of text stay text. It uses code spans because backslashes are
 // not enough: GitHub finds mentions and links after it has removed them.

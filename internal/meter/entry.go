@@ -1,0 +1,58 @@
+package meter
+
+import "time"
+
+// An Entry is what is kept of a request that passed through the proxy. It holds no text
+// of the prompt, the answer or an error, and its strings are short and printable.
+type Entry struct {
+	// Time is when the request arrived.
+	Time     time.Time
+	Protocol string
+	Model    string
+	// Caller is a hash of the key, or the value of a chosen header. It may be empty.
+	Caller string
+	Stream bool
+
+	// Outcome is CutOff where the caller left, or the proxy was stopped.
+	Outcome                  Outcome
+	Status                   int // the upstream's; zero if it gave none
+	ResponseID, FinishReason string
+
+	Input, Cached, Output, Reasoning Count
+	// Times holds those of EntryTimes that are defined, in milliseconds.
+	Times map[Key]float64
+	// SlowCaller says that the caller held the answer up, so that times after the first
+	// token would not be the engine's, and are left out.
+	SlowCaller bool
+
+	// Prefixes, if they are captured, are keyed hashes of the prompt's first PrefixStep
+	// bytes, of twice as many, and so on, and last of all its PromptBytes.
+	Prefixes    []uint64
+	PromptBytes int
+}
+
+// PrefixStep is the number of bytes from one of an Entry's Prefixes to the next.
+const PrefixStep = 256
+
+// EntryTimes lists the metrics that an Entry keeps.
+func EntryTimes() []Key {
+	return []Key{TTFT, FirstAnswer, TPOT, Stall, E2E, ServerQueue, ServerPrefill, ServerDecode}
+}
+
+// NewEntry takes from a record all that it knows, with the times derived as in a benchmark.
+func NewEntry(r *Record) Entry {
+	e := Entry{
+		Outcome: r.Outcome, Status: r.Status, ResponseID: r.ResponseID, FinishReason: r.FinishReason,
+		Input: r.Input, Cached: r.Cached, Output: r.Output, Reasoning: r.Reasoning, Times: map[Key]float64{},
+	}
+	sample := NewSample(r)
+	for _, key := range EntryTimes() {
+		if value := Lookup(key).Of(&sample); value.Defined {
+			e.Times[key] = value.Number
+		}
+	}
+	return e
+}
+
+// Estimated reports whether the input or the output is an estimate.
+func (e *Entry) Estimated() bool { return e.Input.Source == Estimate || e.Output.Source == Estimate }
