@@ -33,7 +33,8 @@ func newSimCommand() *cobra.Command {
 --engine it poses as one real engine, with its routes and quirks.
 
 By default the engine is ideal: --ttft and --itl hold at any load and prompt
-length. Other flags add prefill cost, batching, a queue and faults.`,
+length. Other flags add prefill cost, batching, a queue, a KV cache and faults.
+Prometheus metrics tell what the engine did.`,
 		Example: `  tokenmeter sim --ttft 200ms --itl 20ms
   tokenmeter sim --engine ollama
   tokenmeter sim --realistic --fault http-503=0.1 --log timing.jsonl`,
@@ -65,16 +66,22 @@ func addSimEngineFlags(flags *pflag.FlagSet, cfg *sim.Config) {
 	flags.DurationVar(&cfg.ITL, "itl", cfg.ITL, "time per later token")
 	flags.DurationVar(&cfg.PrefillPerToken, "prefill-per-token", cfg.PrefillPerToken, "prefill time per uncached input token")
 	flags.DurationVar(&cfg.BatchSlowdown, "batch-slowdown", cfg.BatchSlowdown, "time added to --itl for each other running request")
+	flags.BoolVar(&cfg.PrefillBlocks, "prefill-blocks", cfg.PrefillBlocks, "stop running streams while a prompt is prefilled")
+	flags.DurationVar(&cfg.FrontDelay, "front-delay", cfg.FrontDelay, "time before the engine sees a request, as in a gateway")
 	flags.Float64Var(&cfg.Jitter, "jitter", cfg.Jitter, "vary --ttft and each gap by up to this `FRACTION`")
 	flags.Uint64Var(&cfg.Seed, "seed", cfg.Seed, "seed of the jitter and the faults")
 	flags.IntVar(&cfg.MaxBatch, "max-batch", cfg.MaxBatch, "requests that run at once, while the rest queue (0: no limit)")
 	flags.IntVar(&cfg.MaxQueue, "max-queue", cfg.MaxQueue, "requests that may queue before more are refused (0: no limit)")
+	flags.IntVar(&cfg.KVTokens, "kv-tokens", cfg.KVTokens, "size of the KV cache; an overflow preempts a request (0: no limit)")
 	flags.IntVar(&cfg.CacheTokens, "cache-tokens", cfg.CacheTokens, "size of the prefix cache; 0 turns it off")
 	flags.IntVar(&cfg.ContextTokens, "context-tokens", cfg.ContextTokens, "limit on input plus output tokens (0: no limit)")
 	flags.IntVar(&cfg.StopAfter, "stop-after", cfg.StopAfter, "end answers after this many tokens, unless they set ignore_eos")
 	flags.IntVar(&cfg.ReasoningTokens, "reasoning-tokens", cfg.ReasoningTokens, "tokens of reasoning at the start of a chat answer")
 	flags.BoolVar(&cfg.HideReasoning, "hide-reasoning", cfg.HideReasoning, "count the reasoning, but do not send it")
 	flags.IntVar(&cfg.TokensPerEvent, "tokens-per-event", cfg.TokensPerEvent, "tokens in each event after the first")
+	flags.IntVar(&cfg.DraftTokens, "draft-tokens", cfg.DraftTokens, "report speculation, with this many tokens drafted for each event")
+	flags.BoolVar(&cfg.NoMetrics, "no-metrics", cfg.NoMetrics, "turn the engine's Prometheus metrics off")
+	flags.Float64Var(&cfg.GPUWatts, "gpu-watts", cfg.GPUWatts, "simulate a GPU that draws `WATTS` when busy, at /dcgm/metrics")
 	flags.BoolVar(&cfg.OmitUsage, "omit-usage", cfg.OmitUsage, "send no token counts on the OpenAI routes")
 	flags.DurationVar(&cfg.Stall, "stall", cfg.Stall, "length of the pause of --fault stall")
 }
@@ -96,7 +103,7 @@ func (o *simOptions) config(given *pflag.FlagSet) (sim.Config, error) {
 		if err != nil {
 			return cfg, err
 		}
-		if cfg.MaxBatch == 0 && !given.Changed("max-queue") {
+		if cfg.MaxBatch == 0 && cfg.KVTokens == 0 && !given.Changed("max-queue") {
 			cfg.MaxQueue = 0
 		}
 	}

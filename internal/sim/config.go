@@ -31,6 +31,12 @@ type Config struct {
 	PrefillPerToken time.Duration
 	// BatchSlowdown is added to ITL for every other running request.
 	BatchSlowdown time.Duration
+	// PrefillBlocks stops all decoding while PrefillPerToken is being spent, as in an
+	// engine without chunked prefill.
+	PrefillBlocks bool
+	// FrontDelay passes before a request reaches the engine, as in a gateway. It is in
+	// the log's times, but in none that the engine reports.
+	FrontDelay time.Duration
 	// Jitter varies TTFT and each gap uniformly by up to this fraction.
 	Jitter float64
 	// Seed fixes the jitter and which requests meet a fault.
@@ -40,6 +46,10 @@ type Config struct {
 	MaxBatch int
 	// MaxQueue is how many requests may wait for the batch before more are refused.
 	MaxQueue int
+	// KVTokens is the capacity of the KV cache, which running requests fill with their
+	// input and their output so far. Requests wait for room, and an overflow preempts
+	// the newest.
+	KVTokens int
 	// CacheTokens is the capacity of the prefix cache.
 	CacheTokens int
 	// ContextTokens limits a request's input plus the output it asks for.
@@ -53,8 +63,16 @@ type Config struct {
 	HideReasoning bool
 	// TokensPerEvent groups the tokens after the first. Zero means one.
 	TokensPerEvent int
+	// DraftTokens makes the metrics tell of speculation: each later step drafts this
+	// many tokens, and those that it yields beyond one count as accepted.
+	DraftTokens int
 	// OmitUsage leaves token counts out of responses on the OpenAI routes.
 	OmitUsage bool
+
+	// NoMetrics turns the engine's metrics off, in the way of the real one.
+	NoMetrics bool
+	// GPUWatts is the power of a simulated GPU while any request runs.
+	GPUWatts float64
 
 	// Faults are injected into shares of the valid requests, one at most in each.
 	Faults []Fault
@@ -114,6 +132,7 @@ func (c Config) Validate() error {
 		{"itl", c.ITL},
 		{"prefill-per-token", c.PrefillPerToken},
 		{"batch-slowdown", c.BatchSlowdown},
+		{"front-delay", c.FrontDelay},
 		{"stall", c.Stall},
 	} {
 		if delay.value < 0 || delay.value > maxDelay {
@@ -126,6 +145,8 @@ func (c Config) Validate() error {
 	}{
 		{"max-batch", c.MaxBatch},
 		{"max-queue", c.MaxQueue},
+		{"kv-tokens", c.KVTokens},
+		{"draft-tokens", c.DraftTokens},
 		{"cache-tokens", c.CacheTokens},
 		{"context-tokens", c.ContextTokens},
 		{"stop-after", c.StopAfter},
@@ -141,8 +162,14 @@ func (c Config) Validate() error {
 		return errors.New("model is empty; give the model a name")
 	case !isFraction(c.Jitter):
 		return fmt.Errorf("jitter is %v; it must be from 0 to 1", c.Jitter)
-	case c.MaxQueue > 0 && c.MaxBatch == 0:
-		return errors.New("max-queue needs max-batch: without a batch limit nothing queues")
+	case c.MaxQueue > 0 && c.MaxBatch == 0 && c.KVTokens == 0:
+		return errors.New("max-queue needs max-batch or kv-tokens: without a limit nothing queues")
+	case c.PrefillBlocks && c.PrefillPerToken == 0:
+		return errors.New("prefill-blocks needs prefill-per-token: a prefill that takes no time blocks nothing")
+	case c.DraftTokens > 0 && c.DraftTokens < c.TokensPerEvent-1:
+		return fmt.Errorf("draft-tokens is %d; a step of %d tokens needs at least %d", c.DraftTokens, c.TokensPerEvent, c.TokensPerEvent-1)
+	case !isFraction(c.GPUWatts / maxGPUWatts):
+		return fmt.Errorf("gpu-watts is %v; it must be from 0 to %d", c.GPUWatts, maxGPUWatts)
 	case c.HideReasoning && c.ReasoningTokens == 0:
 		return errors.New("hide-reasoning needs reasoning-tokens: there is no reasoning to hide")
 	}

@@ -41,6 +41,7 @@ func newExchange(w http.ResponseWriter, r *http.Request, p protocol, id string) 
 func (x *exchange) generate(ctx context.Context, e *engine, body []byte) {
 	req, render, err := x.protocol.parse(body, x.timing.ID)
 	x.timing.ID = loggedID(cmp.Or(req.id, x.timing.ID))
+	req.route = x.timing.Route
 	var g *generation
 	if err == nil {
 		g, err = e.plan(&req, x.arrived)
@@ -50,13 +51,18 @@ func (x *exchange) generate(ctx context.Context, e *engine, body []byte) {
 		err = g.fault.refusal()
 	}
 	if err == nil {
+		if g.approach(ctx) != nil {
+			x.timing.Outcome = OutcomeCancelled
+			x.hangUp()
+			return
+		}
 		err = g.enqueue()
 	}
 	if err != nil {
 		x.refuse(err, req.stream)
 		return
 	}
-	defer g.release()
+	defer func() { g.release(x.timing.Outcome) }()
 
 	if req.stream {
 		x.timing.Outcome = x.stream(ctx, g, render, req.framing)

@@ -7,73 +7,77 @@ import (
 	"time"
 )
 
-// gate lets a limited number of requests through at once, first come first served.
-type gate struct {
-	places     int // zero means no limit
-	maxWaiting int // zero means no limit
-
-	mu      sync.Mutex
-	taken   int
-	waiting list.List // of *ticket
-}
-
-// ticket is a place behind a gate, or in the line for one.
-type ticket struct {
-	gate    *gate
-	granted chan time.Time // receives the time when the place came free
-	inLine  *list.Element  // nil once granted; guarded by gate.mu
-}
-
-// join returns a ticket that must be released, or nil if the line is full.
-func (g *gate) join() *ticket {
-	t := &ticket{gate: g, granted: make(chan time.Time, 1)}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	switch {
-	case g.places == 0 || g.taken < g.places:
-		g.taken++
-		t.granted <- time.Time{}
-	case g.maxWaiting > 0 && g.waiting.Len() >= g.maxWaiting:
-		return nil
-	default:
-		t.inLine = g.waiting.PushBack(t)
-	}
-	return t
-}
-
-func (g *gate) hasLine() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.waiting.Len() > 0
-}
+// grant receives the time when a place came free.
+type grant chan time.Time
 
 // wait returns when a request that was ready at the given time got its place.
-func (t *ticket) wait(ctx context.Context, ready time.Time) (time.Time, error) {
+func (g grant) wait(ctx context.Context, ready time.Time) (time.Time, error) {
 	select {
-	case freed := <-t.granted:
-		if freed.After(ready) {
-			return freed, nil
-		}
-		return ready, nil
+	case freed := <-g:
+		return later(freed, ready), nil
 	case <-ctx.Done():
 		return time.Time{}, ctx.Err()
 	}
 }
 
-// release leaves the line, or hands the place on as of the given time. Passing a
-// deadline, not the clock, keeps one request's oversleep from delaying the next.
-func (t *ticket) release(at time.Time) {
-	g := t.gate
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// gate lets one request through at a time, first come first served.
+type gate struct {
+	mu   sync.Mutex
+	line list.List // of grant; the first has the turn
+}
+
+// join returns a grant, and the function that leaves the line or hands the turn on as
+// of the given time.
+func (g *gate) join() (_ grant, leave func(at time.Time)) {
+	turn := make(grant, 1)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch {
-	case t.inLine != nil:
-		g.waiting.Remove(t.inLine)
-	case g.waiting.Len() == 0:
-		g.taken--
-	default:
-		next := g.waiting.Remove(g.waiting.Front()).(*ticket)
-		next.inLine = nil
-		next.granted <- at
+	place := g.line.PushBack(turn)
+	if g.line.Len() == 1 {
+		turn <- time.Time{}
 	}
+	return turn, func(at time.Time) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if next := place.Next(); next != nil && place == g.line.Front() {
+			next.Value.(grant) <- at
+		}
+		g.line.Remove(place)
+	}
+}
+
+// pauses adds up the time for which prefills stop all decoding.
+type pauses struct {
+	mu    sync.Mutex
+	total time.Duration // including what is left of the latest
+	until time.Time
+}
+
+func (p *pauses) add(from time.Time, length time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if end := from.Add(length); end.After(p.until) {
+		p.total += end.Sub(later(from, p.until))
+		p.until = end
+	}
+}
+
+// upTo returns the part of the total that lies before a recent time.
+func (p *pauses) upTo(at time.Time) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.total - later(p.until, at).Sub(at)
+}
+
+func (p *pauses) booked() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.total
 }

@@ -29,7 +29,8 @@ type grpcExchange struct {
 	held []*kserve.ModelInferResponse // rendered but not sent
 }
 
-// admit checks a request and gives it a place in the queue. finish must follow.
+// admit checks a request and, unless it has a delay to wait through, gives it a place
+// in the queue. finish must follow.
 func (c *grpcCall) admit(req grpcRequest) *grpcExchange {
 	s := c.server
 	id := cmp.Or(req.GetId(), fmt.Sprintf("req-%016x%016x", s.instance, s.responses.Add(1)))
@@ -64,18 +65,28 @@ func (x *grpcExchange) enqueue(req *kserve.ModelInferRequest) *apiError {
 	if err := x.g.fault.refusal(); err != nil {
 		return err
 	}
+	if x.call.server.cfg.FrontDelay > 0 {
+		return nil // waiting here would hold up the call's other requests
+	}
 	return x.g.enqueue()
 }
 
 func (x *grpcExchange) finish(ctx context.Context) {
 	defer x.call.server.log.add(&x.timing)
+	if x.refusal == nil && x.g.seat == nil {
+		if x.g.approach(ctx) != nil {
+			x.timing.Outcome = OutcomeCancelled
+			return
+		}
+		x.refusal = x.g.enqueue()
+	}
 	if x.refusal != nil {
 		x.timing.E2EMS = x.note(x.call.fail(ctx, x.id, x.refusal))
 		x.timing.Outcome = OutcomeRefused
 		return
 	}
 	g := x.g
-	defer g.release()
+	defer func() { g.release(x.timing.Outcome) }()
 	x.timing.Outcome = x.generate(ctx)
 	x.timing.CachedTokens = g.cachedTokens
 	x.timing.OutputTokens = g.produced

@@ -56,6 +56,8 @@ func llamaError(err *apiError) (status int, body object) {
 		errorType = "authentication_error"
 	case errNoModel, errNoRoute:
 		errorType = "not_found_error"
+	case errNotSupported:
+		errorType = "not_supported_error"
 	case errOverloaded, errUnavailable, errRateLimited:
 		errorType = "unavailable_error"
 	}

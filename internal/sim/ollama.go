@@ -96,7 +96,7 @@ func (r ollamaRenderer) whole(_ http.Header, g *generation) []byte {
 
 // appendOutput begins an object, up to "done".
 func (r ollamaRenderer) appendOutput(buf []byte, g *generation, thinking, content step) []byte {
-	buf = append(g.due.UTC().AppendFormat(append(buf, r.head...), time.RFC3339Nano), `",`...)
+	buf = append(g.lastToken.UTC().AppendFormat(append(buf, r.head...), time.RFC3339Nano), `",`...)
 	key := "response"
 	if r.chat {
 		buf, key = append(buf, `"message":{"role":"assistant",`...), "content"

@@ -8,9 +8,10 @@ import (
 // persona is a real engine to pose as. It changes what is served and how it is worded,
 // never when a token exists.
 type persona struct {
-	name   string
-	routes []routeGroup // a later group overrides an earlier one
-	grpc   bool
+	name    string
+	routes  []routeGroup // a later group overrides an earlier one
+	grpc    bool
+	dialect metricsDialect
 
 	owner      string // of the model in /v1/models; empty for the model's own name
 	contextKey string // where /v1/models has the context length, if it does
@@ -91,14 +92,16 @@ func personas() []persona {
 			healthRoute, openAIRoutes, responsesRoute, embeddingsRoute, messagesRoute,
 			tgiRoutes, llamaRoute, ollamaRoutes, llmEngineRoutes, tritonGroup, plainRoutes,
 		},
-		grpc:  true,
-		owner: "tokenmeter-sim", contextKey: "max_model_len",
+		grpc:    true,
+		dialect: vllmDialect(),
+		owner:   "tokenmeter-sim", contextKey: "max_model_len",
 		errors: openAIErrors,
 		quirks: quirks{readsIgnoreEOS: true, roleDelta: emptyRole, reasoningKey: "reasoning_content", countsReasoning: true},
 	}, {
-		name:   "vllm",
-		routes: []routeGroup{healthRoute, openAIRoutes, responsesRoute, embeddingsRoute, messagesRoute, countRoute, versionPage, vllmTokenizer},
-		owner:  "vllm", contextKey: "max_model_len", version: "0.25.0",
+		name:    "vllm",
+		dialect: vllmDialect(),
+		routes:  []routeGroup{healthRoute, openAIRoutes, responsesRoute, embeddingsRoute, messagesRoute, countRoute, versionPage, vllmTokenizer},
+		owner:   "vllm", contextKey: "max_model_len", version: "0.25.0",
 		errors:  errorStyle{response: vllmError, event: nestedError, thenDone: true},
 		manners: manners{server: "uvicorn", opening: opensWithHeaders},
 		quirks: quirks{

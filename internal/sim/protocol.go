@@ -70,6 +70,7 @@ const (
 	errUnavailable
 	errInternal
 	errGeneration
+	errNotSupported
 )
 
 // apiError is a failure to report to the client.
@@ -95,6 +96,8 @@ func (e *apiError) status() int {
 		return http.StatusNotFound
 	case errRateLimited:
 		return http.StatusTooManyRequests
+	case errNotSupported:
+		return http.StatusNotImplemented
 	case errOverloaded, errUnavailable:
 		return http.StatusServiceUnavailable
 	default:

@@ -20,7 +20,7 @@ func protocolOf(r route, body string) protocol {
 
 func TestRenderingATokenDoesNotAllocate(t *testing.T) {
 	cfg := DefaultConfig()
-	routes := newRoutes(&cfg)
+	routes := newRoutes(newEngine(&cfg))
 	for _, d := range append(dialects(), dialect{path: streamPath}) {
 		path, _, _ := strings.Cut(d.path, "?")
 		body := d.body("a", 9, true)
@@ -45,7 +45,10 @@ func FuzzRequests(f *testing.F) {
 		if engine >= 128 {
 			cfg.Model = "a \"model\" 100%"
 		}
-		for name, r := range newRoutes(&cfg) {
+		for name, r := range newRoutes(newEngine(&cfg)) {
+			if r.header.Get("Content-Type") == contentTypeMetrics {
+				continue
+			}
 			for line := range strings.Lines(string(respond(t, &cfg, r, body))) {
 				data := strings.TrimSpace(strings.TrimPrefix(line, "data: "))
 				if data != "" && data != "[DONE]" && !strings.HasPrefix(data, "event: ") && !gjson.Valid(data) {
@@ -75,9 +78,13 @@ func respond(t *testing.T, cfg *Config, r route, body string) []byte {
 		req.maxTokens = min(req.maxTokens, 100) // some engines run on past their context
 		g, refused = newEngine(cfg).plan(&req, time.Now())
 	}
+	if refused == nil {
+		refused = g.enqueue()
+	}
 	if refused != nil {
 		return p.refuse(refused, req.stream).body
 	}
+	must(t, g.start(t.Context()))
 	out := render.open(http.Header{})
 	for !g.complete() {
 		s, err := g.next(t.Context())

@@ -109,7 +109,7 @@ func llamaPages(s *site) map[string]route {
 	return map[string]route{
 		"GET /v1/models": modelsPage(s, object{"aliases": []string{s.cfg.Model}, "meta": s.withContext(object{}, "n_ctx")}),
 		"GET /props": pageRoute(object{
-			"build_info": s.version, "model_alias": s.cfg.Model, "total_slots": s.cfg.MaxBatch, "endpoint_metrics": false,
+			"build_info": s.version, "model_alias": s.cfg.Model, "total_slots": s.cfg.MaxBatch, "endpoint_metrics": !s.cfg.NoMetrics,
 			"default_generation_settings": s.withContext(object{}, "n_ctx"),
 		}),
 		"POST /tokenize":       {query: llamaTokenize},

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -21,7 +22,8 @@ const noRoute = ""
 // route generates, serves a page, or answers a query.
 type route struct {
 	protocol protocol      // unless the route generates, it only words errors
-	page     func() []byte // JSON
+	page     func() []byte // JSON, unless the header says otherwise
+	header   http.Header   // of the page
 	query    func(body []byte) (any, *apiError)
 	// choose, if set, gives the protocol of one request.
 	choose func(r *http.Request, body []byte) protocol
@@ -37,12 +39,12 @@ func (r *route) generates() bool { return r.page == nil && r.query == nil }
 // keyPlaces says where a route takes the API key, besides as a bearer token.
 type keyPlaces struct{ header, basic bool }
 
-// newRoutes returns the routes of the engine that cfg poses as, by method and path.
-func newRoutes(cfg *Config) map[string]route {
-	posing, _ := findPersona(cfg.Engine) // Validate has checked the name
-	s := &site{cfg: cfg, persona: posing, started: time.Now()}
+// newRoutes returns the routes of the engine that e poses as, by method and path.
+func newRoutes(e *engine) map[string]route {
+	posing, _ := findPersona(e.cfg.Engine) // Validate has checked the name
+	s := &site{cfg: e.cfg, engine: e, persona: posing, started: time.Now()}
 	routes := map[string]route{noRoute: {protocol: openAIChat{openAI{s}}}}
-	for _, group := range s.routes {
+	for _, group := range slices.Concat(s.routes, []routeGroup{metricsRoute, dcgmRoute}) {
 		maps.Copy(routes, group(s))
 	}
 	for name, r := range routes {
@@ -83,7 +85,8 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		x.refuse(err, false)
 	case target.page != nil:
-		x.sendWhole(http.StatusOK, contentTypeJSON, target.page())
+		maps.Copy(w.Header(), target.header)
+		x.sendWhole(http.StatusOK, cmp.Or(target.header.Get("Content-Type"), contentTypeJSON), target.page())
 	case target.query != nil:
 		if result, err := target.query(body); err != nil {
 			x.refuse(err, false)

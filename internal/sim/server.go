@@ -41,7 +41,7 @@ func New(cfg Config) (*Server, error) {
 	cfg.Faults = slices.Clone(cfg.Faults)
 	s := &Server{cfg: cfg, log: newTimingLog(cfg.Log), instance: rand.Uint64()}
 	s.engine = newEngine(&s.cfg)
-	s.routes = newRoutes(&s.cfg)
+	s.routes = newRoutes(s.engine)
 	return s, nil
 }
 

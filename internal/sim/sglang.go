@@ -131,7 +131,7 @@ func appendSGLangEnd(buf []byte, g *generation) []byte {
 		"request_received_ts":   unixSeconds(g.arrived),
 		"forward_entry_time":    unixSeconds(g.arrived.Add(g.queued)),
 		"prefill_finished_time": unixSeconds(g.firstToken),
-		"request_finished_ts":   unixSeconds(g.due),
+		"request_finished_ts":   unixSeconds(g.lastToken),
 	}
 	if rate := perSecond(g.tokens-1, g.decodeTime()); rate != nil {
 		end["decode_throughput"] = rate

@@ -10,6 +10,7 @@ import (
 type site struct {
 	persona
 	cfg     *Config
+	engine  *engine
 	started time.Time
 }
 

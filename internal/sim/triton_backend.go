@@ -46,6 +46,7 @@ func (m *tritonModel) read(req *kserve.ModelInferRequest) (request, *inference, 
 
 	prompt, _ := inputs["text_input"].(string)
 	asked := request{
+		origin:    origin{model: m},
 		prompt:    appendTokens(nil, prompt),
 		stream:    settings.stream,
 		ignoreEOS: settings.ignoreEOS,
@@ -190,7 +191,7 @@ func outputNumber(output string, g *generation, s step) int64 {
 	case output == "first_token_time_ns":
 		return arrived + g.firstToken.Sub(g.arrived).Nanoseconds()
 	case g.complete():
-		return arrived + g.due.Sub(g.arrived).Nanoseconds()
+		return arrived + g.totalTime().Nanoseconds()
 	default:
 		return 0 // there is no last token yet
 	}
