@@ -2,11 +2,10 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,6 @@ import (
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/scrape"
 	"tokenmeter/internal/top"
-	"tokenmeter/internal/vitals"
 )
 
 // topFlags are all the flags of top.
@@ -123,22 +121,18 @@ func (f *topFlags) run(cmd *cobra.Command, urls []string) error {
 		defer target.Close()
 		targets = append(targets, target)
 	}
-	board := top.NewBoard(targets, f.options)
-	return f.printOnce(cmd.Context(), board, cmd.OutOrStdout())
-}
+	board, out := top.NewBoard(targets, f.options), cmd.OutOrStdout()
+	if f.once {
+		return f.printOnce(cmd.Context(), board, out)
+	}
 
-func (f *topFlags) printOnce(ctx context.Context, board *top.Board, out io.Writer) error {
-	if board.Once(ctx); ctx.Err() != nil {
-		return &exitError{exitInterrupted, errors.New("interrupted before the second scrape")}
+	ctx, stop := context.WithCancel(cmd.Context())
+	var watching sync.WaitGroup
+	watching.Go(func() { board.Watch(ctx) })
+	defer watching.Wait()
+	defer stop()
+	if _, isTerminal := terminalOf(out); f.json || !isTerminal {
+		return f.printEach(ctx, board, out)
 	}
-	rows := board.Rows()
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(rows); err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(rows, func(r *top.Row) bool { return r.State == vitals.Up }) {
-		return errors.New("no server's metrics could be read: each row gives the cause")
-	}
-	return nil
+	return top.Show(ctx, board, top.Terminal{In: keyboard(cmd.InOrStdin()), Out: out, Color: styleOf(out).Color})
 }

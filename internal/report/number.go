@@ -100,3 +100,12 @@ func percent(share float64) string {
 	}
 	return strconv.FormatFloat(hundredths/100, 'g', 5, 64) + "%"
 }
+
+// Figure writes a number for a column of another package's table, as a report would.
+func Figure(v float64) string { return figure(v) }
+
+// Brief writes a number for a sentence, as a report would.
+func Brief(v float64) string { return brief(v) }
+
+// Plural writes a count with its noun.
+func Plural(n int, noun string) string { return plural(n, noun) }

@@ -92,11 +92,11 @@ func (t *tracker) add(s vitals.Scrape) []*Row {
 	}
 	server := Row{
 		URL: s.URL, State: s.State, Problem: Text(s.Problem), Engine: cmp.Or(Text(s.Engine), last.Engine),
-		onlyGPUs: last.onlyGPUs, restartedAt: last.restartedAt,
-		at: s.At, since: s.At, due: s.At.Add(max(t.Interval, s.Rest) + grace),
+		hadGPUs: last.hadGPUs, onlyGPUs: last.onlyGPUs, restartedAt: last.restartedAt,
+		At: s.At, Since: s.At, due: s.At.Add(t.Interval + max(t.Interval/2, s.Rest) + grace),
 	}
 	if s.State == last.State {
-		server.since = last.since
+		server.Since = last.Since
 	}
 	var subjects []vitals.Subject
 	if s.State == vitals.Up {
@@ -141,7 +141,8 @@ func (t *tracker) remember(s vitals.Scrape, wasUp bool) {
 // describe fills in what a good scrape says of the whole server.
 func (t *tracker) describe(server *Row, s vitals.Scrape) {
 	server.CountsAtEnd, server.OddLines = s.CountsAtEnd, s.OddLines
-	server.GPUs, server.onlyGPUs = chosenGPUs(s.GPUs, t.GPUs), len(s.Models) == 0 && len(s.GPUs) > 0
+	server.GPUs = chosenGPUs(s.GPUs, t.GPUs)
+	server.hadGPUs, server.onlyGPUs = server.GPUs != nil, len(s.Models) == 0 && len(s.GPUs) > 0
 	server.Restarted = slices.ContainsFunc(t.recent, func(s vitals.Scrape) bool { return s.Restarted })
 	if s.Restarted {
 		server.restartedAt = s.At
@@ -150,13 +151,13 @@ func (t *tracker) describe(server *Row, s vitals.Scrape) {
 
 func (t *tracker) row(row Row, subject vitals.Subject) *Row {
 	row.id, row.Model, row.Role = rowID{t.target, subject}, Text(subject.Name), Text(subject.Role)
-	from := row.at.Add(-t.Interval)
+	from := row.At.Add(-t.Interval)
 	if i := slices.IndexFunc(t.rows, func(old *Row) bool { return old.id == row.id }); i >= 0 {
 		old := t.rows[i]
 		row.history = old.history
 		// A longer silence than a scrape can take means that this process was not running.
-		if old.State == vitals.Up && row.at.Before(old.due.Add(scrape.Timeout)) {
-			from = old.at
+		if old.State == vitals.Up && row.At.Before(old.due.Add(scrape.Timeout)) {
+			from = old.At
 		}
 	}
 	if row.State == vitals.Up {

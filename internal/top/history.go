@@ -34,7 +34,7 @@ type point struct {
 type history []point
 
 func (h history) with(from time.Time, r *Row) history {
-	p := point{from: from, to: r.at}
+	p := point{from: from, to: r.At}
 	for t, value := range [traces]*float64{
 		traceRunning: r.Running, traceWaiting: r.Waiting, traceKVCache: r.KVCacheUsage,
 		traceInput: r.InputRate, traceOutput: r.OutputRate, traceTTFT: r.TTFTMean,

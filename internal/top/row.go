@@ -20,6 +20,9 @@ type Row struct {
 	Engine  Text         `json:"engine"`
 	Model   Text         `json:"model"`
 	Role    Text         `json:"role"`
+	// At is the time of the last scrape, and Since that of the first with the same State.
+	At    time.Time `json:"scraped_at,omitzero"`
+	Since time.Time `json:"status_since,omitzero"`
 
 	Running        *float64 `json:"running"`
 	Waiting        *float64 `json:"waiting"`
@@ -37,15 +40,14 @@ type Row struct {
 	GPUs        *GPUs `json:"gpus"`
 
 	id rowID
-	// onlyGPUs says that the last good page had no model.
-	onlyGPUs bool
+	// hadGPUs and onlyGPUs are of the last good page.
+	hadGPUs, onlyGPUs bool
 	// sources holds the quantities that the engine exposes, even if it observed none.
 	sources map[vitals.Quantity]string
 	history history
-	// at is the time of the last scrape, since that of the first with the same State, and
-	// due the time by which the next should have ended.
-	at, since, due time.Time
-	restartedAt    time.Time
+	// due is the time by which the next scrape should have ended.
+	due         time.Time
+	restartedAt time.Time
 }
 
 // A rowID follows a row from one scrape to the next.

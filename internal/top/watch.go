@@ -2,6 +2,7 @@ package top
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"time"
 
@@ -26,23 +27,42 @@ type Target interface {
 // Watch scrapes every target at each interval until ctx ends. Each has a goroutine and a
 // phase of its own, so that a slow one delays no other and the work is spread out.
 func (b *Board) Watch(ctx context.Context) {
-	interval := b.options.Interval
 	b.eachTarget(func(t *tracker) {
-		due := time.Now().Add(min(interval, longestStagger) * time.Duration(t.target) / time.Duration(len(b.targets)))
+		due := time.Now().Add(b.phase(t.target))
 		for sleepUntil(ctx, due) {
 			s, more := b.scrape(ctx, t)
 			if !more {
 				return
 			}
-			// Turns that were missed are skipped, which keeps the phase. A scrape that ended
-			// just before its next turn skips that too, since so short a span gives a wild rate.
-			earliest := time.Now()
-			if rested := s.At.Add(max(s.Rest, interval/2)); rested.After(earliest) {
-				earliest = rested
-			}
-			due = due.Add(max(earliest.Sub(due)+interval-1, interval).Truncate(interval))
+			// A page that came just before the next turn skips it, as so short a span gives a wild rate.
+			rest := max(s.Rest, t.Interval/2, time.Since(s.At))
+			due = b.nextTurn(due, s.At.Add(rest))
 		}
 	})
+}
+
+// Rounds yields the rows once an interval, while the Board is watched and until ctx ends. It
+// starts when every prompt target has had the two scrapes that a rate needs.
+func (b *Board) Rounds(ctx context.Context) iter.Seq[[]*Row] {
+	return func(yield func([]*Row) bool) {
+		interval := b.options.Interval
+		// It falls between the last target's turn and the first's next, so that each round is whole.
+		last := b.phase(len(b.targets) - 1)
+		due := time.Now().Add(interval + last + min((interval-last)/2, grace))
+		for sleepUntil(ctx, due) && yield(b.Rows()) {
+			due = b.nextTurn(due, time.Now())
+		}
+	}
+}
+
+func (b *Board) phase(target int) time.Duration {
+	return min(b.options.Interval, longestStagger) * time.Duration(target) / time.Duration(len(b.targets))
+}
+
+// nextTurn skips the turns before a given time, and so keeps the phase.
+func (b *Board) nextTurn(last, earliest time.Time) time.Time {
+	interval := b.options.Interval
+	return last.Add(max(earliest.Sub(last)+interval-1, interval).Truncate(interval))
 }
 
 // Once scrapes every target twice, an interval apart, unless ctx ends first.

@@ -1,0 +1,128 @@
+package top
+
+import (
+	"github.com/charmbracelet/x/ansi"
+
+	"tokenmeter/internal/vitals"
+)
+
+// A figure is a number that a row may have, and how to show it.
+type figure struct {
+	name   string
+	format format
+	of     func(*Row) *float64
+	// from are the quantities of which the engine must expose one.
+	from []vitals.Quantity
+	// basis and alarm may be nil.
+	basis func(*Row) vitals.Basis
+	alarm func(float64) tone
+}
+
+// text writes the figure, or why the row has none.
+func (f figure) text(r *Row, width int) line {
+	value := f.of(r)
+	switch {
+	case value == nil && r.exposes(f.from...):
+		return quiet.of(noObservation)
+	case value == nil:
+		return quiet.of(notExposed)
+	}
+	mark := f.mark(r)
+	return f.tone(*value).of(mark + f.format(*value, width-ansi.StringWidth(mark)))
+}
+
+// words is text for where there is room to spell things out.
+func (f figure) words(r *Row) line {
+	if f.of(r) == nil {
+		return absence(r.exposes(f.from...))
+	}
+	return f.text(r, anyWidth)
+}
+
+func absence(isExposed bool) line {
+	if isExposed {
+		return quiet.of("no observation")
+	}
+	return quiet.of("not exposed")
+}
+
+func (f figure) mark(r *Row) string {
+	switch {
+	case f.basis == nil:
+	case f.basis(r) == vitals.FromGauge:
+		return roughly
+	case f.basis(r) == vitals.FromUncached:
+		return atLeast
+	}
+	return ""
+}
+
+func (f figure) tone(value float64) tone {
+	if f.alarm == nil {
+		return plain
+	}
+	return f.alarm(value)
+}
+
+func aboveZero(value float64) tone {
+	if value > 0 {
+		return caution
+	}
+	return plain
+}
+
+func fullness(share float64) tone {
+	switch {
+	case share >= 0.95:
+		return bad
+	case share >= 0.8:
+		return caution
+	}
+	return good
+}
+
+// figures are all that the screens show.
+type figures struct {
+	running, waiting, frontWaiting, kvCache, kvFullest figure
+	input, output, requests, prefill, decode           figure
+	preemptions, cacheHits, draftAcceptance            figure
+	ttft, itl, queue, e2e                              figure
+	gpuUse, gpuPower, gpuMemory                        figure
+}
+
+func newFigures() figures {
+	define := func(name string, write format, of func(*Row) *float64, from ...vitals.Quantity) figure {
+		return figure{name: name, format: write, of: of, from: from}
+	}
+	f := figures{
+		running:      define("Running", count, func(r *Row) *float64 { return r.Running }, vitals.Running),
+		waiting:      define("Waiting", count, func(r *Row) *float64 { return r.Waiting }, vitals.Waiting),
+		frontWaiting: define("Waiting in front", count, func(r *Row) *float64 { return r.FrontWaiting }, vitals.FrontWaiting),
+		kvCache:      define("KV cache", percent, func(r *Row) *float64 { return r.KVCacheUsage }, vitals.KVCacheUsage),
+		kvFullest:    define("Fullest KV cache", percent, func(r *Row) *float64 { return r.KVCacheFullest }, vitals.KVCacheUsage),
+
+		input:    define("Input tok/s", rate, func(r *Row) *float64 { return r.InputRate }, vitals.InputTokens, vitals.UncachedTokens, vitals.InputRate),
+		output:   define("Output tok/s", rate, func(r *Row) *float64 { return r.OutputRate }, vitals.OutputTokens, vitals.OutputRate),
+		requests: define("Requests/s", rate, func(r *Row) *float64 { return r.RequestRate }, vitals.Requests),
+		prefill:  define("Prefill tok/s each", rate, func(r *Row) *float64 { return r.PrefillSpeed }, vitals.PrefillSeconds),
+		decode:   define("Decode tok/s each", rate, func(r *Row) *float64 { return r.DecodeSpeed }, vitals.DecodeSeconds),
+
+		preemptions:     define("Preemptions", count, func(r *Row) *float64 { return r.Preemptions }, vitals.Preemptions),
+		cacheHits:       define("Prefix-cache hits", percent, func(r *Row) *float64 { return r.CacheHitRate }, vitals.CacheHits, vitals.CacheHitRate),
+		draftAcceptance: define("Drafts accepted", percent, func(r *Row) *float64 { return r.DraftAcceptance }, vitals.DraftAccepted, vitals.DraftAcceptance),
+
+		ttft:  define("Mean TTFT", latency, func(r *Row) *float64 { return r.TTFTMean }, vitals.TTFT),
+		itl:   define("Mean ITL", latency, func(r *Row) *float64 { return mean(r.ITL) }, vitals.ITL),
+		queue: define("Mean queue time", latency, func(r *Row) *float64 { return mean(r.Queue) }, vitals.QueueTime),
+		e2e:   define("Mean end to end", latency, func(r *Row) *float64 { return mean(r.E2E) }, vitals.E2E),
+
+		gpuUse:    define("GPU use", percent, func(r *Row) *float64 { return r.gpus().Utilization }),
+		gpuPower:  define("GPU power", watts, func(r *Row) *float64 { return r.gpus().Power }),
+		gpuMemory: define("GPU memory", gibibytes, func(r *Row) *float64 { return r.gpus().MemoryUsed }),
+	}
+	f.input.basis = func(r *Row) vitals.Basis { return r.InputBasis }
+	f.output.basis = func(r *Row) vitals.Basis { return r.OutputBasis }
+	f.waiting.alarm, f.frontWaiting.alarm, f.preemptions.alarm = aboveZero, aboveZero, aboveZero
+	f.kvCache.alarm, f.kvFullest.alarm = fullness, fullness
+	return f
+}

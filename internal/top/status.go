@@ -1,0 +1,107 @@
+package top
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/vitals"
+)
+
+// late is how a screen shows a target that was up, and whose next scrape is overdue.
+const late vitals.State = "late"
+
+func stateOf(r *Row, now time.Time) vitals.State {
+	if r.State == vitals.Up && now.After(r.due) {
+		return late
+	}
+	return r.State
+}
+
+// badge tells states apart by shape as well as by colour.
+func badge(state vitals.State) line {
+	switch state {
+	case vitals.Up:
+		return good.of("●")
+	case Connecting:
+		return quiet.of("○")
+	case late:
+		return caution.of("○")
+	case vitals.Off:
+		return caution.of("!")
+	default:
+		return bad.of("✗")
+	}
+}
+
+// address is the row's URL without the parts that most share.
+func (r *Row) address() string {
+	return printable(strings.TrimSuffix(strings.TrimPrefix(r.URL, "http://"), "/metrics"))
+}
+
+// subject names the row's model, or else its GPUs.
+func (r *Row) subject() string {
+	if r.onlyGPUs && r.State == vitals.Up {
+		return report.Plural(r.gpus().Count, "GPU")
+	}
+	return printable(r.Model)
+}
+
+// trouble says why a row has no figures, for how long, and what to do. Both parts are empty
+// if it has figures.
+func trouble(r *Row, now time.Time) (status, cause string) {
+	switch state := stateOf(r, now); state {
+	case vitals.Up:
+		return "", ""
+	case Connecting:
+		return string(state) + ellipsis, ""
+	case late:
+		return "late: ", "no answer for " + age(now.Sub(r.At))
+	default:
+		return fmt.Sprintf("%s %s: ", state, age(now.Sub(r.Since))), printable(r.Problem)
+	}
+}
+
+// heading names a row in full.
+func heading(r *Row, now time.Time) line {
+	text := join(badge(stateOf(r, now)), strong.of(" "+printable(r.URL)))
+	for _, part := range []string{r.subject(), printable(r.Role), printable(r.Engine)} {
+		if part != "" {
+			text = join(text, quiet.of(" · "), plain.of(part))
+		}
+	}
+	return text
+}
+
+// explanation is trouble in full, for where there are lines to spare.
+func explanation(r *Row, now time.Time, width int) []line {
+	state := stateOf(r, now)
+	status, cause := trouble(r, now)
+	switch state {
+	case vitals.Up:
+		return nil
+	case Connecting, late:
+	default:
+		status = fmt.Sprintf("%s since %s: ", state, clock(r.Since, now))
+	}
+	return wrap(badge(state)[0].tone, status+cause, width)
+}
+
+// caveats say what keeps a row's figures from meaning quite what they seem to.
+func caveats(r *Row, now time.Time) (notes []string) {
+	add := func(applies bool, note string) {
+		if applies {
+			notes = append(notes, note)
+		}
+	}
+	restart := "The engine restarted at " + clock(r.restartedAt, now)
+	add(r.Restarted, restart+", so rates may read low.")
+	add(!r.Restarted && !r.restartedAt.IsZero(), restart+".")
+	add(r.OddLines > 0, "Skipped "+report.Plural(r.OddLines, "odd line")+" of the page.")
+	add(r.CountsAtEnd && cmp.Or(r.InputBasis, r.OutputBasis) != "", "Tokens are counted only when a request ends, so rates come in bursts.")
+	add(r.InputBasis == vitals.FromUncached, atLeast+" Input leaves out cached tokens.")
+	add(r.InputBasis == vitals.FromGauge || r.OutputBasis == vitals.FromGauge, roughly+" A rate is from the engine's own gauge, over a time of its choosing.")
+	return notes
+}
