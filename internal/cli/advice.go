@@ -38,7 +38,7 @@ func (b *benchmark) explainPreflight(err error) error {
 
 func (b *benchmark) nextStep(r *meter.Record) string {
 	traits := b.client.Protocol.Traits()
-	forcing := b.runner.Request.ForceLength
+	forcing := b.runner.Request.ForceLength && !b.extra.Get(traits.ForceField).Exists()
 	switch {
 	case refusesKey(r.Status), mentions(r, "grpc unauthenticated", "grpc permissiondenied"):
 		return b.key.advice()
@@ -66,8 +66,14 @@ func (b *benchmark) nextStep(r *meter.Record) string {
 		return "Check the name given with -m."
 	case r.Status == http.StatusNotFound && b.request.route != "":
 		return "Check --route, which is added to the URL's path."
+	case r.Outcome == meter.Malformed && isGRPC(b.client.Protocol):
+		return "Check the model's outputs against its config, and that the server does not compress responses."
+	case r.Status == http.StatusServiceUnavailable && mentions(r, "loading"):
+		return "Try again once the server has loaded its model."
 	case r.Status == http.StatusNotFound, r.Status == http.StatusMethodNotAllowed, r.Outcome == meter.Malformed:
 		return fmt.Sprintf("Check the URL, and whether the server speaks %s; --protocol takes %s.", traits.Name, protocolNames())
+	case r.Outcome == meter.Truncated && isGRPC(b.client.Protocol):
+		return "Check the server's log. A server that never sends triton_final_response cannot be measured over gRPC: try its HTTP port."
 	case len(b.extra) > 0:
 		return "Check the --extra fields, and the server's log."
 	case forcing:

@@ -25,6 +25,9 @@ func (b *benchmark) announce() {
 	}
 	b.console.note("%s at %s: %s", cmp.Or(b.info.Title(), "An unknown engine"), b.url, chosen)
 	b.console.note("  Asking: %s, via %s", report.AskedAnswer(b.stage.Stream, b.stage.BatchSize), b.stage.Call)
+	if b.info.Stalled {
+		b.console.note("  The server was too slow for detection to finish, so another run may choose differently; --protocol and -m settle that.")
+	}
 	if b.stage.Unlimited {
 		b.console.note("  The model has no input that limits an answer, so --output-tokens has no effect.")
 	}

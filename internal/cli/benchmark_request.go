@@ -27,7 +27,7 @@ func (b *benchmark) bestProtocol() (wire.Protocol, error) {
 
 // chooseRequest settles all that a request holds but its prompt.
 func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) error {
-	if model := b.extra.Get("model"); model.Exists() && model.Str != b.model {
+	if model := b.extra.Get("model"); model.Exists() && model.String() != b.model {
 		return usageError(errors.New("--extra model would put another name on the results: use -m"))
 	}
 	model, err := chooseModel(b.info, b.model, protocol.Traits().NamesModel)
@@ -134,11 +134,8 @@ func (b *benchmark) describeStage() error {
 	b.stage = meter.Stage{
 		Model: b.target.Secrets.Quote(req.Model), Protocol: traits.Name, Stream: req.Stream, Call: call,
 		BatchSize: b.load.Workload.Batch, ContextLength: b.info.ContextOf(req.Model), HidesCache: b.info.HidesCache,
-		ForcedLength: req.ForceLength, FixedSalt: b.saltGiven, Objectives: b.objectives, GPUs: b.metrics.gpus,
+		ForcedLength: forcesLength(b.client.Protocol, req, b.extra), FixedSalt: b.saltGiven, Objectives: b.objectives, GPUs: b.metrics.gpus,
 		Unlimited: len(traits.LimitFields) == 0 && !traits.Embeds, TemplateTokens: b.runner.Workload.Scale().Overhead,
-	}
-	if forced := b.extra.Get(traits.ForceField); traits.ForceField != "" && forced.Exists() {
-		b.stage.ForcedLength = forced.Bool()
 	}
 	if b.objectives != nil {
 		b.stage.Share = b.result.sloShare

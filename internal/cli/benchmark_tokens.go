@@ -55,7 +55,7 @@ func (b *benchmark) findCounter(ctx context.Context, steps count.Waterfall) erro
 		if err := b.tokenizers.refuseGuess(answer); err != nil {
 			return err
 		}
-		b.console.note("The server reports no token counts and no tokenizer was found, so counts are estimates. Name one with --tokenizer.")
+		b.console.note("The server leaves out token counts and no tokenizer was found, so those are estimates. Name one with --tokenizer.")
 		for _, pass := range answer.PassedOver {
 			b.console.note("  %s", b.client.Secrets.Quote(fmt.Sprintf("%s: %s", pass.Step, pass.Reason)))
 		}

@@ -91,6 +91,14 @@ func TestDryRun(t *testing.T) {
 	hasJSON(t, r.stdout, "method", `"POST"`, "url", quote(m.url+"/v1/chat/completions?sig=***"), "headers.Authorization.0", `"Bearer ***"`,
 		"body.max_tokens", "20", "body.user_token", `"***"`)
 
+	t.Run("stays JSON whatever is secret", func(t *testing.T) {
+		r := bench(t, m.url, "--dry-run", "-H", "X-Debug: true", "--extra", "pin_key=1234567890").exits(0)
+		hasJSON(t, r.stdout, "body.stream", "true", "body.pin_key", `"***"`)
+	})
+	t.Run("masks JSON inside a tensor", func(t *testing.T) {
+		r := bench(t, startSim(t, posingAs("triton")), "--dry-run", "-m", "vllm_model", "--extra", `sampling_parameters.key=a"<`+canary).exits(0)
+		lacks(t, r.stdout, canary)
+	})
 	t.Run("is what a run sends", func(t *testing.T) {
 		flags := []string{"bench", m.url, "-n", "1", "--salt", "s", "--out", t.TempDir()}
 		shown := tokenmeter(t, append(flags, "--dry-run")...).exits(0).stdout
@@ -142,6 +150,33 @@ func TestTriton(t *testing.T) {
 			run("absent").exits(2, `no model "absent"`)
 		})
 	}
+}
+
+func TestAnExtraMinimumPassesThePreflight(t *testing.T) {
+	m := (&mock{answer: func(c *call) {
+		if c.get("min_tokens").Int() > int64(c.output) {
+			c.refuse(http.StatusBadRequest, "min_tokens must be less than or equal to max_tokens")
+			return
+		}
+		c.ok()
+	}}).start(t)
+	bench(t, m.url, "--extra", "min_tokens=20").healthy()
+	hasJSON(t, m.last(t).body, "min_tokens", "20")
+}
+
+func TestALengthIsForcedOnlyIfTheBodySaysSo(t *testing.T) {
+	url := startSim(t, posingAs("triton"), func(c *sim.Config) { c.StopAfter = 5 })
+	bench(t, url, "-m", "vllm_model", "--extra", `sampling_parameters={"max_tokens":20}`).finds("output_short", "note", "not forced")
+	bench(t, url, "-m", "ensemble", "--extra", "min_tokens=2").finds("output_short", "note", "not forced")
+}
+
+func TestAnEchoedPromptIsNotOutput(t *testing.T) {
+	m := (&mock{
+		pages: map[string]string{"/v2/models/m/config": `{"input":[{"name":"prompt","data_type":"TYPE_STRING","dims":[1]}],
+			"output":[{"name":"text","data_type":"TYPE_STRING"}]}`},
+		answer: func(c *call) { c.event(`{"text":%s}`, quote(c.prompt()+" and")) },
+	}).start(t)
+	bench(t, m.url, "--protocol", "triton-http", "--no-stream").has("output_tokens.max", "1")
 }
 
 func TestGRPCOverTLSWithMetadata(t *testing.T) {

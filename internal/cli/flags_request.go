@@ -36,7 +36,7 @@ func (f *requestFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.protocol, "protocol", autoProtocol, "the `NAME` of the protocol: "+protocolNames())
 	flags.StringVarP(&f.model, "model", "m", "", "the model's `NAME` (default the server's only one)")
 	flags.BoolVar(&f.noStream, "no-stream", false, "ask for whole answers, which have no TTFT or TPOT")
-	flags.BoolVar(&f.noForceLength, "no-force-length", false, "never send ignore_eos, so that answers may end early")
+	flags.BoolVar(&f.noForceLength, "no-force-length", false, "never send ignore_eos or min_tokens, so that answers may end early")
 	flags.StringArrayVar(&f.extra, "extra", nil, "add `KEY=VALUE` to the body, or as a tensor; dots nest, and the value may be JSON; repeatable")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the first request, secrets masked, and send no load")
 	flags.StringVar(&f.route, "route", "", "post to this `PATH` instead of the protocol's own")
@@ -151,10 +151,16 @@ func checkSurvivors(protocol wire.Protocol, extra wire.Extra) error {
 	return nil
 }
 
-// capLimits returns extra with the limits that it sets lowered to at most n tokens.
+// minimumFields are where engines take the least length of an answer.
+func minimumFields() []string {
+	return []string{"min_tokens", "min_length", "sampling_parameters.min_tokens", "sampling_params.min_new_tokens"}
+}
+
+// capLimits returns extra with the limits that it sets lowered to at most n tokens. So is
+// a minimum, which engines refuse if it is above the limit.
 func capLimits(traits wire.Traits, extra wire.Extra, n int) wire.Extra {
 	capped := slices.Clone(extra)
-	for _, field := range traits.LimitFields {
+	for _, field := range slices.Concat(traits.LimitFields, minimumFields()) {
 		if extra.Get(field).Int() > int64(n) {
 			capped = append(capped, wire.Field{Key: field, Value: []byte(strconv.Itoa(n))})
 		}
@@ -162,13 +168,31 @@ func capLimits(traits wire.Traits, extra wire.Extra, n int) wire.Extra {
 	return capped
 }
 
-// extraSecrets lists the strings that the extra fields hold under a name like a secret's.
+// forcesLength reports whether a request makes its answer reach the limit once the
+// extra fields are in, which may add the field that does so, or replace it.
+func forcesLength(protocol wire.Protocol, req wire.Request, extra wire.Extra) bool {
+	call, err := protocol.Encode(req)
+	if err == nil {
+		call.Body, err = extra.Apply(call.Body)
+	}
+	field := protocol.Traits().ForceField
+	if err != nil || field == "" {
+		return false
+	}
+	reachesLimit := func(minimum string) bool { return gjson.GetBytes(call.Body, minimum).Int() >= int64(req.MaxTokens) }
+	return slices.ContainsFunc(minimumFields(), reachesLimit) ||
+		!slices.Contains(minimumFields(), field) && gjson.GetBytes(call.Body, field).Bool()
+}
+
+// extraSecrets lists the strings and long numbers that the extra fields hold under a name
+// like a secret's. A short number there is more likely a token's id.
 func extraSecrets(extra wire.Extra) []string {
 	var secrets []string
 	var search func(name string, value gjson.Result)
 	search = func(name string, value gjson.Result) {
-		if value.Type == gjson.String && secretName.MatchString(name) {
-			secrets = append(secrets, value.Str)
+		const longNumber = 8
+		if (value.Type == gjson.String || value.Type == gjson.Number && len(value.Raw) >= longNumber) && secretName.MatchString(name) {
+			secrets = append(secrets, value.String())
 		}
 		if value.IsObject() || value.IsArray() {
 			value.ForEach(func(key, inner gjson.Result) bool {

@@ -57,14 +57,14 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, errTimeout)
 
-	x := c.attempt(ctx, first, call, req.MaxTokens)
+	x := c.attempt(ctx, first, call, req)
 	if x.diedStale {
 		// Servers close idle connections without warning. That is no failure of this
 		// request, which they never saw.
 		pool.NoteLetdown()
 		x.settle()
 		firstStarted, held := x.started, x.record.End
-		x = c.attempt(ctx, connect(ctx, pool.Open), call, req.MaxTokens)
+		x = c.attempt(ctx, connect(ctx, pool.Open), call, req)
 		x.record.Resent, result.Reconnecting = true, x.started.Sub(firstStarted)
 		x.record.Lost = held
 	}
@@ -105,9 +105,12 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 }
 
 // attempt sends call, unless there was an error in getting that far.
-func (c *Client) attempt(ctx context.Context, via link, call wire.Call, maxTokens int) *exchange {
+func (c *Client) attempt(ctx context.Context, via link, call wire.Call, req wire.Request) *exchange {
 	x := &exchange{client: c, pool: c.poolFor(call.Route.GRPC), conn: via.conn, started: time.Now()}
-	x.timeline = timeline{keepText: c.KeepText || c.ReturnAnswer, expected: min(maxTokens, usualEvents)}
+	x.timeline = timeline{keepText: c.KeepText || c.ReturnAnswer, expected: min(req.MaxTokens, usualEvents)}
+	if c.Protocol.Traits().MayEcho {
+		x.timeline.echo = req.Prompt
+	}
 	if via.err != nil {
 		// Unrecorded, the wait for a dead server would pass for our own lateness.
 		x.record.Connect = via.wasted

@@ -74,6 +74,8 @@ func (x *exchange) send(ctx context.Context, call wire.Call) *http.Response {
 	switch {
 	case err == nil:
 		return resp
+	case !answered.Load() && wasReset(err):
+		x.fail(ctx, meter.Truncated, "the server reset the request before any response: "+err.Error())
 	case !answered.Load():
 		x.diedStale = mayBeStale && ctx.Err() == nil && time.Since(x.started) < staleWithin
 		x.fail(ctx, meter.Connect, "the connection closed before any response: "+err.Error())

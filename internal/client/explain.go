@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/net/http2"
+
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/wire"
 )
@@ -30,6 +32,13 @@ func classify(err error) meter.Outcome {
 	return meter.Truncated
 }
 
+// wasReset reports whether an HTTP/2 server took a request and then gave it up. Its
+// connection was alive, so sending the request again would hide a failure.
+func wasReset(err error) bool {
+	reset, ok := errors.AsType[http2.StreamError](err)
+	return ok && reset.Code != http2.ErrCodeRefusedStream
+}
+
 // explainConnect adds the next step to an error in opening a connection.
 func explainConnect(err error) string {
 	var advice string
@@ -42,7 +51,7 @@ func explainConnect(err error) string {
 	case is[*tls.CertificateVerificationError](err):
 		advice = "use the name on the certificate, or skip the check with --insecure"
 	case is[tls.RecordHeaderError](err):
-		advice = "the server does not speak TLS, so use http://"
+		advice = "the server does not speak TLS, so use http:// or grpc://"
 	case is[*net.DNSError](err):
 		advice = "check the host name"
 	case errors.Is(err, syscall.EMFILE):

@@ -4,12 +4,18 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/wire"
 )
+
+// maskable matches the strings in JSON, and the numbers long enough to be a secret.
+var maskable = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[-+.\deE]{8,}`)
 
 // A Preview is a request as it would go out, with its secrets masked.
 type Preview struct {
@@ -43,8 +49,20 @@ func (c *Client) Preview(ctx context.Context, req wire.Request) (Preview, error)
 		}
 		preview.Decoded = true
 	}
-	preview.Body = []byte(c.Secrets.Hide(string(call.Body)))
+	preview.Body = c.maskBody(call.Body)
 	return preview, nil
+}
+
+// maskBody masks value by value. That keeps the body JSON when a header's value is
+// "true" or "128", and finds a secret in a string that itself holds JSON.
+func (c *Client) maskBody(body []byte) []byte {
+	return maskable.ReplaceAllFunc(body, func(literal []byte) []byte {
+		value := gjson.ParseBytes(literal).String()
+		if hidden := c.Secrets.Hide(value); hidden != value {
+			return gjson.AppendJSONString(nil, hidden)
+		}
+		return literal
+	})
 }
 
 // maskHeader goes by the name, since a secret may be too short to be searched for.

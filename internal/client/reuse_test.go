@@ -1,7 +1,11 @@
 package client
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -9,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/transport"
 )
 
 func healthy() script { return stream(at(100, text("a"))) }
@@ -77,6 +82,26 @@ func TestResendIsNoRetry(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestAResetStreamIsNotResent(t *testing.T) {
+	var calls atomic.Int64
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1) == 2 {
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = io.WriteString(w, `{"choices":[{"text":"a","finish_reason":"stop"}]}`)
+	}))
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
+	defer server.Close()
+
+	c := newClient(t, server.URL, Access{Transport: transport.Options{HTTP2: true}})
+	send(t.Context(), c)
+	if r := send(t.Context(), c).Record; r.Outcome != meter.Truncated || r.Resent || r.Connect != nil {
+		t.Errorf("got %+v, want a truncated request on the first connection", r)
 	}
 }
 

@@ -26,6 +26,8 @@ type timeline struct {
 	started  time.Time
 	keepText bool
 	expected int // events, to size gaps once
+	// echo is the prompt, while the first text may yet open with it.
+	echo string
 	// arrival is that of the bytes being decoded.
 	arrival transport.Arrival
 
@@ -63,6 +65,9 @@ func (t *timeline) supersede() {
 
 func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
 	t.supersede()
+	if t.echo != "" && delta.Text != "" {
+		delta.Text, t.echo = strings.TrimPrefix(delta.Text, t.echo), ""
+	}
 	if !delta.IsOutput() {
 		return
 	}

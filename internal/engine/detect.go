@@ -50,6 +50,7 @@ func Detect(ctx context.Context, server *client.Server) (Info, error) {
 		return Info{}, unreachable
 	}
 	d.Simulated = d.Simulated || d.sawSimulator
+	d.Stalled = d.stalled
 	return d.Info, ctx.Err()
 }
 

@@ -193,6 +193,7 @@ func TestDetect(t *testing.T) {
 				if err != nil || time.Since(start) != test.takes {
 					t.Errorf("took %s, want %s; error %v", time.Since(start), test.takes, err)
 				}
+				test.want.Stalled = test.takes > 0
 				if diff := cmp.Diff(test.want, got); diff != "" {
 					t.Errorf("(-want +got):\n%s", diff)
 				}

@@ -15,6 +15,8 @@ type Info struct {
 	// MetricsPath is where the server has a Prometheus page. If it has none,
 	// MetricsHint may say why, or how to turn it on.
 	MetricsPath, MetricsHint string
+	// Stalled says that a probe timed out, and the rest were not tried.
+	Stalled bool
 }
 
 // A Model is one that a server lists.

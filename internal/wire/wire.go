@@ -84,6 +84,8 @@ type Traits struct {
 	NamesModel bool
 	// Chat says that a prompt goes as a message, which the server puts in its template.
 	Chat bool
+	// MayEcho says that an answer may open with its prompt, which no field can prevent.
+	MayEcho bool
 	// Embeds says that the answer is a vector for each text, and has no tokens.
 	Embeds bool
 }

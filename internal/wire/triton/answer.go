@@ -41,9 +41,11 @@ type answer struct {
 	textOutput string
 	cumulative bool
 
-	latest     [roles]int64 // for outputTokens, the sum
+	latest     [roles]int64
+	generated  outputCount
 	counts     struct{ input, output int }
 	times      struct{ queue, prefill, decode time.Duration }
+	answered   bool   // some response has had the text output
 	unfinished bool   // the backend has said that more is to come
 	sofar      string // the text, if it may be cumulative
 	repeats    bool   // and has proved to be
@@ -130,7 +132,7 @@ func (a *answer) finish(reason string) error {
 // number notes one element of an output that holds whole numbers.
 func (a *answer) number(r role, n int64) error {
 	if r == outputTokens && n >= 0 && n <= maxCount {
-		n += a.latest[r] // each response counts only its own
+		n = a.generated.add(n)
 	}
 	a.latest[r] = n
 	switch {
@@ -143,6 +145,28 @@ func (a *answer) number(r role, n int64) error {
 		a.counts.output, a.reply.Usage.Output = int(n), &a.counts.output
 	}
 	return nil
+}
+
+// An outputCount totals num_output_tokens. NVIDIA's backends count each response's own
+// tokens, but an operator's model may keep a running total under the same name.
+type outputCount struct {
+	sum, last int64
+	rises     int
+	fell      bool
+}
+
+func (c *outputCount) add(n int64) (total int64) {
+	if n > 0 {
+		if n > c.last {
+			c.rises++
+		}
+		c.sum, c.last, c.fell = c.sum+n, n, c.fell || n < c.last
+	}
+	const beyondChance = 6
+	if c.rises >= beyondChance && !c.fell {
+		return c.last
+	}
+	return c.sum
 }
 
 // noteTimes brings the reply's times up to date once a response has been read.

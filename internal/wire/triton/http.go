@@ -118,7 +118,6 @@ func (p HTTP) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
 
 type jsonParser struct {
 	answer
-	answered bool // some response has had the text output
 }
 
 func (p *jsonParser) Event(_ string, data []byte) (wire.Delta, error) {

@@ -68,6 +68,10 @@ func (p *messageParser) Event(_ string, message []byte) (wire.Delta, error) {
 		return wire.Delta{}, err
 	}
 	p.noteTimes()
+	if final && !p.answered {
+		// A Python model that fails in its own thread still closes the response.
+		return wire.Delta{}, &wire.ServerError{Message: "the model ended the response without sending its text output"}
+	}
 	p.reply.Ended, p.reply.Complete = final, final && !p.unfinished
 	return p.delta(string(p.text)), nil
 }
@@ -115,6 +119,7 @@ func (p *messageParser) readOutputs() error {
 	}
 	for i, tensor := range p.outputs {
 		out := p.describeOutput(tensor)
+		p.answered = p.answered || out.role == answerText
 		var err error
 		switch {
 		case out.role == ignored:

@@ -29,6 +29,9 @@ const (
 	// TensorRT-LLM has a limit of each name: for its ensemble and BLS, and for its LLM API.
 	limitInput       = "max_tokens"
 	llmAPILimitInput = "sampling_param_max_tokens"
+	// Unless one of these is true, an answer opens with its prompt.
+	noEchoInput       = "exclude_input_in_output"
+	llmAPINoEchoInput = "sampling_param_exclude_input_from_output"
 )
 
 // A model is what a configuration says about how to ask and how to read. A role
@@ -75,7 +78,7 @@ func newModel(config *kserve.ModelConfig) (*model, error) {
 	m.minimum = first(m.declared(integer, "min_tokens", "min_length"))
 	m.sampling = m.prompt != samplingInput && len(m.declared(text, samplingInput)) > 0
 	m.switches = m.declared(boolean,
-		"exclude_input_in_output", "sampling_param_exclude_input_from_output",
+		noEchoInput, llmAPINoEchoInput,
 		"return_num_input_tokens", "return_num_output_tokens", "return_finish_reason",
 		"return_perf_metrics", "sampling_param_return_perf_metrics")
 
@@ -152,6 +155,7 @@ func (m *model) traits(t wire.Traits) wire.Traits {
 		t.ForceField = samplingInput + ".ignore_eos"
 	}
 	t.AlwaysForces = t.ForceField != ""
+	t.MayEcho = !slices.Contains(m.switches, noEchoInput) && !slices.Contains(m.switches, llmAPINoEchoInput)
 	return t
 }
 

@@ -113,6 +113,14 @@ func sharedCases(t testing.TB, write form) (cases []wiretest.Case) {
 
 	add("counts are summed", wiretest.Result{Text: "aab é", Outputs: 3, Finish: "length", Usage: usage(5)},
 		vllmStep("a", 1, "None"), vllmStep("ab", 2, "None"), vllmStep("", 1, "None"), vllmStep(" é", 1, "length"))
+	counted := func(counts ...uint32) (steps []response) {
+		for _, n := range counts {
+			steps = append(steps, vllmStep("a", n, ""))
+		}
+		return steps
+	}
+	add("a running total is not summed", wiretest.Result{Text: "aaaaaaaa", Outputs: 8, Usage: usage(7)}, counted(1, 2, 3, 4, 5, 7, 7, 0)...)
+	add("counts that fall are no total", wiretest.Result{Text: "aaaaaaa", Outputs: 7, Usage: usage(22)}, counted(1, 2, 3, 4, 5, 6, 1)...)
 	add("no counts and a bare end", wiretest.Result{Text: "a", Outputs: 1}, response{"text_output": "a", "batch_index": int32(0)}, response{})
 	add("an end before the finish reason", wiretest.Result{Text: "a", Outputs: 1, Usage: usage(1), Outcome: wiretest.Truncated},
 		vllmStep("a", 1, "None"), response{})
@@ -148,6 +156,8 @@ func grpcCases(t testing.TB) []wiretest.Case {
 		r.Outputs[0].Shape[1], r.RawOutputContents[0] = 2, slices.Repeat(r.RawOutputContents[0], 2)
 	})
 	add("no strings", wiretest.Result{}, func(r infer) { r.Outputs[0].Shape[1], r.RawOutputContents[0] = 0, nil })
+	add("no text output", wiretest.Result{Outcome: wiretest.Failed, Message: "the model ended the response without sending its text output"},
+		func(r infer) { r.Outputs, r.RawOutputContents = nil, nil })
 	add("cut string", wrongSize, func(r infer) { r.RawOutputContents[0] = r.RawOutputContents[0][:5] })
 	add("cut length", wrongSize, func(r infer) { r.RawOutputContents[0] = r.RawOutputContents[0][:3] })
 	add("too few elements", wrongSize, func(r infer) { r.Outputs[0].Shape[1] = 2 })
