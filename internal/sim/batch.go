@@ -27,6 +27,7 @@ type batch struct {
 	running     int
 	joined      bool
 	preemptions int
+	paused      int // seats that are preempted
 	busySince   time.Time
 	busyBefore  time.Duration
 }
@@ -109,12 +110,16 @@ func (b *batch) fill(at time.Time) {
 // calls run or hold.
 func (b *batch) evictNewest() {
 	s := b.seated.Back().Value.(*seat)
+	hadBegun := s.running
 	b.remove(s)
 	if s.finished {
 		return // it was only sending its last token
 	}
-	b.preemptions++
-	s.preempted = true
+	if hadBegun {
+		s.preempted = true
+		b.preemptions++
+		b.paused++
+	}
 	s.in, s.element = &b.line, b.line.PushFront(s)
 	select {
 	case <-s.granted:
@@ -137,7 +142,8 @@ func (s *seat) run() bool {
 	if s.in != &b.seated || len(s.granted) > 0 {
 		return false
 	}
-	s.running, s.preempted = true, false
+	s.resume()
+	s.running = true
 	b.running++
 	return true
 }
@@ -171,8 +177,17 @@ func (s *seat) leave(at time.Time) {
 	b := s.batch
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	s.resume()
 	b.remove(s)
 	b.fill(at)
+}
+
+// resume ends a preemption, if there is one.
+func (s *seat) resume() {
+	if s.preempted {
+		s.preempted = false
+		s.batch.paused--
+	}
 }
 
 // load is the state of the batch at one instant.
@@ -182,6 +197,7 @@ type load struct {
 	seated, inLine   int // the same requests, by whether they have a place
 	kvUsed, kvTokens int
 	preemptions      int
+	paused           int           // requests that are preempted now
 	used             bool          // a request has come
 	busy             time.Duration // for how long any request has had a place
 }
@@ -193,7 +209,7 @@ func (b *batch) load() load {
 		at:      time.Now(),
 		running: b.running, waiting: b.seated.Len() + b.line.Len() - b.running,
 		seated: b.seated.Len(), inLine: b.line.Len(),
-		kvTokens: kvCapacity(b.kvTokens), preemptions: b.preemptions, used: b.joined, busy: b.busyBefore,
+		kvTokens: kvCapacity(b.kvTokens), preemptions: b.preemptions, paused: b.paused, used: b.joined, busy: b.busyBefore,
 	}
 	l.kvUsed = min(int(b.kvUsed.Load()), l.kvTokens)
 	if l.seated > 0 {

@@ -33,7 +33,7 @@ type request struct {
 // origin is where a request came in, which some metrics tell apart.
 type origin struct {
 	route string
-	model *tritonModel // nil on other routes than Triton's
+	model string // one of Triton's, on its routes
 }
 
 // overflow is what becomes of a request whose output would not fit in the context.

@@ -26,7 +26,8 @@ type grpcExchange struct {
 	inference *inference
 	g         *generation
 
-	held []*kserve.ModelInferResponse // rendered but not sent
+	held      []*kserve.ModelInferResponse // rendered but not sent
+	heldBytes int
 }
 
 // admit checks a request and, unless it has a delay to wait through, gives it a place
@@ -123,7 +124,7 @@ func (x *grpcExchange) generate(ctx context.Context) Outcome {
 			}
 		}
 		x.held = append(x.held, x.render(tokens, struck && g.fault == FaultMalformed))
-		if (g.fault != FaultBuffered || g.complete()) && !x.flush(ctx) {
+		if (g.fault != FaultBuffered || g.complete() || x.heldBytes >= maxBufferedBytes) && !x.flush(ctx) {
 			return OutcomeCancelled
 		}
 	}
@@ -174,7 +175,7 @@ func (x *grpcExchange) flush(ctx context.Context) bool {
 			x.timing.E2EMS = elapsed
 		}
 	}
-	x.held = x.held[:0]
+	x.held, x.heldBytes = x.held[:0], 0
 	return true
 }
 
@@ -208,6 +209,7 @@ func (x *grpcExchange) render(tokens step, malformed bool) *kserve.ModelInferRes
 		if malformed {
 			raw = raw[:len(raw)-1]
 		}
+		x.heldBytes += len(raw)
 		response.RawOutputContents = append(response.RawOutputContents, raw)
 		response.Outputs = append(response.Outputs, &kserve.InferTensor{
 			Name:     output.GetName(),

@@ -147,7 +147,11 @@ func TestEveryTritonModelGivesTheEnginesAnswer(t *testing.T) {
 			client := dialGRPC(t, startInMemory(t, tritonConfig()).dial)
 
 			got := streamInfer(t.Context(), client, askModel(model, 3, true))
-			expect(t, model+" text", got.text(), text)
+			if words := strings.Fields(text); model == "llmapi" {
+				expect(t, "cumulative text", got.values("text_output"), []any{words[0], words[0] + " " + words[1], text})
+			} else {
+				expect(t, model+" text", got.text(), text)
+			}
 			expect(t, model+" times", got.times, times)
 			expect(t, model+" flags", got.finals, []bool{false, false, model != "tensorrt_llm_bls"})
 
@@ -178,6 +182,10 @@ func TestTritonOutputs(t *testing.T) {
 		expect(t, "first", got.values("first_token_time_ns"), []any{now + 200e6, now + 200e6, nil})
 		expect(t, "last", got.values("last_token_time_ns"), []any{int64(0), now + 240e6, nil})
 		expect(t, "a count not asked for", got.values("num_output_tokens"), []any{nil, nil, nil})
+
+		now = time.Now().UnixNano()
+		got = streamInfer(t.Context(), client, askModel("llmapi", 1, true, "sampling_param_return_perf_metrics"))
+		expect(t, "a time as text", got.values("first_token_time_ns"), []any{fmt.Sprint(now + 200e6)})
 	})
 }
 

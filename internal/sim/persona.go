@@ -98,10 +98,9 @@ func personas() []persona {
 		errors: openAIErrors,
 		quirks: quirks{readsIgnoreEOS: true, roleDelta: emptyRole, reasoningKey: "reasoning_content", countsReasoning: true},
 	}, {
-		name:    "vllm",
-		dialect: vllmDialect(),
-		routes:  []routeGroup{healthRoute, openAIRoutes, responsesRoute, embeddingsRoute, messagesRoute, countRoute, versionPage, vllmTokenizer},
-		owner:   "vllm", contextKey: "max_model_len", version: "0.25.0",
+		name: "vllm", dialect: vllmDialect(),
+		routes: []routeGroup{healthRoute, openAIRoutes, responsesRoute, embeddingsRoute, messagesRoute, countRoute, versionPage, vllmTokenizer},
+		owner:  "vllm", contextKey: "max_model_len", version: "0.25.0",
 		errors:  errorStyle{response: vllmError, event: nestedError, thenDone: true},
 		manners: manners{server: "uvicorn", opening: opensWithHeaders},
 		quirks: quirks{
@@ -109,7 +108,7 @@ func personas() []persona {
 			chatUsage: usageContinuous, completionUsage: usageContinuous, addTotals: addVLLMMetrics,
 		},
 	}, {
-		name:   "sglang",
+		name: "sglang", dialect: sglangDialect(),
 		routes: []routeGroup{healthRoute, openAIRoutes, responsesRoute, embeddingsRoute, messagesRoute, countRoute, vllmTokenizer, sglangRoutes},
 		owner:  "sglang", contextKey: "max_model_len",
 		errors:  flatErrors,
@@ -119,13 +118,13 @@ func personas() []persona {
 			chatUsage: usageContinuous, completionUsage: usageContinuous, addTotals: addSGLangReasoning,
 		},
 	}, {
-		name:    "tgi",
+		name: "tgi", dialect: tgiDialect(),
 		routes:  []routeGroup{healthRoute, openAIRoutes, tgiRoutes, tgiPages},
 		version: "3.3.7",
 		errors:  errorStyle{response: tgiError, event: tgiChatEvent, thenDone: true, refusesInStream: true},
 		quirks:  quirks{anyModel: true, singleTokens: true, completionUsage: usageOnFinish, hidesCache: true},
 	}, {
-		name:   "llama.cpp",
+		name: "llama.cpp", dialect: llamaDialect(),
 		routes: []routeGroup{healthRoute, openAIRoutes, responsesRoute, embeddingsRoute, messagesRoute, countRoute, llamaRoute, llamaPages},
 		owner:  "llamacpp", version: "b9222",
 		errors:  errorStyle{response: llamaError, event: asEvent(llamaError), onMessages: true},
@@ -158,8 +157,8 @@ func personas() []persona {
 			chatUsage: usageNever, completionUsage: usageNever, hidesCache: true,
 		},
 	}, {
-		name:   "trtllm",
-		routes: []routeGroup{healthRoute, openAIRoutes, responsesRoute, versionPage},
+		name: "trtllm", dialect: trtllmDialect(),
+		routes: []routeGroup{healthRoute, openAIRoutes, responsesRoute, versionPage, trtllmIterations},
 		owner:  "tensorrt_llm", version: "1.2.0",
 		errors:  flatErrors,
 		manners: manners{server: "uvicorn", opening: opensWithHeaders},
@@ -189,7 +188,7 @@ func personas() []persona {
 		manners: manners{server: "uvicorn"},
 		quirks:  quirks{readsIgnoreEOS: true, roleDelta: emptyRole, hidesCache: true},
 	}, {
-		name: "triton", grpc: true,
+		name: "triton", grpc: true, dialect: tritonDialect(),
 		routes:  []routeGroup{tritonGroup},
 		errors:  errorStyle{response: bareError},
 		manners: manners{opening: opensLate},

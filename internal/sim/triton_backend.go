@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tokenmeter/internal/kserve"
@@ -46,7 +47,7 @@ func (m *tritonModel) read(req *kserve.ModelInferRequest) (request, *inference, 
 
 	prompt, _ := inputs["text_input"].(string)
 	asked := request{
-		origin:    origin{model: m},
+		origin:    origin{model: m.config.GetName()},
 		prompt:    appendTokens(nil, prompt),
 		stream:    settings.stream,
 		ignoreEOS: settings.ignoreEOS,
@@ -161,7 +162,12 @@ func (m *tritonModel) chooseOutputs(inputs tensors, named []*kserve.InferRequest
 func (f *inference) appendText(buf []byte, output string, g *generation, s step) []byte {
 	switch {
 	case output == "text_output":
+		if f.model.backend == backendLLMAPI {
+			s.from = 0 // it sends all the text each time
+		}
 		return g.appendText(append(buf, f.echo...), s.from, s.to)
+	case output != "finish_reason":
+		return strconv.AppendInt(buf, outputNumber(output, g, s), 10)
 	case !g.complete():
 		return append(buf, "None"...)
 	case g.stopped:
@@ -171,7 +177,7 @@ func (f *inference) appendText(buf []byte, output string, g *generation, s step)
 	}
 }
 
-// outputNumber returns the value of any other output.
+// outputNumber returns the value of an output that is a number, whatever its type.
 func outputNumber(output string, g *generation, s step) int64 {
 	switch output {
 	case "num_input_tokens":

@@ -91,7 +91,7 @@ func tensorRTModel(name string) *tritonModel {
 		Output: slices.Concat(
 			modelOutputs(typeString, anySize, "text_output"),
 			modelOutputs(typeInt32, 1, "num_input_tokens", "num_output_tokens"),
-			perfOutputs(),
+			perfOutputs(typeInt64),
 		),
 	}}
 }
@@ -111,14 +111,14 @@ func llmAPIModel(name string) *tritonModel {
 			optionalInputs(typeBool, 1, "streaming", "sampling_param_exclude_input_from_output",
 				"sampling_param_return_perf_metrics", "return_finish_reason"),
 		),
-		Output: slices.Concat(modelOutputs(typeString, anySize, "text_output", "finish_reason"), perfOutputs()),
+		Output: slices.Concat(modelOutputs(typeString, anySize, "text_output", "finish_reason"), perfOutputs(typeString)),
 	}}
 }
 
-func perfOutputs() []*kserve.ModelOutput {
+func perfOutputs(timeType kserve.DataType) []*kserve.ModelOutput {
 	return slices.Concat(
 		modelOutputs(typeInt32, 1, "kv_cache_reused_blocks"),
-		modelOutputs(typeInt64, 1, "arrival_time_ns", "first_scheduled_time_ns", "first_token_time_ns", "last_token_time_ns"),
+		modelOutputs(timeType, 1, "arrival_time_ns", "first_scheduled_time_ns", "first_token_time_ns", "last_token_time_ns"),
 	)
 }
 
