@@ -265,6 +265,11 @@ func ask(prompt string, tokens int, stream bool) string {
 	return string(encodeJSON(body))
 }
 
+// askPlainly returns a streamed completion that even a strict engine takes.
+func askPlainly(prompt string, tokens int) string {
+	return string(encodeJSON(object{"prompt": prompt, "max_tokens": tokens, "stream": true}))
+}
+
 func words(word string, n int) string { return strings.Repeat(word+" ", n) }
 
 // steadyConfig has a TTFT of 200 ms and 20 ms a token.

@@ -152,6 +152,9 @@ func TestInvalidConfigs(t *testing.T) {
 		"stop-after":     func(c *Config) { c.StopAfter = -1 },
 		"max-queue":      func(c *Config) { c.MaxQueue = 1 },
 		"hide-reasoning": func(c *Config) { c.HideReasoning = true },
+		"prefill-blocks": func(c *Config) { c.PrefillBlocks = true },
+		"draft-tokens":   func(c *Config) { c.DraftTokens, c.TokensPerEvent = 1, 3 },
+		"gpu-watts":      func(c *Config) { c.GPUWatts = math.NaN() },
 		"add up to 1.2":  func(c *Config) { c.Faults = []Fault{{FaultCut, 0.6}, {FaultHang, 0.6}} },
 	} {
 		cfg := DefaultConfig()
