@@ -27,8 +27,21 @@ func StartLlamaServer(ctx context.Context, model Model, flags ...string) (*Serve
 	return ServeGGUF(ctx, weights, string(model), flags...)
 }
 
+// StartLlamaServerWithoutMetrics leaves /metrics off, as llama-server does by default.
+func StartLlamaServerWithoutMetrics(ctx context.Context, model Model) (*Server, error) {
+	weights, err := model.File(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return startLlama(ctx, weights, string(model), nil)
+}
+
 // ServeGGUF is StartLlamaServer for any model file.
 func ServeGGUF(ctx context.Context, weights, name string, flags ...string) (*Server, error) {
+	return startLlama(ctx, weights, name, append([]string{"--metrics"}, flags...))
+}
+
+func startLlama(ctx context.Context, weights, name string, flags []string) (*Server, error) {
 	program, err := Environment{
 		Name:  "llama.cpp",
 		Conda: []string{"llama.cpp=9222=cpu_mkl_h261e0c4_0"},
@@ -39,7 +52,7 @@ func ServeGGUF(ctx context.Context, weights, name string, flags ...string) (*Ser
 	args := []string{
 		"--model", weights, "--alias", name,
 		"--host", "127.0.0.1", "--port", "0",
-		"--offline", "--no-ui", "--metrics",
+		"--offline", "--no-ui",
 		"--parallel", strconv.Itoa(LlamaSlots),
 		"--ctx-size", strconv.Itoa(LlamaSlots * LlamaContextTokens),
 		// More threads spin waiting for each other on a busy machine.

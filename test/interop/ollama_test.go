@@ -67,3 +67,7 @@ func TestOllamaHidesItsCache(t *testing.T) {
 		})
 	}
 }
+
+func TestOllamaHasNoMetrics(t *testing.T) {
+	wantNoMetrics(t, harness.StartOllama(t, testbed.Tiny), "Ollama", "Ollama has no")
+}

@@ -5,6 +5,7 @@ package harness
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"tokenmeter/internal/testbed"
 )
@@ -35,6 +36,17 @@ func StartSim(t *testing.T, flags ...string) string {
 	t.Helper()
 	server, err := testbed.StartSim(t.Context(), binary, append([]string{"--ttft", "2ms", "--itl", "1ms"}, flags...)...)
 	return Serve(t, server, err)
+}
+
+// StartPrometheus returns a Prometheus that lasts as long as the test. The pages are by job.
+func StartPrometheus(t *testing.T, interval time.Duration, pages map[string]string) *testbed.Prometheus {
+	t.Helper()
+	prometheus, err := testbed.StartPrometheus(t.Context(), interval, pages)
+	if err != nil {
+		t.Fatal(err)
+	}
+	Serve(t, prometheus.Server, nil)
+	return prometheus
 }
 
 // Serve stops a server when the test ends, and shows its output if the test failed.

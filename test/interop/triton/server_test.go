@@ -101,9 +101,9 @@ func TestReadsModelsThatGiveNoCounts(t *testing.T) {
 				t.Errorf("%s: got %+v from a model that gives no count", flags, s.OutputTokens)
 			}
 		}
-		// It has no input that turns the echo off.
+		// It has no input that turns the echo off, so we must leave the prompt out.
 		_, records := p.measureText(t, 1, "-m plain --no-stream")
-		records[0].wantAnswer(t, records[0].Prompt+strings.Repeat(" word", 5))
+		records[0].wantAnswer(t, strings.Repeat(" word", 5))
 	})
 }
 
