@@ -23,7 +23,8 @@ type Ask struct {
 
 	// Chat, if the prompt is a conversation, is a JSON object with its "messages" and any
 	// "system", "tools" and "chat_template_kwargs". Otherwise the prompt is Texts, and a
-	// number of tokens that were given as ids.
+	// number of tokens that were given as ids. Chat may share the request's memory, and
+	// must not be altered.
 	Chat     []byte
 	Texts    []string
 	TokenIDs int
@@ -53,7 +54,8 @@ type Editor interface {
 	Request(body []byte) []byte
 	// Event returns the data of the events to send in place of one that a Parser has just
 	// read into reply, if there is any change. Nil data stands for the clean end of a body
-	// that had no last event. It must not keep or alter data.
+	// that had no last event. It must not keep or alter data. The events are valid until
+	// the next call.
 	Event(data []byte, reply *Reply, count Counter) (events [][]byte, changed bool)
 	// Whole returns a response that was not streamed with its counts, or nil if it has them.
 	Whole(body []byte, count Counter) []byte

@@ -1,0 +1,118 @@
+package anthropic
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/wire"
+)
+
+// Relay implements wire.Relayer.
+func (Messages) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
+	f := wire.Pick(body, "model", "stream", "system", "messages", "tools", "chat_template_kwargs", "mcp_servers", "container")
+	ask := wire.Ask{Protocol: Messages{}, Model: f["model"].Str, Stream: f["stream"].Bool(), Partial: f.Has("mcp_servers", "container")}
+	for _, tool := range f["tools"].Array() {
+		// The server describes its own tools to the model.
+		ask.Partial = ask.Partial || !tool.Get("input_schema").Exists()
+	}
+	messages := f["messages"]
+	if !strings.Contains(messages.Raw, `"tool_`) && !strings.Contains(messages.Raw, `"thinking"`) {
+		ask.ShareChat(body)
+		return ask, &editor{}, true
+	}
+	var turns []wire.Turn
+	if f.Has("system") {
+		turns = append(turns, wire.Turn{Role: wire.SystemRole, Content: f["system"].Raw})
+	}
+	for _, message := range messages.ForEach {
+		turns = appendTurns(turns, wire.Pick(message, "role", "content"))
+	}
+	ask.SetChat(turns, f["tools"].Raw, f["chat_template_kwargs"].Raw)
+	return ask, &editor{}, true
+}
+
+// appendTurns rewrites a message as engines do before their template sees it: calls and
+// thinking become fields, and each result of a tool becomes a turn of its own.
+func appendTurns(turns []wire.Turn, message wire.Fields) []wire.Turn {
+	turn := wire.Turn{Role: message["role"].Raw, Content: message["content"].Raw}
+	if !message["content"].IsArray() {
+		return append(turns, turn)
+	}
+	var parts []string
+	var thinking strings.Builder
+	for _, block := range message["content"].ForEach {
+		switch f := wire.Pick(block, "type", "id", "name", "input", "tool_use_id", "content", "thinking"); f["type"].Str {
+		case "tool_use":
+			turn.Calls = append(turn.Calls, wire.ToolCall(f["id"], f["name"], f["input"]))
+		case "tool_result":
+			turns = append(turns, wire.Turn{Role: wire.ToolRole, Content: cmp.Or(f["content"].Raw, `""`), CallID: f["tool_use_id"].Raw})
+		case "thinking":
+			thinking.WriteString(f["thinking"].Str)
+		default:
+			parts = append(parts, block.Raw)
+		}
+	}
+	if thinking.Len() > 0 {
+		turn.Reasoning = wire.Quote(thinking.String())
+	}
+	if len(parts) == 0 && len(turn.Calls) == 0 && turn.Reasoning == "" {
+		return turns
+	}
+	turn.Content = cmp.Or(wire.List(parts), `""`)
+	return append(turns, turn)
+}
+
+// Failure implements wire.Relayer.
+func (Messages) Failure(status int, message string) []byte {
+	kind := "invalid_request_error"
+	switch {
+	case status == http.StatusRequestEntityTooLarge:
+		kind = "request_too_large"
+	case status == http.StatusTooManyRequests:
+		kind = "rate_limit_error"
+	case status == http.StatusGatewayTimeout:
+		kind = "timeout_error"
+	case status >= http.StatusInternalServerError:
+		kind = "api_error"
+	}
+	return []byte(wire.Object("type", `"error"`, "error", wire.Object("type", wire.Quote(kind), "message", wire.Quote(message))))
+}
+
+type editor struct {
+	wire.Unchanged
+	finish wire.Finish
+}
+
+func usageFields() wire.CountFields {
+	return wire.CountFields{Object: "usage", Input: "input_tokens", Output: "output_tokens"}
+}
+
+func (e *editor) Event(data []byte, reply *wire.Reply, count wire.Counter) (events [][]byte, changed bool) {
+	if !e.finish.Is(data, reply) {
+		return nil, false
+	}
+	fields := usageFields()
+	if reply.Usage.Input != nil {
+		fields.Input = "" // message_start may have had it
+	}
+	return wire.Replace(fields.Fill(data, uncached(data, count)))
+}
+
+func (*editor) Whole(body []byte, count wire.Counter) []byte {
+	return usageFields().Fill(body, uncached(body, count))
+}
+
+// uncached takes off the input the parts that data counts apart, which a client adds to it.
+func uncached(data []byte, count wire.Counter) wire.Counter {
+	return func() (wire.Counts, bool) {
+		var apart inputCounts
+		wire.SetCount(&apart.cacheRead, gjson.GetBytes(data, "usage.cache_read_input_tokens"))
+		wire.SetCount(&apart.cacheWritten, gjson.GetBytes(data, "usage.cache_creation_input_tokens"))
+		counts, ok := count()
+		counts.Input = max(counts.Input-apart.total(), 0)
+		return counts, ok
+	}
+}

@@ -1,0 +1,68 @@
+package openai
+
+import (
+	"net/http"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/wire"
+)
+
+// Relay implements wire.Relayer.
+func (Chat) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
+	f := wire.Pick(body, "model", "stream", "stream_options", "n", "best_of")
+	ask := wire.Ask{Protocol: Chat{}, Model: f["model"].Str, Stream: f["stream"].Bool(), Several: wire.Copies(f["n"], f["best_of"]) > 1}
+	ask.ShareChat(body)
+	return ask, newEditor(ask, f["stream_options"], "chat.completion.chunk"), true
+}
+
+// Relay implements wire.Relayer.
+func (Completions) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
+	f := wire.Pick(body, "model", "stream", "stream_options", "n", "best_of", "prompt", "prompt_embeds", "suffix", "echo")
+	ask := wire.Ask{Protocol: Completions{}, Model: f["model"].Str, Stream: f["stream"].Bool()}
+	ask.Several = ask.AddPrompts(f["prompt"]) > 1 || wire.Copies(f["n"], f["best_of"]) > 1
+	if f["echo"].Bool() {
+		ask.Protocol = wire.WithoutEcho(ask.Protocol, ask.Texts, wire.Copies(f["n"]))
+	}
+	if f.Has("suffix") {
+		ask.AddPrompts(f["suffix"])
+	}
+	// A suffix comes with markers that only the engine knows.
+	ask.Partial = ask.Partial || f.Has("suffix", "prompt_embeds")
+	return ask, newEditor(ask, f["stream_options"], "text_completion"), true
+}
+
+// Relay implements wire.Relayer.
+func (Embeddings) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
+	f := wire.Pick(body, "model", "input", "messages")
+	ask := wire.Ask{Protocol: Embeddings{}, Model: f["model"].Str}
+	if f.Has("messages") { // vLLM embeds a conversation too
+		ask.ShareChat(body)
+	} else {
+		ask.Several = ask.AddPrompts(f["input"]) > 1
+	}
+	return ask, wire.NewEditor(wire.CountFields{Object: "usage", Input: "prompt_tokens", Total: "total_tokens"}), true
+}
+
+// Failure implements wire.Relayer.
+func (Chat) Failure(status int, message string) []byte { return failure(status, message) }
+
+// Failure implements wire.Relayer.
+func (Completions) Failure(status int, message string) []byte { return failure(status, message) }
+
+// Failure implements wire.Relayer.
+func (Responses) Failure(status int, message string) []byte { return failure(status, message) }
+
+// Failure implements wire.Relayer.
+func (Embeddings) Failure(status int, message string) []byte { return failure(status, message) }
+
+func failure(status int, message string) []byte {
+	kind := "invalid_request_error"
+	switch {
+	case status == http.StatusTooManyRequests:
+		kind = "rate_limit_error"
+	case status >= http.StatusInternalServerError:
+		kind = "server_error"
+	}
+	return []byte(wire.Object("error", wire.Object("message", wire.Quote(message), "type", wire.Quote(kind), "param", "null", "code", "null")))
+}

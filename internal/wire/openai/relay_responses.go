@@ -1,0 +1,136 @@
+package openai
+
+import (
+	"net/http"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/wire"
+)
+
+// Relay implements wire.Relayer.
+func (Responses) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
+	f := wire.Pick(body, "model", "stream", "background", "instructions", "input", "tools", "chat_template_kwargs",
+		"previous_response_id", "conversation", "prompt")
+	ask := wire.Ask{Protocol: Responses{}, Model: f["model"].Str, Stream: f["stream"].Bool()}
+	var c conversation
+	if f.Has("instructions") {
+		c.turns = append(c.turns, wire.Turn{Role: wire.SystemRole, Content: f["instructions"].Raw})
+	}
+	c.addInput(f["input"])
+	c.addTools(f["tools"])
+	if len(c.turns) > 0 {
+		ask.SetChat(c.turns, wire.List(c.tools), f["chat_template_kwargs"].Raw)
+	}
+	ask.Partial = c.partial || f.Has("previous_response_id", "conversation", "prompt")
+	if f["background"].Bool() && !ask.Stream {
+		// The work is done after this response, so no count of it can be exact.
+		ask.Protocol, ask.Partial = backgroundResponses{}, true
+	}
+	return ask, &responsesEditor{}, true
+}
+
+// A conversation is the input of a response in the shape of a chat.
+type conversation struct {
+	turns   []wire.Turn
+	tools   []string
+	partial bool
+}
+
+func (c *conversation) addInput(input gjson.Result) {
+	if !input.IsArray() {
+		if input.Type == gjson.String {
+			c.turns = append(c.turns, wire.Turn{Role: wire.UserRole, Content: input.Raw})
+		}
+		return
+	}
+	for _, item := range input.ForEach {
+		f := wire.Pick(item, "type", "role", "content", "call_id", "name", "arguments", "output")
+		switch kind := f["type"].Str; {
+		case f.Has("role") && (kind == "message" || kind == ""):
+			c.turns = append(c.turns, wire.Turn{Role: f["role"].Raw, Content: f["content"].Raw})
+		case kind == "function_call":
+			c.addCall(wire.ToolCall(f["call_id"], f["name"], f["arguments"]))
+		case kind == "function_call_output", kind == "custom_tool_call_output":
+			c.turns = append(c.turns, wire.Turn{Role: wire.ToolRole, Content: f["output"].Raw, CallID: f["call_id"].Raw})
+		default: // reasoning, a stored item, or the work of one of the server's own tools
+			c.partial = true
+		}
+	}
+}
+
+// addCall joins a call to the assistant's turn, where a chat has it.
+func (c *conversation) addCall(call string) {
+	if len(c.turns) == 0 || c.turns[len(c.turns)-1].Role != wire.AssistantRole {
+		c.turns = append(c.turns, wire.Turn{Role: wire.AssistantRole, Content: `""`})
+	}
+	turn := &c.turns[len(c.turns)-1]
+	turn.Calls = append(turn.Calls, call)
+}
+
+func (c *conversation) addTools(tools gjson.Result) {
+	if !tools.IsArray() {
+		return
+	}
+	for _, tool := range tools.ForEach {
+		f := wire.Pick(tool, "type", "name", "description", "parameters")
+		if f["type"].Str != "function" {
+			c.partial = true
+			continue
+		}
+		function := wire.Object("name", f["name"].Raw, "description", f["description"].Raw, "parameters", f["parameters"].Raw)
+		c.tools = append(c.tools, wire.Object("type", `"function"`, "function", function))
+	}
+}
+
+type responsesEditor struct {
+	wire.Unchanged
+	finish wire.Finish
+}
+
+func (e *responsesEditor) Event(data []byte, reply *wire.Reply, count wire.Counter) (events [][]byte, changed bool) {
+	if !e.finish.Is(data, reply) {
+		return nil, false
+	}
+	return wire.Replace(responsesFields("response.usage").Fill(data, count))
+}
+
+func (*responsesEditor) Whole(body []byte, count wire.Counter) []byte {
+	if isPending(gjson.GetBytes(body, "status").Str) {
+		return nil
+	}
+	return responsesFields("usage").Fill(body, count)
+}
+
+func responsesFields(object string) wire.CountFields {
+	return wire.CountFields{
+		Object: object, Input: "input_tokens", Output: "output_tokens", Total: "total_tokens",
+		// The official types require the details, so an engine that lacks them says 0 too.
+		Blank: func(wire.Counts) string {
+			return `{"input_tokens_details":{"cached_tokens":0,"cache_write_tokens":0},"output_tokens_details":{"reasoning_tokens":0}}`
+		},
+	}
+}
+
+func isPending(status string) bool { return status == "queued" || status == "in_progress" }
+
+// backgroundResponses reads the answer to a request that asks only for a receipt.
+type backgroundResponses struct {
+	Responses
+}
+
+func (backgroundResponses) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
+	return receiptParser{&responsesParser{reply: reply}}
+}
+
+type receiptParser struct {
+	*responsesParser
+}
+
+func (p receiptParser) Whole(body string) (wire.Delta, error) {
+	delta, err := p.responsesParser.Whole(body)
+	if status := gjson.Get(body, "status").Str; err == nil && isPending(status) {
+		p.reply.FinishReason, p.reply.Complete = status, true
+	}
+	return delta, err
+}

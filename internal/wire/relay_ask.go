@@ -1,0 +1,137 @@
+package wire
+
+import (
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+)
+
+// maxAnswers bounds what a request can make us keep for each of its answers.
+const maxAnswers = 1 << 12
+
+// Fields holds some of an object's values by their keys.
+type Fields map[string]gjson.Result
+
+// Pick finds keys in one pass, since a request may run to megabytes. Of a key that is
+// repeated it takes the last, as engines do.
+func Pick(object gjson.Result, keys ...string) Fields {
+	fields := make(Fields, len(keys))
+	for key, value := range object.ForEach {
+		if slices.Contains(keys, key.Str) {
+			fields[key.Str] = value
+		}
+	}
+	return fields
+}
+
+// Has reports whether any of keys has a value other than null, false or an empty one.
+func (f Fields) Has(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return IsError(f[key]) })
+}
+
+// Copies returns the most answers to a prompt that any of values asks for.
+func Copies(values ...gjson.Result) int {
+	copies := 1
+	for _, value := range values {
+		copies = max(copies, int(min(value.Int(), maxAnswers)))
+	}
+	return copies
+}
+
+// AddPrompts adds a text, a list of token ids or a batch of either, and returns the number
+// of prompts. A list with an id in it is one prompt, even with texts among the ids.
+func (a *Ask) AddPrompts(value gjson.Result) (prompts int) {
+	if !value.IsArray() {
+		a.addPiece(value)
+		return 1
+	}
+	single := false
+	for _, element := range value.ForEach {
+		prompts++
+		single = single || element.Type == gjson.Number
+		if !element.IsArray() {
+			a.addPiece(element)
+			continue
+		}
+		for _, piece := range element.ForEach {
+			a.addPiece(piece)
+		}
+	}
+	if single {
+		return 1
+	}
+	return max(prompts, 1)
+}
+
+func (a *Ask) addPiece(piece gjson.Result) {
+	switch piece.Type {
+	case gjson.String:
+		a.Texts = append(a.Texts, piece.Str)
+	case gjson.Number:
+		a.TokenIDs++
+	default:
+		// llama.cpp's form for a prompt with media.
+		if text := piece.Get("prompt_string"); text.Type == gjson.String {
+			a.Texts = append(a.Texts, text.Str)
+		}
+		a.Partial = true
+	}
+}
+
+// ShareChat makes a request's own body the conversation, without a copy.
+func (a *Ask) ShareChat(body gjson.Result) {
+	a.Chat = unsafe.Slice(unsafe.StringData(body.Raw), len(body.Raw)) //nolint:gosec // Chat is only read
+}
+
+// A Turn is a message in OpenAI's shape. Its values are JSON, or empty if absent, so that
+// a text is never unescaped on its way from one shape to another.
+type Turn struct {
+	Role, Content, Reasoning string
+	Calls                    []string // from ToolCall
+	CallID                   string   // of the call whose result this is
+}
+
+// The roles of a Turn.
+const (
+	SystemRole    = `"system"`
+	UserRole      = `"user"`
+	AssistantRole = `"assistant"`
+	ToolRole      = `"tool"`
+)
+
+// ToolCall returns a call of a function in OpenAI's shape.
+func ToolCall(id, name, arguments gjson.Result) string {
+	return Object("id", id.Raw, "type", `"function"`, "function", Object("name", name.Raw, "arguments", arguments.Raw))
+}
+
+// SetChat makes a conversation of turns. The tools and the options of the template are
+// JSON, or empty.
+func (a *Ask) SetChat(turns []Turn, tools, options string) {
+	messages := make([]string, len(turns))
+	for i, t := range turns {
+		messages[i] = Object("role", t.Role, "content", t.Content, "reasoning_content", t.Reasoning,
+			"tool_calls", List(t.Calls), "tool_call_id", t.CallID)
+	}
+	a.ShareChat(gjson.Result{Raw: Object("messages", List(messages), "tools", tools, "chat_template_kwargs", options)})
+}
+
+// Object joins plain keys, each followed by its value in JSON. It leaves out an empty value.
+func Object(pairs ...string) string {
+	parts, separator := append(make([]string, 0, 2*len(pairs)+2), "{"), `"`
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			parts, separator = append(parts, separator, pair[0], `":`, pair[1]), `,"`
+		}
+	}
+	return strings.Join(append(parts, "}"), "")
+}
+
+// List joins JSON values. With none it is empty, so that Object leaves it out.
+func List(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return "[" + strings.Join(values, ",") + "]"
+}
