@@ -149,6 +149,13 @@ linters:
           deny:
             - pkg: tokenmeter/
               desc: load hands out records; storing and showing them belongs in run, report and cli
+        telemetry:
+          files: ["**/internal/telemetry/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/scrub]
+          deny:
+            - pkg: tokenmeter/
+              desc: telemetry publishes entries and knows nothing of their making; take anything else as a function
         sim:
           files: ["**/internal/sim/**", "!$test"]
           list-mode: lax
@@ -156,6 +163,19 @@ linters:
           deny:
             - pkg: tokenmeter/
               desc: sim is the reference, so it must not share a mistake with the code that it checks
+        top:
+          files: ["**/internal/top/**", "!$test"]
+          list-mode: lax
+          allow:
+            - tokenmeter/internal/report
+            - tokenmeter/internal/scrape
+            - tokenmeter/internal/scrub
+            - tokenmeter/internal/vitals
+          deny:
+            - pkg: tokenmeter/
+              desc: top shows what scrape and vitals give it; a new figure belongs in vitals
+            - pkg: charm.land/lipgloss
+              desc: importing it makes every command run `tmux info` as it starts; style with x/ansi
         below-cli:
           files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
           list-mode: lax

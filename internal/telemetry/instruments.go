@@ -1,0 +1,92 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/metric"
+)
+
+type instruments struct {
+	usage                                 metric.Int64Histogram
+	duration, ttft, tpot                  metric.Float64Histogram
+	requests, tokens, slowCallers, faults metric.Int64Counter
+}
+
+// newInstruments gives the gen_ai histograms the bounds that OpenTelemetry advises, so
+// that they can be added to those of other services.
+func newInstruments(meter metric.Meter, opts Options) (instruments, error) {
+	var errs []error
+	counter := func(name, unit, help string) metric.Int64Counter {
+		c, err := meter.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(help))
+		errs = append(errs, err)
+		return c
+	}
+	seconds := func(name, help string, bounds ...float64) metric.Float64Histogram {
+		h, err := meter.Float64Histogram(name,
+			metric.WithUnit("s"), metric.WithDescription(help), metric.WithExplicitBucketBoundaries(bounds...))
+		errs = append(errs, err)
+		return h
+	}
+	usage, err := meter.Int64Histogram("gen_ai.client.token.usage",
+		metric.WithUnit("{token}"), metric.WithDescription("A request's input or output tokens."),
+		metric.WithExplicitBucketBoundaries(geometric(1, 4, 14)...))
+	in := instruments{
+		usage: usage,
+		duration: seconds("gen_ai.server.request.duration", "A request's start to its end. Only those without an error type succeeded.",
+			geometric(0.01, 2, 14)...),
+		ttft: seconds("gen_ai.server.time_to_first_token", "A stream's start to its first output, failures aside.",
+			0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10),
+		tpot: seconds("gen_ai.server.time_per_output_token", "A successful stream's mean time for each token after the first.",
+			0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5),
+
+		requests:    counter("tokenmeter.requests", "{request}", "Metered requests that have ended."),
+		tokens:      counter("tokenmeter.tokens", "{token}", "Tokens of ended requests. Input includes cached, and output includes reasoning."),
+		slowCallers: counter("tokenmeter.slow_callers", "{request}", "Requests whose caller held the answer up."),
+		faults:      counter("tokenmeter.metering.faults", "{fault}", "Times that something could not be metered."),
+	}
+	return in, errors.Join(append(errs, err, observeInFlight(meter, opts.InFlight), observeLedger(meter, opts.Ledger))...)
+}
+
+func observeInFlight(meter metric.Meter, read func() int64) error {
+	if read == nil {
+		return nil
+	}
+	_, err := meter.Int64ObservableUpDownCounter("tokenmeter.requests_in_flight",
+		metric.WithUnit("{request}"), metric.WithDescription("Requests that are being forwarded."),
+		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
+			o.Observe(read())
+			return nil
+		}))
+	return err
+}
+
+func observeLedger(meter metric.Meter, read func() (written, dropped int64, queued int)) error {
+	if read == nil {
+		return nil
+	}
+	rows := metric.WithUnit("{row}")
+	written, writtenErr := meter.Int64ObservableCounter("tokenmeter.ledger.rows_written", rows,
+		metric.WithDescription("Rows written to the ledger."))
+	dropped, droppedErr := meter.Int64ObservableCounter("tokenmeter.ledger.rows_dropped", rows,
+		metric.WithDescription("Rows that the ledger lost."))
+	queued, queuedErr := meter.Int64ObservableUpDownCounter("tokenmeter.ledger.rows_queued", rows,
+		metric.WithDescription("Rows waiting to be written to the ledger."))
+	_, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		w, d, q := read()
+		o.ObserveInt64(written, w)
+		o.ObserveInt64(dropped, d)
+		o.ObserveInt64(queued, int64(q))
+		return nil
+	}, written, dropped, queued)
+	return errors.Join(writtenErr, droppedErr, queuedErr, err)
+}
+
+func geometric(first, factor float64, n int) []float64 {
+	bounds := make([]float64, n)
+	for i := range bounds {
+		bounds[i] = first
+		first *= factor
+	}
+	return bounds
+}
