@@ -83,6 +83,7 @@ func New(ctx context.Context, opts Options) (*Metrics, error) {
 	}
 	m.series = newBounded(maxSeries, m.newSeries, seriesKey.overflow)
 	m.kinds = newBounded(maxFaultKinds, m.newFaultKind, func(string) string { return other })
+	m.kinds.get(invalidEntry)
 	for _, kind := range opts.FaultKinds {
 		m.kinds.get(kind)
 	}
