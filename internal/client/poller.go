@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -59,6 +60,9 @@ func (p *Poller) Get(ctx context.Context, path, accept string) (*http.Response, 
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
+		}
+		if errors.Is(err, http.ErrSchemeMismatch) {
+			wrapper.Err = tls.RecordHeaderError{Msg: "the answer is plain HTTP"} // which net/http has hidden
 		}
 		return nil, &UnreachableError{p.server.Secrets.Quote(explainConnect(wrapper.Err))} // the wrapper quotes the URL
 	}

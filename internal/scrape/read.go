@@ -1,24 +1,20 @@
 package scrape
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
 	"tokenmeter/internal/vitals"
 )
 
-const textFormat = "text/plain; version=0.0.4"
-
-var (
-	errTooLarge = fmt.Errorf("the page is larger than the limit of %d MiB", MaxPageSize>>20)
-	errCut      = errors.New("the connection broke in the middle of the page")
+const (
+	textFormat = "text/plain; version=0.0.4"
+	// startHeader changes when llama.cpp restarts, which its page does not tell.
+	startHeader = "Process-Start-Time-Unix"
 )
 
 // An attempt is the reading of one path.
@@ -26,6 +22,9 @@ type attempt struct {
 	vitals.Scrape
 	// wrongPage says that the server's metrics may be at another path.
 	wrongPage bool
+	path      string
+	status    int
+	format    string // of a page that is not metrics, if that is known
 }
 
 func (a attempt) failed(state vitals.State, format string, args ...any) attempt {
@@ -35,44 +34,67 @@ func (a attempt) failed(state vitals.State, format string, args ...any) attempt 
 }
 
 func (t *Target) read(ctx context.Context, path string) attempt {
-	t.lastPath = path
 	resp, err := t.poller.Get(ctx, path, textFormat)
-	result := attempt{Scrape: vitals.Scrape{URL: t.url, State: vitals.Up, At: time.Now()}}
+	result := attempt{Scrape: vitals.Scrape{URL: t.url, State: vitals.Up, At: time.Now()}, path: path}
 	switch {
 	case ctx.Err() != nil && err != nil:
-		return result.failed(vitals.Down, "no answer within %s", Timeout)
+		return result.failed(vitals.Down, "no answer %s", inTime(ctx))
 	case err != nil:
 		return result.failed(vitals.Down, "%s", err)
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return result.refused(resp.StatusCode)
+	if result.status = resp.StatusCode; result.status != http.StatusOK {
+		return result.refused(result.status)
 	}
+	t.noteStart(resp.Header.Get(startHeader))
 
-	page := &boundedPage{source: resp.Body}
-	if resp.Header.Get("Content-Encoding") == "gzip" {
-		if page.source, err = gzip.NewReader(resp.Body); err != nil {
-			return result.failed(vitals.Unreadable, "the page is not the gzip that it claims to be")
-		}
+	page := &boundedPage{source: connection{resp.Body}}
+	// Where a page ends only by the connection's closing, a cut shows only in its last line.
+	page.needsNewline = t.endsInNewline && resp.Close && resp.ContentLength < 0 && len(resp.TransferEncoding) == 0
+	if err = page.decompress(resp.Header.Get("Content-Encoding")); err == nil {
+		result.Sample, err = t.reader.Read(page, result.At)
 	}
-	buffered := bufio.NewReader(page)
-	if format := otherFormat(buffered); format != "" {
-		result.wrongPage = true
-		return result.failed(vitals.Unreadable, "the page is %s, not Prometheus metrics: check the URL", format)
-	}
-	result.Sample, err = t.reader.Read(buffered, result.At)
 	result.Rest = time.Duration(page.size) * time.Second / bytesPerSecond
-	switch {
-	case err == nil:
-		return result
-	case errors.Is(err, vitals.ErrNoMetrics), errors.Is(err, vitals.ErrNoEngine):
-		return result.failed(vitals.Off, "%s", err)
-	case errors.Is(err, errCut) && ctx.Err() != nil:
-		return result.failed(vitals.Down, "the page had not ended within %s", Timeout)
-	case errors.Is(err, errCut):
-		return result.failed(vitals.Down, "%s", err)
+	if err != nil {
+		return result.unread(ctx, err, page.format())
 	}
-	return result.failed(vitals.Unreadable, "%s", err)
+	t.endsInNewline = page.last == '\n'
+	return result
+}
+
+func (t *Target) noteStart(started string) {
+	if started == "" {
+		return
+	}
+	if t.started != "" && t.started != started {
+		t.reader.NoteRestart()
+	}
+	t.started = started
+}
+
+func inTime(ctx context.Context) string {
+	if errors.Is(context.Cause(ctx), errTimeout) {
+		return "within " + Timeout.String()
+	}
+	return "when the scrape was stopped"
+}
+
+func (a attempt) unread(ctx context.Context, err error, format string) attempt {
+	switch {
+	case errors.Is(err, errCut) && ctx.Err() != nil:
+		return a.failed(vitals.Down, "the page had not ended %s", inTime(ctx))
+	case errors.Is(err, errCut):
+		return a.failed(vitals.Down, "%s", err)
+	case format != "":
+		a.wrongPage, a.format = true, format
+		return a.failed(vitals.Unreadable, "the page is %s, not Prometheus metrics: check the URL", format)
+	case errors.Is(err, vitals.ErrNotMetrics):
+		a.wrongPage = true
+		return a.failed(vitals.Unreadable, "%s: check the URL", err)
+	case errors.Is(err, vitals.ErrNoMetrics), errors.Is(err, vitals.ErrNoEngine):
+		return a.failed(vitals.Off, "%s", err)
+	}
+	return a.failed(vitals.Unreadable, "%s", err)
 }
 
 func (a attempt) refused(status int) attempt {
@@ -84,40 +106,5 @@ func (a attempt) refused(status int) attempt {
 	case status == http.StatusNotImplemented, status/100 == 2, status/100 == 4 && status != http.StatusTooManyRequests:
 		return a.failed(vitals.Off, "no metrics (HTTP %d)", status)
 	}
-	return a.failed(vitals.Down, "HTTP %d %s", status, http.StatusText(status))
-}
-
-// otherFormat goes by how a page opens, since content types are often wrong.
-func otherFormat(page *bufio.Reader) string {
-	const enough = 16
-	start, _ := page.Peek(enough) // an error comes again at the next read
-	switch start = bytes.TrimLeft(start, " \t\r\n\ufeff"); {
-	case len(start) == 0:
-		return ""
-	case start[0] == '<':
-		return "HTML"
-	case start[0] == '{', start[0] == '[':
-		return "JSON"
-	}
-	return ""
-}
-
-// A boundedPage fails at the limit, so that part of a page never passes for the whole.
-type boundedPage struct {
-	source io.Reader
-	size   int
-	err    error
-}
-
-func (p *boundedPage) Read(buffer []byte) (n int, err error) {
-	if p.err != nil {
-		return 0, p.err
-	}
-	n, p.err = p.source.Read(buffer)
-	if p.size += n; p.size > MaxPageSize {
-		p.err = errTooLarge
-	} else if p.err != nil && !errors.Is(p.err, io.EOF) {
-		p.err = errCut
-	}
-	return n, p.err
+	return a.failed(vitals.Down, "HTTP %d %s", status, cmp.Or(http.StatusText(status), "(unknown)"))
 }

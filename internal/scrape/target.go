@@ -5,6 +5,8 @@ package scrape
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -23,7 +25,11 @@ const (
 	bytesPerSecond = 2 << 20
 
 	usualPath = "/metrics"
+	// TensorRT-LLM's /metrics is JSON, and loses whatever is read from it.
+	tensorRTPath = "/prometheus/metrics"
 )
+
+var errTimeout = errors.New("the scrape timed out")
 
 // A Target is a server whose metrics are read again and again. It is not safe for
 // concurrent use.
@@ -33,18 +39,27 @@ type Target struct {
 	reader *vitals.Reader
 	url    string
 
-	// given is the page that the URL may have named, under the server's root. It is used
-	// for as long as it is not found to be something else.
-	given    string
-	hasGiven bool
-	lastPath string
-	info     *engine.Info // nil until it is needed, and again once the server has been down
+	// given is the page that the URL names, under the server's root. If that is empty and the
+	// root has a path, the root may be a page itself.
+	given string
+	// path is the one that was read last. It is settled from when it gives metrics until it
+	// turns out to be the wrong page.
+	path    string
+	settled bool
+
+	info engine.Info
+	// current says that info need not be asked for, and pinned that it never will be.
+	current, pinned bool
+	stalled         bool // the server was too slow to say what it is
+
+	started       string // the server's startHeader
+	endsInNewline bool   // as the last good page did
 }
 
 // New returns the target that a URL names: a server, or its page of metrics. The caller
 // must Close it.
 func New(endpoint client.Endpoint, access client.Access, table *vitals.Table) *Target {
-	t := &Target{hasGiven: endpoint.Path() != ""}
+	t := &Target{}
 	root := endpoint
 	if path := endpoint.Path(); strings.HasSuffix(path, "metrics") {
 		above := strings.TrimSuffix(path[:strings.LastIndexByte(path, '/')], "/prometheus")
@@ -57,14 +72,14 @@ func New(endpoint client.Endpoint, access client.Access, table *vitals.Table) *T
 }
 
 // Know spares the target from finding out what its server is.
-func (t *Target) Know(info engine.Info) { t.info = &info }
+func (t *Target) Know(info engine.Info) { t.info, t.pinned = info, true }
 
 // URL returns the target's address, fit to print and store.
 func (t *Target) URL() string { return t.url }
 
 // Page tells targets apart: two that have read the same page give the same.
 func (t *Target) Page() string {
-	return t.server.Endpoint.At(t.server.Endpoint.Path() + t.lastPath).String()
+	return t.server.Endpoint.At(t.server.Endpoint.Path() + t.path).String()
 }
 
 // Close closes the connection.
@@ -75,50 +90,87 @@ func (t *Target) Close() {
 
 // Scrape reads the metrics once.
 func (t *Target) Scrape(ctx context.Context) vitals.Scrape {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	if t.server.Endpoint.GRPC {
+		return vitals.Scrape{
+			URL: t.url, State: vitals.Off, At: time.Now(),
+			Problem: "a gRPC port has no metrics: give the HTTP port that has them, which for Triton is usually 8002",
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errTimeout)
 	defer cancel()
 	result := t.find(ctx)
+	t.path, t.settled = result.path, result.State == vitals.Up || t.settled && !result.wrongPage
 	switch result.State {
 	case vitals.Up:
+		t.current = t.current && !result.Restarted
 		t.nameModel(ctx, &result)
 	case vitals.Down:
-		t.info = nil // what comes back may be another model
+		// What comes back may be another model, or another engine.
+		t.current, t.settled = false, false
 	case vitals.Off:
-		result.Problem += ": " + cmp.Or(t.identify(ctx).MetricsHint, "check the URL, and that the engine's metrics are turned on")
+		result.Problem += ": " + t.hint(ctx, result)
 	default:
 	}
-	if t.info != nil {
-		result.Engine = cmp.Or(result.Engine, t.info.Name)
-	}
+	t.current = t.current && (!t.stalled || !result.wrongPage)
+	result.Engine = cmp.Or(result.Engine, t.info.Name)
 	return result.Scrape
 }
 
-// find reads the page that was given or, if that is no such page, the engine's own.
+// find reads the page that the URL names or, if it names none, the engine's own.
 func (t *Target) find(ctx context.Context) attempt {
-	if !t.hasGiven {
-		return t.read(ctx, cmp.Or(t.identify(ctx).MetricsPath, usualPath))
+	switch {
+	case t.settled:
+		return t.read(ctx, t.path)
+	case t.given != "" && t.given != usualPath:
+		return t.read(ctx, t.given)
+	case t.given != "" || t.server.Endpoint.Path() == "":
+		return t.readOwn(ctx)
 	}
-	result := t.read(ctx, t.given)
-	if !result.wrongPage {
-		return result
+	asPage := t.read(ctx, "")
+	if !asPage.wrongPage {
+		return asPage
 	}
-	path := cmp.Or(t.identify(ctx).MetricsPath, usualPath)
-	if path == t.given || t.given != "" && t.given != usualPath {
-		return result
+	if asPrefix := t.readOwn(ctx); asPrefix.State == vitals.Up || t.info.Name != "" {
+		return asPrefix
 	}
-	t.hasGiven = false
-	return t.read(ctx, path)
+	return asPage
+}
+
+func (t *Target) readOwn(ctx context.Context) attempt {
+	result := t.read(ctx, cmp.Or(t.identify(ctx).MetricsPath, usualPath))
+	if result.format == formatJSON && result.path == usualPath {
+		// It may be a TensorRT-LLM that did not say so.
+		if other := t.read(ctx, tensorRTPath); other.State == vitals.Up {
+			return other
+		}
+	}
+	return result
 }
 
 // identify asks the server what it is, since one engine's /metrics must not be read, and
 // some name no model there.
 func (t *Target) identify(ctx context.Context) *engine.Info {
-	if t.info == nil {
+	if !t.current && !t.pinned {
 		ctx, cancel := context.WithTimeout(ctx, identifyTimeout)
 		defer cancel()
-		t.info = new(engine.Identify(ctx, t.server))
+		// A server that is too busy to say, or is down, is still what it was.
+		if info := engine.Identify(ctx, t.server); info.Name != "" || len(info.Models) > 0 {
+			t.info = info
+		}
+		t.current, t.stalled = true, ctx.Err() != nil
 	}
-	return t.info
+	return &t.info
+}
+
+func (t *Target) hint(ctx context.Context, result attempt) string {
+	info := t.identify(ctx)
+	switch {
+	case result.status/100 == 3:
+		return "give the URL that it leads to"
+	case result.status == http.StatusBadRequest && info.Name == "llama.cpp":
+		return "if llama-server is a router, add ?model=NAME&autoload=false to the URL"
+	}
+	return cmp.Or(info.MetricsHint, "check the URL, and that the engine's metrics are turned on")
 }
 
 func (t *Target) nameModel(ctx context.Context, result *attempt) {

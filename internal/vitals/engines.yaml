@@ -133,7 +133,7 @@
 
 - name: TensorRT-LLM
   # Its oldest builds have no prefix.
-  prefixes: [trtllm_, request_success_total, e2e_request_latency_seconds]
+  prefixes: [trtllm_, time_to_first_token_seconds, e2e_request_latency_seconds]
   mirrors: [pid]
   counts_at_end: true
   settings:

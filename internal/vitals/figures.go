@@ -46,8 +46,8 @@ type Figures struct {
 func (w *Window) Figures() Figures {
 	f := Figures{
 		OutputTokens: w.Total(OutputTokens), RequestRate: w.Rate(Requests), Preemptions: w.Total(Preemptions),
-		PrefillSpeed: quotient(w.Total(UncachedTokens), w.Total(PrefillSeconds)),
-		DecodeSpeed:  quotient(w.Total(OutputTokens), w.Total(DecodeSeconds)),
+		PrefillSpeed: w.per(UncachedTokens, PrefillSeconds),
+		DecodeSpeed:  w.per(OutputTokens, DecodeSeconds),
 		CacheHitRate: w.share(CacheHits, CacheQueries, CacheHitRate), DraftAcceptance: w.share(DraftAccepted, DraftTokens, DraftAcceptance),
 		TTFT: w.Timing(TTFT), ITL: w.Timing(ITL), TPOT: w.Timing(TPOT), E2E: w.Timing(E2E),
 		Queue: w.Timing(QueueTime), FrontQueue: w.Timing(FrontQueueTime), Prefill: w.Timing(PrefillTime), Decode: w.Timing(DecodeTime),
@@ -75,8 +75,8 @@ func (w *Window) rate(counter, gauge Quantity) (*float64, Basis) {
 	if rate := w.Rate(counter); rate != nil {
 		return rate, FromCounter
 	}
-	if rate := w.Latest(gauge); rate != nil {
-		return &w.Level(gauge).Mean, FromGauge
+	if rate := w.Mean(gauge); rate != nil {
+		return rate, FromGauge
 	}
 	return nil, ""
 }
@@ -85,7 +85,7 @@ func (w *Window) rate(counter, gauge Quantity) (*float64, Basis) {
 // zero, which is what it reads when the feature is off.
 func (w *Window) share(part, whole, gauge Quantity) *float64 {
 	if w.Total(part) != nil && w.Total(whole) != nil {
-		share := quotient(w.Total(part), w.Total(whole))
+		share := w.per(part, whole)
 		if share != nil {
 			*share = min(*share, 1) // the two need not move in the same instant
 		}

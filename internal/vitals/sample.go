@@ -45,6 +45,9 @@ type Reading struct {
 	Levels    map[Quantity]float64   `json:"levels,omitempty"`
 	Increases map[Quantity]float64   `json:"increases,omitempty"`
 	Timings   map[Quantity]Histogram `json:"timings,omitempty"`
+	// Spans holds the seconds that a counter's increase covers, where those are not the Sample's.
+	// They are more when it makes up for pages that lacked it, and zero when it is not known.
+	Spans map[Quantity]float64 `json:"spans_s,omitempty"`
 	// Rounding is how far the engine's rounding could have moved its count of output tokens.
 	Rounding float64 `json:"rounding,omitzero"`
 	// Sources says which metric each quantity was read from.
@@ -56,7 +59,7 @@ func (s *Sample) Validate() error {
 	numbers := []float64{s.Seconds}
 	for _, r := range slices.Concat(s.Models, s.GPUs) {
 		numbers = append(numbers, r.Rounding)
-		for _, values := range []map[Quantity]float64{r.Levels, r.Increases} {
+		for _, values := range []map[Quantity]float64{r.Levels, r.Increases, r.Spans} {
 			for _, value := range values {
 				numbers = append(numbers, value)
 			}
@@ -100,8 +103,13 @@ func (h *Histogram) Add(other Histogram) {
 		})
 		if found {
 			h.Buckets[i].Count += b.Count
-		} else if len(h.Buckets) < maxBuckets {
-			h.Buckets = slices.Insert(h.Buckets, i, b)
+			continue
+		}
+		if h.Buckets = slices.Insert(h.Buckets, i, b); len(h.Buckets) > maxBuckets {
+			// The last two become one with no High, so no observation is lost.
+			last := &h.Buckets[maxBuckets-1]
+			last.High, last.Count = 0, last.Count+h.Buckets[maxBuckets].Count
+			h.Buckets = h.Buckets[:maxBuckets]
 		}
 	}
 }

@@ -2,6 +2,7 @@ package vitals
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,10 +14,13 @@ import (
 // A source is one way to read a quantity from a page: A + B / C * SCALE, where all but A
 // may be left out. The sum is taken first, and the scale applies to the whole.
 type source struct {
-	text    string
-	terms   []selector
-	divisor *selector // of a timing, its count
-	scale   float64
+	text string
+	// operands are the terms and then any divisor. Those of a timing are its sum and its count.
+	operands []selector
+	terms    int
+	divided  bool
+	buckets  *selector // of a timing that is a histogram
+	scale    float64
 }
 
 // A selector picks the series of one name that have the given labels. As in PromQL, an
@@ -33,78 +37,83 @@ var (
 )
 
 func parseSource(text string, of kind) (source, error) {
+	const maxOperands = 8
 	s := source{text: text, scale: 1}
 	operator := "+"
 	for operator == "+" || operator == "/" {
 		match := operand.FindStringSubmatch(text)
-		if match == nil || s.divisor != nil {
+		if match == nil || s.divided {
 			return source{}, errSource
 		}
 		labels, err := exposition.ParseLabels(match[2])
 		if err != nil {
 			return source{}, errSource
 		}
-		if picked := (selector{canonical(match[1]), labels}); operator == "+" {
-			s.terms = append(s.terms, picked)
-		} else {
-			s.divisor = &picked
+		s.operands = append(s.operands, selector{canonical(match[1]), labels})
+		if s.divided = operator == "/"; !s.divided {
+			s.terms++
 		}
 		operator, text = match[3], text[len(match[0]):]
 	}
 	if operator == "*" {
-		const largest = 1e12
 		var err error
-		if s.scale, err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || !(s.scale > 0 && s.scale <= largest) {
-			return source{}, errors.New("the scale after * must be a number above zero")
+		if s.scale, err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || !(s.scale >= 1e-12 && s.scale <= 1e12) {
+			return source{}, errors.New("the scale after * must be a number from 1e-12 to 1e12, and come last")
 		}
 	}
 	switch {
-	case of == total && s.divisor != nil:
+	case len(s.operands) > maxOperands:
+		return source{}, fmt.Errorf("a source can have at most %d names", maxOperands)
+	case of == total && s.divided:
 		return source{}, errors.New("a counter cannot be divided: scale it with *")
-	case of == timing && len(s.terms) > 1:
+	case of == timing && s.terms > 1:
 		return source{}, errors.New("a time is one histogram, or SUM / COUNT")
+	case of == timing && !s.divided:
+		return s.asHistogram()
 	}
+	return s, nil
+}
+
+// asHistogram turns a histogram's name into those of its series.
+func (s source) asHistogram() (source, error) {
+	histogram := s.operands[0]
+	var parts []selector
+	for _, suffix := range []string{"_sum", "_count", "_bucket"} {
+		if strings.HasSuffix(histogram.name, suffix) {
+			return source{}, fmt.Errorf("give the histogram's name without %s", suffix)
+		}
+		parts = append(parts, selector{histogram.name + suffix, histogram.labels})
+	}
+	s.operands, s.divided, s.buckets = parts[:2], true, &parts[2]
 	return s, nil
 }
 
 // canonical gives a name as relays do, which turn every colon into an underscore.
 func canonical(name string) string { return strings.ReplaceAll(name, ":", "_") }
 
-// parts returns the selectors of a timing. Only a histogram has buckets.
-func (s source) parts() (sum, count selector, buckets *selector) {
-	if s.divisor != nil {
-		return s.terms[0], *s.divisor, nil
+// selectors lists all that the source reads: its operands, and then any buckets.
+func (s source) selectors() []selector {
+	if s.buckets == nil {
+		return s.operands
 	}
-	suffixed := func(suffix string) selector { return selector{s.terms[0].name + suffix, s.terms[0].labels} }
-	return suffixed("_sum"), suffixed("_count"), new(suffixed("_bucket"))
+	return append(slices.Clip(s.operands), *s.buckets)
 }
 
-// selectors lists all that the source reads.
-func (s source) selectors(of kind) []selector {
-	switch {
-	case s.divisor != nil:
-		return append(slices.Clip(s.terms), *s.divisor)
-	case of == timing:
-		sum, count, buckets := s.parts()
-		return []selector{sum, count, *buckets}
-	}
-	return s.terms
+func (s selector) matches(candidate *series) bool {
+	return !slices.ContainsFunc(s.labels, func(wanted exposition.Label) bool {
+		return labelValue(candidate.labels, wanted.Name) != wanted.Value
+	})
 }
 
-func (s selector) matches(labels []exposition.Label) bool {
-	for _, wanted := range s.labels {
-		if labelValue(labels, wanted.Name) != wanted.Value {
-			return false
-		}
-	}
-	return true
+func (s selector) picksBy(label string) bool {
+	return slices.ContainsFunc(s.labels, func(wanted exposition.Label) bool { return wanted.Name == label })
 }
 
 // labelValue returns the value of the first of the names that has one.
 func labelValue(labels []exposition.Label, names ...string) string {
 	for _, name := range names {
 		for _, label := range labels {
-			if label.Name == name && label.Value != "" {
+			if label.Name == name {
 				return label.Value
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -19,7 +20,24 @@ const startTime = "process_start_time_seconds"
 // A Table says what each engine calls each quantity. It is safe for concurrent use.
 type Table struct {
 	dialects []*dialect
-	wanted   map[string]bool // every name that a source reads
+	signs    []sign // the strongest first
+	uses     map[string]use
+}
+
+// A use says how the table reads the series of a name.
+type use int
+
+const (
+	unused use = iota
+	asValues
+	asBuckets
+)
+
+// A sign is a name, or the start of one, by which an engine's page is recognised.
+type sign struct {
+	text     string
+	isPrefix bool
+	dialect  *dialect
 }
 
 // Names are sources for some quantities, the preferred ones first.
@@ -47,49 +65,64 @@ type dialect struct {
 	Names    Names `yaml:"sources"`
 
 	sources map[Quantity][]source
-	reads   map[string]bool // its sources' names, and whether each is of a GPU
-	// choosers are the labels that pick the two sides of a division, and so name no replica.
-	choosers []string
+	// modelNames and gpuNames are those that its sources read.
+	modelNames, gpuNames map[string]bool
 }
 
 // NewTable returns the built-in table with a user's names added. They are keyed by
 // engine, known or new, and are preferred to the built-in ones.
 func NewTable(added map[string]Names) (*Table, error) {
-	t := &Table{wanted: map[string]bool{startTime: true}}
+	t := &Table{uses: map[string]use{startTime: asValues}}
 	if err := yaml.Unmarshal(builtIn, &t.dialects); err != nil {
 		return nil, fmt.Errorf("read the table of engines: %w", err)
 	}
 	for _, d := range t.dialects {
-		for i, prefix := range d.Prefixes {
-			d.Prefixes[i] = canonical(prefix)
+		for _, prefix := range d.Prefixes {
+			t.signs = append(t.signs, sign{canonical(prefix), true, d})
 		}
 		if _, err := t.add(d, d.Names); err != nil {
 			return nil, err
 		}
 	}
 	for _, engine := range slices.Sorted(maps.Keys(added)) {
-		d := t.dialectNamed(engine)
-		if d == nil {
-			d = &dialect{Name: engine}
-			t.dialects = slices.Insert(t.dialects, 0, d)
-		}
-		names, err := t.add(d, added[engine])
-		if err != nil {
+		if err := t.addEngine(engine, added[engine]); err != nil {
 			return nil, err
 		}
-		d.Prefixes = append(d.Prefixes, names...)
 	}
 	return t, nil
 }
 
+func (t *Table) addEngine(engine string, names Names) error {
+	if plainName(engine) == "" || strings.ContainsFunc(engine, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return fmt.Errorf("engine %q: give it a name that can be printed", engine)
+	}
+	// A new engine may be a fork that keeps another's names, so its own come first. But a name
+	// that is added to a known engine must not claim the pages of the others.
+	d, place := t.dialectNamed(engine), len(t.signs)
+	if d == nil {
+		d, place = &dialect{Name: engine}, 0
+		t.dialects = append(t.dialects, d)
+	}
+	signs, err := t.add(d, names)
+	t.signs = slices.Insert(t.signs, place, signs...)
+	return err
+}
+
 // add puts sources before those that a dialect has, and returns the names that they read.
-func (t *Table) add(d *dialect, names Names) (read []string, err error) {
+func (t *Table) add(d *dialect, names Names) (read []sign, err error) {
 	if d.sources == nil {
-		d.sources, d.reads = map[Quantity][]source{}, map[string]bool{}
+		d.sources, d.modelNames, d.gpuNames = map[Quantity][]source{}, map[string]bool{}, map[string]bool{}
 	}
 	for _, quantity := range slices.Sorted(maps.Keys(names)) {
 		if quantity.kind() == unknown || quantity == KVCacheFullest {
 			return nil, fmt.Errorf("engine %q: unknown quantity %q: use one of %s", d.Name, quantity, t.quantities())
+		}
+		if len(names[quantity]) == 0 {
+			return nil, fmt.Errorf("engine %q, %s: give at least one metric's name", d.Name, quantity)
+		}
+		own := d.modelNames
+		if quantity.ofGPU() {
+			own = d.gpuNames
 		}
 		for _, text := range slices.Backward(names[quantity]) {
 			s, err := parseSource(text, quantity.kind())
@@ -97,13 +130,12 @@ func (t *Table) add(d *dialect, names Names) (read []string, err error) {
 				return nil, fmt.Errorf("engine %q, %s: cannot read %q: %w", d.Name, quantity, text, err)
 			}
 			d.sources[quantity] = slices.Insert(d.sources[quantity], 0, s)
-			for _, picked := range s.selectors(quantity.kind()) {
-				read, t.wanted[picked.name], d.reads[picked.name] = append(read, picked.name), true, quantity.ofGPU()
+			for _, picked := range s.selectors() {
+				read, own[picked.name] = append(read, sign{text: picked.name, dialect: d}), true
+				t.uses[picked.name] = max(t.uses[picked.name], asValues)
 			}
-			if s.divisor != nil {
-				for _, label := range slices.Concat(s.terms[0].labels, s.divisor.labels) {
-					d.choosers = append(d.choosers, label.Name)
-				}
+			if s.buckets != nil {
+				t.uses[s.buckets.name] = asBuckets
 			}
 		}
 	}
@@ -121,15 +153,22 @@ func (t *Table) quantities() string {
 	return strings.Join(slices.Compact(names), ", ")
 }
 
-// dialectNamed ignores case and punctuation, so that llamacpp is llama.cpp.
 func (t *Table) dialectNamed(name string) *dialect {
-	plain := strings.NewReplacer(".", "", "-", "", "_", "", " ", "", "trtllm", "tensorrtllm")
 	for _, d := range t.dialects {
-		if strings.EqualFold(plain.Replace(d.Name), plain.Replace(name)) {
+		if plainName(d.Name) == plainName(name) {
 			return d
 		}
 	}
 	return nil
+}
+
+// plainName drops case and punctuation, so that llamacpp is llama.cpp.
+func plainName(engine string) string {
+	plain := strings.NewReplacer(".", "", "-", "", "_", "", " ", "").Replace(strings.ToLower(engine))
+	if plain == "trtllm" || plain == "trtllmserve" {
+		return "tensorrtllm"
+	}
+	return plain
 }
 
 // SettingsOf returns a built-in engine's names for its settings.
@@ -140,14 +179,12 @@ func SettingsOf(engine string) Settings {
 	return Settings{}
 }
 
-// recognise returns the place in the table of the first engine that a name could be
-// from, or limit if none before that place is.
+// recognise returns the place of the first sign that a name bears, or limit if it bears
+// none before that place.
 func (t *Table) recognise(name string, limit int) int {
-	for i, d := range t.dialects[:limit] {
-		for _, prefix := range d.Prefixes {
-			if strings.HasPrefix(name, prefix) {
-				return i
-			}
+	for i, s := range t.signs[:limit] {
+		if name == s.text || s.isPrefix && strings.HasPrefix(name, s.text) {
+			return i
 		}
 	}
 	return limit

@@ -1,6 +1,9 @@
 package vitals
 
-import "maps"
+import (
+	"maps"
+	"math"
+)
 
 // A Window adds up the Readings of one model or GPU over a stretch of time. Its zero
 // value is empty.
@@ -10,6 +13,8 @@ type Window struct {
 	timings map[Quantity]*Histogram
 	latest  map[Quantity]float64
 	seconds float64
+	// until holds, of each counter, the seconds that the window had when it was last accounted for.
+	until map[Quantity]float64
 }
 
 // A growth is a counter's increase, and the time that it is known over.
@@ -43,12 +48,20 @@ func (w *Window) Add(r *Reading, seconds float64) {
 
 // AddIncreases is Add for a Reading whose levels were taken outside the window.
 func (w *Window) AddIncreases(r *Reading, seconds float64) {
-	// A counter that was missing from a page makes up for it when it comes back, and one
-	// that appears began at zero. So each covers all the time up to its latest increase.
+	if w.until == nil {
+		w.until = map[Quantity]float64{}
+	}
 	w.seconds += seconds
 	for quantity, increase := range r.Increases {
+		span, given := r.Spans[quantity]
+		if !given {
+			span = w.seconds - w.until[quantity] // a counter that appears was zero until then
+		}
 		g := entry(&w.totals, quantity)
-		g.increase, g.seconds = g.increase+increase, w.seconds
+		g.increase, g.seconds, w.until[quantity] = g.increase+increase, g.seconds+span, w.seconds
+	}
+	for quantity := range r.Spans {
+		w.until[quantity] = w.seconds
 	}
 	for quantity, h := range r.Timings {
 		entry(&w.timings, quantity).Add(h)
@@ -97,6 +110,16 @@ func (w *Window) Rate(q Quantity) *float64 {
 		return quotient(&g.increase, &g.seconds)
 	}
 	return nil
+}
+
+// per divides one counter's increase by another's. If they are known over different times,
+// it divides their rates.
+func (w *Window) per(numerator, denominator Quantity) *float64 {
+	const sameTime = 1e-6
+	if n, d := w.totals[numerator], w.totals[denominator]; n != nil && d != nil && math.Abs(n.seconds-d.seconds) > sameTime {
+		return quotient(w.Rate(numerator), w.Rate(denominator))
+	}
+	return quotient(w.Total(numerator), w.Total(denominator))
 }
 
 // Exposes reports whether the engine has a timing, even if it observed nothing.

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,44 +29,38 @@ type Label struct {
 type Scanner struct {
 	reader *bufio.Reader
 	line   []byte
-	name   []byte
+	name   []byte // a copy of that with which line opens
 	err    error
 }
 
 // NewScanner returns a Scanner that reads r.
 func NewScanner(r io.Reader) *Scanner { return &Scanner{reader: bufio.NewReaderSize(r, MaxLine)} }
 
+// Reset makes the Scanner read another page, with the same buffer.
+func (s *Scanner) Reset(r io.Reader) {
+	s.reader.Reset(r)
+	*s = Scanner{reader: s.reader, name: s.name[:0]}
+}
+
 // Scan moves to the next line, and reports whether there is one.
 func (s *Scanner) Scan() bool {
 	for s.err == nil {
-		line, err := s.reader.ReadSlice('\n')
-		if errors.Is(err, bufio.ErrBufferFull) {
-			s.skipLine(line[0] == '#')
-			if s.line == nil {
-				continue
-			}
-			return true
-		}
-		s.err = err
+		var line []byte
+		line, s.err = s.reader.ReadSlice('\n')
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		isSample := len(line) > 0 && line[0] != '#'
+		for errors.Is(s.err, bufio.ErrBufferFull) {
+			line = nil
+			_, s.err = s.reader.ReadSlice('\n')
+		}
 		// After a failed read, the line may be part of one, and still look whole.
-		if len(line) > 0 && line[0] != '#' && s.Err() == nil {
-			s.name, s.line = cutName(line)
+		if isSample && s.Err() == nil {
+			s.line = line
+			s.readName()
 			return true
 		}
 	}
 	return false
-}
-
-// skipLine reads to the end of a line that is too long, and leaves it as an odd one.
-func (s *Scanner) skipLine(isComment bool) {
-	for s.err = bufio.ErrBufferFull; errors.Is(s.err, bufio.ErrBufferFull); {
-		_, s.err = s.reader.ReadSlice('\n')
-	}
-	s.name, s.line = nil, []byte{}
-	if isComment {
-		s.line = nil
-	}
 }
 
 // Err returns the error that ended the reading, unless that was the page's end.
@@ -79,23 +74,30 @@ func (s *Scanner) Err() error {
 // Name returns the metric's name. It is empty if the line does not open with one.
 func (s *Scanner) Name() []byte { return s.name }
 
-// Sample returns the text of the line's labels, for ParseLabels, and its value.
+// Line returns the whole line. It is empty if that is too long.
+func (s *Scanner) Line() []byte { return s.line }
+
+// Sample returns the text of the line's labels, for ParseLabels, and its value. If only the
+// value is odd, the labels come with the error.
 func (s *Scanner) Sample() (labels []byte, value float64, err error) {
-	rest := bytes.TrimLeft(s.line, " \t")
+	if len(s.name) == 0 {
+		return nil, 0, ErrOdd
+	}
+	rest := skipSpace(s.line[len(s.name):])
 	if len(rest) > 0 && rest[0] == '{' {
 		end := closingBrace(rest)
 		if end < 0 {
 			return nil, 0, ErrOdd
 		}
-		labels, rest = rest[1:end], bytes.TrimLeft(rest[end+1:], " \t")
+		labels, rest = rest[1:end], skipSpace(rest[end+1:])
 	}
 	number, after := rest, []byte(nil)
-	if i := bytes.IndexAny(rest, " \t"); i >= 0 {
+	if i := slices.IndexFunc(rest, isSpace); i >= 0 {
 		number, after = rest[:i], bytes.TrimSpace(rest[i:])
 	}
 	value, err = strconv.ParseFloat(string(number), 64)
-	if err != nil || len(s.name) == 0 || !isTrailer(after) {
-		return nil, 0, ErrOdd
+	if err != nil || len(after) > 0 && !isTrailer(after) {
+		return labels, 0, ErrOdd
 	}
 	return labels, value, nil
 }
@@ -110,16 +112,28 @@ func isTrailer(text []byte) bool {
 	return err == nil
 }
 
-// cutName returns no name unless labels or a value could follow it.
-func cutName(line []byte) (name, rest []byte) {
-	end := 0
+// readName finds no name unless labels or a value could follow it.
+func (s *Scanner) readName() {
+	line, end := s.line, 0
+	if bytes.HasPrefix(line, s.name) {
+		end = len(s.name) // most lines have the name of the one before
+	}
 	for end < len(line) && isNameByte(line[end], end == 0) {
 		end++
 	}
-	if end < len(line) && line[end] != '{' && line[end] != ' ' && line[end] != '\t' {
-		return nil, line
+	if end < len(line) && line[end] != '{' && !isSpace(line[end]) {
+		end = 0
 	}
-	return line[:end], line[end:]
+	s.name = append(s.name[:0], line[:end]...)
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\t' }
+
+func skipSpace(text []byte) []byte {
+	for len(text) > 0 && isSpace(text[0]) {
+		text = text[1:]
+	}
+	return text
 }
 
 func isNameByte(c byte, first bool) bool {
@@ -137,6 +151,10 @@ func IsName(text string) bool {
 }
 
 func closingBrace(text []byte) int {
+	// Mostly it is the first, with no escape and no open quote before it.
+	if end := bytes.IndexByte(text, '}'); end < 0 || bytes.IndexByte(text[:end], '\\') < 0 && bytes.Count(text[:end], []byte{'"'})%2 == 0 {
+		return end
+	}
 	quoted := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -169,6 +187,9 @@ func ParseLabels(text string) ([]Label, error) {
 func cutQuoted(text string) (value, rest string, ok bool) {
 	if !strings.HasPrefix(text, `"`) {
 		return "", "", false
+	}
+	if end := 1 + strings.IndexAny(text[1:], `"\`); end > 0 && text[end] == '"' {
+		return text[1:end], text[end+1:], true
 	}
 	var unescaped []byte
 	for i := 1; i < len(text); i++ {

@@ -1,0 +1,122 @@
+package vitals
+
+import (
+	"bytes"
+	"errors"
+	"hash/crc32"
+	"io"
+	"math"
+
+	"tokenmeter/internal/vitals/exposition"
+)
+
+// Errors of a page that says nothing of an engine.
+var (
+	ErrNoMetrics  = errors.New("the page has no metrics")
+	ErrNotMetrics = errors.New("the page is not Prometheus metrics")
+	ErrNoEngine   = errors.New("the page has metrics, but none of an engine")
+)
+
+// A page is the series that one scrape gave.
+type page struct {
+	number  int
+	dialect *dialect
+	series  []*series
+	bytes   int // in their labels
+	odd     int
+	// oddSum changes when the odd lines do. One that stays as it was has not taken the place
+	// of a series, nor given it up.
+	oddSum uint32
+}
+
+// A family is what is known of the name that a run of lines shares.
+type family struct {
+	spelled    []byte
+	name       string
+	use        use
+	recognised bool
+}
+
+func (r *Reader) scan(body io.Reader) (*page, error) {
+	r.pages++
+	p := &page{number: r.pages, series: make([]*series, 0, len(r.last.series))}
+	sign, anyMetric := len(r.table.signs), false
+	var f family
+
+	r.lines.Reset(body)
+	defer r.lines.Reset(nil)
+	for r.lines.Scan() {
+		if spelled := r.lines.Name(); !bytes.Equal(spelled, f.spelled) {
+			name := canonical(string(spelled))
+			f = family{spelled: append(f.spelled[:0], spelled...), name: name, use: r.table.uses[name]}
+		}
+		if f.use == unused && f.recognised {
+			continue
+		}
+		switch err := r.readLine(p, &f); {
+		case errors.Is(err, exposition.ErrOdd):
+			p.odd++
+			p.oddSum += crc32.ChecksumIEEE(r.lines.Line()) + 1
+		case err != nil:
+			return nil, err
+		case !f.recognised:
+			sign, anyMetric, f.recognised = r.table.recognise(f.name, sign), true, true
+		}
+	}
+	switch {
+	case r.lines.Err() != nil:
+		return nil, r.lines.Err()
+	case !anyMetric && p.odd > 0:
+		return nil, ErrNotMetrics
+	case !anyMetric:
+		return nil, ErrNoMetrics
+	case sign == len(r.table.signs):
+		return nil, ErrNoEngine
+	}
+	p.dialect = r.table.signs[sign].dialect
+	return p, nil
+}
+
+// readLine adds a line's series to the page, if the table reads it. A line whose labels
+// are whole names a series even if its value is odd.
+func (r *Reader) readLine(p *page, f *family) error {
+	labels, value, odd := r.lines.Sample()
+	if f.use == unused || odd != nil && len(labels) == 0 {
+		return odd
+	}
+	if value < 0 || value > largest {
+		odd = exposition.ErrOdd
+	}
+	s, err := r.store.find(f.name, labels, f.use == asBuckets)
+	if err != nil {
+		return err
+	}
+	if s.page != p.number {
+		p.series = append(p.series, s)
+	} else if !s.blank {
+		return exposition.ErrOdd // a repeat
+	}
+	if p.bytes += len(s.spelling); len(p.series) > MaxSeries || p.bytes > maxLabelBytes {
+		return errTooMany
+	}
+	// NaN is not odd: it is how some engines say that they do not know yet.
+	s.page, s.value, s.blank = p.number, value, odd != nil || math.IsNaN(value)
+	return odd
+}
+
+// addLost adds, as blank, the series of the last page that this one's odd lines could be.
+// Otherwise what is left of a sum would pass for the whole.
+func (p *page) addLost(last *page) {
+	// A series that stays away for more pages than this has really gone.
+	const patience = 10
+	if p.odd == 0 {
+		return
+	}
+	for _, s := range last.series {
+		hidden := p.oddSum != last.oddSum || s.blankFor > 0
+		if s.page != p.number && hidden && s.blankFor < patience && len(p.series) < MaxSeries {
+			s.page, s.blank = p.number, true
+			p.series = append(p.series, s)
+		}
+	}
+}
