@@ -21,6 +21,9 @@ type console struct {
 
 func newConsole(cmd *cobra.Command) console { return console{cmd.OutOrStdout(), cmd.ErrOrStderr()} }
 
+// silent returns a console without notes, for a command whose standard error is a log.
+func (c console) silent() console { return console{c.out, io.Discard} }
+
 func (c console) note(format string, args ...any) { fmt.Fprintf(c.err, format+"\n", args...) }
 
 // noteAfter prints a note unless stop is called first.

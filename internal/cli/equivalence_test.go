@@ -42,8 +42,8 @@ func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
 	return near, nil
 }
 
-// simulated returns a client of an engine that lasts as long as the test.
-func simulated(t *testing.T, cfg sim.Config, protocol wire.Protocol) *client.Client {
+// serveInMemory runs an engine for as long as the test, and returns the way to it.
+func serveInMemory(t *testing.T, cfg sim.Config) (dial func(context.Context, string, string) (net.Conn, error)) {
 	t.Helper()
 	engine, err := sim.New(cfg)
 	if err != nil {
@@ -52,17 +52,22 @@ func simulated(t *testing.T, cfg sim.Config, protocol wire.Protocol) *client.Cli
 	open, closeListener := context.WithCancel(context.Background())
 	listener, served := pipes{make(chan net.Conn), open.Done(), closeListener}, make(chan error)
 	go func() { served <- engine.Serve(t.Context(), listener) }()
-	endpoint, err := client.ParseEndpoint("http://sim.test", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	b := benchmark{target: client.NewServer(endpoint, client.Access{Protocol: protocol, Transport: transport.Options{Dial: listener.dial}})}
 	t.Cleanup(func() {
-		b.target.Close()
 		if err := <-served; err != nil {
 			t.Error(err)
 		}
 	})
+	return listener.dial
+}
+
+func simulated(t *testing.T, cfg sim.Config, protocol wire.Protocol) *client.Client {
+	t.Helper()
+	endpoint, err := client.ParseEndpoint("http://sim.test", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := benchmark{target: client.NewServer(endpoint, client.Access{Protocol: protocol, Transport: transport.Options{Dial: serveInMemory(t, cfg)}})}
+	t.Cleanup(b.target.Close)
 	if configurer, ok := protocol.(wire.Configurer); ok {
 		if protocol, err = b.configure(t.Context(), configurer, cfg.Model); err != nil {
 			t.Fatal(err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,11 +13,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/client"
+	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
 )
-
-var secretName = regexp.MustCompile(`(?i)(key|token|secret|password|credentials?|authorization|auth)$`)
 
 // requestFlags say what each request asks for.
 type requestFlags struct {
@@ -191,7 +189,7 @@ func extraSecrets(extra wire.Extra) []string {
 	var search func(name string, value gjson.Result)
 	search = func(name string, value gjson.Result) {
 		const longNumber = 8
-		if (value.Type == gjson.String || value.Type == gjson.Number && len(value.Raw) >= longNumber) && secretName.MatchString(name) {
+		if (value.Type == gjson.String || value.Type == gjson.Number && len(value.Raw) >= longNumber) && scrub.NamesSecret(name) {
 			secrets = append(secrets, value.String())
 		}
 		if value.IsObject() || value.IsArray() {

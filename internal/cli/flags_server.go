@@ -31,11 +31,15 @@ type serverFlags struct {
 }
 
 // Values that may be secret are parsed after the flags, since pflag's errors quote them.
-func (f *serverFlags) add(flags *pflag.FlagSet) {
+func (f *serverFlags) addBasic(flags *pflag.FlagSet) {
 	flags.StringVar(&f.apiKey, "api-key", "", "the `KEY` to send (default $"+keyVariable+" or, for anthropic, $ANTHROPIC_API_KEY, over HTTPS or loopback only)")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "add a header, as `'NAME: VALUE'`; repeatable")
 	flags.StringVar(&f.caCert, "ca-cert", "", "also trust the CA in this PEM `FILE`")
 	flags.BoolVar(&f.insecure, "insecure", false, "do not check the server's certificate")
+}
+
+func (f *serverFlags) add(flags *pflag.FlagSet) {
+	f.addBasic(flags)
 	flags.BoolVar(&f.http2, "http2", false, "use HTTP/2, which has no kernel time stamps")
 }
 

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"strings"
 
@@ -126,13 +124,13 @@ func (o *simOptions) run(cmd *cobra.Command) (err error) {
 		return usageError(err)
 	}
 	// Listening comes first, so that a second server cannot empty the first one's log.
-	listener, err := listenForSim(cmd.Context(), "--listen", o.listen)
+	listener, err := listen(cmd.Context(), sim.Listen, "--listen", o.listen)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = listener.Close() }() // Serve closes it too, if it gets to run
 	if o.grpcListen != "" {
-		if cfg.GRPCListener, err = listenForSim(cmd.Context(), "--grpc-listen", o.grpcListen); err != nil {
+		if cfg.GRPCListener, err = listen(cmd.Context(), sim.Listen, "--grpc-listen", o.grpcListen); err != nil {
 			return err
 		}
 		defer func() { _ = cfg.GRPCListener.Close() }()
@@ -161,15 +159,4 @@ func (o *simOptions) run(cmd *cobra.Command) (err error) {
 	}
 	cmd.PrintErrf("Simulating the model %q: base TTFT %v, %v a token. Press Ctrl-C to stop.\n", cfg.Model, cfg.TTFT, cfg.ITL)
 	return server.Serve(cmd.Context(), listener)
-}
-
-func listenForSim(ctx context.Context, flag, address string) (net.Listener, error) {
-	if _, err := net.ResolveTCPAddr("tcp", address); err != nil {
-		return nil, usageError(fmt.Errorf("%s takes HOST:PORT, such as 127.0.0.1:8000: %w", flag, err))
-	}
-	listener, err := sim.Listen(ctx, address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
-	}
-	return listener, nil
 }

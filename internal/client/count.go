@@ -1,42 +1,52 @@
 package client
 
 import (
+	"time"
+
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/wire"
 )
 
-// count takes the server's latest counts, and estimates the input and output
-// where it gave none. The length that was asked for is never a count.
-func (x *exchange) count(req wire.Request, traits wire.Traits) {
-	r, usage := &x.record, x.reply.Usage
+// An expectation is what is known of a response before it comes.
+type expectation struct {
+	traits     wire.Traits
+	stream     bool
+	hidesCache bool
+}
+
+// complete adds the times and the counts to a record that has its outcome. It takes the
+// server's latest counts, and estimates the output where it gave none. The length that was
+// asked for is never a count.
+func (t *timeline) complete(r *meter.Record, reply *wire.Reply, expected expectation) {
+	usage, times := reply.Usage, reply.Timings
+	r.Server = meter.ServerTimes{Load: micros(times.Load), Queue: micros(times.Queue), Prefill: micros(times.Prefill), Decode: micros(times.Decode)}
 	r.Input, r.Cached = serverCount(usage.Input), serverCount(usage.Cached)
 	r.Output, r.Reasoning = serverCount(usage.Output), serverCount(usage.Reasoning)
-	if x.client.HidesCache && r.Cached.N == 0 {
+	if expected.hidesCache && r.Cached.N == 0 {
 		r.Cached = meter.Count{}
 	}
+	if expected.traits.FramesWhole && t.events <= 1 {
+		// An answer this short is one event either way, so it is taken to be as asked.
+		const fewTokens = 4
+		r.Streamed = expected.stream && r.Output.N <= fewTokens && (r.Output.Known() || t.size.Tokens() <= fewTokens)
+	}
+	t.writeTo(r)
 	if r.FirstEventTokens >= r.Output.N {
 		r.FirstEventTokens = 0 // a count that never grew was not a running one
 	}
-	if r.Outcome != meter.OK && x.timeline.events == 0 {
-		return
-	}
-	if !r.Input.Known() {
-		r.Input = meter.Count{N: meter.EstimateTokens(req.Prompt), Source: meter.Estimate}
-		for _, text := range req.More {
-			r.Input.N += meter.EstimateTokens(text)
-		}
-	}
-	if !r.Output.Known() && !traits.Embeds {
-		r.Output = meter.Count{N: estimateOutput(r.Events(), x.timeline.size), Source: meter.Estimate}
+	if !r.Output.Known() && !expected.traits.Embeds && t.didWork(r) {
+		r.Output = meter.Count{N: estimateOutput(r.Events(), t.size), Source: meter.Estimate}
 	}
 }
 
-// outputSoFar is the server's count, or else an estimate.
-func (x *exchange) outputSoFar() int {
-	if n := x.reply.Usage.Output; n != nil {
-		return *n
+// didWork reports whether the engine is known to have read the prompt.
+func (t *timeline) didWork(r *meter.Record) bool { return r.Outcome == meter.OK || t.events > 0 }
+
+func micros(d *time.Duration) *meter.Micros {
+	if d == nil {
+		return nil
 	}
-	return x.timeline.size.Tokens()
+	return new(meter.ToMicros(*d))
 }
 
 func serverCount(n *int) meter.Count {

@@ -132,13 +132,17 @@ func (e Endpoint) path(route wire.Route) string {
 	return e.base.Path + route.Path
 }
 
-func (e Endpoint) address() string {
+// Address returns the host and the port.
+func (e Endpoint) Address() string {
 	port := "80"
 	if e.base.Scheme == "https" {
 		port = "443"
 	}
 	return net.JoinHostPort(e.base.Hostname(), cmp.Or(e.base.Port(), port))
 }
+
+// Root returns the URL of the unversioned routes' root, with its query.
+func (e Endpoint) Root() *url.URL { return &e.base }
 
 // Path returns the root of the unversioned routes.
 func (e Endpoint) Path() string { return e.base.Path }
@@ -151,7 +155,7 @@ func (e Endpoint) At(path string) Endpoint {
 
 // SameServer reports whether two endpoints have one scheme, host and port.
 func (e Endpoint) SameServer(other Endpoint) bool {
-	return e.base.Scheme == other.base.Scheme && strings.EqualFold(e.address(), other.address())
+	return e.base.Scheme == other.base.Scheme && strings.EqualFold(e.Address(), other.Address())
 }
 
 // HasUser reports whether the URL carried a user name, for basic authentication.

@@ -82,7 +82,7 @@ func TestEndpointFacts(t *testing.T) {
 		"http://127.0.0.1.example.com":     {"http://127.0.0.1.example.com", "127.0.0.1.example.com:80", false, false},
 	} {
 		e, err := parse(typed)
-		if got := (facts{e.String(), e.address(), e.Private(), e.HasUser()}); err != nil || got != want {
+		if got := (facts{e.String(), e.Address(), e.Private(), e.HasUser()}); err != nil || got != want {
 			t.Errorf("%q: got %+v, %v; want %+v", typed, got, err, want)
 		}
 	}
@@ -97,8 +97,8 @@ func FuzzParseEndpoint(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if host, _, err := net.SplitHostPort(e.address()); err != nil || host == "" {
-			t.Errorf("the address is %q: %v", e.address(), err)
+		if host, _, err := net.SplitHostPort(e.Address()); err != nil || host == "" {
+			t.Errorf("the address is %q: %v", e.Address(), err)
 		}
 		u, err := url.Parse(e.url(wire.Call{Route: wire.Route{Path: "/models", Versioned: true}}))
 		if err != nil || u.Host != e.base.Host || u.User != nil || !strings.HasSuffix(u.Path, "/models") {

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// A closed connection answers within a round trip. One that dies later than
-	// this died at work on the request, and that is a failure.
-	staleWithin = 2 * time.Second
+	// StaleWithin allows for the round trip in which a closed connection answers. One that
+	// dies later than this died at work on the request, and that is a failure.
+	StaleWithin = 2 * time.Second
 	// After a stream's last event its next request waits this long for the end of
 	// the body, to use the same connection; the connection itself is given longer.
 	drainWait, drainTimeout = time.Millisecond, 250 * time.Millisecond
@@ -77,7 +77,7 @@ func (x *exchange) send(ctx context.Context, call wire.Call) *http.Response {
 	case !answered.Load() && wasReset(err):
 		x.fail(ctx, meter.Truncated, "the server reset the request before any response: "+err.Error())
 	case !answered.Load():
-		x.diedStale = mayBeStale && ctx.Err() == nil && time.Since(x.started) < staleWithin
+		x.diedStale = mayBeStale && ctx.Err() == nil && time.Since(x.started) < StaleWithin
 		x.fail(ctx, meter.Connect, "the connection closed before any response: "+err.Error())
 	case errors.Is(err, io.ErrUnexpectedEOF), is[*net.OpError](err):
 		x.fail(ctx, meter.Truncated, "the connection closed inside the response's header")
@@ -210,28 +210,18 @@ func (x *exchange) finish(req wire.Request) {
 	r, secrets := &x.record, x.client.Secrets
 	r.ResponseID = scrub.Clip(secrets.Quote(x.reply.ID), maxLabel)
 	r.FinishReason = scrub.Clip(secrets.Quote(x.reply.FinishReason), maxLabel)
-	times := x.reply.Timings
-	r.Server = meter.ServerTimes{Load: micros(times.Load), Queue: micros(times.Queue), Prefill: micros(times.Prefill), Decode: micros(times.Decode)}
-
 	traits := x.client.Protocol.Traits()
 	if texts := 1 + len(req.More); traits.Embeds && r.Outcome == meter.OK && x.reply.Vectors != texts {
 		r.Outcome, r.Error = meter.Malformed, fmt.Sprintf("the server gave %d vectors for %d texts", x.reply.Vectors, texts)
 	}
-	if traits.FramesWhole && x.timeline.events <= 1 {
-		// An answer this short is one event either way, so it is taken to be as asked.
-		const fewTokens = 4
-		r.Streamed = req.Stream && x.outputSoFar() <= fewTokens
+	x.timeline.complete(r, &x.reply, expectation{traits, req.Stream, x.client.HidesCache})
+	if !r.Input.Known() && x.timeline.didWork(r) {
+		r.Input = meter.Count{N: meter.EstimateTokens(req.Prompt), Source: meter.Estimate}
+		for _, text := range req.More {
+			r.Input.N += meter.EstimateTokens(text)
+		}
 	}
-	x.timeline.writeTo(r)
-	x.count(req, traits)
 	if x.client.KeepText {
 		r.Prompt, r.Answer = secrets.Hide(req.Prompt), secrets.Hide(x.timeline.text.String())
 	}
-}
-
-func micros(d *time.Duration) *meter.Micros {
-	if d == nil {
-		return nil
-	}
-	return new(meter.ToMicros(*d))
 }

@@ -75,9 +75,9 @@ func NewServer(endpoint Endpoint, access Access) *Server {
 		Secrets:    scrub.NewSecrets(secrets...),
 		header:     header,
 		options:    access.Transport,
-		pool:       transport.NewPool(endpoint.base.Scheme, endpoint.address(), access.Transport),
+		pool:       transport.NewPool(endpoint.base.Scheme, endpoint.Address(), access.Transport),
 		grpcHeader: grpcHeader,
-		grpcPool:   transport.NewPool(endpoint.base.Scheme, endpoint.address(), grpcOptions),
+		grpcPool:   transport.NewPool(endpoint.base.Scheme, endpoint.Address(), grpcOptions),
 	}
 }
 

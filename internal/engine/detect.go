@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -127,7 +128,8 @@ func (d *detector) try(ctx context.Context, s signature) bool {
 	served := about.Get(s.metricsFlag).Bool()
 	if s.metricsFlag == "" {
 		page := d.probe(ctx, s.metrics, "")
-		served = page.Status == http.StatusOK && metricsLine.MatchString(page.Body)
+		// TGI's page is blank until its first request.
+		served = page.Status == http.StatusOK && (metricsLine.MatchString(page.Body) || s.Name != "" && strings.TrimSpace(page.Body) == "")
 	}
 	if served {
 		d.MetricsPath = s.metrics

@@ -15,6 +15,8 @@ type Engine struct {
 	AnswersAnyModel bool
 	// HidesCache says that it has a prefix cache, and never reports a hit.
 	HidesCache bool
+	// CountsUnasked says that its streams hold counts even without include_usage.
+	CountsUnasked bool
 	// CutsStreams says that any request, even one to tokenize, ends a running stream.
 	CutsStreams bool
 	Simulated   bool
@@ -56,7 +58,7 @@ const (
 func signatures() []signature {
 	return []signature{
 		{
-			Engine: Engine{Name: "llama.cpp", Native: "llamacpp", ForcesLength: true, AnswersAnyModel: true},
+			Engine: Engine{Name: "llama.cpp", Native: "llamacpp", ForcesLength: true, AnswersAnyModel: true, CountsUnasked: true},
 			owner:  "llamacpp", server: "llama.cpp",
 			page: "/props", version: "build_info", context: "default_generation_settings.n_ctx",
 			metrics: usualMetrics, metricsFlag: "endpoint_metrics", metricsHint: "start llama-server with --metrics",

@@ -1,6 +1,9 @@
 package meter
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // An Entry is what is kept of a request that passed through the proxy. It holds no text
 // of the prompt, the answer or an error, and its strings are short and printable.
@@ -45,10 +48,13 @@ func NewEntry(r *Record) Entry {
 		Outcome: r.Outcome, Status: r.Status, ResponseID: r.ResponseID, FinishReason: r.FinishReason,
 		Input: r.Input, Cached: r.Cached, Output: r.Output, Reasoning: r.Reasoning, Times: map[Key]float64{},
 	}
-	sample := NewSample(r)
-	for _, key := range EntryTimes() {
-		if value := Lookup(key).Of(&sample); value.Defined {
-			e.Times[key] = value.Number
+	sample, kept := NewSample(r), EntryTimes()
+	for _, m := range Metrics() {
+		if !slices.Contains(kept, m.Key) {
+			continue
+		}
+		if value := m.Of(&sample); value.Defined {
+			e.Times[m.Key] = value.Number
 		}
 	}
 	return e

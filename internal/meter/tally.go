@@ -47,6 +47,7 @@ type answers struct {
 	long, bursts                  int // answers of many events; those that came all at once
 	hiddenReasoning               int
 	wrongFraming                  int // streamed when asked not to, or the reverse
+	zeroCounts                    int // of the input, or of output that was seen
 	overLimit                     int
 	filledContext                 int // prompts that the server counted as exactly its context
 	cacheUnreported, cacheHidden  int // no count of cached tokens; and a prompt that may repeat
@@ -179,6 +180,9 @@ func (a *answers) add(r *Record, stage Stage) {
 	}
 	if r.Asked.Output > 0 && !stage.Unlimited && r.Output.Source != Estimate && r.Output.N > r.Asked.Output {
 		a.overLimit++
+	}
+	if none := (Count{0, Server}); r.Input == none || r.Output == none && r.Events() > 0 {
+		a.zeroCounts++
 	}
 	if wasCut(r, stage) {
 		a.filledContext++

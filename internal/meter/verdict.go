@@ -44,7 +44,7 @@ func (e evidence) verdict() Verdict {
 	var invalid, notes []Finding
 	for _, f := range []*Finding{
 		e.incomplete(), e.failed(), e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
-		e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
+		e.zeroCounts(), e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
 		e.otherTraffic(), e.engineMetrics(), e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.fewSamples(),
 	} {
 		switch {

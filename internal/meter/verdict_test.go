@@ -122,6 +122,7 @@ func thresholds() []threshold {
 			r.stage.ForcedLength = true
 			r.each(func(r *Record) { r.Output = Count{n, Estimate} })
 		}},
+		{"text of no tokens", "zero_counts", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { r.Output.N = 0 })},
 		{"over the limit", "output_long", Note, 100, 101, false, "up to 101", func(r *run, n int) {
 			r.records[0].Output.N, r.records[1].Output = n, Count{101, Estimate}
 		}},

@@ -114,6 +114,14 @@ func (e evidence) outputShort() *Finding {
 		"so compare only with runs of like length.", *asked, seen.Mean)
 }
 
+func (e evidence) zeroCounts() *Finding {
+	if !e.overOnePercent(e.answers.zeroCounts) {
+		return nil
+	}
+	return finding("zero_counts", Invalid, "The server counted no tokens in the prompt or the text of %d of %d requests, so token rates are too low. "+
+		"A gateway may be making up its usage: measure the engine directly, or add --extra stream_options=null.", e.answers.zeroCounts, e.requests.OK)
+}
+
 func (e evidence) outputLong() *Finding {
 	if e.answers.overLimit == 0 {
 		return nil
@@ -134,6 +142,9 @@ func (e evidence) inputMismatch() *Finding {
 	seen, asked := e.summary.Metrics[InputTokens], e.summary.Asked.InputTokens
 	if seen == nil || seen.Source == Estimate || asked == nil || *asked == 0 {
 		return nil
+	}
+	if seen != nil && seen.Max == 0 {
+		return nil // zero_counts says more
 	}
 	if e.overOnePercent(e.answers.filledContext) {
 		return finding(code, Invalid, "The server cut %d of %d prompts to its context of %d tokens without saying so: asked %.0f tokens, it saw %.0f. "+

@@ -14,9 +14,14 @@ import (
 
 var percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
 
-// encodings returns a secret as it is, and as URLs, HTML, JSON and base64 carry it.
+var secretName = regexp.MustCompile(`(?i)(key|token|secret|password|credentials?|authorization|auth|cookie)$`)
+
+// NamesSecret reports whether a field or header of this name is likely to hold a secret.
+func NamesSecret(name string) bool { return secretName.MatchString(name) }
+
+// encodings returns a secret as it is, and as URLs, HTML, JSON, Python and base64 carry it.
 func encodings(secret string) []string {
-	forms := []string{secret, html.EscapeString(secret)}
+	forms := []string{secret, html.EscapeString(secret), strings.ReplaceAll(secret, `\`, `\\`)}
 	for _, form := range []string{url.QueryEscape(secret), url.PathEscape(secret)} {
 		forms = append(forms, form, percentEscape.ReplaceAllStringFunc(form, strings.ToLower))
 	}

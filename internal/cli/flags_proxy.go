@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpguts"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/proxy"
+	"tokenmeter/internal/transport"
+)
+
+const traceKeyVariable = "TOKENMETER_TRACE_KEY"
+
+// proxyFlags are all the flags of proxy.
+type proxyFlags struct {
+	listen, metricsListen string
+	passthrough           bool
+	maxBodyMiB            int
+	drain                 time.Duration
+
+	db           string
+	noLedger     bool
+	retention    time.Duration
+	callerHeader string
+	traceHashes  bool
+
+	otlpEndpoint        string
+	logLevel, logFormat string
+
+	server    serverFlags
+	tokenizer tokenizerFlags
+}
+
+func (f *proxyFlags) addServing(flags *pflag.FlagSet) {
+	f.maxBodyMiB = 32
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8484", "the `ADDR` that callers use")
+	flags.BoolVar(&f.passthrough, "passthrough", false, "never change a byte: responses get no counts, and the engine is not asked for its own")
+	flags.Var((*countValue)(&f.maxBodyMiB), "max-body", "MiB of a request to read; a larger one is forwarded unread")
+	durationFlag(flags, &f.drain, "drain", "", 25*time.Second, "how long running requests may go on after SIGTERM")
+}
+
+func (f *proxyFlags) addLedger(flags *pflag.FlagSet) {
+	flags.StringVar(&f.db, "db", "tokenmeter.db", "the ledger's `FILE`")
+	flags.BoolVar(&f.noLedger, "no-ledger", false, "keep no ledger")
+	flags.Var((*ageValue)(&f.retention), "retention", "delete rows older than this, such as 90d (default never)")
+	flags.StringVar(&f.callerHeader, "caller-header", "", "tell callers apart by this header's `NAME` (default a hash of their key)")
+	flags.BoolVar(&f.traceHashes, "trace-hashes", false, "store hashes of prompts' prefixes for usage --format trace, keyed by $"+traceKeyVariable)
+}
+
+func (f *proxyFlags) addTelemetry(flags *pflag.FlagSet) {
+	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve /metrics, /healthz and /readyz at this `ADDR`")
+	flags.StringVar(&f.otlpEndpoint, "otlp-endpoint", "", "export metrics to this `URL` (default $OTEL_EXPORTER_OTLP_ENDPOINT)")
+	flags.StringVar(&f.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, which logs every request, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "json", "the `FORMAT` of the log on standard error: json or text")
+}
+
+func (f *proxyFlags) logger(console console) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return nil, fmt.Errorf("unknown --log-level %q: use debug, info, warn or error", f.logLevel)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); f.logFormat {
+	case "json":
+		return slog.New(slog.NewJSONHandler(console.err, options)), nil
+	case "text":
+		return slog.New(slog.NewTextHandler(console.err, options)), nil
+	}
+	return nil, fmt.Errorf("unknown --log-format %q: use json or text", f.logFormat)
+}
+
+// resolve returns all of the proxy's Config but its sink and its tokenizers.
+func (f *proxyFlags) resolve(url string, console console) (cfg proxy.Config, err error) {
+	const (
+		largestBodyMiB = 128
+		// Each caller's connection may need another to the upstream.
+		wantedConnections = 2 * 20_000
+	)
+	if cfg.Log, err = f.logger(console); err != nil {
+		return cfg, err
+	}
+	if cfg.Upstream, err = client.ParseEndpoint(url, protocols()); err != nil {
+		return cfg, err
+	}
+	switch {
+	case cfg.Upstream.GRPC:
+		return cfg, errors.New("the proxy meters HTTP, and only passes gRPC through: give an http or https URL")
+	case cfg.Upstream.HasUser() || cfg.Upstream.Root().RawQuery != "":
+		return cfg, errors.New("the proxy adds nothing to callers' requests, so its URL takes no user or query: let the callers send those")
+	case f.maxBodyMiB > largestBodyMiB:
+		return cfg, fmt.Errorf("--max-body is in MiB, and at most %d", largestBodyMiB)
+	case f.callerHeader != "" && !httpguts.ValidHeaderFieldName(f.callerHeader):
+		return cfg, errors.New("--caller-header takes a header's name, such as X-Team")
+	case f.noLedger && (f.traceHashes || f.retention > 0):
+		return cfg, errors.New("--trace-hashes and --retention are of the ledger: drop them, or --no-ledger")
+	}
+	if cfg.Access, _, err = f.server.access(cfg.Upstream, nil); err != nil {
+		return cfg, err
+	}
+	cfg.Protocols, cfg.Passthrough, cfg.CallerHeader = protocols(), f.passthrough, f.callerHeader
+	cfg.MaxBody, cfg.MaxConnections = int64(f.maxBodyMiB)<<20, max(min(transport.RoomForConnections(wantedConnections), wantedConnections)/2, 1)
+	if f.traceHashes {
+		if cfg.PrefixKey = []byte(os.Getenv(traceKeyVariable)); len(cfg.PrefixKey) == 0 {
+			cfg.Log.Warn(traceKeyVariable + " is not set, so prompts' hashes will match only within this process")
+			cfg.PrefixKey = []byte(rand.Text())
+		}
+	}
+	return cfg, nil
+}
+
+func (t tokenizers) configuredModels() []string { return slices.Sorted(maps.Keys(t.config.Models)) }
+
+// ageValue is a flag for a time that may be given in days.
+type ageValue time.Duration
+
+func (a *ageValue) Set(text string) error {
+	age, ok := parseAge(text)
+	if !ok && text != "0" {
+		return errors.New("want a time with a unit, such as 12h or 90d")
+	}
+	*a = ageValue(age)
+	return nil
+}
+
+func (a *ageValue) String() string { return (*durationValue)(a).String() }
+
+func (*ageValue) Type() string { return "AGE" }

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/proxy"
+	"tokenmeter/internal/telemetry"
+)
+
+func newProxyCommand() *cobra.Command {
+	var flags proxyFlags
+	cmd := &cobra.Command{
+		Use:   "proxy URL",
+		Short: "Forward to a server, and count the tokens and times of every request",
+		Long: `Forward everything to an LLM server. Each completion gets its token counts, in its response and in a ledger
+that tokenmeter usage reads. No prompt, answer or key is stored.`,
+		Example: `  tokenmeter proxy http://127.0.0.1:8000
+  tokenmeter proxy localhost:8000 --listen 0.0.0.0:8080 --metrics-listen 0.0.0.0:9464 --retention 90d`,
+		Args: oneArgument("the upstream server's URL"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return flags.run(cmd.Context(), args[0], newConsole(cmd))
+		},
+	}
+	addFlagGroups(cmd,
+		flagGroup{"Serving", flags.addServing},
+		flagGroup{"Ledger", flags.addLedger},
+		flagGroup{"Counting tokens", flags.tokenizer.add},
+		flagGroup{"Metrics and logs", flags.addTelemetry},
+		flagGroup{"The upstream (a key and headers go only with the proxy's own requests, which list models and count)", flags.server.addBasic},
+	)
+	return cmd
+}
+
+func (f *proxyFlags) run(ctx context.Context, url string, console console) (err error) {
+	cfg, err := f.resolve(url, console)
+	if err != nil {
+		return usageError(err)
+	}
+	tokenizers, err := f.tokenizer.resolve(console.silent())
+	if err != nil {
+		return usageError(err)
+	}
+	defer tokenizers.store.Close()
+	cfg.Models, cfg.Tokenizers = tokenizers.configuredModels(), tokenizers.steps
+
+	listener, err := listen(ctx, plainTCP, "--listen", f.listen)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }() // serving closes it too
+	if isOwnAddress(ctx, cfg.Upstream.Address(), listener) {
+		return usageError(errors.New("the proxy would forward to itself: give the engine's URL, or another --listen"))
+	}
+	var metricsListener net.Listener
+	if f.metricsListen != "" {
+		if metricsListener, err = listen(ctx, plainTCP, "--metrics-listen", f.metricsListen); err != nil {
+			return err
+		}
+		defer func() { _ = metricsListener.Close() }()
+	}
+	sink, err := f.openSink(ctx, &cfg)
+	if err != nil {
+		return usageError(err)
+	}
+	defer func() { err = errors.Join(err, sink.close()) }()
+
+	cfg.Sink = sink
+	p := proxy.New(ctx, cfg)
+	sink.proxy.Store(p)
+	fmt.Fprintf(console.out, "http://%s\n", listener.Addr())
+	if metricsListener != nil {
+		fmt.Fprintf(console.out, "http://%s/metrics\n", metricsListener.Addr())
+		defer serveMetrics(metricsListener, sink.metrics.Handler(), p)()
+	}
+	cfg.Log.Info("forwarding", "listen", listener.Addr().String(), "upstream", cfg.Upstream.String(), "max_connections", cfg.MaxConnections)
+	return p.Serve(ctx, listener, f.drain)
+}
+
+func isOwnAddress(ctx context.Context, upstream string, listener net.Listener) bool {
+	host, port, _ := net.SplitHostPort(upstream) // an endpoint's address has both
+	own, ok := listener.Addr().(*net.TCPAddr)
+	if !ok || port != strconv.Itoa(own.Port) {
+		return false
+	}
+	addresses, _ := net.DefaultResolver.LookupIP(ctx, "ip", host) // a name that is unknown is not ours
+	for _, address := range addresses {
+		if address.Equal(own.IP) || own.IP.IsUnspecified() && address.IsLoopback() {
+			return true
+		}
+	}
+	return false
+}
+
+// serveMetrics serves until stop is called, which is after the proxy has drained.
+func serveMetrics(listener net.Listener, metrics http.Handler, p *proxy.Proxy) (stop func()) {
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", metrics)
+	routes.HandleFunc("GET /", p.Health)
+	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
+	stopped := make(chan error)
+	go func() { stopped <- server.Serve(listener) }()
+	return func() {
+		_ = server.Close()
+		<-stopped
+	}
+}
+
+// A proxySink gives what the proxy meters to the ledger and the metrics.
+type proxySink struct {
+	ledger  *ledger.Writer // nil if there is none
+	metrics *telemetry.Metrics
+	proxy   atomic.Pointer[proxy.Proxy]
+}
+
+func (f *proxyFlags) openSink(ctx context.Context, cfg *proxy.Config) (s *proxySink, err error) {
+	s = &proxySink{}
+	host, port, _ := net.SplitHostPort(cfg.Upstream.Address()) // an endpoint's address has both
+	options := telemetry.Options{
+		Version: version(), UpstreamHost: host, OTLPEndpoint: f.otlpEndpoint, Log: cfg.Log, FaultKinds: proxy.FaultKinds(), InFlight: s.inFlight,
+	}
+	options.UpstreamPort, _ = strconv.Atoi(port)
+	if !f.noLedger {
+		if s.ledger, err = ledger.Open(f.db, ledger.Options{Retention: f.retention, Log: cfg.Log}); err != nil {
+			return nil, fmt.Errorf("--db: %w", err)
+		}
+		options.Ledger = func() (written, dropped int64, queued int) {
+			stats := s.ledger.Stats()
+			return stats.Written, stats.Dropped, stats.Queued
+		}
+	}
+	if s.metrics, err = telemetry.New(ctx, options); err != nil && s.ledger != nil {
+		err = errors.Join(err, s.ledger.Close())
+	}
+	return s, err
+}
+
+func (s *proxySink) inFlight() int64 {
+	if p := s.proxy.Load(); p != nil {
+		return p.InFlight()
+	}
+	return 0
+}
+
+func (s *proxySink) Record(e *meter.Entry, engine, label string) {
+	s.metrics.Record(e, cmp.Or(strings.ToLower(engine), "unknown"), label)
+	if s.ledger != nil {
+		s.ledger.Add(e)
+	}
+}
+
+func (s *proxySink) Fault(kind string) { s.metrics.Fault(kind) }
+
+// close stores the ledger's last rows first, since they matter most if we are killed.
+func (s *proxySink) close() (err error) {
+	if s.ledger != nil {
+		err = s.ledger.Close()
+	}
+	_ = s.metrics.Shutdown(context.Background()) // a dead collector has been logged, and is no failure of ours
+	return err
+}

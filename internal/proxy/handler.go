@@ -1,0 +1,183 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"strings"
+	"time"
+
+	"tokenmeter/internal/wire"
+)
+
+// smallBody is the most that is read ahead of a request that is not metered.
+const smallBody = 1 << 20
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p.handlers.Add(1)
+	defer p.handlers.Done()
+	switch {
+	case strings.HasPrefix(r.URL.Path, ownPrefix+"/"):
+		http.StripPrefix(ownPrefix, http.HandlerFunc(p.Health)).ServeHTTP(w, r)
+		return
+	case r.Method == http.MethodConnect:
+		http.Error(w, "tokenmeter forwards to one server, and opens no tunnels", http.StatusMethodNotAllowed)
+		return
+	}
+	p.inFlight.Add(1)
+	defer p.inFlight.Add(-1)
+	// Left alone, net/http would add these where the upstream sent none.
+	w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
+
+	route := p.match(r)
+	limit := p.cfg.MaxBody
+	if route.Protocols == nil {
+		// A body of unknown length may be one side of a dialogue.
+		limit = min(smallBody, max(r.ContentLength, 0))
+	}
+	arrived := time.Now()
+	r = r.WithContext(r.Context())
+	body, err := p.readAhead(w, r, limit)
+	if x := p.newExchange(r, route, body, arrived); x != nil {
+		x.serve(w, err)
+		return
+	}
+	defer body.release()
+	if err != nil {
+		refuseBody(w, nil, err)
+		return
+	}
+	p.forward(w, r, p.upstream, nil)
+}
+
+// match returns the protocols whose route a request is for, if any.
+func (p *Proxy) match(r *http.Request) wire.Match {
+	path := strings.TrimRight(r.URL.Path, "/")
+	switch {
+	// OpenAI's threads have messages too, which generate nothing.
+	case r.Method != http.MethodPost, strings.Contains(path, "/threads/"):
+		return wire.Match{}
+	case path == "":
+		// TGI takes at its root what it takes here.
+		root := wire.MatchRoute("/generate_stream", p.cfg.Protocols)
+		root.Route.Path = rootPath
+		return root
+	}
+	return wire.MatchRoute(path, p.cfg.Protocols)
+}
+
+const rootPath = "/"
+
+// forward panics with http.ErrAbortHandler if the response breaks off, so that the caller
+// sees it broken too. The relayer, which may be nil, words errors.
+func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, via http.RoundTripper, relayer wire.Relayer) {
+	forwarder := httputil.ReverseProxy{
+		Rewrite: p.upstream.rewrite, Transport: via, FlushInterval: -1, BufferPool: &p.buffers,
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			if r.Context().Err() != nil {
+				panic(http.ErrAbortHandler)
+			}
+			p.faults.warn("the upstream did not answer", troubleUpstream, explain(err))
+			writeFailure(w, relayer, http.StatusBadGateway, "tokenmeter proxy: the upstream server did not answer")
+		},
+	}
+	forwarder.ServeHTTP(w, r)
+}
+
+// explain leaves out what an error quotes of the upstream's bytes, which could echo a key.
+func explain(err error) string {
+	words, _, _ := strings.Cut(err.Error(), `"`)
+	return words
+}
+
+func writeFailure(w http.ResponseWriter, relayer wire.Relayer, status int, message string) {
+	body := []byte(`{"error":{"message":"` + message + `","type":"proxy_error"}}`)
+	if relayer != nil {
+		body = relayer.Failure(status, message)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a caller that has left needs no answer
+}
+
+func refuseBody(w http.ResponseWriter, relayer wire.Relayer, err error) {
+	w.Header().Set("Connection", "close")
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		writeFailure(w, relayer, http.StatusRequestTimeout, "tokenmeter proxy: the request's body did not come within "+bodyTimeout.String())
+	} else {
+		writeFailure(w, relayer, http.StatusBadRequest, "tokenmeter proxy: the request's body broke off")
+	}
+}
+
+// A heldBody is as much of a request's body as was read ahead.
+type heldBody struct {
+	bytes  []byte
+	whole  bool
+	budget *budget
+}
+
+func (b heldBody) release() { b.budget.give(cap(b.bytes)) }
+
+// readAhead reads a body before it is forwarded, if it fits the limit, and leaves r ready
+// to be sent. Forwarded as it comes, net/http may close it when the response begins, and
+// the upstream's connection with it.
+func (p *Proxy) readAhead(w http.ResponseWriter, r *http.Request, limit int64) (heldBody, error) {
+	body := heldBody{budget: &p.held, whole: r.ContentLength == 0}
+	if body.whole {
+		return body, nil
+	}
+	control := http.NewResponseController(w)
+	if r.ContentLength <= limit && limit > 0 {
+		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // every server of ours supports these
+		if err := body.read(r, limit); err != nil {
+			return body, err
+		}
+		_ = control.SetReadDeadline(time.Time{})
+	}
+	if body.whole {
+		r.Header.Del("Expect") // reading has answered it
+		setBody(r, body.bytes)
+		return body, nil
+	}
+	_ = control.EnableFullDuplex()
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(body.bytes), r.Body), r.Body}
+	return body, nil
+}
+
+// read grows its buffer only as bytes come, since a stated length costs a caller nothing.
+func (b *heldBody) read(r *http.Request, limit int64) error {
+	const firstSize = 32 << 10
+	if r.ContentLength > 0 {
+		limit = r.ContentLength
+	}
+	for {
+		if len(b.bytes) == cap(b.bytes) {
+			// One byte over the limit shows the end, or that there is more.
+			size := int(min(int64(max(2*cap(b.bytes), firstSize)), limit+1))
+			if size == cap(b.bytes) || !b.budget.take(size-cap(b.bytes)) {
+				return nil
+			}
+			b.bytes = append(make([]byte, 0, size), b.bytes...)
+		}
+		n, err := r.Body.Read(b.bytes[len(b.bytes):cap(b.bytes)])
+		b.bytes = b.bytes[:len(b.bytes)+n]
+		if b.whole = errors.Is(err, io.EOF); b.whole {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func setBody(r *http.Request, body []byte) {
+	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+}

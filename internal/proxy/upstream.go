@@ -1,0 +1,112 @@
+package proxy
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/transport"
+)
+
+// An upstream is the one server that requests go to, whatever host they name.
+type upstream struct {
+	root    *url.URL
+	address string
+	dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	// pooled reuses connections, and fresh never does. gRPC needs HTTP/2; all else has a
+	// connection to itself, so that no limit on a connection's streams is a hidden cap.
+	pooled, fresh, grpc *http.Transport
+}
+
+func newUpstream(endpoint client.Endpoint, options transport.Options) *upstream {
+	const (
+		maxIdle = 4096
+		// vLLM and SGLang close a connection that has been idle for five seconds.
+		idleTime = 4 * time.Second
+	)
+	u := &upstream{root: endpoint.Root(), address: endpoint.Address(), dial: options.Dial}
+	if u.dial == nil {
+		u.dial = (&net.Dialer{Timeout: transport.ConnectTimeout}).DialContext
+	}
+	build := func() *http.Transport {
+		return &http.Transport{
+			DialContext: u.dial, Proxy: options.Proxy, TLSClientConfig: options.TLS.Clone(), TLSHandshakeTimeout: transport.ConnectTimeout,
+			MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleTime, DisableCompression: true, ExpectContinueTimeout: time.Second,
+		}
+	}
+	u.pooled, u.fresh, u.grpc = build(), build(), build()
+	u.fresh.DisableKeepAlives = true
+	u.grpc.Protocols = new(http.Protocols)
+	u.grpc.Protocols.SetHTTP2(true)
+	u.grpc.Protocols.SetUnencryptedHTTP2(true)
+	return u
+}
+
+// rewrite aims a request at the upstream, and puts back what ReverseProxy takes out.
+func (u *upstream) rewrite(r *httputil.ProxyRequest) {
+	r.SetURL(u.root)
+	r.Out.URL.RawQuery = r.In.URL.RawQuery
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values, ok := r.In.Header[name]; ok {
+			r.Out.Header[name] = values
+		}
+	}
+}
+
+// send sends a request, and returns when the attempt that was answered started.
+//
+// Servers close idle connections without warning, and llama.cpp does so after every
+// stream. A request that dies at once on a reused connection is sent again, if it can be.
+func (u *upstream) send(req *http.Request) (resp *http.Response, started time.Time, err error) {
+	if req.ProtoMajor == 2 && strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc") {
+		resp, err = u.grpc.RoundTrip(req)
+		return resp, started, err
+	}
+	var reused bool
+	var answered atomic.Bool
+	started = time.Now()
+	traced := req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		GotConn:              func(info httptrace.GotConnInfo) { started, reused = time.Now(), info.Reused },
+		GotFirstResponseByte: func() { answered.Store(true) },
+	}))
+	resp, err = u.pooled.RoundTrip(traced)
+	diedStale := err != nil && reused && !answered.Load() && time.Since(started) < client.StaleWithin
+	if !diedStale || req.GetBody == nil || req.Context().Err() != nil {
+		return resp, started, err
+	}
+	again := traced.WithContext(traced.Context())
+	if again.Body, err = req.GetBody(); err == nil {
+		resp, err = u.fresh.RoundTrip(again)
+	}
+	return resp, started, err
+}
+
+// RoundTrip implements http.RoundTripper, for requests that are not metered.
+func (u *upstream) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, _, err := u.send(req)
+	return resp, err
+}
+
+func (u *upstream) reachable(ctx context.Context) bool {
+	if u.pooled.Proxy != nil {
+		if via, _ := u.pooled.Proxy(&http.Request{URL: u.root}); via != nil {
+			return true // only a request could tell
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	conn, err := u.dial(ctx, "tcp", u.address)
+	return err == nil && conn.Close() == nil
+}
+
+func (u *upstream) close() {
+	u.pooled.CloseIdleConnections()
+	u.grpc.CloseIdleConnections()
+}
