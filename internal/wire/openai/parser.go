@@ -100,11 +100,13 @@ func (p *parser) read(data string, c *chunk) error {
 	if c.timings.Exists() && !c.isProgress {
 		readTimings(c.timingsKey, c.timings, p.reply)
 	}
-	if reason := c.finish.Str; reason == "abort" || reason == "error" {
+	if reason := c.finish.Str; givesUp(reason) {
 		return &wire.ServerError{Message: "the server gave up the answer, with the finish reason " + reason}
 	}
 	return nil
 }
+
+func givesUp(finishReason string) bool { return finishReason == "abort" || finishReason == "error" }
 
 func (c *chunk) readObject(doc gjson.Result) {
 	doc.ForEach(func(key, value gjson.Result) bool {
@@ -112,10 +114,7 @@ func (c *chunk) readObject(doc gjson.Result) {
 		case "id":
 			c.id = value.Str
 		case "choices":
-			value.ForEach(func(_, choice gjson.Result) bool {
-				c.readChoice(choice)
-				return false
-			})
+			c.readChoices(value)
 		case "usage":
 			c.keepUsage(value)
 		case "x_groq":
@@ -140,8 +139,20 @@ func (c *chunk) keepUsage(usage gjson.Result) {
 	}
 }
 
+// readChoices joins the output of all the choices. An event nearly always has one.
+func (c *chunk) readChoices(choices gjson.Result) {
+	var text, reasoning, calls []byte // of all but the last
+	choices.ForEach(func(_, choice gjson.Result) bool {
+		text, reasoning, calls = append(text, c.delta.Text...), append(reasoning, c.delta.Reasoning...), append(calls, c.delta.ToolCall...)
+		c.delta = wire.Delta{}
+		c.readChoice(choice)
+		return true
+	})
+	c.delta = wire.Delta{Text: string(text) + c.delta.Text, Reasoning: string(reasoning) + c.delta.Reasoning, ToolCall: string(calls) + c.delta.ToolCall}
+}
+
 func (c *chunk) readChoice(choice gjson.Result) {
-	c.hasChoice = choice.IsObject()
+	c.hasChoice = c.hasChoice || choice.IsObject()
 	choice.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "delta", "message":
@@ -149,7 +160,9 @@ func (c *chunk) readChoice(choice gjson.Result) {
 		case "text":
 			c.addText(&c.delta.Text, value)
 		case "finish_reason":
-			c.finish = value
+			if value.Str != "" && !givesUp(c.finish.Str) {
+				c.finish = value
+			}
 		}
 		return true
 	})

@@ -130,6 +130,7 @@ func (p *parser) Whole(body string) (wire.Delta, error) {
 		return wire.Delta{}, &wire.MalformedError{Problem: "a response with no generated_text", Input: body}
 	}
 	p.readDetails(doc.Get("details"))
+	wire.SetCount(&p.reply.Usage.Input, doc.Get(wire.PromptTokensKey)) // from a proxy
 	p.reply.Complete = true
 	return wire.Delta{Text: text.Str}, nil
 }

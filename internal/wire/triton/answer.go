@@ -64,9 +64,9 @@ func (a *answer) roleOf(output string) role {
 		return answerText
 	case "finish_reason":
 		return finishReason
-	case "num_input_tokens":
+	case "num_input_tokens", wire.PromptTokensKey:
 		return inputTokens
-	case "num_output_tokens":
+	case "num_output_tokens", wire.CompletionTokensKey:
 		return outputTokens
 	case "kv_cache_reused_blocks", "kv_cache_reused_block":
 		return reusedBlocks
