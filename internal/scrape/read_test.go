@@ -42,7 +42,7 @@ func endless(piece string, pause time.Duration) http.HandlerFunc {
 func million(format string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		page := bufio.NewWriterSize(w, 64<<10)
-		defer page.Flush()
+		defer func() { _ = page.Flush() }() // the client may have left
 		fmt.Fprint(page, running)
 		for i := range 1_000_000 {
 			if _, err := fmt.Fprintf(page, format+"\n", i); err != nil {

@@ -44,7 +44,7 @@ func TestErrorsInAddedNames(t *testing.T) {
 		names  Names
 		want   string
 	}{
-		{"vllm", Names{"runing": {"a"}}, `engine "vLLM": unknown quantity "runing": use one of cache_hit_rate,`},
+		{"vllm", Names{"jobs": {"a"}}, `engine "vLLM": unknown quantity "jobs": use one of cache_hit_rate,`},
 		{"x", Names{Running: nil}, "running: give at least one"},
 		{"x", Names{Running: {"a, b"}}, `running: cannot read "a, b": want a metric's name`},
 		{"x", Names{Running: {"a{b=c}"}}, "want a metric's name"},
