@@ -20,12 +20,17 @@ func asks() []wiretest.AskCase {
 func relays() []wiretest.RelayCase {
 	const (
 		batch  = `{"prompt":["p","q"]}`
+		chosen = `{"response_fields":["content"]}`
+		piece  = `{"content":"a","stop":false}`
+		filled = `{"content":"","tokens_evaluated":70,"tokens_predicted":30,` + wiretest.Label + `}`
 		first  = `{"index":0,"content":"a","stop":true,"tokens_evaluated":3,"tokens_predicted":1}`
 		second = `{"index":1,"content":"b","stop":true,"tokens_evaluated":4,"tokens_predicted":2}`
 		last   = `{"content":"","stop":true,"tokens_predicted":0`
 	)
 	return []wiretest.RelayCase{
 		{Name: "one count", Request: `{}`, Response: "\n" + last + "}\n", Want: "\n" + last + `,"tokens_evaluated":70,` + wiretest.Label + "}\n"},
+		{Name: "chosen fields", Request: chosen, Response: `{"content":""}`, Want: filled},
+		{Name: "chosen fields in a stream", Request: chosen, Response: wiretest.Events(piece, `{"content":""}`), Want: wiretest.Events(piece, filled)},
 		{Name: "a batch", Request: batch, Response: wiretest.Events(second, first), Meter: &wiretest.Result{Text: "ba", Outputs: 2, Usage: wiretest.Usage(7, 3)}},
 		{
 			Name: "a whole batch", Request: batch, Response: "[" + first + "," + second + "]",

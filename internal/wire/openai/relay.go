@@ -11,7 +11,8 @@ import (
 // Relay implements wire.Relayer.
 func (Chat) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
 	f := wire.Pick(body, "model", "stream", "stream_options", "n", "best_of")
-	ask := wire.Ask{Protocol: Chat{}, Model: f["model"].Str, Stream: f["stream"].Bool(), Several: wire.Copies(f["n"], f["best_of"]) > 1}
+	ask := wire.Ask{Protocol: withChoices(Chat{}, wire.Copies(f["n"])), Model: f["model"].Str, Stream: f["stream"].Bool()}
+	ask.Several = wire.Copies(f["n"], f["best_of"]) > 1
 	ask.ShareChat(body)
 	return ask, newEditor(ask, f["stream_options"], "chat.completion.chunk"), true
 }
@@ -19,10 +20,12 @@ func (Chat) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool)
 // Relay implements wire.Relayer.
 func (Completions) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
 	f := wire.Pick(body, "model", "stream", "stream_options", "n", "best_of", "prompt", "prompt_embeds", "suffix", "echo")
-	ask := wire.Ask{Protocol: Completions{}, Model: f["model"].Str, Stream: f["stream"].Bool()}
-	ask.Several = ask.AddPrompts(f["prompt"]) > 1 || wire.Copies(f["n"], f["best_of"]) > 1
+	ask := wire.Ask{Model: f["model"].Str, Stream: f["stream"].Bool()}
+	prompts, copies := ask.AddPrompts(f["prompt"]), wire.Copies(f["n"])
+	ask.Protocol = withChoices(Completions{}, prompts*copies)
+	ask.Several = prompts*copies > 1 || wire.Copies(f["best_of"]) > 1
 	if f["echo"].Bool() {
-		ask.Protocol = wire.WithoutEcho(ask.Protocol, ask.Texts, wire.Copies(f["n"]))
+		ask.Protocol = wire.WithoutEcho(ask.Protocol, ask.Texts, copies)
 	}
 	if f.Has("suffix") {
 		ask.AddPrompts(f["suffix"])

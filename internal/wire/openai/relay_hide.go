@@ -12,8 +12,7 @@ import (
 // stream what the asking put in.
 type usageHider struct {
 	wholeEditor
-	several bool
-	asked   bool
+	asked bool
 
 	// held is llama.cpp's finish chunk, which has no text. Asking moves that chunk's timings
 	// to the usage event, which follows in the same write, so it waits to get them back.
@@ -41,7 +40,7 @@ func (e *usageHider) Event(data []byte, reply *wire.Reply, _ wire.Counter) (even
 			e.held = withTimings(e.held, data)
 		}
 		events, changed, e.held = append(events, e.held), true, nil
-	case reply.FinishReason != "" && !e.several && awaitsTimings(shown):
+	case reply.FinishReason != "" && awaitsTimings(shown):
 		e.held = bytes.Clone(shown)
 		return nil, true
 	case !changed:

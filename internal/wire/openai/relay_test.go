@@ -102,6 +102,15 @@ func chatRelays() (cases []wiretest.RelayCase) {
 		wiretest.Result{Text: "ab", Reasoning: "rs", ToolCall: "f{}", Outputs: 1, Whole: true, Finish: "stop", Usage: wiretest.Usage(7, 1)})
 	meter("every choice of an event", stream(`{"choices":[{"text":"a"},{"text":"b"}]}`, `{"choices":[{"text":"a"},{"text":"c"}]}`, bare, end),
 		wiretest.Result{Text: "abac", Outputs: 2, Finish: "stop"})
+	const second, timings = `{"choices":[{"index":1,"text":"b"}]}`, `,"timings":{"predicted_n":1}`
+	const secondFinish = `{"choices":[{"index":1,"finish_reason":"stop"}]}`
+	b := wiretest.Result{Text: "b", Outputs: 1, Finish: "stop"}
+	meter("llama.cpp counts each choice apart", stream(second, bare, with(empty, counted+timings), secondFinish, with(empty, counted+timings), end), b)
+	meter("usage beside a choice is no total", stream(second, with(bare, counted), with(secondFinish, counted), end), b)
+	b.Usage = wiretest.Usage(7, 1)
+	meter("usage on its own is the total", stream(second, bare, secondFinish, with(empty, counted), end), b)
+	meter("llama.cpp counts the first choice", with(whole, counted+timings), wiretest.Result{Text: "a", Outputs: 1, Whole: true, Finish: "stop"})
+	meter("one choice cut", stream(second, bare, end), wiretest.Result{Text: "b", Outputs: 1, Finish: "stop", Outcome: wiretest.Truncated})
 	meter("one choice given up", `{"choices":[{"finish_reason":"abort"},{"finish_reason":"stop"}]}`,
 		wiretest.Result{Finish: "abort", Outcome: wiretest.Failed, Message: "the server gave up the answer, with the finish reason abort"})
 	return cases

@@ -29,7 +29,7 @@ func newEditor(ask wire.Ask, options gjson.Result, object string) wire.Editor {
 		return &usageAdder{object: object, model: ask.Model}
 	// Options that the engine will refuse are not mended.
 	case (options.IsObject() || options.Type == gjson.Null) && (wanted.IsBool() || wanted.Type == gjson.Null):
-		return &usageHider{several: ask.Several}
+		return &usageHider{}
 	}
 	return wholeEditor{}
 }

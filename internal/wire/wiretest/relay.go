@@ -16,8 +16,9 @@ import (
 
 // The counts that an editor is given. Label follows them in the object that it writes.
 const (
-	Input, Output = 70, 30
-	Label         = `"` + wire.SourceKey + `":"estimate"`
+	Input  = 70
+	Output = 30
+	Label  = `"` + wire.SourceKey + `":"estimate"`
 )
 
 // A Relayer is a protocol that a proxy can relay.
