@@ -156,6 +156,13 @@ linters:
           deny:
             - pkg: tokenmeter/
               desc: telemetry publishes entries and knows nothing of their making; take anything else as a function
+        ledger:
+          files: ["**/internal/ledger/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/meter]
+          deny:
+            - pkg: tokenmeter/
+              desc: ledger stores entries and adds them up; making them belongs in proxy, showing them in report
         sim:
           files: ["**/internal/sim/**", "!$test"]
           list-mode: lax

@@ -25,9 +25,10 @@ A config file looks like this:
     SERVED-NAME:
       tokenizer: OWNER/REPOSITORY
       s3: s3://BUCKET/PREFIX
+      price: {input: 2.50, cached_input: 0.25, output: 10}
   engines:
     ENGINE:
-      running: [METRIC_NAME]`
+      running: [METRIC_NAME, 'OTHER_NAME{LABEL="VALUE"}']`
 )
 
 // The YAML library's messages name Go types, which mean nothing to a user.
@@ -56,12 +57,14 @@ func (l *List) UnmarshalYAML(node *yaml.Node) error {
 	return node.Decode((*[]string)(l))
 }
 
-// A Model says where a served model's tokenizer is.
+// A Model says where a served model's tokenizer is, and what its tokens cost.
 type Model struct {
 	// Tokenizer is anything that --tokenizer takes.
 	Tokenizer string `yaml:"tokenizer"`
 	// S3 is tried if Tokenizer cannot be had.
 	S3 string `yaml:"s3"`
+	// Price is nil for a model that has none.
+	Price *Price `yaml:"price"`
 }
 
 // Read reads a config file. A relative path in it starts from the file's folder.
@@ -108,6 +111,9 @@ func parse(data []byte) (File, error) {
 	for _, name := range slices.Sorted(maps.Keys(f.Models)) {
 		if s3 := f.Models[name].S3; s3 != "" && !strings.HasPrefix(s3, "s3://") {
 			return File{}, fmt.Errorf("the s3 of model %q must start with s3://", name)
+		}
+		if err := f.Models[name].Price.validate(); err != nil {
+			return File{}, fmt.Errorf("the price of model %q: %w", name, err)
 		}
 	}
 	return f, nil

@@ -21,7 +21,7 @@ func read(t *testing.T, dir, text string) (File, error) {
 func TestRead(t *testing.T) {
 	dir := t.TempDir()
 	got, err := read(t, dir, "\ufeffmodels:\r\n  house:\r\n    tokenizer: org/repo\r\n    s3: s3://b/p\r\n  7: {tokenizer: ./local}\r\n")
-	want := File{Models: map[string]Model{"house": {"org/repo", "s3://b/p"}, "7": {Tokenizer: filepath.Join(dir, "local")}}}
+	want := File{Models: map[string]Model{"house": {Tokenizer: "org/repo", S3: "s3://b/p"}, "7": {Tokenizer: filepath.Join(dir, "local")}}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("error %v; (-want +got):\n%s", err, diff)
 	}
@@ -42,6 +42,31 @@ func TestErrorsNameTheCause(t *testing.T) {
 	} {
 		if _, err := read(t, t.TempDir(), text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "config.yaml") {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestEngines(t *testing.T) {
+	got, err := read(t, t.TempDir(), `
+engines:
+  vllm:
+    running: my:running{state="a"}
+    waiting: &both [my:waiting, 'other{a="b"} * 2']
+  house:
+    waiting: *both
+`)
+	both := List{"my:waiting", `other{a="b"} * 2`}
+	want := map[string]map[string]List{"vllm": {"running": {`my:running{state="a"}`}, "waiting": both}, "house": {"waiting": both}}
+	if diff := cmp.Diff(want, got.Engines); err != nil || diff != "" {
+		t.Errorf("error %v; (-want +got):\n%s", err, diff)
+	}
+	for text, want := range map[string]string{
+		"engines:\n  running: [a]\n":                "line 2: a value of the wrong kind",
+		"engines:\n  e:\n    running: {a: b}\n":     "line 3: a value of the wrong kind",
+		"engines:\n  e:\n    running: [a{b=\"c\"}]": `'OTHER_NAME{LABEL="VALUE"}'`,
+	} {
+		if _, err := read(t, t.TempDir(), text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
 }

@@ -1,0 +1,206 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/report"
+)
+
+const (
+	defaultLedger    = "tokenmeter.db"
+	ledgerDimensions = "model, key, day, hour, protocol or outcome"
+	ledgerFormats    = "table, json, csv, or trace for a Mooncake trace"
+)
+
+type ledgerFlags struct {
+	files, models, keys, by []string
+	since, until, timezone  string
+	prices, config, format  string
+	json                    bool
+}
+
+func newUsageCommand() *cobra.Command {
+	var f ledgerFlags
+	cmd := &cobra.Command{
+		Use:   "usage [FILE...]",
+		Short: "Report tokens, latency and cost from the proxy's ledger",
+		Long: `Report tokens, latency and cost from the ledgers that tokenmeter proxy writes. It only reads, so the proxy may
+be running. A request that is in several files counts once.`,
+		Example: `  tokenmeter usage --by key,day --since 7d
+  tokenmeter usage replica-*.db --prices prices.yaml --since 2026-03-01 --until 2026-04-01 --format csv
+  tokenmeter usage --since 1h --format trace > trace.jsonl`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := f.run(cmd, args)
+			if errors.Is(err, context.Canceled) {
+				return &exitError{exitInterrupted, errors.New("interrupted")}
+			}
+			return err
+		},
+	}
+	addFlagGroups(cmd,
+		flagGroup{"Which requests", func(flags *pflag.FlagSet) {
+			flags.StringArrayVar(&f.files, "db", nil, "a ledger's `FILE`; repeat it for several (default "+defaultLedger+")")
+			flags.StringVar(&f.since, "since", "", "those that arrived at or after this `TIME`: a date, an RFC 3339 time, or an age such as 7d")
+			flags.StringVar(&f.until, "until", "", "those that arrived before this `TIME`; a date is the start of that day")
+			flags.StringVar(&f.timezone, "timezone", "UTC", "the `ZONE` of dates, days and hours, such as Europe/Paris or Local")
+			flags.StringArrayVarP(&f.models, "model", "m", nil, "those for this model's `NAME`; may be repeated")
+			flags.StringArrayVar(&f.keys, "key", nil, "those from this `IDENTITY`, as --by key shows it; may be repeated")
+		}},
+		flagGroup{"Output", func(flags *pflag.FlagSet) {
+			flags.StringSliceVar(&f.by, "by", nil, "group by a `LIST` of "+ledgerDimensions+" (default model)")
+			flags.StringVar(&f.prices, "prices", "", "add cost, from a YAML `FILE` with a price for each model")
+			flags.StringVar(&f.config, "config", "", "take the prices from this config `FILE`")
+			flags.StringVar(&f.format, "format", "", "the `FORMAT`: "+ledgerFormats+" (default table)")
+			flags.BoolVar(&f.json, "json", false, "the same as --format json")
+		}},
+	)
+	return cmd
+}
+
+func (f *ledgerFlags) run(cmd *cobra.Command, args []string) error {
+	format, err := f.chosenFormat()
+	if err != nil {
+		return usageError(err)
+	}
+	query, err := f.query()
+	if err != nil {
+		return usageError(err)
+	}
+	files := slices.Concat(f.files, args)
+	if len(files) == 0 {
+		files = []string{defaultLedger}
+	}
+	reader, err := ledger.OpenReader(files...)
+	if err != nil {
+		return usageError(err)
+	}
+	defer reader.Close()
+
+	console := newConsole(cmd)
+	var notes []string
+	if format == "trace" {
+		notes, err = writeTrace(cmd.Context(), console, reader, query.Filter)
+	} else {
+		notes, err = writeUsage(cmd.Context(), console, reader, query, format)
+	}
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		console.note("%s", note)
+	}
+	return nil
+}
+
+func writeTrace(ctx context.Context, console console, reader *ledger.Reader, filter ledger.Filter) (notes []string, err error) {
+	out := report.NewTraceWriter(console.out)
+	summary, err := reader.Trace(ctx, filter, out.Write)
+	return report.TraceNotes(summary), cmp.Or(err, out.Flush())
+}
+
+func writeUsage(ctx context.Context, console console, reader *ledger.Reader, query ledger.Query, format string) (notes []string, err error) {
+	usage, err := reader.Usage(ctx, query)
+	switch {
+	case err != nil:
+		return nil, err
+	case format == "json":
+		return report.UsageNotes(usage), report.UsageJSON(console.out, usage)
+	case format == "csv":
+		return report.UsageNotes(usage), report.UsageCSV(console.out, usage)
+	}
+	return nil, report.UsageTable(console.out, usage, styleOf(console.out))
+}
+
+func (f *ledgerFlags) chosenFormat() (string, error) {
+	switch {
+	case !slices.Contains([]string{"", "table", "json", "csv", "trace"}, f.format):
+		return "", fmt.Errorf("unknown --format %q: use %s", f.format, ledgerFormats)
+	case f.json && f.format != "" && f.format != "json":
+		return "", fmt.Errorf("--json and --format %s disagree: drop one", f.format)
+	case f.json:
+		return "json", nil
+	case f.format == "trace" && (len(f.by) > 0 || f.prices != ""):
+		return "", errors.New("a trace has a line for each request, and no groups or cost: drop --by and --prices")
+	}
+	return cmp.Or(f.format, "table"), nil
+}
+
+func (f *ledgerFlags) query() (q ledger.Query, err error) {
+	if q.Zone, err = time.LoadLocation(f.timezone); err != nil {
+		return q, fmt.Errorf("unknown --timezone %q: use a name such as Europe/Paris, UTC or Local", f.timezone)
+	}
+	if q.Since, q.Until, err = parseRange(f.since, f.until, time.Now().In(q.Zone)); err != nil {
+		return q, err
+	}
+	if q.By, err = parseDimensions(f.by); err != nil {
+		return q, err
+	}
+	q.Models, q.Callers = storedLabels(f.models), storedLabels(f.keys)
+	q.Prices, err = f.readPrices()
+	return q, err
+}
+
+func parseDimensions(names []string) (by []ledger.Dimension, err error) {
+	if len(names) == 0 {
+		return []ledger.Dimension{ledger.ByModel}, nil
+	}
+	for _, name := range names {
+		dimension := ledger.Dimension(strings.ToLower(strings.TrimSpace(name)))
+		if !slices.Contains(ledger.Dimensions(), dimension) {
+			return nil, fmt.Errorf("cannot group --by %q: use %s", name, ledgerDimensions)
+		}
+		if !slices.Contains(by, dimension) {
+			by = append(by, dimension)
+		}
+	}
+	return by, nil
+}
+
+// storedLabels lets a filter name the requests with no label as a table shows them.
+func storedLabels(shown []string) []string {
+	if slices.Contains(shown, report.NoLabel) {
+		return append(shown, "")
+	}
+	return shown
+}
+
+// readPrices returns nil unless cost was asked for. A config file may well be for something else.
+func (f *ledgerFlags) readPrices() (map[string]ledger.Price, error) {
+	flag, path := "--prices", f.prices
+	switch {
+	case f.prices != "" && f.config != "":
+		return nil, errors.New("--prices and --config both give the prices: drop one")
+	case f.config != "":
+		flag, path = "--config", f.config
+	case f.prices == "":
+		return nil, nil
+	}
+	file, err := config.Read(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	prices := map[string]ledger.Price{}
+	for name, model := range file.Models {
+		if p := model.Price; p != nil {
+			prices[name] = ledger.Price{Input: float64(*p.Input), CachedInput: float64(*cmp.Or(p.CachedInput, p.Input)), Output: float64(*p.Output)}
+		}
+	}
+	switch {
+	case len(prices) > 0:
+		return prices, nil
+	case f.prices != "":
+		return nil, fmt.Errorf("--prices: %s holds no price: give each model one, as models.NAME.price: {input: 2.50, output: 10}", path)
+	}
+	return nil, nil
+}

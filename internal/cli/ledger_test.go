@@ -1,0 +1,167 @@
+package cli_test
+
+import (
+	"encoding/csv"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/meter"
+)
+
+const ledgerPrices = "models:\n  small:\n    price: {input: 2, cached_input: 0.5, output: 10}\n"
+
+func ledgerOf(t *testing.T, entries ...meter.Entry) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "tokenmeter.db")
+	w, err := ledger.Open(path, ledger.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, e := range entries {
+		w.Add(&e)
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// replicaLedgers returns two files that hold four requests over two days.
+func replicaLedgers(t *testing.T) (first, second string) {
+	t.Helper()
+	start := time.Date(2026, 3, 1, 23, 0, 0, 0, time.UTC)
+	told := func(n int) meter.Count { return meter.Count{N: n, Source: meter.Server} }
+	return ledgerOf(t,
+			meter.Entry{
+				Time: start, Model: "small", Caller: "team-a", Outcome: meter.OK, Input: told(1000), Cached: told(800), Output: told(100),
+				Times: map[meter.Key]float64{meter.TTFT: 10, meter.TPOT: 5, meter.E2E: 505}, Prefixes: []uint64{7, 8}, PromptBytes: 500,
+			},
+			meter.Entry{Time: start.Add(2 * time.Hour), Model: "large", Outcome: meter.OK, Input: told(50), Output: told(5)},
+		), ledgerOf(t,
+			meter.Entry{
+				Time: start.Add(time.Second), Model: "small", Caller: "team-b", Outcome: meter.CutOff,
+				Input: told(2000), Output: meter.Count{N: 40, Source: meter.Estimate}, Times: map[meter.Key]float64{meter.TTFT: 30},
+			},
+			meter.Entry{Time: start.Add(3 * time.Hour), Model: "down", Caller: "team-a", Outcome: meter.Connect},
+		)
+}
+
+func TestUsageJSON(t *testing.T) {
+	first, second := replicaLedgers(t)
+	for _, flag := range []string{"--prices", "--config"} {
+		r := tokenmeter(t, "usage", "--db", first, second, first, "--json", flag, writeFile(t, ledgerPrices)).
+			exits(0, "estimates for 1 of 4 requests", "no price for large.")
+		hasJSON(t, r.stdout,
+			"#.model", `["down","large","small"]`, "#.requests", "[1,1,2]",
+			"#.input_tokens", "[null,50,3000]", "#.cached_tokens", "[null,null,800]", "#.output_tokens", "[null,5,140]",
+			"#.estimated_requests", "[0,0,1]", "#.uncounted_requests", "[1,0,0]",
+			"#.ok", "[0,1,1]", "#.cut_off", "[0,0,1]", "#.failed", "[1,0,0]",
+			"#.cost", "[null,null,0.0062]", "#.cost_estimated", "[null,null,true]", "#.cost_partial", "[null,null,false]",
+			"0.ttft_ms", "null", "2.ttft_ms.p50", "20", "2.e2e_ms.count", "1", "2.key", "")
+	}
+}
+
+func TestUsageGroupsAndFilters(t *testing.T) {
+	first, second := replicaLedgers(t)
+	for flags, want := range map[string][]string{
+		"--by key,day":                   {"#.key", `[null,"team-a","team-a","team-b"]`, "#.day", `["2026-03-02","2026-03-01","2026-03-02","2026-03-01"]`},
+		"--by day --timezone Asia/Tokyo": {"#.day", `["2026-03-02"]`},
+		"--by outcome --by hour -m down": {"#.outcome", `["connect"]`, "#.hour", `["2026-03-02T02:00:00Z"]`},
+		"--since 2026-03-02":             {"#.model", `["down","large"]`},
+		"--until 2026-03-01T23:00:01Z":   {"#.requests", "[1]"},
+		"--key team-b --key (none)":      {"#.input_tokens", "[50,2000]"},
+		"--model x')OR('1'='1":           {"@this", "[]"},
+	} {
+		t.Run(flags, func(t *testing.T) {
+			hasJSON(t, tokenmeter(t, append([]string{"usage", first, second, "--json"}, strings.Fields(flags)...)...).exits(0).stdout, want...)
+		})
+	}
+}
+
+func TestUsageTable(t *testing.T) {
+	first, second := replicaLedgers(t)
+	const want = `4 requests from 2026-03-01 23:00:00 UTC to 2026-03-02 02:00:00 UTC
+
+Model  Requests  Input  Cached  Output  Uncounted      Cost
+down          1      -       -       -          1         -
+large         1     50       -       5          0         -
+small         2  3,000     800    ~140          0   ~0.0062
+Total         4  3,050     800    ~145          1  ~0.0062+
+
+Model  Cut off  Failed  TTFT p50   p99  TPOT p50   p99  E2E p50  p99
+down         0       1         -     -         -     -        -    -
+large        0       0         -     -         -     -        -    -
+small        1       0      20.0  29.8      5.00  5.00      505  505
+Total        1       1      20.0  29.8      5.00  5.00      505  505
+`
+	contains(t, tokenmeter(t, "usage", first, second, "--prices", writeFile(t, ledgerPrices)).exits(0).stdout,
+		want, "+ marks a cost that lacks some requests", "Cost is missing for 1 of 4 requests", "reported for only 1 of 4")
+
+	t.Chdir(filepath.Dir(ledgerOf(t)))
+	contains(t, tokenmeter(t, "usage").exits(0).stdout, "No requests")
+}
+
+func TestUsageKeepsCallersTextAsText(t *testing.T) {
+	path := ledgerOf(t, meter.Entry{Time: time.Now(), Model: "=1+1,\"\n", Caller: "\x1b[2J\u009b\u202e", Outcome: meter.OK, Input: meter.Count{N: 1, Source: meter.Server}})
+	for _, format := range []string{"table", "json", "csv"} {
+		r := tokenmeter(t, "usage", path, "--by", "model,key", "--since", "1h", "--format", format, "--prices", writeFile(t, ledgerPrices)).exits(0)
+		contains(t, r.stdout, "[2J")
+		lacks(t, r.stdout+r.stderr, "\x1b", "\u009b", "\u202e")
+		if format != "csv" {
+			continue
+		}
+		rows, err := csv.NewReader(strings.NewReader(r.stdout)).ReadAll()
+		if err != nil || len(rows) != 2 {
+			t.Fatalf("%v in %s", err, r.stdout)
+		}
+		for column, want := range map[string]string{"model": `'=1+1,"`, "input_tokens": "1", "output_tokens": "", "cost": "", "ttft_ms_p99": ""} {
+			if got := rows[1][slices.Index(rows[0], column)]; got != want {
+				t.Errorf("%s is %q, want %q", column, got, want)
+			}
+		}
+	}
+}
+
+func TestUsageTrace(t *testing.T) {
+	first, second := replicaLedgers(t)
+	const want = `{"timestamp":0,"input_length":1000,"output_length":100,"hash_ids":[0,1]}
+{"timestamp":1000,"input_length":2000,"output_length":40}
+{"timestamp":7200000,"input_length":50,"output_length":5}
+`
+	r := tokenmeter(t, "usage", second, first, "--format", "trace").exits(0, "3 requests, 1 with hash_ids", "Left out 1 request: 1 failed", "2 models")
+	if r.stdout != want {
+		t.Errorf("got\n%swant\n%s", r.stdout, want)
+	}
+}
+
+func TestUsageRefusesWrongInput(t *testing.T) {
+	t.Chdir(filepath.Dir(ledgerOf(t)))
+	priced := func(price string) string { return "--prices " + writeFile(t, "models:\n  m:\n    price: "+price) }
+	for flags, want := range map[string]string{
+		"--db missing.db":                       "no such file",
+		writeFile(t, "notes"):                   "not a tokenmeter ledger",
+		writeFile(t, ""):                        "it is empty",
+		"--by team":                             "protocol or outcome",
+		"--since yesterday":                     "an age such as 7d",
+		"--since 2026-03-01 --until 2026-03-01": "not included",
+		"--timezone Mars":                       "Europe/Paris",
+		"--format xml":                          "table, json, csv",
+		"--format csv --json":                   "drop one",
+		"--format trace --by key":               "drop --by",
+		"--prices a --config b":                 "drop one",
+		priced(""):                              "holds no price",
+		priced("{input: 1}"):                    "both input and output",
+		priced("{input: $1, output: 2}"):        `line 3: "$1" is not a price`,
+		priced("{input: -1, output: 2}"):        "not a price",
+		priced("{input: NaN, output: 2}"):       "not a price",
+		priced("{input: 1,5, output: 2}"):       "unknown key",
+	} {
+		if r := tokenmeter(t, append([]string{"usage"}, strings.Fields(flags)...)...).exits(2, want); r.stdout != "" {
+			t.Errorf("%s printed %q", flags, r.stdout)
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package ledger
+
+import "tokenmeter/internal/meter"
+
+// Totals describe a set of requests.
+type Totals struct {
+	Requests, OK, CutOff, Failed int64
+	// Estimated requests have an input or an output that is an estimate. Uncounted ones lack either.
+	Estimated, Uncounted int64
+
+	Input, Cached, Output, Reasoning Sum
+
+	TTFT, TPOT, E2E *meter.Distribution
+	// TPOTEstimated says that some TPOT rests on an estimated output.
+	TPOTEstimated bool
+	// Sketched says that some quantiles are within 0.1%, and not exact.
+	Sketched bool
+
+	// Cost is nil if no request had both a count and a price.
+	Cost          *float64
+	CostEstimated bool
+	// Unpriced counts the requests that Cost leaves out, wholly or in part, for want of a
+	// price or a count. A failure with no count used nothing that we know of, and is not one.
+	Unpriced int64
+}
+
+// A Sum adds up the counts that are known.
+type Sum struct {
+	Tokens int64
+	// Requests is how many had a count. With none, Tokens is unknown, not zero.
+	Requests  int64
+	Estimated bool
+}
+
+func (s *Sum) add(tokens int64, estimated bool) {
+	if tokens != unknown {
+		s.Tokens += tokens
+		s.Requests++
+		s.Estimated = s.Estimated || estimated
+	}
+}
+
+// A tally gathers Totals.
+type tally struct {
+	totals          Totals
+	ttft, tpot, e2e series
+	bill            bill
+}
+
+// add takes a nil price for a model that has none.
+func (t *tally) add(r *request, price *Price) {
+	t.addOutcome(r)
+	t.addTokens(r)
+	t.addCost(r, price)
+}
+
+// addOutcome keeps to the rule of a benchmark: a failure gives no latency, and a request
+// that was cut off only its TTFT.
+func (t *tally) addOutcome(r *request) {
+	t.totals.Requests++
+	switch r.outcome {
+	case meter.OK:
+		t.totals.OK++
+		t.ttft.add(r.ttft)
+		t.tpot.add(r.tpot)
+		t.e2e.add(r.e2e)
+		t.totals.TPOTEstimated = t.totals.TPOTEstimated || (r.outputGuessed && isTime(r.tpot))
+	case meter.CutOff:
+		t.totals.CutOff++
+		t.ttft.add(r.ttft)
+	default:
+		t.totals.Failed++
+	}
+}
+
+func (t *tally) addTokens(r *request) {
+	t.totals.Input.add(r.input, r.inputGuessed)
+	t.totals.Cached.add(r.cached, false)
+	t.totals.Output.add(r.output, r.outputGuessed)
+	t.totals.Reasoning.add(r.reasoning, false)
+	if r.estimated() {
+		t.totals.Estimated++
+	}
+	if !r.counted() {
+		t.totals.Uncounted++
+	}
+}
+
+func (t *tally) addCost(r *request, price *Price) {
+	hasCount := r.input != unknown || r.output != unknown
+	if !hasCount && r.outcome.Failed() {
+		return
+	}
+	if price == nil || !r.counted() {
+		t.totals.Unpriced++
+	}
+	if price != nil && hasCount {
+		t.bill.add(*price, r)
+		t.totals.CostEstimated = t.totals.CostEstimated || r.estimated()
+	}
+}
+
+// counted reports whether a request has every count that it should.
+func (r *request) counted() bool {
+	const withoutOutput = "openai-embeddings"
+	return r.input != unknown && (r.output != unknown || r.protocol == withoutOutput)
+}
+
+func (t *tally) fold() {
+	t.ttft.fold()
+	t.tpot.fold()
+	t.e2e.fold()
+}
+
+func (t *tally) finish() Totals {
+	totals := t.totals
+	totals.TTFT, totals.TPOT, totals.E2E = t.ttft.distribution(), t.tpot.distribution(), t.e2e.distribution()
+	totals.Sketched = t.ttft.sketch != nil || t.tpot.sketch != nil || t.e2e.sketch != nil
+	totals.Cost = t.bill.cost()
+	return totals
+}

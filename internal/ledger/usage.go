@@ -1,0 +1,170 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+// A Dimension is something that requests can be grouped by.
+type Dimension string
+
+// The dimensions.
+const (
+	ByModel    Dimension = "model"
+	ByKey      Dimension = "key"
+	ByDay      Dimension = "day"
+	ByHour     Dimension = "hour"
+	ByProtocol Dimension = "protocol"
+	ByOutcome  Dimension = "outcome"
+)
+
+const dimensionCount = 6
+
+// Dimensions lists them all.
+func Dimensions() []Dimension {
+	return []Dimension{ByModel, ByKey, ByDay, ByHour, ByProtocol, ByOutcome}
+}
+
+// exactRequests is how many requests a report takes in before it starts to save memory.
+const exactRequests = 1_000_000
+
+// A Query asks for a report.
+type Query struct {
+	Filter
+	// By holds each Dimension at most once.
+	By []Dimension
+	// Zone is where days and hours begin. Nil is UTC.
+	Zone *time.Location
+	// Prices is keyed by model. With none, not even an empty map, cost was not asked for.
+	Prices map[string]Price
+}
+
+// Usage is the answer to a Query.
+type Usage struct {
+	Query Query
+	// Groups are sorted by their labels.
+	Groups []Group
+	Total  Totals
+	// First and Last are the arrivals of the oldest and the newest request.
+	First, Last time.Time
+	// UnpricedModels lists the models that have counts and no price.
+	UnpricedModels []string
+}
+
+// A Group is the requests that agree in every dimension of a Query.
+type Group struct {
+	// Labels follow the Query's By. One is empty where the requests had no model, or no key.
+	Labels []string
+	Totals
+}
+
+// Usage adds up the requests that q selects.
+func (r *Reader) Usage(ctx context.Context, q Query) (Usage, error) {
+	g := newGrouping(q, exactRequests)
+	err := r.each(ctx, selection{Filter: q.Filter}, func(r *request) error {
+		g.add(r)
+		return nil
+	})
+	if err != nil {
+		return Usage{}, err
+	}
+	return g.finish(), nil
+}
+
+type labels [dimensionCount]string
+
+type group struct {
+	labels labels
+	first  int64
+	tally
+}
+
+// A grouping takes requests in order of arrival.
+type grouping struct {
+	query      Query
+	exactLimit int64
+	groups     map[labels]*group
+	all        group
+	last       int64
+	unpriced   map[string]bool
+}
+
+func newGrouping(q Query, exactLimit int64) *grouping {
+	q.Zone = cmp.Or(q.Zone, time.UTC)
+	return &grouping{query: q, exactLimit: exactLimit, groups: map[labels]*group{}, unpriced: map[string]bool{}}
+}
+
+func (g *grouping) add(r *request) {
+	var key labels
+	for i, dimension := range g.query.By {
+		key[i] = g.label(r, dimension)
+	}
+	own := g.groups[key]
+	if own == nil {
+		own = &group{labels: key}
+		g.groups[key] = own
+	}
+	var price *Price
+	if p, ok := g.query.Prices[r.model]; ok {
+		price = &p
+	} else if g.query.Prices != nil && (r.input != unknown || r.output != unknown) {
+		g.unpriced[r.model] = true
+	}
+	for _, to := range [...]*group{own, &g.all} {
+		if to.totals.Requests == 0 {
+			to.first = r.time
+		}
+		to.add(r, price)
+	}
+	if g.last = r.time; g.all.totals.Requests > g.exactLimit {
+		own.fold()
+		g.all.fold()
+	}
+}
+
+func (g *grouping) label(r *request, dimension Dimension) string {
+	switch dimension {
+	case ByModel:
+		return r.model
+	case ByKey:
+		return r.caller
+	case ByProtocol:
+		return r.protocol
+	case ByOutcome:
+		return string(r.outcome)
+	case ByDay:
+		return g.local(r.time).Format(time.DateOnly)
+	default:
+		// The offset tells apart the two hours that share a name when the clocks go back.
+		return g.local(r.time).Format("2006-01-02T15:00:00Z07:00")
+	}
+}
+
+func (g *grouping) local(micros int64) time.Time { return time.UnixMicro(micros).In(g.query.Zone) }
+
+func (g *grouping) compare(a, b *group) int {
+	for i, dimension := range g.query.By {
+		switch {
+		case a.labels[i] == b.labels[i]:
+		case dimension == ByHour:
+			return cmp.Compare(a.first, b.first)
+		default:
+			return cmp.Compare(a.labels[i], b.labels[i])
+		}
+	}
+	return 0
+}
+
+func (g *grouping) finish() Usage {
+	usage := Usage{Query: g.query, Total: g.all.finish(), UnpricedModels: slices.Sorted(maps.Keys(g.unpriced))}
+	for _, group := range slices.SortedFunc(maps.Values(g.groups), g.compare) {
+		usage.Groups = append(usage.Groups, Group{slices.Clone(group.labels[:len(g.query.By)]), group.finish()})
+	}
+	if len(usage.Groups) > 0 {
+		usage.First, usage.Last = g.local(g.all.first), g.local(g.last)
+	}
+	return usage
+}
