@@ -3,7 +3,6 @@ package count
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +18,7 @@ const EngineStep = "the engine's tokenize route"
 // FromEngine returns the step that asks a server. It looks for the route when a
 // count is first needed.
 func FromEngine(server *client.Server, kind engine.Engine, model string) Step {
-	r := &remote{find: func(ctx context.Context) (*engine.Tokenizer, error) {
+	r := &remote{found: make(chan struct{}), find: func(ctx context.Context) (*engine.Tokenizer, error) {
 		return engine.FindTokenizer(ctx, server, kind, model)
 	}}
 	return Step{Name: EngineStep, count: r.count}
@@ -31,7 +30,8 @@ const slowFailure, failureMemory = 2 * time.Second, 30 * time.Second
 
 type remote struct {
 	find    func(context.Context) (*engine.Tokenizer, error)
-	finding sync.Once
+	finding atomic.Bool
+	found   chan struct{} // closed once route or noRoute is set
 	route   *engine.Tokenizer
 	noRoute error
 	failure atomic.Pointer[failure]
@@ -43,7 +43,15 @@ type failure struct {
 }
 
 func (r *remote) count(ctx context.Context, in Input) (Result, error) {
-	r.finding.Do(func() { r.route, r.noRoute = r.find(context.WithoutCancel(ctx)) })
+	if r.finding.CompareAndSwap(false, true) {
+		r.route, r.noRoute = r.find(context.WithoutCancel(ctx))
+		close(r.found)
+	}
+	select {
+	case <-r.found:
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	}
 	if r.noRoute != nil {
 		return Result{}, r.noRoute
 	}

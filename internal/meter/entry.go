@@ -8,10 +8,10 @@ import (
 // An Entry is what is kept of a request that passed through the proxy. It holds no text
 // of the prompt, the answer or an error, and its strings are short and printable.
 type Entry struct {
-	// Time is when the request arrived.
-	Time     time.Time
-	Protocol string
-	Model    string
+	// Time is when the request arrived, and Ended when it was over, however it went.
+	Time, Ended time.Time
+	Protocol    string
+	Model       string
 	// Caller is a hash of the key, or the value of a chosen header. It may be empty.
 	Caller string
 	Stream bool

@@ -21,6 +21,7 @@ func (x *exchange) record(callerLeft bool) {
 		defer x.body.release()
 		entry := meter.Entry{Outcome: meter.Malformed, Status: x.status}
 		x.guard(func() { entry = x.entry(callerLeft, ended) })
+		entry.Ended = ended
 		x.describe(&entry)
 		x.cfg.Sink.Record(&entry, x.listing.engine.Name, x.model.Label)
 		if x.cfg.Log.Enabled(context.Background(), slog.LevelDebug) {

@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"context"
-	"time"
 
 	"tokenmeter/internal/meter"
 )
@@ -62,7 +61,7 @@ func (m *Metrics) recordTimes(ctx context.Context, s *series, e *meter.Entry) {
 	}
 	if e.Outcome != meter.OK {
 		if !e.Time.IsZero() {
-			m.duration.Record(ctx, time.Since(e.Time).Seconds(), s.duration[e.Outcome].record...)
+			m.duration.Record(ctx, e.Ended.Sub(e.Time).Seconds(), s.duration[e.Outcome].record...)
 		}
 		return
 	}
