@@ -41,8 +41,7 @@ func measureGRPC(ctx context.Context, l *lab) error {
 
 	for _, c := range []*contender{grpc, http} {
 		slices.Sort(c.errs)
-		l.note("error of TTFT over %s at %d streams: p50 %.3f ms, p99 %.3f ms, max %.3f ms over %d requests",
-			c.scheme, s.streams, quantile(c.errs, 0.5), quantile(c.errs, 0.99), quantile(c.errs, 1), len(c.errs))
+		l.note("error of TTFT over %s at %d streams: %s", c.scheme, s.streams, describeErrors(c.errs))
 	}
 	l.note("CPU per event over grpc at %d streams: %.2f µs, %.2f times http's and %.2f times the bare loop's",
 		s.streams, grpc.best, grpc.best/http.best, grpc.best/bare)

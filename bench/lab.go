@@ -121,6 +121,7 @@ type benchRun struct {
 	dir      string
 	requests meter.Requests
 	verdict  meter.Verdict
+	engine   *meter.EngineView
 }
 
 func (l *lab) bench(ctx context.Context, url string, flags []string) (benchRun, error) {
@@ -133,7 +134,8 @@ func (l *lab) bench(ctx context.Context, url string, flags []string) (benchRun, 
 	}
 	var result struct{ Stages [1]meter.Summary }
 	err = json.Unmarshal(stdout.Bytes(), &result)
-	run.requests, run.verdict = result.Stages[0].Requests, result.Stages[0].Verdict
+	stage := &result.Stages[0]
+	run.requests, run.verdict, run.engine = stage.Requests, stage.Verdict, stage.Engine
 	for _, finding := range run.verdict.Findings {
 		if finding.Severity == meter.Invalid {
 			l.note("verdict %s: %s", finding.Code, finding.Message)

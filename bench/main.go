@@ -32,6 +32,7 @@ func benchmarks() []benchmark {
 		{"timing", measureTiming},
 		{"cpu", measureCPU},
 		{"grpc", measureGRPC},
+		{"scrape", measureScrape},
 		{"llama", measureLlama},
 		{"tokenizer", measureTokenizer},
 	}

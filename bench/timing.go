@@ -12,6 +12,9 @@ import (
 	"tokenmeter/internal/sim"
 )
 
+// timingTarget is the most that the p99 error of TTFT may be, in milliseconds.
+const timingTarget = 0.1
+
 // measureTiming compares each request's TTFT with the one that sim logged for it.
 func measureTiming(ctx context.Context, l *lab) error {
 	for _, s := range []scenario{fastStreams(), slowStreams()} {
@@ -24,11 +27,15 @@ func measureTiming(ctx context.Context, l *lab) error {
 			return err
 		}
 		slices.Sort(errs)
-		l.check(fmt.Sprintf("p99 error of TTFT at %d streams", s.streams), quantile(errs, 0.99), 0.1, " ms")
-		l.note("p50 %.3f ms, p99.9 %.3f ms, max %.3f ms over %d requests; %s between tokens; peak memory %.0f MB",
-			quantile(errs, 0.5), quantile(errs, 0.999), quantile(errs, 1), len(errs), s.itl, megabytes(result.peakBytes))
+		l.check(fmt.Sprintf("p99 error of TTFT at %d streams", s.streams), quantile(errs, 0.99), timingTarget, " ms")
+		l.note("%s; %s between tokens; peak memory %.0f MB", describeErrors(errs), s.itl, megabytes(result.peakBytes))
 	}
 	return nil
+}
+
+func describeErrors(sorted []float64) string {
+	return fmt.Sprintf("p50 %.3f ms, p99 %.3f ms, p99.9 %.3f ms, max %.3f ms over %d requests",
+		quantile(sorted, 0.5), quantile(sorted, 0.99), quantile(sorted, 0.999), quantile(sorted, 1), len(sorted))
 }
 
 func quantile(sorted []float64, q float64) float64 {

@@ -7,13 +7,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -77,6 +75,7 @@ func startSeaweed(ctx context.Context, program, dir string) (*Server, error) {
 	if err := os.WriteFile(identities, []byte(s3Identities), 0o600); err != nil {
 		return nil, err
 	}
+	// It cannot take port 0, because its parts find each other by number.
 	ports, err := freePortFlags("master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
 		"filer.port", "filer.port.grpc", "s3.port", "s3.port.grpc")
 	if err != nil {
@@ -92,21 +91,6 @@ func startSeaweed(ctx context.Context, program, dir string) (*Server, error) {
 	// It would take settings from the user's folders, and keys from the environment.
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}
 	return Start(ctx, cmd, s3Ready)
-}
-
-// freePortFlags gives each flag its own free port. SeaweedFS cannot take port
-// 0, because its parts find each other by number.
-func freePortFlags(names ...string) ([]string, error) {
-	var flags []string
-	for _, name := range names {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // held until all are chosen, so that they differ
-		flags = append(flags, "-"+name+"="+strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	}
-	return flags, nil
 }
 
 // Environ returns Env in the form of exec.Cmd.Env.

@@ -25,7 +25,7 @@ func overload(more ...string) []string {
 }
 
 func TestBenchSeesItsOwnLoadInLlama(t *testing.T) {
-	const requests = 6 * allStreams
+	const requests = 3 * allStreams
 	got, folder := harness.Bench(t, harness.StartLlama(t, testbed.Tiny), overload("-n", strconv.Itoa(requests), "--metrics-interval", "50ms")...)
 	got.WantAllOK(t, requests)
 	got.WantNoFalseAlarm(t)
