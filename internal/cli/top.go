@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/scrape"
 	"tokenmeter/internal/top"
+	"tokenmeter/internal/vitals"
 )
 
 // topFlags are all the flags of top.
@@ -80,7 +82,7 @@ func (f *topFlags) checkTimes(flags *pflag.FlagSet) error {
 }
 
 // resolve checks the flags and returns the targets, which have no connection yet.
-func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []*scrape.Target, err error) {
+func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []topTarget, err error) {
 	if err := f.checkTimes(flags); err != nil {
 		return nil, err
 	}
@@ -102,13 +104,34 @@ func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []*scra
 		if slices.Contains(urls[:i], urls[i]) {
 			continue
 		}
-		access, _, err := f.server.access(endpoint, nil)
+		access, key, err := f.server.access(endpoint, nil)
 		if err != nil {
 			return nil, err
 		}
-		targets = append(targets, scrape.New(endpoint, access, names))
+		_, query, _ := strings.Cut(urls[i], "?")
+		targets = append(targets, topTarget{scrape.New(endpoint, access, names), query, key})
 	}
 	return targets, nil
+}
+
+// A topTarget adds to a target what only the command line knows.
+type topTarget struct {
+	*scrape.Target
+	query string
+	key   keyOrigin
+}
+
+// Page includes the query's values, which a target masks, since they may pick a router's model.
+func (t topTarget) Page() string { return t.Target.Page() + "?" + t.query }
+
+// Scrape explains a refusal by the key that was sent.
+func (t topTarget) Scrape(ctx context.Context) vitals.Scrape {
+	s := t.Target.Scrape(ctx)
+	if s.State == vitals.Denied {
+		status, _, _ := strings.Cut(s.Problem, ": ")
+		s.Problem = status + ": " + t.key.advice()
+	}
+	return s
 }
 
 func (f *topFlags) run(cmd *cobra.Command, urls []string) error {

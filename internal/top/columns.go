@@ -61,7 +61,9 @@ func (c column) has(r *Row) bool {
 
 // wanted leaves out the columns that none of the rows has a use for.
 func wanted(columns []column, rows []*Row) []column {
-	return slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return c.ifAny && !slices.ContainsFunc(rows, c.has) })
+	return slices.DeleteFunc(slices.Clone(columns), func(c column) bool {
+		return c.ifAny && !slices.ContainsFunc(rows, func(r *Row) bool { return !r.onlyGPUs && c.has(r) })
+	})
 }
 
 // fit chooses the columns for a width, and sizes them. Each takes a space before it.
@@ -116,7 +118,7 @@ func (c column) cell(r *Row, step time.Duration) line {
 	case c.name != nil:
 		name := c.name(r)
 		if c.title == modelTitle && ansi.StringWidth(name) > c.width {
-			name = path.Base(name) // its owner, or its folder, says least
+			return plain.of(path.Base(name)).left(c.width) // its owner, or its folder, says least
 		}
 		return plain.of(shorten(name, c.width)).left(c.width)
 	case c.figure == nil:

@@ -47,9 +47,10 @@ func section(page []line, title, note string, body []line) []line {
 // load lists the figures down as many columns as fit.
 func load(r *Row, f figures, width int) []line {
 	const nameWidth, valueWidth, mostAcross = 20, 18, 4
-	inputTokens := figure{name: "Input tokens", format: count, of: func(r *Row) *float64 { return r.InputTokens }, from: []vitals.Quantity{vitals.InputTokens, vitals.UncachedTokens}}
-	outputTokens := figure{name: "Output tokens", format: count, of: func(r *Row) *float64 { return r.OutputTokens }, from: []vitals.Quantity{vitals.OutputTokens}}
-	all := []figure{f.running, f.waiting, f.kvCache, f.kvFullest, f.preemptions, f.cacheHits, f.draftAcceptance, f.requests, f.input, f.output, inputTokens, outputTokens}
+	all := []figure{
+		f.running, f.waiting, f.kvCache, f.kvFullest, f.preemptions, f.cacheHits,
+		f.input, f.output, f.requests, f.inputTokens, f.outputTokens, f.draftAcceptance,
+	}
 	for _, rare := range []figure{f.frontWaiting, f.prefill, f.decode} {
 		if r.exposes(rare.from...) {
 			all = append(all, rare)

@@ -73,7 +73,7 @@ func aboveZero(value float64) tone {
 
 func fullness(share float64) tone {
 	switch {
-	case share >= 0.95:
+	case share >= nearlyFull:
 		return bad
 	case share >= 0.8:
 		return caution
@@ -87,7 +87,7 @@ type figures struct {
 	input, output, requests, prefill, decode           figure
 	preemptions, cacheHits, draftAcceptance            figure
 	ttft, itl, queue, e2e                              figure
-	gpuUse, gpuPower, gpuMemory                        figure
+	inputTokens, outputTokens, gpuUse, gpuPower        figure
 }
 
 func newFigures() figures {
@@ -107,6 +107,8 @@ func newFigures() figures {
 		prefill:  define("Prefill tok/s each", rate, func(r *Row) *float64 { return r.PrefillSpeed }, vitals.PrefillSeconds),
 		decode:   define("Decode tok/s each", rate, func(r *Row) *float64 { return r.DecodeSpeed }, vitals.DecodeSeconds),
 
+		inputTokens:     define("Input tokens", count, func(r *Row) *float64 { return r.InputTokens }, vitals.InputTokens, vitals.UncachedTokens),
+		outputTokens:    define("Output tokens", count, func(r *Row) *float64 { return r.OutputTokens }, vitals.OutputTokens),
 		preemptions:     define("Preemptions", count, func(r *Row) *float64 { return r.Preemptions }, vitals.Preemptions),
 		cacheHits:       define("Prefix-cache hits", percent, func(r *Row) *float64 { return r.CacheHitRate }, vitals.CacheHits, vitals.CacheHitRate),
 		draftAcceptance: define("Drafts accepted", percent, func(r *Row) *float64 { return r.DraftAcceptance }, vitals.DraftAccepted, vitals.DraftAcceptance),
@@ -116,11 +118,11 @@ func newFigures() figures {
 		queue: define("Mean queue time", latency, func(r *Row) *float64 { return mean(r.Queue) }, vitals.QueueTime),
 		e2e:   define("Mean end to end", latency, func(r *Row) *float64 { return mean(r.E2E) }, vitals.E2E),
 
-		gpuUse:    define("GPU use", percent, func(r *Row) *float64 { return r.gpus().Utilization }),
-		gpuPower:  define("GPU power", watts, func(r *Row) *float64 { return r.gpus().Power }),
-		gpuMemory: define("GPU memory", gibibytes, func(r *Row) *float64 { return r.gpus().MemoryUsed }),
+		gpuUse:   define("GPU use", percent, func(r *Row) *float64 { return r.gpus().Utilization }),
+		gpuPower: define("GPU power", watts, func(r *Row) *float64 { return r.gpus().Power }),
 	}
 	f.input.basis = func(r *Row) vitals.Basis { return r.InputBasis }
+	f.inputTokens.basis = f.input.basis
 	f.output.basis = func(r *Row) vitals.Basis { return r.OutputBasis }
 	f.waiting.alarm, f.frontWaiting.alarm, f.preemptions.alarm = aboveZero, aboveZero, aboveZero
 	f.kvCache.alarm, f.kvFullest.alarm = fullness, fullness

@@ -119,7 +119,8 @@ func printable[T ~string](text T) string {
 	for rest := scrub.Line(string(text)); rest != ""; {
 		cluster, width := ansi.FirstGraphemeCluster(rest, ansi.GraphemeWidth)
 		rest = rest[len(cluster):]
-		if len(cluster) > 1 && (width == 0 || width != ansi.StringWidthWc(cluster)) {
+		// One that merges with a neighbour would take a column's padding with it.
+		if len(cluster) > 1 && (width == 0 || width+2 != ansi.StringWidth(" "+cluster+" ") || width != ansi.StringWidthWc(cluster)) {
 			cluster = string(utf8.RuneError)
 		}
 		safe.WriteString(cluster)
@@ -127,8 +128,8 @@ func printable[T ~string](text T) string {
 	return safe.String()
 }
 
-// shorten cuts the middle out of text, since names differ at their ends and a problem ends
-// with its remedy.
+// shorten cuts the middle out of text, for an address, which ends with its port, or a
+// remedy, which ends with its flag.
 func shorten(text string, width int) string {
 	full := ansi.StringWidth(text)
 	if full <= width {

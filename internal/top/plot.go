@@ -5,9 +5,15 @@ import (
 	"strings"
 )
 
+// nearlyFull is the share from which a bar may look full.
+const nearlyFull = 0.95
+
 // bar draws a share from 0 to 1. Its two parts differ in shape, for terminals with no colour.
 func bar(share float64, width int, t tone) line {
 	filled := level(share, 1, width)
+	if share < nearlyFull {
+		filled = min(filled, width-1)
+	}
 	return join(t.of(strings.Repeat("■", filled)), quiet.of(strings.Repeat("·", width-filled)))
 }
 

@@ -38,7 +38,7 @@ func (d *dashboard) screen() []line {
 	if d.page == tablePage {
 		lines, position = append(lines, d.tableAndGraphs()...), extent("rows", d.first, d.tableHeight(), len(d.rows))
 	} else {
-		title := strong.of(" Help")
+		title := quiet.of(" Rates, means and quantiles cover the last " + d.board.options.Window.String() + ", and every client of the server.")
 		if d.page == detailPage {
 			title = join(blank(1), heading(d.rows[d.cursor], d.now))
 		}

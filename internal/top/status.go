@@ -1,10 +1,11 @@
 package top
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/vitals"
@@ -64,6 +65,24 @@ func trouble(r *Row, now time.Time) (status, cause string) {
 	}
 }
 
+// gist fits a problem to a width. What matters most is the innermost cause of a server
+// that is down, the remedy for one whose metrics are off, and otherwise the start.
+func gist(state vitals.State, problem string, width int) string {
+	tooLong := func() bool { return ansi.StringWidth(problem) > width }
+	if state == vitals.Down && tooLong() {
+		problem, _, _ = strings.Cut(problem, "; ")
+	}
+	if state == vitals.Off && tooLong() {
+		if _, remedy, found := strings.Cut(problem, ": "); found {
+			return shorten(remedy, width)
+		}
+	}
+	for state == vitals.Down && tooLong() && strings.Contains(problem, ": ") {
+		_, problem, _ = strings.Cut(problem, ": ")
+	}
+	return ansi.Truncate(problem, width, ellipsis)
+}
+
 // heading names a row in full.
 func heading(r *Row, now time.Time) line {
 	text := join(badge(stateOf(r, now)), strong.of(" "+printable(r.URL)))
@@ -100,7 +119,7 @@ func caveats(r *Row, now time.Time) (notes []string) {
 	add(r.Restarted, restart+", so rates may read low.")
 	add(!r.Restarted && !r.restartedAt.IsZero(), restart+".")
 	add(r.OddLines > 0, "Skipped "+report.Plural(r.OddLines, "odd line")+" of the page.")
-	add(r.CountsAtEnd && cmp.Or(r.InputBasis, r.OutputBasis) != "", "Tokens are counted only when a request ends, so rates come in bursts.")
+	add(r.CountsAtEnd && r.exposes(vitals.InputTokens, vitals.OutputTokens), "Tokens are counted only when a request ends, so rates come in bursts.")
 	add(r.InputBasis == vitals.FromUncached, atLeast+" Input leaves out cached tokens.")
 	add(r.InputBasis == vitals.FromGauge || r.OutputBasis == vitals.FromGauge, roughly+" A rate is from the engine's own gauge, over a time of its choosing.")
 	return notes

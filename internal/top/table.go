@@ -22,16 +22,15 @@ type table struct {
 func (t table) head() line {
 	head := inverse.of(blank(gutter).String())
 	for _, c := range t.columns {
-		title := " " + c.align(plain.of(c.title)).String()
-		if c.title == t.order.title {
-			arrow := "▲"
-			if t.order.descends(c) {
-				arrow = "▼"
-			}
-			head = join(head, inverse.of(" "), c.align(strong.of(c.title+arrow)))
-			continue
+		c.width++ // the space before it takes the arrow
+		switch {
+		case c.title != t.order.title:
+			head = join(head, c.align(plain.of(" "+c.title)).in(inverse))
+		case t.order.descends(c):
+			head = join(head, c.align(strong.of("▼"+c.title)))
+		default:
+			head = join(head, c.align(strong.of("▲"+c.title)))
 		}
-		head = join(head, inverse.of(title))
 	}
 	return join(head, blank(t.width-head.width()).in(inverse))
 }
@@ -47,7 +46,7 @@ func (t table) row(r *Row, isSelected bool) line {
 		// A row with no figures gives their room to the cause, and that of a name it lacks too.
 		if status != "" && i > 0 && (c.title != modelTitle || !c.has(r)) {
 			room := t.width - text.width() - 1 - ansi.StringWidth(status)
-			return join(text, mark[0].tone.of(" "+status+shorten(cause, room)))
+			return join(text, mark[0].tone.of(" "+status+gist(r.State, cause, room)))
 		}
 		if r.onlyGPUs && c.name == nil {
 			return join(text, blank(1), gpuSummary(r))

@@ -16,11 +16,11 @@ const ensembleEngine = "Triton"
 // A total is a figure over all servers. Where it cannot be exact, it is a lower bound.
 type total struct {
 	value *float64
-	// isExposed tells a total with no observation from one that no engine has.
-	isExposed bool
+	// mayExist is false only if every engine is known not to expose it.
+	mayExist bool
 	// missing counts the servers that add nothing to it, or only a part.
-	missing                     int
-	overlaps, rough, noneCached bool
+	missing                   int
+	overlaps, rough, uncached bool
 }
 
 // servers splits rows, in the Board's order, by their target.
@@ -36,15 +36,15 @@ func servers(rows []*Row) (groups [][]*Row) {
 
 // sum adds a figure up. Rows that may see the same request count as the largest of them:
 // the models of an ensemble, and all prefill servers against all decode servers.
-func sum(f figure, groups [][]*Row) (t total) {
+func sum(f figure, groups [][]*Row, now time.Time) (t total) {
 	byRole := map[Text]float64{}
 	for _, rows := range groups {
 		var values []float64
 		for _, r := range rows {
-			t.isExposed = t.isExposed || r.exposes(f.from...)
-			if value := f.of(r); value != nil {
+			t.mayExist = t.mayExist || r.exposes(f.from...) || r.State != vitals.Up
+			if value := f.of(r); value != nil && stateOf(r, now) == vitals.Up {
 				values = append(values, *value)
-				t.rough, t.noneCached = t.rough || f.mark(r) == roughly, t.noneCached || f.mark(r) == atLeast
+				t.rough, t.uncached = t.rough || f.mark(r) == roughly, t.uncached || f.mark(r) == atLeast
 				if r.Engine != ensembleEngine {
 					byRole[r.Role] += *value
 				}
@@ -67,13 +67,13 @@ func sum(f figure, groups [][]*Row) (t total) {
 
 func (t total) text(write format) line {
 	switch {
-	case t.value == nil && (t.isExposed || t.missing > 0):
+	case t.value == nil && t.mayExist:
 		return quiet.of(noObservation)
 	case t.value == nil:
 		return quiet.of(notExposed)
 	}
 	var mark string
-	if t.missing > 0 || t.overlaps || t.noneCached {
+	if t.missing > 0 || t.overlaps || t.uncached {
 		mark = atLeast
 	}
 	if t.rough {
@@ -96,15 +96,16 @@ func summarise(rows []*Row, f figures, now time.Time) summary {
 	groups := servers(rows)
 	s := summary{states: countStates(groups, now)}
 	var all total
+	f.input.name, f.output.name = "In/s", "Out/s"
 	for _, each := range []figure{f.running, f.waiting, f.input, f.output} {
-		t := sum(each, groups)
+		t := sum(each, groups, now)
 		s.totals = append(s.totals, join(plain.of(each.name+" "), t.text(each.format)))
 		if t.value != nil {
 			all.missing = max(all.missing, t.missing)
-			all.overlaps, all.rough, all.noneCached = all.overlaps || t.overlaps, all.rough || t.rough, all.noneCached || t.noneCached
+			all.overlaps, all.rough, all.uncached = all.overlaps || t.overlaps, all.rough || t.rough, all.uncached || t.uncached
 		}
 	}
-	if gpus := gpuTotals(groups); gpus != nil {
+	if gpus := gpuTotals(groups, now); gpus != nil {
 		s.totals = append(s.totals, gpus)
 	}
 	s.notes = all.explain()
@@ -114,32 +115,32 @@ func summarise(rows []*Row, f figures, now time.Time) summary {
 func (t total) explain() string {
 	var reasons, notes []string
 	if t.missing > 0 {
-		reasons = append(reasons, "figures missing from "+report.Plural(t.missing, "server"))
+		reasons = append(reasons, report.Plural(t.missing, "server"))
 	}
 	if t.overlaps {
-		reasons = append(reasons, "rows that share requests not added")
+		reasons = append(reasons, "overlapping rows")
 	}
-	if t.noneCached {
-		reasons = append(reasons, "cached input not counted")
+	if t.uncached {
+		reasons = append(reasons, "cached input")
 	}
 	if reasons != nil {
-		notes = append(notes, atLeast+" "+strings.Join(reasons, "; "))
+		notes = append(notes, atLeast+" leaves out "+strings.Join(reasons, ", "))
 	}
 	if t.rough {
-		notes = append(notes, roughly+" from an engine's own gauge")
+		notes = append(notes, roughly+" from a gauge")
 	}
 	return strings.Join(notes, "   ")
 }
 
 // gpuTotals counts a GPU once, though an engine and an exporter may both show it.
-func gpuTotals(groups [][]*Row) line {
+func gpuTotals(groups [][]*Row, now time.Time) line {
 	var devices []GPU
 	var mark string
 	seen := map[Text]bool{}
 	for _, rows := range groups {
 		r := rows[0]
-		if r.GPUs == nil {
-			if r.State != vitals.Up && r.hadGPUs {
+		if r.GPUs == nil || stateOf(r, now) != vitals.Up {
+			if r.hadGPUs {
 				mark = atLeast
 			}
 			continue
