@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -261,3 +262,14 @@ func (p *process) wait() result {
 	}
 	return result{p.t, p.ProcessState.ExitCode(), p.stdout.String(), p.stderr.String(), p.dir}
 }
+
+func (r result) manifest(path string) gjson.Result {
+	r.t.Helper()
+	data, err := os.ReadFile(filepath.Join(r.dir, "run.json"))
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return gjson.GetBytes(data, path)
+}
+
+func itoa(n int64) string { return strconv.FormatInt(n, 10) }

@@ -22,6 +22,13 @@ func (t *timeline) complete(r *meter.Record, reply *wire.Reply, expected expecta
 	r.Server = meter.ServerTimes{Load: micros(times.Load), Queue: micros(times.Queue), Prefill: micros(times.Prefill), Decode: micros(times.Decode)}
 	r.Input, r.Cached = serverCount(usage.Input), serverCount(usage.Cached)
 	r.Output, r.Reasoning = serverCount(usage.Output), serverCount(usage.Reasoning)
+	if source := meter.Source(usage.Source); source == meter.Tokenizer || source == meter.Estimate {
+		for _, count := range []*meter.Count{&r.Input, &r.Output} {
+			if count.Known() {
+				count.Source = source
+			}
+		}
+	}
 	if expected.hidesCache && r.Cached.N == 0 {
 		r.Cached = meter.Count{}
 	}

@@ -147,7 +147,7 @@ func (x *exchange) settle(r *meter.Record, patience time.Duration) {
 		t.settled, t.input, t.output = true, r.Input, r.Output
 		x.fill(r, patience)
 	}
-	if r.Input.Source != meter.Server {
+	if r.Input.Source != meter.Server && t.input.Known() {
 		r.Input = t.input
 	}
 	if r.Output.Source != meter.Server {
@@ -183,8 +183,9 @@ func (x *exchange) fill(r *meter.Record, patience time.Duration) {
 	}
 	if counted, ok := x.await(ctx, output); ok {
 		t.output = counted
-		// The engine took off a wrapping that the model wrote, or the answers ran together.
-		if r.CalledTool || x.ask.Several {
+		// The engine took off a wrapping that the model wrote, or the answers ran together, or
+		// this was only the receipt for one that is made in the background.
+		if r.CalledTool || x.ask.Several || x.ask.Partial && counted.N == 0 {
 			t.output.Source = meter.Estimate
 		}
 	}

@@ -172,7 +172,10 @@ func TestCallersThatStallAreDropped(t *testing.T) {
 		})
 	}
 	t.Run("in the answer", func(t *testing.T) {
-		test(t, streaming(textEvent("a"), textEvent("b")), func(r *rig) {
+		test(t, func(w http.ResponseWriter, req *http.Request) {
+			streaming(textEvent("a"), textEvent("b"))(w, req)
+			<-req.Context().Done()
+		}, func(r *rig) {
 			resp := r.open(textPath, streamRequest)
 			defer resp.Body.Close()
 			time.Sleep(2 * writeTimeout)

@@ -44,7 +44,7 @@ func withGauges() Options {
 
 func success() *meter.Entry {
 	return &meter.Entry{
-		Time: time.Now(), Ended: time.Now().Add(time.Second), Protocol: "openai-chat", Model: "as-sent", Caller: "a-caller", Stream: true, Outcome: meter.OK,
+		Time: time.Now(), Ended: time.Now().Add(4 * time.Second), Protocol: "openai-chat", Model: "as-sent", Caller: "a-caller", Stream: true, Outcome: meter.OK,
 		Input: meter.Count{N: 100, Source: meter.Server}, Cached: meter.Count{N: 64, Source: meter.Server},
 		Output: meter.Count{N: 20, Source: meter.Tokenizer}, Reasoning: meter.Count{N: 5, Source: meter.Server},
 		Times: map[meter.Key]float64{meter.TTFT: 250, meter.TPOT: 125, meter.E2E: 2625},

@@ -150,6 +150,7 @@ func (d *Decoder) flush() error {
 	case d.scanner == nil && !d.isJSON:
 		return nil
 	case d.scanner == nil:
+		d.noteSource(d.body)
 		delta, err := d.parser.Whole(string(d.body))
 		if err == nil {
 			d.emit(delta)
@@ -189,6 +190,7 @@ func (d *Decoder) readEvent(event sse.Event) error {
 	case d.skipped:
 		return nil
 	}
+	d.noteSource(event.Data)
 	delta, err := d.parser.Event(event.Name, event.Data)
 	if err != nil {
 		return err
@@ -198,4 +200,13 @@ func (d *Decoder) readEvent(event sse.Event) error {
 		return errEnded
 	}
 	return nil
+}
+
+// noteSource keeps a proxy's estimate from passing for the engine's count. An answer's text
+// cannot hold the key, since its quotes would be escaped.
+func (d *Decoder) noteSource(data []byte) {
+	if _, after, found := bytes.Cut(data, []byte(`"`+SourceKey+`":"`)); found {
+		source, _, _ := bytes.Cut(after, []byte(`"`))
+		d.reply.Usage.Source = string(source)
+	}
 }

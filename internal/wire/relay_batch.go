@@ -104,7 +104,10 @@ func (p *batchParser) read(index int, parse func(Parser) (Delta, error)) (Delta,
 
 	r, begun := p.reply, len(p.answers)
 	r.ID, r.FinishReason = cmp.Or(r.ID, answer.reply.ID), cmp.Or(answer.reply.FinishReason, r.FinishReason)
-	r.Usage = Usage{p.input.total(p.prompts), p.cached.total(p.prompts), p.output.total(begun), p.reasoning.total(begun)}
+	r.Usage = Usage{
+		Input: p.input.total(p.prompts), Cached: p.cached.total(p.prompts),
+		Output: p.output.total(begun), Reasoning: p.reasoning.total(begun),
+	}
 	r.Complete, r.Ended = p.complete == size, p.ended == size
 	return delta, err
 }

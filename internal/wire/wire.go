@@ -169,6 +169,8 @@ type Usage struct {
 	Cached    *int
 	Output    *int // includes Reasoning
 	Reasoning *int
+	// Source is what a proxy on the way said of counts that it put in, if one did.
+	Source string
 }
 
 // Timings holds the server's own times. Nil is a time it did not give.
