@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// refresh bounds the cost of the screen, however many targets there are and however often
-	// they are scraped. A key redraws it at once.
-	refresh         = 500 * time.Millisecond
-	framesPerSecond = 30
+	// The screen follows the interval within these bounds, which bound its cost however many
+	// targets there are. A key redraws it at once.
+	fastestRefresh, slowestRefresh = 250 * time.Millisecond, time.Second
+	framesPerSecond                = 20
 )
 
 // A Terminal is where the dashboard is shown.
@@ -76,7 +76,11 @@ func newDashboard(board *Board, color bool, now time.Time) *dashboard {
 
 // Init implements tea.Model.
 func (d *dashboard) Init() tea.Cmd {
-	return tea.Tick(refresh, func(now time.Time) tea.Msg { return tick(now) })
+	refresh := min(max(d.board.options.Interval, fastestRefresh), slowestRefresh)
+	if slices.ContainsFunc(d.given, func(r *Row) bool { return r.State == Connecting }) {
+		refresh = fastestRefresh
+	}
+	return tea.Every(refresh, func(now time.Time) tea.Msg { return tick(now) })
 }
 
 // Update implements tea.Model.
@@ -84,10 +88,11 @@ func (d *dashboard) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	var next tea.Cmd
 	switch message := message.(type) {
 	case tick:
-		if next = d.Init(); !d.paused {
+		if !d.paused {
 			d.given, d.now = d.board.Rows(), time.Time(message)
 			d.sort()
 		}
+		next = d.Init()
 	case tea.WindowSizeMsg:
 		d.width, d.height = message.Width, message.Height
 	case tea.KeyPressMsg:

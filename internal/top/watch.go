@@ -12,6 +12,8 @@ import (
 const (
 	// longestStagger keeps a long interval from leaving targets unread at the start.
 	longestStagger = time.Second
+	// mostPhases has many targets share their turns, since waking the process costs much of a scrape.
+	mostPhases = 10
 	// grace is how long a scrape may take before its target is shown as late.
 	grace = 1500 * time.Millisecond
 )
@@ -24,8 +26,8 @@ type Target interface {
 	Scrape(context.Context) vitals.Scrape
 }
 
-// Watch scrapes every target at each interval until ctx ends. Each has a goroutine and a
-// phase of its own, so that a slow one delays no other and the work is spread out.
+// Watch scrapes every target at each interval until ctx ends. Each has a goroutine of its
+// own, so that a slow one delays no other, and their turns are spread over the interval.
 func (b *Board) Watch(ctx context.Context) {
 	b.eachTarget(func(t *tracker) {
 		due := time.Now().Add(b.phase(t.target))
@@ -56,7 +58,8 @@ func (b *Board) Rounds(ctx context.Context) iter.Seq[[]*Row] {
 }
 
 func (b *Board) phase(target int) time.Duration {
-	return min(b.options.Interval, longestStagger) * time.Duration(target) / time.Duration(len(b.targets))
+	phases := min(len(b.targets), mostPhases)
+	return min(b.options.Interval, longestStagger) * time.Duration(target*phases/len(b.targets)) / time.Duration(phases)
 }
 
 // nextTurn skips the turns before a given time, and so keeps the phase.
