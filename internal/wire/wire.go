@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"time"
@@ -11,9 +12,16 @@ import (
 
 // A Request asks a model for one answer.
 type Request struct {
-	Model       string
-	Prompt      string
-	More        []string // the texts after Prompt in a batch to embed
+	Model  string
+	Prompt string
+	More   []string // the texts after Prompt in a batch to embed
+	// Conversation, if set, is what a chat protocol sends in place of Prompt, which then
+	// holds its text. Its messages and Tools are in OpenAI's shape.
+	Conversation []json.RawMessage
+	Tools        json.RawMessage
+	// Fields is an object of further settings in OpenAI's shape, or nil. Only OpenAI's protocols send them.
+	Fields json.RawMessage
+
 	MaxTokens   int
 	Stream      bool
 	ForceLength bool // generate MaxTokens even past the model's own end

@@ -1,0 +1,58 @@
+// Package dataset reads people's own prompts, conversations and traces, in the files that
+// they already have. Open checks the whole file and keeps only an outline of each row in
+// memory, so that a row can be read again quickly when it is due.
+package dataset
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// An Outline is what is known of a row without reading it.
+type Outline struct {
+	// At is when its first request is due, in a timed set: from the start of the chosen
+	// window, with the speed applied. Rows are in that order.
+	At    time.Duration
+	Turns int
+	// InputTokens and OutputTokens are those of its first Turn.
+	InputTokens, OutputTokens int
+}
+
+// A Row is one request, or one conversation.
+type Row struct {
+	Turns []Turn
+	// Tools is an array in OpenAI's shape, or nil.
+	Tools json.RawMessage
+	// Fields is an object of the other settings that the row gives, as in a batch file's
+	// body, or nil. It has no model, prompt, limit or choice of streaming.
+	Fields json.RawMessage
+}
+
+// A Turn is one request. Those of a conversation each add to the ones before, and to the
+// answers that the model gave them.
+type Turn struct {
+	// Text is all the text that the turn adds. It is empty in a trace of lengths.
+	Text string
+	// Messages are what the turn adds, each in OpenAI's shape with its images as URLs. They
+	// are nil if that is only Text, from the user.
+	Messages []json.RawMessage
+
+	// InputTokens is the length that a trace asks for, or else a measure of Text.
+	InputTokens int
+	// Segments say how a trace's prompt opens. Equal ids at equal places are equal text, of
+	// which a shorter segment has the first part.
+	Segments []Segment
+	// OutputTokens is the row's length or limit, or a measure of its reference answer. It is
+	// zero if the row says nothing.
+	OutputTokens int
+
+	// A later turn is due Delay after the answer before it, and in a timed set no sooner
+	// than At.
+	Delay, At time.Duration
+}
+
+// A Segment is a run of tokens that prompts may share.
+type Segment struct {
+	ID     uint64
+	Tokens int
+}
