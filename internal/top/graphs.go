@@ -83,8 +83,7 @@ func (p panel) frame(g graph, width, height int) []line {
 	// A plot too wide for the history gives each point more dots.
 	step := p.step / time.Duration(ceilDiv(2*plotWidth, historyLength))
 	values := p.row.history.values(g.trace, end, step, 2*plotWidth)
-	top, _ := highest(values)
-	top = max(g.top, roundUp(top))
+	top := max(g.top, roundUp(highest(values)))
 
 	title := plain.of(" " + g.name + " ")
 	if stateOf(p.row, p.now) == vitals.Up {

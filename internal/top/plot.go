@@ -28,7 +28,7 @@ func level(value, top float64, steps int) int {
 // sparkline draws values from zero to their highest. A gap is blank.
 func sparkline(values []float64) string {
 	blocks := []rune("▁▂▃▄▅▆▇") // a full block would touch the row above
-	top, _ := highest(values)
+	top := highest(values)
 	drawn := make([]rune, len(values))
 	for i, value := range values {
 		if drawn[i] = ' '; !math.IsNaN(value) {
@@ -38,13 +38,13 @@ func sparkline(values []float64) string {
 	return string(drawn)
 }
 
-func highest(values []float64) (top float64, found bool) {
+func highest(values []float64) (top float64) {
 	for _, value := range values {
 		if !math.IsNaN(value) {
-			top, found = max(top, value), true
+			top = max(top, value)
 		}
 	}
-	return top, found
+	return top
 }
 
 // roundUp returns a round number for the top of a scale.
