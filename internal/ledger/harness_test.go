@@ -144,7 +144,9 @@ func writeAsChild(path string) {
 	for tick := time.Tick(10 * time.Millisecond); ; {
 		select {
 		case <-tick:
-			add(w, 30)
+			if w.Stats().Queued < 200 { // a slow machine must not build a backlog
+				add(w, 20)
+			}
 			fmt.Println(w.Stats().Written)
 		case <-ended:
 			if err := w.Close(); err != nil {

@@ -49,12 +49,12 @@ func wantIntact(t *testing.T, path string) {
 func TestAKilledWriterLosesNothingThatItCommitted(t *testing.T) {
 	path := newPath(t)
 	c := startChild(t, path)
-	written := c.await(1000)
+	written := c.await(500)
 	check(t, c.Process.Kill())
 	wantError(t, c.Wait(), "killed")
 
 	rows := usageOf(t, Query{}, path).Total.Requests
-	if written < 1000 || rows < written {
+	if written < 500 || rows < written {
 		t.Fatalf("%d rows of the %d that were written", rows, written)
 	}
 	// A backup may hold the log without its index, in a folder where none can be made.
@@ -77,9 +77,9 @@ func TestProcessesShareAFile(t *testing.T) {
 	path := newPath(t)
 	children := []child{startChild(t, path), startChild(t, path), startChild(t, path)}
 	for _, c := range children {
-		c.await(1000)
+		c.await(500)
 	}
-	if rows := usageOf(t, Query{}, path).Total.Requests; rows < 3000 {
+	if rows := usageOf(t, Query{}, path).Total.Requests; rows < 1500 {
 		t.Errorf("a reader beside them saw %d rows", rows)
 	}
 	var written int64

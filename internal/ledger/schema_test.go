@@ -26,7 +26,7 @@ func TestVersion1AlwaysOpens(t *testing.T) {
 func TestMigrationsApplyOnceAndWhole(t *testing.T) {
 	path := copyFile(t, firstVersion, newPath(t))
 	db := outsider(t, path)
-	steps := append(migrations()[:1], "ALTER TABLE requests ADD COLUMN n INTEGER DEFAULT 1", "UPDATE requests SET n = n + 1")
+	steps := []string{migrations()[0], "ALTER TABLE requests ADD COLUMN n INTEGER DEFAULT 1", "UPDATE requests SET n = n + 1"}
 
 	wantError(t, migrate(db, append(steps[:3:3], "nonsense")), "migrating to schema version 4")
 	if got := ask(t, path, "PRAGMA user_version"); got != "1" {

@@ -3,6 +3,7 @@ package ledger
 import (
 	"database/sql"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -64,6 +65,8 @@ func beginSnapshot(path, parameters string, unlocked fs.FileInfo) (*snapshot, er
 		s.close()
 		if isNotDatabase(err) {
 			err = errNotLedger
+		} else if isReadOnly(err) {
+			err = fmt.Errorf("%w: a ledger is private, so run as its owner, or allow reading it and its -wal and -shm files", err)
 		}
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -41,7 +40,6 @@ func TestTotalsAreTheSumsOfTheEntries(t *testing.T) {
 		}
 		return 0
 	}
-	dir := t.TempDir()
 	rapid.Check(t, func(r *rapid.T) {
 		entries := rapid.SliceOfN(rapid.Custom(anyEntry), 0, 40).Draw(r, "entries")
 		split := rapid.IntRange(0, len(entries)).Draw(r, "split")
@@ -67,7 +65,7 @@ func TestTotalsAreTheSumsOfTheEntries(t *testing.T) {
 		}
 
 		// The second file begins as a copy of the first, and so holds its rows too.
-		own := must(os.MkdirTemp(dir, ""))
+		own := t.TempDir()
 		first := write(t, filepath.Join(own, "1"), entries[:split]...)
 		second := write(t, copyFile(t, first, filepath.Join(own, "2")), entries[split:]...)
 		got := map[string]sums{}

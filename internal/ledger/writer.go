@@ -15,7 +15,9 @@ const (
 	batchRows   = 1000
 	batchPeriod = 200 * time.Millisecond
 	retryPeriod = 500 * time.Millisecond
-	// closePatience is how long Close retries a write that fails.
+	// backlogPause lets another process have the lock between full batches. SQLite keeps no queue for it.
+	backlogPause = 5 * time.Millisecond
+	// closePatience is how long Close retries a batch that fails.
 	closePatience = 5 * time.Second
 
 	// A step of retention outruns a batch, and holds the lock about as briefly.
@@ -93,7 +95,7 @@ func (w *Writer) run() {
 		if err != nil {
 			pause = retryPeriod
 		} else if full {
-			pause = 0
+			pause = backlogPause
 		}
 		select {
 		case <-w.stop:
@@ -151,14 +153,8 @@ func (w *Writer) drain() (err error) {
 	close(w.stop)
 	w.stopped.Wait()
 
-	for deadline := time.Now().Add(closePatience); w.Stats().Queued > 0; {
-		if _, err = w.writeBatch(); err != nil {
-			if time.Now().After(deadline) {
-				err = fmt.Errorf("%d rows were not written: %w", w.queue.abandon(), err)
-				break
-			}
-			time.Sleep(retryPeriod)
-		}
+	if err = w.flush(); err != nil {
+		err = fmt.Errorf("%d rows were not written: %w", w.queue.abandon(), err)
 	}
 	w.alarm.finish(w.Stats())
 	if w.store != nil {
@@ -166,6 +162,22 @@ func (w *Writer) drain() (err error) {
 	}
 	if err != nil {
 		return fileError(w.path, err)
+	}
+	return nil
+}
+
+// flush empties the queue, unless it makes no progress for closePatience.
+func (w *Writer) flush() error {
+	for progress := time.Now(); w.Stats().Queued > 0; {
+		switch _, err := w.writeBatch(); {
+		case err == nil:
+			progress = time.Now()
+			time.Sleep(backlogPause)
+		case time.Since(progress) > closePatience:
+			return err
+		default:
+			time.Sleep(retryPeriod)
+		}
 	}
 	return nil
 }

@@ -51,13 +51,13 @@ func TestEveryFieldHasItsColumn(t *testing.T) {
 	}
 }
 
-func TestRowsAreReadableWithinABatchPeriod(t *testing.T) {
+func TestRowsAreReadableInAQuarterOfASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := newPath(t)
 		w, log := logged(t, path)
 		synctest.Wait()
 		add(w, 2*batchRows+1) // all alike, down to the time
-		pass(200 * time.Millisecond)
+		pass(250 * time.Millisecond)
 		wantRows(t, 2*batchRows+1, path)
 		check(t, w.Close())
 		check(t, w.Close())
@@ -72,7 +72,7 @@ func TestRowsAreReadableWithinABatchPeriod(t *testing.T) {
 func TestARetryOfACommittedBatchAddsNothing(t *testing.T) {
 	path := newPath(t)
 	s := must(openStore(path))
-	defer s.close()
+	defer func() { check(t, s.close()) }()
 	rows := []*row{newRow(entry(epoch())), newRow(entry(epoch()))}
 	check(t, s.write(rows[:1]))
 	check(t, s.write(rows))
@@ -81,7 +81,7 @@ func TestARetryOfACommittedBatchAddsNothing(t *testing.T) {
 
 func TestTheQueueHoldsABurstAndNoMore(t *testing.T) {
 	w := must(newWriter(newPath(t), Options{})) // nothing takes from its queue
-	defer w.store.close()
+	defer func() { check(t, w.store.close()) }()
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() { add(w, 25_000) })
