@@ -59,10 +59,12 @@ func (e entry) fresh() bool {
 	return age >= 0 && age < freshFor
 }
 
-// path hashes the key, which may hold anything, a password included.
-func (c diskCache) path(key string) string {
+func (c diskCache) path(key string) string { return filepath.Join(c.dir, hashName(key)+".zip") }
+
+// hashName makes a file name of a key, which may hold anything, a password included.
+func hashName(key string) string {
 	sum := sha256.Sum256([]byte(key))
-	return filepath.Join(c.dir, hex.EncodeToString(sum[:16])+".zip")
+	return hex.EncodeToString(sum[:16])
 }
 
 // load returns the entry for key and its model, which is nil if there is no

@@ -14,12 +14,13 @@ import (
 // It is only ever read. The zero value holds nothing.
 type hubCache struct{ dir string }
 
-func newHubCache(source Source, getenv func(string) string) hubCache {
+// newHubCache takes a repository with its kind, as in models/OWNER/NAME.
+func newHubCache(repository string, getenv func(string) string) hubCache {
 	root := hubPath(getenv, cmp.Or(getenv("HF_HUB_CACHE"), getenv("HUGGINGFACE_HUB_CACHE")), "hub")
 	if root == "" {
 		return hubCache{}
 	}
-	return hubCache{filepath.Join(root, "models--"+strings.ReplaceAll(source.name, "/", "--"))}
+	return hubCache{filepath.Join(root, strings.ReplaceAll(repository, "/", "--"))}
 }
 
 // hubPath returns setting if it is set, else name within HF_HOME, with "~"
@@ -80,6 +81,18 @@ func (c hubCache) read(commit, name string) ([]byte, error) {
 		return nil, fs.ErrNotExist
 	}
 	return readFile(filepath.Join(c.dir, "snapshots", commit, name), name)
+}
+
+// locate returns the path of a file, or nothing if the cache lacks it.
+func (c hubCache) locate(commit, name string) string {
+	if !c.canHold(commit) {
+		return ""
+	}
+	path := filepath.Join(c.dir, "snapshots", commit, name)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return path
 }
 
 // knownAbsent reports whether huggingface_hub has noted that the commit has no such file.

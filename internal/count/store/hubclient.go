@@ -120,11 +120,16 @@ func (c *hubClient) safeForToken() bool {
 }
 
 func fileURL(endpoint *url.URL, repository, revision, name string) string {
-	return endpoint.JoinPath(repository, "resolve", url.PathEscape(revision), name).String()
+	escaped := (&url.URL{Path: name}).EscapedPath()
+	return endpoint.JoinPath(repository, "resolve", url.PathEscape(revision), escaped).String()
 }
 
 func (c *hubClient) send(t *transfer, method, revision, name string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(t.ctx, method, fileURL(c.endpoint, c.source.name, revision, name), nil)
+	return c.ask(t, method, fileURL(c.endpoint, c.source.name, revision, name))
+}
+
+func (c *hubClient) ask(t *transfer, method, address string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(t.ctx, method, address, nil)
 	if err != nil {
 		return nil, t.failed(err)
 	}
@@ -145,20 +150,26 @@ func (c *hubClient) resolve(ctx context.Context) (commit string, err error) {
 	if !c.source.moves() {
 		return c.source.revision, nil
 	}
+	header, err := c.lookUp(ctx, tokenizerFile)
+	return commitPattern.FindString(header.Get(commitHeader)), err
+}
+
+// lookUp returns the headers that describe a file, or none if a mirror cannot say.
+func (c *hubClient) lookUp(ctx context.Context, name string) (http.Header, error) {
 	t := startTransfer(ctx, c.resolveWait, c.secrets)
 	defer t.stop()
-	response, err := c.send(t, http.MethodHead, c.source.revision, tokenizerFile)
+	response, err := c.send(t, http.MethodHead, c.source.revision, name)
 	if err != nil {
-		return "", fmt.Errorf("look up %s at %s: %w", tokenizerFile, c.endpoint.Host, err)
+		return nil, fmt.Errorf("look up %s at %s: %w", name, c.endpoint.Host, err)
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
 	case status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented:
-		return "", nil
+		return http.Header{}, nil
 	case status >= http.StatusBadRequest:
-		return "", c.explain(response, tokenizerFile)
+		return nil, c.explain(response, name)
 	}
-	return commitPattern.FindString(response.Header.Get(commitHeader)), nil
+	return response.Header, nil
 }
 
 // download is a readFunc for one revision.

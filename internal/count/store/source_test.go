@@ -79,7 +79,7 @@ func FuzzSource(f *testing.F) {
 				address.Host != endpoint.Host || address.Path != want || path.Clean(want) != want {
 				t.Fatalf("%q gave the URL %v (%v)", text, address, err)
 			}
-			dir := newHubCache(source, func(string) string { return "root" }).dir
+			dir := newHubCache("models/"+source.name, func(string) string { return "root" }).dir
 			if filepath.Dir(dir) != "root" || path.Clean(source.revision) != source.revision || strings.Contains(source.revision, "..") {
 				t.Fatalf("%q leads out of the cache, by %q or %q", text, dir, source.revision)
 			}

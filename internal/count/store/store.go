@@ -1,5 +1,5 @@
 // Package store finds, downloads, caches and loads tokenizers: from a local
-// path, the Hugging Face Hub or S3.
+// path, the Hugging Face Hub or S3. It also fetches datasets from the Hub.
 //
 // It fetches a tokenizer's few files and never weights. Every wait has a
 // deadline and every cache a limit. The disk is a convenience: nothing is
@@ -36,6 +36,7 @@ type Store struct {
 	memory       *memoryCache
 	loads        singleflight.Group
 	hubTransport http.RoundTripper
+	scratch      scratchFolders
 
 	// Loads run under this context, because no one caller owns them.
 	lifetime context.Context
@@ -55,8 +56,12 @@ func New(options Options) *Store {
 	}
 }
 
-// Close abandons the downloads under way. Loaded models stay usable.
-func (s *Store) Close() { s.end(errors.New("the download was abandoned")) }
+// Close abandons the downloads under way. Loaded models stay usable; a dataset
+// that the disk cache could not keep is removed.
+func (s *Store) Close() {
+	s.end(errors.New("the download was abandoned"))
+	s.scratch.removeAll()
+}
 
 // Load returns the model at source, loading it once however many ask. It
 // returns when ctx ends, but the load goes on for those who ask later. A
@@ -131,5 +136,5 @@ func (s *Store) loadRemote(source Source) (*Model, error) {
 		return nil, err
 	}
 	defer hub.client.CloseIdleConnections()
-	return hubLoader{source, hub, newHubCache(source, s.options.Getenv), disk}.load(ctx)
+	return hubLoader{source, hub, newHubCache("models/"+source.name, s.options.Getenv), disk}.load(ctx)
 }

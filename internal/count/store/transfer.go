@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"time"
@@ -66,29 +67,42 @@ func (t *transfer) failed(err error) error {
 	return unreachableError{errors.New(t.secrets.Quote(err.Error()))}
 }
 
-// receive reads the body of the file that progress describes, allowing stall
-// between one byte and the next.
-func (t *transfer) receive(body io.Reader, stall time.Duration, progress Progress, report func(Progress)) ([]byte, error) {
+// receive reads a tokenizer's file into memory.
+func (t *transfer) receive(body io.Reader, stall time.Duration, progress Progress, report func(Progress)) (data []byte, err error) {
+	err = t.stream(body, stall, progress, report, func(r io.Reader) (err error) {
+		data, err = readLimited(r, progress.File, progress.Total)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// stream gives consume the body of the file that progress describes, allowing
+// stall between one byte and the next.
+func (t *transfer) stream(body io.Reader, stall time.Duration, progress Progress, report func(Progress), consume func(io.Reader) error) error {
 	t.timer.Stop()
 	t.timer = time.AfterFunc(stall, func() { t.cancel(fmt.Errorf("it stalled for %s", stall)) })
 	report(progress)
-	data, err := readLimited(observedReader{body, func(n int) {
+	err := consume(observedReader{body, func(n int) {
 		t.timer.Reset(stall)
 		progress.Done += int64(n)
 		report(progress)
-	}}, progress.File, progress.Total)
+	}})
 
-	if _, tooLarge := errors.AsType[tooLargeError](err); tooLarge {
-		return nil, err
+	_, tooLarge := errors.AsType[tooLargeError](err)
+	if _, onDisk := errors.AsType[*fs.PathError](err); tooLarge || onDisk {
+		return err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cut short after %d bytes: %w", progress.Done, t.failed(err))
+		return fmt.Errorf("cut short after %d bytes: %w", progress.Done, t.failed(err))
 	}
 	if progress.Total != progress.Done {
 		progress.Total = progress.Done
 		report(progress)
 	}
-	return data, nil
+	return nil
 }
 
 type observedReader struct {
