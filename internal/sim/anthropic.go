@@ -8,11 +8,11 @@ const statusOverloaded = 529
 type anthropic struct{ *site }
 
 type anthropicRequest struct {
-	Model     string    `json:"model"`
-	MaxTokens *int      `json:"max_tokens"`
-	System    any       `json:"system"`
-	Messages  []message `json:"messages"`
-	Stream    bool      `json:"stream"`
+	chatFields
+	Model     string `json:"model"`
+	MaxTokens *int   `json:"max_tokens"`
+	System    any    `json:"system"`
+	Stream    bool   `json:"stream"`
 }
 
 func (p anthropic) read(body []byte) (fields anthropicRequest, prompt []token, err *apiError) {
@@ -22,8 +22,8 @@ func (p anthropic) read(body []byte) (fields anthropicRequest, prompt []token, e
 	if err = p.checkModel(fields.Model); err != nil {
 		return fields, nil, err
 	}
-	texts, err := conversation(fields.System, fields.Messages)
-	return fields, chatTokens(texts), err
+	d, err := fields.dialogue(fields.System)
+	return fields, d.tokens(), err
 }
 
 func (p anthropic) parse(body []byte, id string) (request, renderer, *apiError) {

@@ -34,7 +34,8 @@ type generation struct {
 	stepTokens int           // in the latest step
 
 	engine   *engine
-	prompt   []token // nil if it skips the cache, or has been looked up
+	prompt   []token // nil if it skips the cache
+	lookedUp bool
 	perEvent int
 	seat     *seat
 	begun    bool // its first prefill has
@@ -84,9 +85,8 @@ func (g *generation) start(ctx context.Context) error {
 		if err := g.waitFor(ctx, g.seat.granted); err != nil {
 			return err
 		}
-		if g.prompt != nil {
-			g.cachedTokens = g.engine.cache.use(g.prompt)
-			g.prompt = nil
+		if g.prompt != nil && !g.lookedUp {
+			g.cachedTokens, g.lookedUp = g.engine.cache.use(g.prompt), true
 		}
 		if done, err := g.prefill(ctx); done || err != nil {
 			return err
@@ -191,7 +191,16 @@ func (g *generation) noteStep(count int) {
 	g.engine.metrics.record(moment, g)
 	if g.complete() && g.fault != FaultErrorEvent && g.fault != FaultHang {
 		g.succeeded = true
+		g.cacheAnswer()
 		g.engine.metrics.record(atSuccess, g)
+	}
+}
+
+// cacheAnswer lets the next turn of a conversation reuse this one's answer.
+func (g *generation) cacheAnswer() {
+	cache, total := g.engine.cache, g.inputTokens+g.tokens
+	if g.prompt != nil && !g.embeds && min(total/blockTokens, cache.capacity) > g.inputTokens/blockTokens {
+		cache.use(appendTokens(g.prompt, g.text(0, g.reasoning)+" "+g.text(g.reasoning, g.tokens)))
 	}
 }
 

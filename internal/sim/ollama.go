@@ -13,14 +13,14 @@ type ollama struct {
 }
 
 type ollamaRequest struct {
-	Model    string    `json:"model"`
-	Messages []message `json:"messages"`
-	System   string    `json:"system"`
-	Prompt   string    `json:"prompt"`
-	Raw      bool      `json:"raw"`
-	Think    any       `json:"think"`
-	Stream   *bool     `json:"stream"`
-	Truncate *bool     `json:"truncate"`
+	chatFields
+	Model    string `json:"model"`
+	System   string `json:"system"`
+	Prompt   string `json:"prompt"`
+	Raw      bool   `json:"raw"`
+	Think    any    `json:"think"`
+	Stream   *bool  `json:"stream"`
+	Truncate *bool  `json:"truncate"`
 	Options  struct {
 		Predict int `json:"num_predict"` // below 1 means no limit
 		Context int `json:"num_ctx"`
@@ -56,12 +56,12 @@ func (p ollama) prompt(fields *ollamaRequest) ([]token, *apiError) {
 	case err != nil:
 		return nil, err
 	case p.chat:
-		texts, err := conversation(nil, fields.Messages)
-		return chatTokens(texts), err
+		d, err := fields.dialogue(nil)
+		return d.tokens(), err
 	case fields.Raw || fields.Prompt == "":
 		return appendTokens(nil, fields.Prompt), nil
 	default:
-		return chatTokens([]string{fields.System, fields.Prompt}), nil
+		return dialogue{{fields.System, fields.Prompt}}.tokens(), nil
 	}
 }
 

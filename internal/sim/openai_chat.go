@@ -8,8 +8,8 @@ type openAIChat struct{ openAI }
 func (p openAIChat) parse(body []byte, id string) (request, renderer, *apiError) {
 	var fields struct {
 		openAIOptions
-		MaxCompletionTokens *int      `json:"max_completion_tokens"`
-		Messages            []message `json:"messages"`
+		chatFields
+		MaxCompletionTokens *int `json:"max_completion_tokens"`
 	}
 	if err := p.decode(body, &fields); err != nil {
 		return request{}, nil, err
@@ -21,11 +21,11 @@ func (p openAIChat) parse(body []byte, id string) (request, renderer, *apiError)
 	if err != nil {
 		return req, nil, err
 	}
-	texts, err := conversation(nil, fields.Messages)
+	d, err := fields.dialogue(nil)
 	if err != nil {
 		return req, nil, err
 	}
-	p.setPrompt(&req, chatTokens(texts))
+	p.setPrompt(&req, d.tokens())
 	req.canReason = p.reasoningKey != ""
 
 	objectName := "chat.completion"
@@ -33,51 +33,6 @@ func (p openAIChat) parse(body []byte, id string) (request, renderer, *apiError)
 		objectName = "chat.completion.chunk"
 	}
 	return req, chatRenderer{p.envelope(&fields.openAIOptions, id, objectName, p.chatUsage)}, nil
-}
-
-// message is one turn of a conversation, in any protocol.
-type message struct {
-	Content any `json:"content"`
-}
-
-// conversation returns the texts of a system prompt, which may be nil, and the messages.
-func conversation(system any, messages []message) ([]string, *apiError) {
-	if len(messages) == 0 {
-		return nil, newError(errInvalid, "messages must hold at least one message")
-	}
-	texts, ok := appendContent(nil, system)
-	if !ok {
-		return nil, newError(errInvalid, "system must be a string or a list of parts")
-	}
-	for i, message := range messages {
-		if texts, ok = appendContent(texts, message.Content); !ok {
-			return nil, newError(errInvalid, "messages[%d].content must be a string or a list of parts", i)
-		}
-	}
-	return texts, nil
-}
-
-// appendContent adds the texts of a message. Other parts, such as images, are free.
-func appendContent(texts []string, content any) (_ []string, ok bool) {
-	switch content := content.(type) {
-	case nil:
-		return texts, true
-	case string:
-		return append(texts, content), true
-	case []any:
-		for _, item := range content {
-			part, ok := item.(object)
-			if !ok {
-				return nil, false
-			}
-			if text, ok := part["text"].(string); ok {
-				texts = append(texts, text)
-			}
-		}
-		return texts, true
-	default:
-		return nil, false
-	}
 }
 
 type chatRenderer struct{ openAIEnvelope }

@@ -22,7 +22,7 @@ func (p openAICompletions) parse(body []byte, id string) (request, renderer, *ap
 	}
 	prompt, ok := promptTokens(fields.Prompt)
 	if text, isText := fields.Prompt.(string); p.templatesCompletions {
-		prompt, ok = chatTokens([]string{text}), isText
+		prompt, ok = dialogue{{text}}.tokens(), isText
 	}
 	if !ok {
 		return req, nil, badPrompt("prompt")

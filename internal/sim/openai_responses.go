@@ -14,6 +14,7 @@ func (p openAIResponses) parse(body []byte, id string) (request, renderer, *apiE
 		Model           string          `json:"model"`
 		Instructions    string          `json:"instructions"`
 		Input           json.RawMessage `json:"input"`
+		Tools           []object        `json:"tools"`
 		MaxOutputTokens *int            `json:"max_output_tokens"`
 		IgnoreEOS       bool            `json:"ignore_eos"`
 		Stream          bool            `json:"stream"`
@@ -28,11 +29,11 @@ func (p openAIResponses) parse(body []byte, id string) (request, renderer, *apiE
 	if err != nil {
 		return req, nil, err
 	}
-	texts, err := conversation(fields.Instructions, inputItems(fields.Input))
+	d, err := chatFields{inputItems(fields.Input), fields.Tools}.dialogue(fields.Instructions)
 	if err != nil {
 		return req, nil, newError(errInvalid, "input must be a text or a list of messages")
 	}
-	p.setPrompt(&req, chatTokens(texts))
+	p.setPrompt(&req, d.tokens())
 	req.canReason = true
 	return req, &responseRenderer{site: p.site, id: id, created: time.Now().Unix(), limit: fields.MaxOutputTokens}, nil
 }
@@ -45,7 +46,7 @@ func inputItems(input json.RawMessage) []message {
 	}
 	var text string
 	if json.Unmarshal(input, &text) == nil {
-		return []message{{text}}
+		return []message{{Content: text}}
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func TestOpenAICounts(t *testing.T) {
 		{textPath, `{"prompt":[7],"max_tokens":300,"ignore_eos":true}`, `[1,300,"length"]`},
 		{textPath, `{"prompt":[[1,2,3]],"max_tokens":null,"model":"sim"}`, `[3,128,"length"]`},
 		{chatPath, `{"messages":[{"content":"a"}],"max_tokens":9,"max_completion_tokens":5}`, `[9,5,2,"length"]`},
-		{chatPath, `{"messages":[{"content":null},{"content":[{"text":"a b"},{"type":"image_url"}]}]}`, `[10,128,2,"length"]`},
+		{chatPath, `{"messages":[{"content":null},{"content":[{"text":"a b"},{"type":"image_url"}]}]}`, `[266,128,2,"length"]`},
 	} {
 		expect(t, test.body, r.post(test.path, test.body).get(summary), test.want)
 	}

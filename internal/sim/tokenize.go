@@ -33,14 +33,12 @@ func textIDs(text string) []int {
 
 // renderChat returns the text of a request's messages, inside the template.
 func renderChat(body []byte) (string, *apiError) {
-	var fields struct {
-		Messages []message `json:"messages"`
-	}
+	var fields chatFields
 	if err := decodeJSON(body, &fields); err != nil {
 		return "", err
 	}
-	texts, err := conversation(nil, fields.Messages)
-	return chatText(texts), err
+	d, err := fields.dialogue(nil)
+	return d.text(), err
 }
 
 // vllmTokenize is SGLang's too.

@@ -2,8 +2,6 @@ package sim
 
 import (
 	"iter"
-	"slices"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -15,7 +13,7 @@ const (
 	// maxWordLength is the most characters in a token, so that an unbroken run of
 	// letters costs in proportion to its length.
 	maxWordLength = 24
-	// templateTokens is what the chat template adds to a request.
+	// templateTokens is what the chat template adds for each exchange.
 	templateTokens       = 8
 	templateToken  token = 0
 
@@ -73,20 +71,4 @@ func isWordPart(r rune) bool {
 		return false
 	}
 	return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
-}
-
-// chatTokens tokenizes a conversation's texts inside the chat template. Half of
-// the template leads, so a conversation that grows keeps its prefix.
-func chatTokens(texts []string) []token {
-	halfTemplate := slices.Repeat([]token{templateToken}, templateTokens/2)
-	tokens := slices.Clone(halfTemplate)
-	for _, text := range texts {
-		tokens = appendTokens(tokens, text)
-	}
-	return append(tokens, halfTemplate...)
-}
-
-// chatText writes the template out, as a text of as many tokens as chatTokens gives.
-func chatText(texts []string) string {
-	return "<user/>" + strings.Join(texts, "\n") + "<assistant/>"
 }

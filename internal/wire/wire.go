@@ -16,7 +16,8 @@ type Request struct {
 	Prompt string
 	More   []string // the texts after Prompt in a batch to embed
 	// Conversation, if set, is what a chat protocol sends in place of Prompt, which then
-	// holds its text. Its messages and Tools are in OpenAI's shape.
+	// holds its text. Its messages and Tools are in OpenAI's shape, or in the protocol's own.
+	// They and Fields must be valid JSON, which Encode does not check.
 	Conversation []json.RawMessage
 	Tools        json.RawMessage
 	// Fields is an object of further settings in OpenAI's shape, or nil. Only OpenAI's protocols send them.
@@ -25,6 +26,8 @@ type Request struct {
 	MaxTokens   int
 	Stream      bool
 	ForceLength bool // generate MaxTokens even past the model's own end
+	// LeaveAfter, if set, is the number of tokens after which the caller hangs up.
+	LeaveAfter int
 }
 
 // A Call is a Request as HTTP carries it. Its Body is JSON, unless a Packer has
@@ -92,6 +95,8 @@ type Traits struct {
 	NamesModel bool
 	// Chat says that a prompt goes as a message, which the server puts in its template.
 	Chat bool
+	// Converses says that a Request's Conversation and Tools are sent.
+	Converses bool
 	// MayEcho says that an answer may open with its prompt, which no field can prevent.
 	MayEcho bool
 	// Embeds says that the answer is a vector for each text, and has no tokens.

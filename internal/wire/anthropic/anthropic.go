@@ -2,7 +2,6 @@
 package anthropic
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"tokenmeter/internal/wire"
@@ -10,13 +9,6 @@ import (
 
 // Messages is POST /v1/messages.
 type Messages struct{}
-
-type body struct {
-	Model     string         `json:"model"`
-	Messages  []wire.Message `json:"messages"`
-	MaxTokens int            `json:"max_tokens"`
-	Stream    bool           `json:"stream"`
-}
 
 func route() wire.Route { return wire.Route{Path: "/messages", Versioned: true} }
 
@@ -32,13 +24,8 @@ func (Messages) Traits() wire.Traits {
 		LimitFields: []string{"max_tokens"},
 		NamesModel:  true,
 		Chat:        true,
+		Converses:   true,
 	}
-}
-
-// Encode implements wire.Protocol.
-func (Messages) Encode(req wire.Request) (wire.Call, error) {
-	data, err := json.Marshal(body{Model: req.Model, Messages: req.Messages(), MaxTokens: req.MaxTokens, Stream: req.Stream})
-	return wire.Call{Route: route(), Body: data}, err
 }
 
 // NewParser implements wire.Protocol.

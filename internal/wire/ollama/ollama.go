@@ -2,7 +2,6 @@
 package ollama
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 
@@ -26,12 +25,10 @@ type Generate struct{ native }
 // native is what the two routes share.
 type native struct{}
 
-type body struct {
-	Model    string         `json:"model"`
-	Messages []wire.Message `json:"messages,omitempty"`
-	Prompt   string         `json:"prompt,omitempty"`
-	Options  options        `json:"options"`
-	Stream   bool           `json:"stream"` // left out, it means true
+type settings struct {
+	Prompt  string  `json:"prompt,omitempty"`
+	Options options `json:"options"`
+	Stream  bool    `json:"stream"` // left out, it means true
 }
 
 type options struct {
@@ -54,22 +51,27 @@ func traits(name, path string) wire.Traits {
 		LimitFields: []string{limitField},
 		NamesModel:  true,
 		Chat:        true,
+		Converses:   path == chatPath,
 	}
 }
 
 // Encode implements wire.Protocol.
 func (Chat) Encode(req wire.Request) (wire.Call, error) {
-	return encode(chatPath, req, body{Messages: req.Messages()})
+	body, err := addMessages(req.StartBody(), req)
+	if err != nil {
+		return wire.Call{}, err
+	}
+	return encode(chatPath, req, wire.AddList(body, "tools", req.ToolList()), settings{})
 }
 
 // Encode implements wire.Protocol.
 func (Generate) Encode(req wire.Request) (wire.Call, error) {
-	return encode(generatePath, req, body{Prompt: req.Prompt})
+	return encode(generatePath, req, req.StartBody(), settings{Prompt: req.Prompt})
 }
 
-func encode(path string, req wire.Request, b body) (wire.Call, error) {
-	b.Model, b.Options.NumPredict, b.Stream = req.Model, req.MaxTokens, req.Stream
-	data, err := json.Marshal(b)
+func encode(path string, req wire.Request, body []byte, s settings) (wire.Call, error) {
+	s.Options.NumPredict, s.Stream = req.MaxTokens, req.Stream
+	data, err := wire.AddMembers(body, s)
 	return wire.Call{Route: wire.Route{Path: path}, Body: data}, err
 }
 

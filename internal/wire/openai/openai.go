@@ -3,9 +3,10 @@
 package openai
 
 import (
-	"encoding/json"
 	"net/http"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/wire"
 )
@@ -20,9 +21,7 @@ type Chat struct {
 // Completions is POST /v1/completions.
 type Completions struct{}
 
-type body struct {
-	Model               string         `json:"model"`
-	Messages            []wire.Message `json:"messages,omitempty"`
+type settings struct {
 	Prompt              string         `json:"prompt,omitempty"`
 	MaxTokens           int            `json:"max_tokens,omitempty"`
 	MaxCompletionTokens int            `json:"max_completion_tokens,omitempty"`
@@ -41,7 +40,7 @@ func completionsRoute() wire.Route { return wire.Route{Path: "/completions", Ver
 // Traits implements wire.Protocol.
 func (Chat) Traits() wire.Traits {
 	t := traits("openai-chat", chatRoute())
-	t.Chat = true
+	t.Chat, t.Converses = true, true
 	return t
 }
 
@@ -61,29 +60,55 @@ func traits(name string, route wire.Route) wire.Traits {
 
 // Encode implements wire.Protocol.
 func (c Chat) Encode(req wire.Request) (wire.Call, error) {
-	b := newBody(req)
-	b.Messages = req.Messages()
+	s := newSettings(req)
 	if c.newLimit {
-		b.MaxTokens, b.MaxCompletionTokens = 0, req.MaxTokens
+		s.MaxTokens, s.MaxCompletionTokens = 0, req.MaxTokens
 	}
-	data, err := json.Marshal(b)
+	data, err := finishBody(wire.AddList(req.StartBody(), "messages", req.Messages()), req, req.ToolList(), s)
 	return wire.Call{Route: chatRoute(), Body: data}, err
 }
 
 // Encode implements wire.Protocol.
 func (Completions) Encode(req wire.Request) (wire.Call, error) {
-	b := newBody(req)
-	b.Prompt = req.Prompt
-	data, err := json.Marshal(b)
+	s := newSettings(req)
+	s.Prompt = req.Prompt
+	data, err := finishBody(req.StartBody(), req, nil, s)
 	return wire.Call{Route: completionsRoute(), Body: data}, err
 }
 
-func newBody(req wire.Request) body {
-	b := body{Model: req.Model, MaxTokens: req.MaxTokens, IgnoreEOS: req.ForceLength, Stream: req.Stream}
+func newSettings(req wire.Request) settings {
+	s := settings{MaxTokens: req.MaxTokens, IgnoreEOS: req.ForceLength, Stream: req.Stream}
 	if req.Stream {
-		b.StreamOptions = &streamOptions{IncludeUsage: true}
+		s.StreamOptions = &streamOptions{IncludeUsage: true}
 	}
-	return b
+	return s
+}
+
+// finishBody adds to a body its tools, our settings, and those of the request's Fields that
+// do not contend with them.
+func finishBody(body []byte, req wire.Request, tools []string, settings any) ([]byte, error) {
+	body = wire.AddList(body, "tools", tools)
+	ownFrom := len(body)
+	body, err := wire.AddMembers(body, settings)
+	if err != nil || len(req.Fields) == 0 {
+		return body, err
+	}
+	own := gjson.Parse("{" + string(body[ownFrom:])).Map()
+	for key, value := range gjson.ParseBytes(req.Fields).ForEach {
+		_, taken := own[key.Str]
+		switch key.Str {
+		case "model", "messages", "prompt", "input", "stream_options":
+			taken = true
+		case "max_tokens", "max_completion_tokens", "max_output_tokens":
+			taken = req.MaxTokens > 0
+		case "tools":
+			taken = len(tools) > 0
+		}
+		if !taken {
+			body = wire.AddMember(body, key.Str, value.Raw)
+		}
+	}
+	return body, nil
 }
 
 // Adapt implements wire.Adapter: OpenAI's reasoning models refuse max_tokens and

@@ -2,7 +2,6 @@ package openai
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -14,30 +13,13 @@ import (
 // Responses is POST /v1/responses.
 type Responses struct{}
 
-type responsesBody struct {
-	Model           string `json:"model"`
-	Input           string `json:"input"`
-	MaxOutputTokens int    `json:"max_output_tokens,omitempty"`
-	IgnoreEOS       bool   `json:"ignore_eos,omitempty"`
-	Stream          bool   `json:"stream"`
-	Store           bool   `json:"store"` // left out, the server keeps every answer
-}
-
 func responsesRoute() wire.Route { return wire.Route{Path: "/responses", Versioned: true} }
 
 // Traits implements wire.Protocol.
 func (Responses) Traits() wire.Traits {
 	t := traits("openai-responses", responsesRoute())
-	t.LimitFields, t.Chat = []string{"max_output_tokens"}, true
+	t.LimitFields, t.Chat, t.Converses = []string{"max_output_tokens"}, true, true
 	return t
-}
-
-// Encode implements wire.Protocol.
-func (Responses) Encode(req wire.Request) (wire.Call, error) {
-	data, err := json.Marshal(responsesBody{
-		Model: req.Model, Input: req.Prompt, MaxOutputTokens: req.MaxTokens, IgnoreEOS: req.ForceLength, Stream: req.Stream,
-	})
-	return wire.Call{Route: responsesRoute(), Body: data}, err
 }
 
 // NewParser implements wire.Protocol.
