@@ -10,8 +10,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,6 +23,9 @@ const (
 	maxSize = 1 << 20
 	example = `
 A config file looks like this:
+  bench:
+    url: http://127.0.0.1:8080
+    FLAG-NAME: VALUE
   models:
     SERVED-NAME:
       tokenizer: OWNER/REPOSITORY
@@ -33,16 +38,18 @@ A config file looks like this:
 
 // The YAML library's messages name Go types, which mean nothing to a user.
 var (
-	unknownKey = regexp.MustCompile(`field (.*) not found in type .*`)
+	unknownKey = regexp.MustCompile(`(?s)^line (\d+): field (.*) not found in type config\.(\w+)$`)
 	wrongShape = regexp.MustCompile(`cannot unmarshal !!(\w+).*`)
 )
 
 // A File is a parsed config file. Its zero value is an empty one.
 type File struct {
+	// Bench is a Mapping, or Null. Its keys are a command's flags, so the command checks them.
+	Bench Value `yaml:"bench,omitempty"`
 	// Models is keyed by the name under which a model is served.
-	Models map[string]Model `yaml:"models"`
+	Models map[string]Model `yaml:"models,omitempty"`
 	// Engines adds metric names. It is keyed by engine, and then by quantity.
-	Engines map[string]map[string]List `yaml:"engines"`
+	Engines map[string]map[string]List `yaml:"engines,omitempty"`
 }
 
 // A List is of strings. One alone needs no brackets.
@@ -60,11 +67,42 @@ func (l *List) UnmarshalYAML(node *yaml.Node) error {
 // A Model says where a served model's tokenizer is, and what its tokens cost.
 type Model struct {
 	// Tokenizer is anything that --tokenizer takes.
-	Tokenizer string `yaml:"tokenizer"`
+	Tokenizer string `yaml:"tokenizer,omitempty"`
 	// S3 is tried if Tokenizer cannot be had.
-	S3 string `yaml:"s3"`
+	S3 string `yaml:"s3,omitempty"`
 	// Price is nil for a model that has none.
-	Price *Price `yaml:"price"`
+	Price *Price `yaml:"price,omitempty"`
+}
+
+// An UnknownKeyError lists the keys that could have stood in the place of one.
+type UnknownKeyError struct {
+	Line  int
+	Key   string
+	Known []string
+}
+
+func (e *UnknownKeyError) Error() string {
+	return fmt.Sprintf("line %d: unknown key %.40q", e.Line, e.Key)
+}
+
+// explain words the first of the YAML library's complaints.
+func explain(complaint string) error {
+	match := unknownKey.FindStringSubmatch(complaint)
+	if match == nil {
+		return errors.New(wrongShape.ReplaceAllString(complaint, "a value of the wrong kind ($1)"))
+	}
+	unknown := &UnknownKeyError{Key: match[2]}
+	unknown.Line, _ = strconv.Atoi(match[1]) // the pattern has only digits there
+	for _, section := range []reflect.Type{reflect.TypeFor[File](), reflect.TypeFor[Model](), reflect.TypeFor[Price]()} {
+		if section.Name() != match[3] {
+			continue
+		}
+		for field := range section.Fields() {
+			key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+			unknown.Known = append(unknown.Known, key)
+		}
+	}
+	return unknown
 }
 
 // Read reads a config file. A relative path in it starts from the file's folder.
@@ -83,7 +121,7 @@ func Read(path string) (File, error) {
 		return File{}, fmt.Errorf("%s: %w%s", path, err, example)
 	}
 	for name, model := range f.Models {
-		model.Tokenizer = besideFile(model.Tokenizer, path)
+		model.Tokenizer = TokenizerFrom(filepath.Dir(path), model.Tokenizer)
 		f.Models[name] = model
 	}
 	return f, nil
@@ -98,8 +136,7 @@ func parse(data []byte) (File, error) {
 	decoder.KnownFields(true)
 	err := decoder.Decode(&f)
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
-		problem := unknownKey.ReplaceAllString(typeErr.Errors[0], `unknown key "$1"`)
-		return File{}, errors.New(wrongShape.ReplaceAllString(problem, "a value of the wrong kind ($1)"))
+		return File{}, explain(typeErr.Errors[0])
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return File{}, err
@@ -107,6 +144,9 @@ func parse(data []byte) (File, error) {
 	var second any
 	if err := decoder.Decode(&second); second != nil || (err != nil && !errors.Is(err, io.EOF)) {
 		return File{}, errors.New("it holds more than one YAML document")
+	}
+	if f.Bench.Kind != Mapping && f.Bench.Kind != Null {
+		return File{}, fmt.Errorf("line %d: bench must be a map, with a space after each colon", f.Bench.Line)
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Models)) {
 		if s3 := f.Models[name].S3; s3 != "" && !strings.HasPrefix(s3, "s3://") {
@@ -119,16 +159,29 @@ func parse(data []byte) (File, error) {
 	return f, nil
 }
 
-// besideFile resolves a source that is a path relative to the config file.
-func besideFile(source, configPath string) string {
-	if source == "" || filepath.IsAbs(source) {
-		return source
+// PathFrom makes a path absolute, starting from dir. A URL stays as it is, and
+// so does "-", which is standard input.
+func PathFrom(dir, path string) string {
+	if path == "" || path == "-" || filepath.IsAbs(path) || strings.Contains(path, "://") {
+		return path
 	}
-	path, err := filepath.Abs(filepath.Join(filepath.Dir(configPath), source))
-	if err != nil {
-		return source
+	if rest, inHome := strings.CutPrefix(filepath.ToSlash(path), "~/"); inHome {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
 	}
-	if _, err := os.Stat(path); err == nil || strings.HasPrefix(source, ".") {
+	path = filepath.Join(dir, path)
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}
+
+// TokenizerFrom is PathFrom for a tokenizer's source, which may be a name and no path.
+func TokenizerFrom(dir, source string) string {
+	path := PathFrom(dir, source)
+	isFile := slices.Contains([]string{".json", ".gguf"}, strings.ToLower(filepath.Ext(source)))
+	if _, err := os.Stat(path); err == nil || isFile || strings.HasPrefix(source, ".") {
 		return path
 	}
 	return source

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 func read(t *testing.T, dir, text string) (File, error) {
@@ -69,4 +71,61 @@ engines:
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
+}
+
+func TestBenchAsJSON(t *testing.T) {
+	for text, want := range map[string]string{
+		`{z: 1, a: [True, ~, "7", 010, .5, 1e3, <b>, 2026-01-02]}`: `{"z":1,"a":[true,null,"7",10,0.5,1e3,"<b>","2026-01-02"]}`,
+		`{a: &a {x: 1, y: 2}, b: {<<: *a, y: 3}}`:                  `{"a":{"x":1,"y":2},"b":{"y":3,"x":1}}`,
+	} {
+		f, err := parse([]byte("bench: " + text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := f.Bench.JSON(); got != want || err != nil {
+			t.Errorf("%s gave %s, %v; want %s", text, got, err, want)
+		}
+	}
+}
+
+func TestBenchErrors(t *testing.T) {
+	laughs := "bench:\n  k0: &k0 [a, a, a, a]\n"
+	for i := 1; i < 16; i++ {
+		laughs += fmt.Sprintf("  k%d: &k%[1]d [*k%[2]d, *k%[2]d, *k%[2]d, *k%[2]d]\n", i, i-1)
+	}
+	for text, want := range map[string]string{
+		"bench:\n  rate:4\n":          "line 2: bench must be a map",
+		"bench:\n  a: 1\n  a: 2\n":    `line 3: the key "a" is already on line 2`,
+		"bench:\n  a: {{ name }}\n":   "line 2: a key must be a word",
+		"bench:\n  <<: 1\n":           "merges only maps",
+		"bench: &self {again: *self}": "passes the limit",
+		laughs:                        "passes the limit",
+	} {
+		if _, err := parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+// Whatever can be read can be written, and is then read as the same.
+func FuzzParse(f *testing.F) {
+	f.Add("bench:\n  a: [1, 'null', '', ~, \"x\\n\", '<<', ' #']\n  b: &b {c: d}\n  e: {<<: *b}\n")
+	f.Add("models: {m: {tokenizer: a/b, price: {input: 0, output: 2.5}}}\nengines: {e: {running: a}}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		first, err := parse([]byte(text))
+		if err != nil {
+			return
+		}
+		written, err := first.Marshal([]string{"a comment"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		second, err := parse(written)
+		if err != nil {
+			t.Fatalf("%v in:\n%s", err, written)
+		}
+		if diff := cmp.Diff(first, second, cmpopts.IgnoreFields(Value{}, "Line", "Tag"), cmpopts.EquateEmpty()); diff != "" {
+			t.Errorf("(-read +read again):\n%s\n%s", diff, written)
+		}
+	})
 }

@@ -12,7 +12,7 @@ import (
 type Price struct {
 	Input *Amount `yaml:"input"`
 	// CachedInput is nil where cached tokens cost as much as any input.
-	CachedInput *Amount `yaml:"cached_input"`
+	CachedInput *Amount `yaml:"cached_input,omitempty"`
 	Output      *Amount `yaml:"output"`
 }
 

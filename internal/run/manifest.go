@@ -17,6 +17,7 @@ const Format = 1
 // The files of a run folder.
 const (
 	manifestFile = "run.json"
+	configFile   = "config.yaml"
 	stagesFile   = "stages.jsonl"
 	recordsFile  = "records.jsonl"
 	engineFile   = "engine.jsonl"
@@ -27,6 +28,8 @@ const (
 type Manifest struct {
 	Format  int    `json:"format"`
 	Version string `json:"tokenmeter_version"`
+	// Command is a shell command that repeats the run, with its secrets masked.
+	Command string `json:"command,omitzero"`
 	// Started is the zero of the run's clock.
 	Started     time.Time       `json:"started"`
 	Target      Target          `json:"target"`

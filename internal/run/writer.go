@@ -68,6 +68,21 @@ func (w *Writer) Dir() string { return w.dir }
 // Describe stores the manifest. It comes before the first stage.
 func (w *Writer) Describe(m Manifest) error { return w.writeFile(manifestFile, m) }
 
+// SaveConfig stores the config that repeats the run. A file of that name may be the
+// user's own, so it is never replaced: the error is then fs.ErrExist.
+func (w *Writer) SaveConfig(text []byte) error {
+	path := filepath.Join(w.dir, configFile)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path) // a part of it would describe another run
+	}
+	return err
+}
+
 // Begin stores the start of a stage.
 func (w *Writer) Begin(stage meter.Stage) { w.stages.append(mark{Begin: &stage}) }
 
