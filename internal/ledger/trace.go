@@ -11,6 +11,13 @@ import (
 // blockTokens is the size of the blocks that a Mooncake trace numbers.
 const blockTokens = 512
 
+// An export remembers this much text, some 16 million tokens, and forgets what has gone
+// unused for longer. Few caches hold more.
+const (
+	rememberedPrefixes = 1 << 20
+	rememberedBlocks   = 1 << 15
+)
+
 // A TraceRequest is a line of a Mooncake trace.
 type TraceRequest struct {
 	Timestamp    int64 `json:"timestamp"` // in milliseconds from the first
@@ -18,6 +25,8 @@ type TraceRequest struct {
 	OutputLength int64 `json:"output_length"`
 	// HashIDs numbers the prompt's blocks, if its prefixes were captured.
 	HashIDs []int `json:"hash_ids,omitempty"`
+	// Segments says more exactly what the prompt shares. Their lengths add up to InputLength.
+	Segments []TraceSegment `json:"segments,omitempty"`
 }
 
 // A TraceSummary says what a trace holds, and what it leaves out.
@@ -31,7 +40,7 @@ type TraceSummary struct {
 // Trace emits, in order of arrival, the selected requests that can be replayed.
 func (r *Reader) Trace(ctx context.Context, filter Filter, emit func(TraceRequest) error) (TraceSummary, error) {
 	var summary TraceSummary
-	models := map[string]*blocks{}
+	models := map[string]*traceModel{}
 	err := r.each(ctx, selection{filter, true}, func(r *request) error {
 		switch {
 		case r.outcome.Failed():
@@ -40,9 +49,11 @@ func (r *Reader) Trace(ctx context.Context, filter Filter, emit func(TraceReques
 			summary.Uncounted++
 		default:
 			if models[r.model] == nil {
-				models[r.model] = &blocks{ids: map[block]int{}}
+				models[r.model] = &traceModel{id: int32(len(models))}
 			}
-			models[r.model].measure(r)
+			if r.hashed() {
+				models[r.model].lengths.add(float64(r.promptBytes), float64(r.input))
+			}
 		}
 		return nil
 	})
@@ -52,7 +63,8 @@ func (r *Reader) Trace(ctx context.Context, filter Filter, emit func(TraceReques
 	summary.Models = len(models)
 
 	var start int64
-	var nextID int
+	numbered := blocks{ids: recent[block]{limit: rememberedBlocks}}
+	owners := recent[prefix]{limit: rememberedPrefixes}
 	err = r.each(ctx, selection{filter, true}, func(r *request) error {
 		if !r.replayable() {
 			return nil
@@ -65,7 +77,8 @@ func (r *Reader) Trace(ctx context.Context, filter Filter, emit func(TraceReques
 		}
 		line := TraceRequest{Timestamp: (r.time - start) / 1000, InputLength: r.input, OutputLength: r.output}
 		if model := models[r.model]; model != nil && r.hashed() {
-			line.HashIDs = model.number(r, &nextID)
+			line.HashIDs = numbered.number(r, model)
+			line.Segments = model.segments(r, summary.Requests-1, &owners)
 			summary.Hashed++
 		}
 		return emit(line)
@@ -73,51 +86,51 @@ func (r *Reader) Trace(ctx context.Context, filter Filter, emit func(TraceReques
 	return summary, err
 }
 
-func (r *request) replayable() bool { return !r.outcome.Failed() && r.input > 0 && r.output > 0 }
-func (r *request) hashed() bool     { return len(r.prefixes) >= hashSize }
+func (r *request) replayable() bool  { return !r.outcome.Failed() && r.input > 0 && r.output > 0 }
+func (r *request) hashed() bool      { return r.prefixCount() > 0 && r.promptBytes > 0 }
+func (r *request) prefixCount() int  { return len(r.prefixes) / hashSize }
+func (r *request) hash(i int) uint64 { return binary.BigEndian.Uint64(r.prefixes[i*hashSize:]) }
 
-// A block is what two prompts of a model must agree in to share an id. Its size is a part,
-// since a replayer makes one text for each id.
-type block struct {
-	hash        uint64
-	index, size int32
-}
-
-// blocks numbers the blocks of one model's prompts. Models share no cache, and so no ids.
-type blocks struct {
-	bytes, tokens int64
-	ids           map[block]int
-}
-
-func (b *blocks) measure(r *request) {
-	if r.hashed() {
-		b.bytes, b.tokens = b.bytes+r.promptBytes, b.tokens+r.input
-	}
+// A traceModel is what the whole trace says of one model's prompts.
+type traceModel struct {
+	id      int32
+	lengths lengths
 }
 
 // stride returns how many prefixes make a block. It is the same for every request, or
 // prompts that share a prefix would be cut in different places.
-func (b *blocks) stride() int {
-	bytesPerToken := float64(b.bytes) / float64(b.tokens)
+func (m *traceModel) stride() int {
+	bytesPerToken := m.lengths.meanBytes / m.lengths.meanTokens
 	return max(1, int(math.Round(blockTokens*bytesPerToken/meter.PrefixStep)))
 }
 
-func (b *blocks) number(r *request, nextID *int) []int {
-	stride, whole := b.stride(), len(r.prefixes)/hashSize-1
+// A block is what two prompts must agree in to share an id. Its size is a part, since a
+// replayer makes one text for each id.
+type block struct {
+	prefix
+	index, size int32
+}
+
+// blocks numbers the blocks of prompts.
+type blocks struct {
+	ids    recent[block]
+	nextID int
+}
+
+func (b *blocks) number(r *request, model *traceModel) []int {
+	b.ids.makeRoom()
+	stride, whole := model.stride(), r.prefixCount()-1
 	ids := make([]int, (r.input+blockTokens-1)/blockTokens)
 	for i := range ids {
 		size := min(blockTokens, r.input-int64(i)*blockTokens)
-		prefix := whole
+		last := whole
 		if size == blockTokens {
-			prefix = min((i+1)*stride-1, whole)
+			last = min((i+1)*stride-1, whole)
 		}
-		key := block{binary.BigEndian.Uint64(r.prefixes[prefix*hashSize:]), int32(i), int32(size)}
-		id, seen := b.ids[key]
-		if !seen {
-			id, b.ids[key] = *nextID, *nextID
-			*nextID++
+		ids[i] = b.ids.keep(block{prefix{r.hash(last), model.id}, int32(i), int32(size)}, b.nextID)
+		if ids[i] == b.nextID {
+			b.nextID++
 		}
-		ids[i] = id
 	}
 	return ids
 }

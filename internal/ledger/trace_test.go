@@ -84,7 +84,7 @@ func TestATraceIsInOrderOfArrival(t *testing.T) {
 		at(350, meter.CutOff, meter.Count{N: 2, Source: meter.Estimate}), at(5, meter.OK, meter.Count{}), at(6, meter.CutOff, counted(0)))
 
 	lines, summary := traceOf(t, first, second, first)
-	if diff := cmp.Diff([]TraceRequest{{0, 100, 1, nil}, {250, 100, 2, nil}, {800, 100, 3, nil}}, lines); diff != "" {
+	if diff := cmp.Diff([]TraceRequest{{0, 100, 1, nil, nil}, {250, 100, 2, nil, nil}, {800, 100, 3, nil, nil}}, lines); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if want := (TraceSummary{Requests: 3, Estimated: 1, Models: 1, Failed: 1, Uncounted: 2}); summary != want {

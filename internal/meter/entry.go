@@ -35,7 +35,7 @@ type Entry struct {
 }
 
 // PrefixStep is the number of bytes from one of an Entry's Prefixes to the next.
-const PrefixStep = 256
+const PrefixStep = 64
 
 // EntryTimes lists the metrics that an Entry keeps.
 func EntryTimes() []Key {

@@ -157,7 +157,7 @@ func TestACallerChoosesNoTokenizerOrLabel(t *testing.T) {
 }
 
 func TestPrefixesAreSharedAsPromptsAre(t *testing.T) {
-	shared := strings.Repeat("word ", 120)
+	shared := strings.Repeat("w", 2*meter.PrefixStep+10)
 	hashes := func(key string, prompts ...string) (all [][]uint64) {
 		test(t, uncounted(), func(r *rig) {
 			for i, prompt := range prompts {
