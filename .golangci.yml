@@ -133,9 +133,17 @@ linters:
         workload:
           files: ["**/internal/workload/**", "!$test"]
           list-mode: lax
+          allow: [tokenmeter/internal/dataset]
           deny:
             - pkg: tokenmeter/
               desc: a prompt depends only on its seed and index; take anything else as a function
+        dataset:
+          files: ["**/internal/dataset/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/scrub]
+          deny:
+            - pkg: tokenmeter/
+              desc: dataset turns a file into rows; fetching it and making requests of them belong above
         load:
           files: ["**/internal/load/**", "!$test"]
           list-mode: lax

@@ -1,0 +1,193 @@
+package dataset
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// A field is something that a row can say, under any of several keys or column names.
+type field uint8
+
+const (
+	fieldNone field = iota
+	// These give a request's content.
+	fieldBody
+	fieldMessages
+	fieldConversation
+	fieldTurns
+	fieldPrompt
+	fieldInputLength
+
+	fieldSystem
+	fieldAnswer
+	fieldOutputLength
+	fieldLimit
+	fieldImages
+	fieldMedia
+	fieldTools
+	fieldExtra
+	fieldModel
+	fieldTime
+	fieldDelay
+	fieldSession
+	fieldHashIDs
+	fieldSegments
+	fieldBlockSize
+	fieldCount
+)
+
+// A meaning is what a key stands for.
+type meaning struct {
+	field field
+	// rank orders the keys of one field. The lowest that a row has is used.
+	rank int
+	// unit is that of a time, if its key gives one.
+	unit time.Duration
+}
+
+func (m meaning) isContent() bool { return m.field >= fieldBody && m.field <= fieldInputLength }
+
+// A keyTable knows keys by their letters and digits, in lower case.
+type keyTable map[string]meaning
+
+// vagueRank is that of the keys that hold a prompt only when a row has nothing better.
+const vagueRank = 4
+
+func newKeyTable() keyTable {
+	// Each string holds keys of equal rank.
+	ranked := map[field][]string{
+		fieldBody:         {"body", "payload"},
+		fieldMessages:     {"messages"},
+		fieldConversation: {"conversations", "conversation"},
+		fieldTurns:        {"turns", "payloads"},
+		fieldPrompt: {
+			"prompt", "textinput prompttext userprompt", "instruction",
+			"text texts prompts question query input inputs inputtext problem", "content message",
+		},
+		fieldInputLength: {"inputlength", "inputlen inputtokens prompttokens promptlen promptlength prompttokenscount " +
+			"requesttokens contexttokens numprefilltokens"},
+		fieldSystem: {"system systemprompt"},
+		fieldAnswer: {"output", "response", "completion", "answer", "reference"},
+		fieldOutputLength: {"outputtokens", "outputlength", "outputlen outputtokenscount completiontokens " +
+			"responsetokens generatedtokens numdecodetokens"},
+		fieldLimit:     {"maxcompletiontokens", "maxtokens maxoutputtokens maxnewtokens"},
+		fieldImages:    {"images", "image", "imageurl imagepath"},
+		fieldMedia:     {"audio audios video videos"},
+		fieldTools:     {"tools"},
+		fieldExtra:     {"extra"},
+		fieldModel:     {"model"},
+		fieldTime:      {"timestamp", "arrivaltime"},
+		fieldDelay:     {"delay"},
+		fieldSession:   {"sessionid"},
+		fieldHashIDs:   {"hashids"},
+		fieldSegments:  {"segments"},
+		fieldBlockSize: {"blocksize"},
+	}
+	table := keyTable{}
+	for f, ranks := range ranked {
+		for rank, keys := range ranks {
+			for key := range strings.FieldsSeq(keys) {
+				table[key] = meaning{field: f, rank: rank}
+			}
+		}
+	}
+	for suffix, unit := range map[string]time.Duration{
+		"s": time.Second, "sec": time.Second, "seconds": time.Second,
+		"ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
+	} {
+		for _, key := range []string{"timestamp", "arrivaltime", "delay"} {
+			table[key+suffix] = meaning{table[key].field, table[key].rank, unit}
+		}
+	}
+	return table
+}
+
+func (t keyTable) lookup(key []byte) meaning {
+	var buffer [32]byte
+	plain := buffer[:0]
+	for i, c := range key {
+		switch {
+		case c >= utf8.RuneSelf:
+			return t.lookupWide(key[:i], key[i:])
+		case len(plain) == len(buffer):
+			return meaning{}
+		case 'A' <= c && c <= 'Z':
+			plain = append(plain, c-'A'+'a')
+		case 'a' <= c && c <= 'z', '0' <= c && c <= '9':
+			plain = append(plain, c)
+		}
+	}
+	m := t[string(plain)]
+	if m.unit == time.Second && endsInPlural(key) {
+		return meaning{}
+	}
+	return m
+}
+
+// endsInPlural tells "timestamps", which is some other list, from "timestamp_s".
+func endsInPlural(key []byte) bool {
+	lower := strings.ToLower(strings.TrimSpace(string(key)))
+	return strings.HasSuffix(lower, "ps") || strings.HasSuffix(lower, "ys") || strings.HasSuffix(lower, "es")
+}
+
+// lookupWide allows for no-break spaces and full-width letters in the rest of a key.
+func (t keyTable) lookupWide(start, rest []byte) meaning {
+	narrow := norm.NFKC.Bytes(rest)
+	if utf8.RuneCount(narrow) != len(narrow) {
+		return meaning{}
+	}
+	return t.lookup(append(start[:len(start):len(start)], narrow...))
+}
+
+// A record is an object with its members sorted out by field. Those that it lacks are nil.
+type record struct {
+	object *value
+	fields [fieldCount]*value
+	// rival is a second key with as good a claim to be the prompt.
+	rival *value
+}
+
+func (t keyTable) record(object *value) record {
+	r := record{object: object}
+	var ranks [fieldCount]int
+	for i := range object.items {
+		member := &object.items[i]
+		m := t.lookup(member.key)
+		switch held := r.fields[m.field]; {
+		case m.field == fieldNone, member.kind == kindNull && m.field != fieldOutputLength:
+		case m.field == fieldMedia && member.empty():
+		case held.is(kindNull), m.rank < ranks[m.field] && member.kind != kindNull:
+			r.fields[m.field], ranks[m.field] = member, m.rank
+			if m.field == fieldPrompt {
+				r.rival = nil
+			}
+		case m.field == fieldPrompt && m.rank == ranks[m.field]:
+			r.rival = member
+		}
+	}
+	return r
+}
+
+func (r *record) hasKey(name string) bool {
+	return slices.ContainsFunc(r.object.keys(), func(key string) bool { return sameName(key, name) })
+}
+
+// sameName reports whether two keys differ only in letter case and in what parts their words.
+func sameName(a, b string) bool {
+	isFiller := func(r rune) bool { return r == '_' || r == '-' || unicode.IsSpace(r) }
+	return strings.EqualFold(strings.Join(strings.FieldsFunc(a, isFiller), ""), strings.Join(strings.FieldsFunc(b, isFiller), ""))
+}
+
+func (r *record) checkRival() error {
+	if r.rival == nil {
+		return nil
+	}
+	return fmt.Errorf("both %s and %s could be the prompt; name one with --column",
+		quote(r.fields[fieldPrompt].key), quote(r.rival.key))
+}

@@ -1,0 +1,136 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"math"
+)
+
+// A loader checks each row of a file, and writes it to a spool.
+type loader struct {
+	ctx context.Context
+	o   Options
+	// dir is where relative paths of images start.
+	dir  string
+	keys keyTable
+
+	// rows holds the parts, and index an entry for each. The index waits on disk until its
+	// size is known, since a growing slice would take several times its final memory.
+	rows, index *spool
+	entries     int
+	encoder     encoder
+
+	info Info
+	// container is the kind of file. info.Format names the shape of its rows, if that has a name.
+	container string
+	numbers   numberStyle
+	clock     clock
+	blocks    blockSurvey
+	sessions  maphash.Seed
+	// promptKey is the first key that gave a prompt, and strayKeys those of the first row
+	// that had none.
+	promptKey  string
+	strayKeys  []string
+	modelNoted bool
+	// parts and segments are those of the current row.
+	parts    []part
+	segments []Segment
+}
+
+// A part is a whole row of the set, or some turns of one that its session joins to others.
+type part struct {
+	Row
+	// at is its first turn's time, if it has the trait.
+	at      instant
+	session uint64
+	traits  traits
+}
+
+type traits uint8
+
+const (
+	traitTimed traits = 1 << iota
+	traitLengthsOnly
+	traitLimit
+	traitNeedsChat
+	traitDelay
+	// traitListed marks a turn from a list of them, and traitLater any but the list's first.
+	traitListed
+	traitLater
+	// traitDateInDoubt marks a time that was read before the order of day and month was known.
+	traitDateInDoubt
+)
+
+func (t traits) has(trait traits) bool { return t&trait != 0 }
+
+func newLoader(ctx context.Context, dir string, o Options) (*loader, error) {
+	l := &loader{ctx: ctx, o: o, dir: dir, keys: newKeyTable(), numbers: '.', sessions: maphash.MakeSeed()}
+	var err error
+	if l.rows, err = newSpool(); err != nil {
+		return nil, err
+	}
+	if l.index, err = newSpool(); err != nil {
+		l.rows.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// add takes in one row of the file.
+func (l *loader) add(at place, row *value) error {
+	if err := l.ctx.Err(); err != nil {
+		return err
+	}
+	line := cmp.Or(at.line, at.row)
+	l.info.Rows++
+	l.parts, l.segments = l.parts[:0], l.segments[:0]
+	err := l.readRow(row)
+	if err == nil {
+		for i := range l.parts {
+			err = cmp.Or(err, l.store(line, &l.parts[i]))
+		}
+	} else if reason, ok := errors.AsType[skip](err); ok {
+		l.info.skip(reason, line, 1)
+		err = nil
+		// A trace's clock starts at its first row, even if that cannot be sent.
+		if len(l.parts) > 0 && l.parts[0].traits.has(traitTimed) {
+			err = l.store(line, &part{at: l.parts[0].at, traits: l.parts[0].traits})
+		}
+	}
+	if err != nil {
+		return &placeError{at, err}
+	}
+	return nil
+}
+
+// skipRow counts a row that a reader has left out.
+func (l *loader) skipRow(reason skip, line int) {
+	l.info.Rows++
+	l.info.skip(reason, line, 1)
+}
+
+func (l *loader) store(line int, p *part) error {
+	if l.entries++; l.entries > math.MaxInt32 {
+		return fmt.Errorf("the file has more than the limit of %d rows", math.MaxInt32)
+	}
+	e := entry{
+		offset: l.rows.size, at: p.at, session: p.session, traits: p.traits,
+		line: uint32(min(int64(line), math.MaxUint32)), turns: int32(len(p.Turns)),
+	}
+	if len(p.Turns) > 0 {
+		e.input, e.output = int32(p.Turns[0].InputTokens), int32(p.Turns[0].OutputTokens)
+		encoded := l.encoder.row(&p.Row)
+		e.size = uint32(len(encoded))
+		if _, err := l.rows.Write(encoded); err != nil {
+			return err
+		}
+	}
+	_, err := l.index.Write(l.encoder.entry(&e))
+	return err
+}
+
+// shape records the format that a row's keys show. The first row to show one names the file.
+func (l *loader) shape(format string) { l.info.Format = cmp.Or(l.info.Format, format) }

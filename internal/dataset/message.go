@@ -1,0 +1,268 @@
+package dataset
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+const (
+	roleSystem    = "system"
+	roleUser      = "user"
+	roleAssistant = "assistant"
+	roleTool      = "tool"
+	// roleCall is ShareGPT's speaker for the assistant's call of a tool.
+	roleCall = "function_call"
+)
+
+// A message is one of a chat, on its way into OpenAI's shape.
+type message struct {
+	role string
+	// text is all the text in it.
+	text string
+	// content is nil if it is only the text.
+	content *value
+	// others are its members besides role and content.
+	others    []value
+	hasImages bool
+	hasCalls  bool
+}
+
+func speakerOf(v *value) *value { return v.get("role", "from") }
+
+// isMessage tells a message from a row, such as one of AIPerf's with a role and a text.
+func isMessage(v *value) bool {
+	return speakerOf(v).is(kindText) && (v.get("content", "value", "tool_calls") != nil || v.get("from") != nil && v.get("text") != nil)
+}
+
+// roleOf returns OpenAI's name for a speaker, or nothing.
+func roleOf(speaker string) string {
+	switch speaker {
+	case "user", "human", "prompter":
+		return roleUser
+	case "assistant", "gpt", "chatgpt", "bing", "bard", "bot", "model", "ai":
+		return roleAssistant
+	case "tool", "observation", "function_response", "ipython":
+		return roleTool
+	case roleSystem, "developer", "function", roleCall:
+		return speaker
+	}
+	return ""
+}
+
+func (l *loader) readMessageList(list *value) ([]message, error) {
+	if list.empty() {
+		return nil, skipNoUser
+	}
+	if list.kind != kindList {
+		return nil, list.mustBe("a list of messages in JSON")
+	}
+	messages := make([]message, len(list.items))
+	for i := range list.items {
+		var err error
+		if messages[i], err = l.readMessage(&list.items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return messages, nil
+}
+
+func (l *loader) readMessage(v *value) (message, error) {
+	speaker := speakerOf(v)
+	if !speaker.is(kindText) {
+		return message{}, v.mustBe(`a message with a "role" or a "from"`)
+	}
+	m := message{role: roleOf(speaker.word())}
+	if m.role == "" {
+		return m, skipRole
+	}
+	content := v.get("content", "value", "text")
+	for i := range v.items {
+		if member := &v.items[i]; member != speaker && member != content && !member.keyIn("content") {
+			m.others = append(m.others, *member)
+		}
+	}
+	var err error
+	switch {
+	case content == nil:
+		m.content = &value{}
+	case content.kind == kindText, content.kind == kindNumber:
+		m.text = string(content.data)
+	case content.kind == kindList:
+		err = l.readContent(content, &m)
+	default:
+		err = content.mustBe("text or a list of parts")
+	}
+	if calls := v.get("tool_calls", "function_call").all(); len(calls) > 0 {
+		m.content = cmp.Or(m.content, new(textValue(m.text)))
+		m.text, m.hasCalls = joinText(m.text, callText(calls)), true
+	}
+	return m, err
+}
+
+// callText returns the names and arguments of calls of tools.
+func callText(calls []value) string {
+	var texts []string
+	for i := range calls {
+		function := cmp.Or(calls[i].get("function"), &calls[i])
+		for _, piece := range []*value{function.get("name"), function.get("arguments")} {
+			if piece != nil {
+				texts = append(texts, textOrJSON(piece))
+			}
+		}
+	}
+	return joinText(texts...)
+}
+
+func textOrJSON(v *value) string {
+	if v.kind == kindText {
+		return string(v.data)
+	}
+	return string(v.appendJSON(nil))
+}
+
+func joinText(pieces ...string) string {
+	return strings.Join(slices.DeleteFunc(pieces, func(s string) bool { return s == "" }), "\n")
+}
+
+// readContent reads a list of parts, in the spelling of chat or of the Responses API.
+func (l *loader) readContent(content *value, m *message) error {
+	m.content = new(listOf())
+	var texts []string
+	for _, part := range content.items {
+		switch kind := part.get("type").word(); {
+		case part.kind == kindText:
+			texts = append(texts, string(part.data))
+			part = textPart(string(part.data))
+		case part.kind != kindObject:
+			return part.mustBe("a part of a message")
+		case part.get("text").is(kindText):
+			texts = append(texts, string(part.get("text").data))
+			if kind != "text" {
+				part = textPart(texts[len(texts)-1])
+			}
+		case strings.Contains(kind, "image"):
+			source := part.get("image_url", "image", "url", "path")
+			if source == nil && kind == "image" && part.get("source") == nil {
+				continue // it marks the place of one of the row's images
+			}
+			if source == nil {
+				return skipMedia
+			}
+			var err error
+			if part, err = l.imagePart(source, cmp.Or(source.get("detail"), part.get("detail"))); err != nil {
+				return err
+			}
+			m.hasImages = true
+		case strings.Contains(kind, "audio"), strings.Contains(kind, "video"), strings.Contains(kind, "file"):
+			return skipMedia
+		}
+		m.content.items = append(m.content.items, part)
+	}
+	m.text = joinText(texts...)
+	return nil
+}
+
+func textPart(text string) value {
+	return objectOf(textValue("text").named("type"), textValue(text).named("text"))
+}
+
+// parts returns the content as a list.
+func (m *message) parts() []value {
+	if m.content.is(kindList) {
+		return m.content.items
+	}
+	if m.blank() {
+		return nil
+	}
+	return []value{textPart(m.text)}
+}
+
+func (m *message) blank() bool { return !m.hasImages && !m.hasCalls && strings.TrimSpace(m.text) == "" }
+
+func (m *message) encode() json.RawMessage {
+	content := m.content
+	if content == nil {
+		content = new(textValue(m.text))
+	}
+	object := objectOf(append([]value{textValue(m.role).named("role"), content.named("content")}, m.others...)...)
+	return object.appendJSON(nil)
+}
+
+// withRowContext adds the system prompt and the images that a row gives beside its messages.
+func (l *loader) withRowContext(r *record, messages []message) ([]message, error) {
+	if system := r.fields[fieldSystem]; system.is(kindText) && !system.empty() && messages[0].role != roleSystem {
+		messages = slices.Insert(messages, 0, message{role: roleSystem, text: string(system.data)})
+	}
+	images := contentsOf(r.fields[fieldImages].unpacked())
+	first := slices.IndexFunc(messages, func(m message) bool { return m.role == roleUser })
+	if len(images) == 0 || first < 0 {
+		return messages, nil
+	}
+	m := &messages[first]
+	if m.content == nil { // LLaVA's files mark an image's place, which is the template's job
+		m.text = strings.TrimSpace(strings.ReplaceAll(m.text, "<image>", ""))
+	}
+	parts := m.parts()
+	for i := range images {
+		part, err := l.imagePart(&images[i], nil)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, part)
+	}
+	m.content, m.hasImages = new(listOf(parts...)), true
+	return messages, nil
+}
+
+// addTurn adds a turn that sends the messages.
+func (l *loader) addTurn(p *part, messages []message, outputTokens int) {
+	turn := Turn{Text: messages[0].text, OutputTokens: outputTokens}
+	if m := &messages[0]; len(messages) > 1 || m.role != roleUser || m.content != nil || len(m.others) > 0 {
+		texts := make([]string, len(messages))
+		for i := range messages {
+			m := &messages[i]
+			texts[i], turn.Messages = m.text, append(turn.Messages, m.encode())
+			if m.hasImages || m.hasCalls || m.role == roleTool {
+				p.traits |= traitNeedsChat
+			}
+		}
+		turn.Text = joinText(texts...)
+	}
+	if turn.Text != "" {
+		turn.InputTokens = l.measure(turn.Text)
+	}
+	p.Turns = append(p.Turns, turn)
+}
+
+// readMessages reads one request with its history.
+func (l *loader) readMessages(r *record, list *value, p *part) error {
+	messages, err := l.readMessageList(list)
+	if err != nil {
+		return err
+	}
+	if messages, err = l.withRowContext(r, messages); err != nil {
+		return err
+	}
+	return l.addRequest(p, pairCalls(messages))
+}
+
+// addRequest adds a turn with all the messages but a last one from the assistant, which it measures.
+func (l *loader) addRequest(p *part, messages []message) error {
+	outputTokens := 0
+	if last := len(messages) - 1; last >= 0 && messages[last].role == roleAssistant {
+		if !messages[last].blank() {
+			outputTokens = l.measure(messages[last].text)
+		}
+		messages = messages[:last]
+	}
+	switch {
+	case !slices.ContainsFunc(messages, func(m message) bool { return m.role == roleUser || m.role == roleTool }):
+		return skipNoUser
+	case !slices.ContainsFunc(messages, func(m message) bool { return !m.blank() || m.content.is(kindList) && !m.content.empty() }):
+		return skipEmpty
+	}
+	l.addTurn(p, messages, outputTokens)
+	return nil
+}

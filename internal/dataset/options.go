@@ -1,0 +1,122 @@
+package dataset
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"tokenmeter/internal/meter"
+)
+
+// Options say how to read a file, and which of its rows to keep.
+type Options struct {
+	// Name stands for the file in messages. It defaults to the path.
+	Name string
+	// Stdin is read when the path is "-".
+	Stdin io.Reader
+	// Format is one of Formats, or empty to go by the content.
+	Format string
+	// Column names the prompt's column, or its key with dots between levels.
+	Column string
+	// Count measures text and reference answers. It defaults to meter.EstimateTokens.
+	Count func(string) int
+
+	// These bound the lengths of a row's first turn. Zero is no bound.
+	MinInput, MaxInput, MinOutput, MaxOutput int
+	// MaxTurns cuts conversations short, unless it is zero.
+	MaxTurns int
+	Shuffle  bool
+	Seed     uint64
+	// Limit keeps the first rows that are left after filters and shuffling, unless it is zero.
+	Limit int
+
+	// Untimed ignores timestamps.
+	Untimed bool
+	// Speed divides times and delays. Zero means 1.
+	Speed float64
+	// From and To are a window of the trace's own clock, from its first row. To is not part
+	// of the window, and zero is the end.
+	From, To time.Duration
+	// TimeUnit is what 1 means in a timestamp or a delay. Zero is the format's own unit.
+	TimeUnit time.Duration
+	// BlockTokens is the length that a hash id stands for. Zero is what the rows show, or 512.
+	BlockTokens int
+}
+
+const (
+	formatText     = "text"
+	formatJSON     = "json"
+	formatJSONL    = "jsonl"
+	formatCSV      = "csv"
+	formatTSV      = "tsv"
+	formatParquet  = "parquet"
+	formatShareGPT = "sharegpt"
+	formatBatch    = "openai-batch"
+	formatAIPerf   = "aiperf"
+	formatMooncake = "mooncake"
+	formatBurstGPT = "burstgpt"
+	formatAzure    = "azure"
+)
+
+// Formats lists the names that Options.Format takes, and that Info.Format gives.
+func Formats() []string {
+	return []string{
+		formatText, formatJSON, formatJSONL, formatCSV, formatTSV, formatParquet,
+		formatShareGPT, formatBatch, formatAIPerf, formatMooncake, formatBurstGPT, formatAzure,
+	}
+}
+
+func isTraceFormat(format string) bool {
+	return format == formatMooncake || format == formatBurstGPT || format == formatAzure
+}
+
+func (o Options) withDefaults(path string) Options {
+	if path == "-" {
+		path = "standard input"
+	}
+	o.Name = cmp.Or(o.Name, path)
+	o.Format = strings.ToLower(o.Format)
+	o.Speed = cmp.Or(o.Speed, 1)
+	if o.Count == nil {
+		o.Count = meter.EstimateTokens
+	}
+	return o
+}
+
+func (o Options) check() error {
+	for _, n := range []struct {
+		flag  string
+		value int64
+	}{
+		{"--min-input-tokens", int64(o.MinInput)}, {"--max-input-tokens", int64(o.MaxInput)},
+		{"--min-output-tokens", int64(o.MinOutput)}, {"--max-output-tokens", int64(o.MaxOutput)},
+		{"--turns", int64(o.MaxTurns)}, {"--limit", int64(o.Limit)}, {"--block-tokens", int64(o.BlockTokens)},
+		{"--trace-window", int64(min(o.From, o.To))}, {"--time-unit", int64(o.TimeUnit)},
+	} {
+		if n.value < 0 {
+			return fmt.Errorf("%s cannot be negative", n.flag)
+		}
+	}
+	switch {
+	case o.Format != "" && !slices.Contains(Formats(), o.Format):
+		return fmt.Errorf("--dataset-format %s is unknown; use one of %s", quote(o.Format), strings.Join(Formats(), ", "))
+	case !(o.Speed > 0) || math.IsInf(o.Speed, 0):
+		return errors.New("--speed must be a number above zero")
+	case o.MaxInput > 0 && o.MinInput > o.MaxInput:
+		return errors.New("--min-input-tokens is above --max-input-tokens")
+	case o.MaxOutput > 0 && o.MinOutput > o.MaxOutput:
+		return errors.New("--min-output-tokens is above --max-output-tokens")
+	case o.To > 0 && o.From >= o.To:
+		return errors.New("--trace-window must end after it starts")
+	case o.Untimed && o.windowed():
+		return errors.New("--trace-window needs the timestamps that --ignore-timestamps drops; give only one")
+	}
+	return nil
+}
+
+func (o Options) windowed() bool { return o.From > 0 || o.To > 0 }

@@ -1,0 +1,117 @@
+package dataset
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// readOutput sets the output length of a part's one turn: a stated length, or else a limit,
+// or else a measure of a reference answer.
+func (l *loader) readOutput(r *record, p *part) error {
+	turn := &p.Turns[0]
+	length, err := l.numbers.tokens(r.fields[fieldOutputLength])
+	switch {
+	case err != nil:
+		return err
+	case length > 0:
+		turn.OutputTokens = length
+		p.traits &^= traitLimit
+		return nil
+	case p.traits.has(traitLengthsOnly) && r.fields[fieldOutputLength] != nil:
+		return skipNoOutput
+	}
+	if err := l.readLimit(r.fields[fieldLimit], p); err != nil {
+		return err
+	}
+	if answer := r.fields[fieldAnswer]; turn.OutputTokens == 0 && answer.is(kindText) && !answer.empty() {
+		turn.OutputTokens = l.measure(string(answer.data))
+	}
+	return nil
+}
+
+func (l *loader) readLimit(limit *value, p *part) error {
+	if limit != nil && string(limit.data) == "-1" { // llama.cpp's way to set none
+		return nil
+	}
+	tokens, err := l.numbers.tokens(limit)
+	if tokens > 0 {
+		p.Turns[0].OutputTokens = tokens
+		p.traits |= traitLimit
+	}
+	return err
+}
+
+// measure counts the tokens of a text. Any text has at least one, since zero means "not said".
+func (l *loader) measure(text string) int { return min(max(l.o.Count(text), 1), maxTokens) }
+
+// readSettings reads what a row says besides its content and lengths.
+func (l *loader) readSettings(r *record, p *part) error {
+	if r.fields[fieldMedia] != nil {
+		return skipMedia
+	}
+	l.noteModel(r.fields[fieldModel])
+	if extra := r.fields[fieldExtra]; extra.is(kindObject) && p.Fields == nil {
+		p.Fields = otherFields(extra)
+	}
+	return readTools(r.fields[fieldTools], p)
+}
+
+func (l *loader) noteModel(model *value) {
+	if model.is(kindText) && !model.empty() && !l.modelNoted {
+		l.modelNoted = true
+		l.info.note("The rows name a model, such as " + quote(model.data) + ", which is ignored.")
+	}
+}
+
+// readTools takes tools in the shape of chat, of the Responses API, or as bare functions.
+func readTools(tools *value, p *part) error {
+	if tools = tools.unpacked(); tools.empty() {
+		return nil
+	}
+	if tools.kind != kindList {
+		return tools.mustBe("a list of tools")
+	}
+	list := listOf()
+	for _, tool := range tools.items {
+		if tool.kind != kindObject {
+			return tool.mustBe("a tool")
+		}
+		if kind := tool.get("type").word(); tool.get("name") != nil && (kind == "" || kind == "function") {
+			function := objectOf(slices.DeleteFunc(slices.Clone(tool.items), func(v value) bool { return v.keyIn("type") })...)
+			tool = objectOf(textValue("function").named("type"), function.named("function"))
+		}
+		list.items = append(list.items, tool)
+	}
+	p.Tools = list.appendJSON(nil)
+	p.traits |= traitNeedsChat
+	return nil
+}
+
+// otherFields returns a request's settings, less those that the benchmark decides.
+func otherFields(body *value) json.RawMessage {
+	return fieldsWhere(body, func(v *value) bool {
+		return !v.keyIn("model", "messages", "prompt", "tools", "stream", "stream_options",
+			"max_tokens", "max_completion_tokens", "max_output_tokens")
+	})
+}
+
+// samplingFields returns the well-known settings of an object whose other keys may be anything.
+func samplingFields(row *value) json.RawMessage {
+	return fieldsWhere(row, func(v *value) bool {
+		return v.keyIn("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty") && v.kind == kindNumber ||
+			v.keyIn("stop", "response_format", "tool_choice", "parallel_tool_calls", "reasoning_effort") && !v.empty()
+	})
+}
+
+func fieldsWhere(object *value, keep func(*value) bool) json.RawMessage {
+	kept := objectOf()
+	for i := range object.items {
+		if member := &object.items[i]; object.kind == kindObject && keep(member) {
+			kept.items = append(kept.items, *member)
+		}
+	}
+	if kept.empty() {
+		return nil
+	}
+	return kept.appendJSON(nil)
+}

@@ -1,0 +1,217 @@
+package dataset
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	separators = ",\t;|"
+	// maxTitleLines bounds what may stand above a header.
+	maxTitleLines = 20
+)
+
+// columnName matches what could head a column, and is not a sentence.
+var columnName = regexp.MustCompile(`^[\pL_#][^\s?!]{0,39}(\s[^\s?!]{1,30}){0,3}$`)
+
+// A sample is the first rows of a file, split at one separator from a line that may be its header.
+type sample struct {
+	table
+	// line is the header as it is written.
+	line []byte
+	rows [][][]byte
+}
+
+// newSample reads from the start of text, which is on that line of the file.
+func newSample(text []byte, line int, separator byte, rows int) sample {
+	s := sample{table: table{separator: separator, headerLine: line}}
+	s.line, _, _ = bytes.Cut(text, []byte{'\n'})
+	r := cellReader{lines: newLineReader(bytes.NewReader(text)), separator: separator}
+	header, _ := r.next() // a line that cannot be split has no names, and so is no header
+	for _, name := range filled(header) {
+		s.names = append(s.names, string(name))
+	}
+	for len(s.rows) < rows {
+		r.text, r.cells = nil, nil // the sample keeps them
+		cells, err := r.next()
+		if err != nil {
+			break
+		}
+		if len(filled(cells)) > 0 {
+			s.rows = append(s.rows, cells)
+		}
+	}
+	return s
+}
+
+// matching counts the rows that have the header's width.
+func (s *sample) matching() int {
+	n := 0
+	for _, row := range s.rows {
+		if s.holds(row) {
+			n++
+		}
+	}
+	return n
+}
+
+// findTable looks for a header that names a prompt or a length. If sure is set the file is
+// known to be a table; otherwise a line of prose must not pass for a header.
+func (l *loader) findTable(head []byte, sure bool) (*table, error) {
+	text, titles := wholeLines(head), 0
+	var single *table
+	for line := 1; len(text) > 0 && titles <= maxTitleLines; line++ {
+		current, rest, _ := bytes.Cut(text, []byte{'\n'})
+		if len(bytes.TrimSpace(current)) > 0 {
+			for _, separator := range []byte(separators) {
+				if bytes.IndexByte(current, separator) < 0 || !l.namesContent(newSample(current, line, separator, 0).names) {
+					continue
+				}
+				s := newSample(text, line, separator, sampleRows)
+				if ok, err := l.isHeader(&s, titles > 0, sure); ok || err != nil {
+					s.numbers = l.numberStyleOf(&s)
+					return &s.table, err
+				}
+			}
+			if s := newSample(current, line, 0, 0); single == nil && l.headsOneColumn(s.names, titles, sure) {
+				single = &s.table
+			}
+			titles++
+		}
+		text = rest
+	}
+	return single, nil
+}
+
+func (l *loader) namesContent(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		if l.o.Column != "" {
+			return sameName(name, l.o.Column)
+		}
+		return l.keys.lookup([]byte(name)).isContent()
+	})
+}
+
+// headsOneColumn reports whether a line with no separator is a header. In plain text, a word
+// such as "question" is one only at the very top.
+func (l *loader) headsOneColumn(names []string, titles int, sure bool) bool {
+	if !l.namesContent(names) {
+		return false
+	}
+	if sure || l.o.Column != "" || l.namedAsTable() {
+		return true
+	}
+	m := l.keys.lookup([]byte(names[0]))
+	return titles == 0 && m.rank < vagueRank && !strings.ContainsAny(names[0], ".?!:")
+}
+
+func (l *loader) namedAsTable() bool {
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(l.o.Name), ".gz"))
+	return extension == ".csv" || extension == ".tsv"
+}
+
+// isHeader judges a line that has a cell with a known name.
+func (l *loader) isHeader(s *sample, belowTitle, sure bool) (bool, error) {
+	known, phrases := 0, 0
+	for _, name := range s.names {
+		switch {
+		case l.keys.lookup([]byte(name)).field != fieldNone, sameName(name, l.o.Column) && name != "":
+			known++
+		case strings.Contains(name, " "):
+			phrases++
+		}
+	}
+	even := len(s.rows) > 0 && 2*s.matching() >= len(s.rows)
+	spaced := s.separator != '\t' && bytes.Contains(s.line, []byte{s.separator, ' '})
+	switch {
+	case belowTitle && len(s.rows) > 0 && !even:
+		return false, nil
+	case sure || l.o.Column != "" || l.namedAsTable():
+		return true, nil
+	case belowTitle && len(s.rows) == 0:
+		return false, nil
+	case !spaced || phrases == 0 && (even || known == len(s.names)) || even && known > 2:
+		return true, nil
+	case even:
+		return false, errorAt(s.headerLine, "%s could be a table's header or a prompt; give --dataset-format csv or text", quote(s.line))
+	}
+	return false, nil
+}
+
+// numberStyleOf finds the decimal mark from the sample's times and lengths. Where semicolons
+// part the cells it may well be a comma, and is not assumed.
+func (l *loader) numberStyleOf(s *sample) numberStyle {
+	var byCounts numberStyle
+	for column, name := range s.names {
+		f := l.keys.lookup([]byte(name)).field
+		isCount := f == fieldInputLength || f == fieldOutputLength || f == fieldLimit
+		if !isCount && f != fieldTime && f != fieldDelay {
+			continue
+		}
+		for _, row := range s.rows {
+			if !s.holds(row) {
+				continue
+			}
+			cell := narrowed(row[column])
+			if style := styleShown(cell, false); style != 0 {
+				return style
+			}
+			byCounts = cmp.Or(byCounts, styleShown(cell, isCount))
+		}
+	}
+	if s.separator == ';' || s.separator == '\t' && byCounts != 0 {
+		return byCounts
+	}
+	return '.'
+}
+
+// refuseHeadless returns an error if a file with no known header is a table even so, whose
+// whole rows would otherwise be sent as prompts.
+func (l *loader) refuseHeadless(head []byte, first sampleLine, sure bool) error {
+	text := bytes.TrimLeft(wholeLines(head), " \n")
+	names, isTable := []string{string(first.text)}, false
+	for _, separator := range []byte(separators) {
+		if s := newSample(text, first.number, separator, sampleRows); s.looksLikeTable() {
+			names, isTable = s.names, true
+			break
+		} else if len(s.names) > len(names) {
+			names = s.names
+		}
+	}
+	if !isTable && !sure && !l.namedAsTable() {
+		return nil
+	}
+	problem := "no column is known to hold a prompt or a length; name it with --column"
+	if l.o.Column != "" {
+		problem = fmt.Sprintf("it has no column %s; check --column", quote(l.o.Column))
+	}
+	return errorAt(first.number, "this looks like a table headed %s, but %s, or give --dataset-format text if every line is a prompt",
+		quoteAll(names), problem)
+}
+
+// looksLikeTable reports whether the rows are of one width, and either have names above them
+// or have a column of numbers.
+func (s *sample) looksLikeTable() bool {
+	if len(s.names) < 2 || len(s.rows) == 0 || s.matching() < len(s.rows) {
+		return false
+	}
+	prose := s.separator != '\t' && bytes.Contains(s.line, []byte{s.separator, ' '})
+	if !prose && !slices.ContainsFunc(s.names, func(name string) bool { return name != "" && !columnName.MatchString(name) }) {
+		return true
+	}
+	for column := range s.names {
+		isText := func(row [][]byte) bool {
+			_, ok := parseDigits(row[column])
+			return !ok && !isPlainDecimal(row[column])
+		}
+		if len(s.rows) > 1 && !prose && !slices.ContainsFunc(s.rows, isText) {
+			return true
+		}
+	}
+	return false
+}
