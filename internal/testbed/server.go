@@ -98,6 +98,19 @@ func (s *Server) Output() string {
 	return string(output)
 }
 
+// Signal sends the server a signal.
+func (s *Server) Signal(signal os.Signal) error { return s.child.process.Signal(signal) }
+
+// Wait returns once the server has ended, with an error unless it exited with 0.
+func (s *Server) Wait(ctx context.Context) error {
+	select {
+	case <-s.child.ended:
+		return s.child.err
+	case <-ctx.Done():
+		return fmt.Errorf("wait for the server to end: %w", ctx.Err())
+	}
+}
+
 // Stop interrupts the server, so that it can flush its files, and kills it if
 // it lingers. It returns once the process has ended, and may be called again.
 func (s *Server) Stop() {

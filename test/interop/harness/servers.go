@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,33 @@ func StartSim(t *testing.T, flags ...string) string {
 	t.Helper()
 	server, err := testbed.StartSim(t.Context(), binary, append([]string{"--ttft", "2ms", "--itl", "1ms"}, flags...)...)
 	return Serve(t, server, err)
+}
+
+// StartProxy returns a proxy, with a new ledger, that lasts as long as the test.
+func StartProxy(t *testing.T, upstream string, flags ...string) *testbed.Proxy {
+	t.Helper()
+	return StartProxyOn(t, filepath.Join(t.TempDir(), "ledger.db"), upstream, flags...)
+}
+
+// StartProxyOn is StartProxy with a given ledger.
+func StartProxyOn(t *testing.T, ledger, upstream string, flags ...string) *testbed.Proxy {
+	t.Helper()
+	proxy, err := testbed.StartProxy(t.Context(), []string{binary}, upstream, ledger, flags...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	Serve(t, proxy.Server, nil)
+	return proxy
+}
+
+// FinalRows stops a proxy, and returns its ledger's rows.
+func FinalRows(t *testing.T, proxy *testbed.Proxy) []testbed.LedgerRow {
+	t.Helper()
+	rows, err := proxy.Finish(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rows
 }
 
 // StartPrometheus returns a Prometheus that lasts as long as the test. The pages are by job.
