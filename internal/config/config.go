@@ -105,6 +105,21 @@ func explain(complaint string) error {
 	return unknown
 }
 
+// withUnseenCause adds to a syntax error what pasting often leaves, and an editor does not show.
+func withUnseenCause(err error, data []byte) error {
+	for i, line := range strings.Split(string(data), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Errorf("%w; line %d is indented with a tab, and YAML takes only spaces", err, i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("%w; line %d has a no-break space, which YAML does not take for a space", err, i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("%w; line %d is a Markdown fence, so remove it", err, i+1)
+		}
+	}
+	return err
+}
+
 // Read reads a config file. A relative path in it starts from the file's folder.
 func Read(path string) (File, error) {
 	file, err := os.Open(path)
@@ -139,7 +154,7 @@ func parse(data []byte) (File, error) {
 		return File{}, explain(typeErr.Errors[0])
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return File{}, err
+		return File{}, withUnseenCause(err, data)
 	}
 	var second any
 	if err := decoder.Decode(&second); second != nil || (err != nil && !errors.Is(err, io.EOF)) {
