@@ -26,9 +26,9 @@ func datasetHub() *mock {
 	return hub
 }
 
-func mustFetch(t *testing.T, s *Store, url, want string) string {
+func mustFetch(t *testing.T, s *Store, want string) string {
 	t.Helper()
-	path, err := s.FetchDataset(t.Context(), url)
+	path, err := s.FetchDataset(t.Context(), datasetURL)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,23 +56,23 @@ func TestADatasetIsDownloadedOncePerVersion(t *testing.T) {
 	hub.files["train.jsonl"] = large
 	var last Progress
 	s := newStore(t, env{"HF_ENDPOINT": serve(t, hub), "TOKENMETER_CACHE_SIZE": "1k"}, Options{Progress: func(p Progress) { last = p }})
-	path := mustFetch(t, s, datasetURL, large)
-	mustFetch(t, s, datasetURL, large)
+	path := mustFetch(t, s, large)
+	mustFetch(t, s, large)
 	hub.wantRequests(t, datasetLookUp, datasetGet)
 	if size := int64(len(large)); last != (Progress{"datasets/a/b", "data/train.jsonl", size, size}) {
 		t.Errorf("the last progress is %+v", last)
 	}
 
 	age(t, path)
-	mustFetch(t, s, datasetURL, large)
+	mustFetch(t, s, large)
 	hub.wantRequests(t, datasetLookUp)
 
 	age(t, path)
 	hub.fail("*", answer(503, ""))
-	mustFetch(t, s, datasetURL, large)
+	mustFetch(t, s, large)
 
 	hub.fail("*", answer(200, "new", "Etag", `"2"`))
-	mustFetch(t, s, datasetURL, "new")
+	mustFetch(t, s, "new")
 	if left := shelved(s); len(left) != 1 {
 		t.Errorf("the cache holds %q, want only the new version", left)
 	}
@@ -85,23 +85,23 @@ func TestADatasetInTheStandardCache(t *testing.T) {
 	})
 	hub := datasetHub()
 	offline := storeOver(t, hub, env{"HF_HUB_CACHE": shared, "HF_HUB_OFFLINE": "1"}, Options{})
-	mustFetch(t, offline, datasetURL, "shared")
+	mustFetch(t, offline, "shared")
 	_, err := offline.FetchDataset(t.Context(), "hf://datasets/a/b/other.csv")
 	wantError(t, err, "HF_HUB_OFFLINE")
 	hub.wantRequests(t)
 
 	online := storeOver(t, hub, env{"HF_HUB_CACHE": shared}, Options{})
-	mustFetch(t, online, datasetURL, "shared")
+	mustFetch(t, online, "shared")
 	hub.wantRequests(t, datasetLookUp)
 	hub.commit = secondCommit
-	mustFetch(t, online, datasetURL, datasetRows)
+	mustFetch(t, online, datasetRows)
 }
 
 func TestADatasetWithoutADiskCacheLastsUntilClose(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	for _, variables := range []env{{"TOKENMETER_CACHE_SIZE": "0"}, {"TOKENMETER_CACHE_DIR": os.DevNull}} {
 		s := storeOver(t, datasetHub(), variables, Options{})
-		path := mustFetch(t, s, datasetURL, datasetRows)
+		path := mustFetch(t, s, datasetRows)
 		s.Close()
 		if _, err := os.Stat(path); err == nil {
 			t.Errorf("with %v, %s outlived the store", variables, path)
@@ -120,7 +120,7 @@ func TestADatasetsTokenStaysWithTheHub(t *testing.T) {
 		}
 		http.Redirect(w, r, storage, http.StatusFound)
 	})
-	mustFetch(t, newStore(t, env{"HF_ENDPOINT": serve(t, hub), "HF_TOKEN": canary}, Options{}), datasetURL, "rows")
+	mustFetch(t, newStore(t, env{"HF_ENDPOINT": serve(t, hub), "HF_TOKEN": canary}, Options{}), "rows")
 }
 
 func TestDatasetFailuresAreNamedAndLeaveNothing(t *testing.T) {
