@@ -171,6 +171,13 @@ linters:
           deny:
             - pkg: tokenmeter/
               desc: ledger stores entries and adds them up; making them belongs in proxy, showing them in report
+        compare:
+          files: ["**/internal/compare/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/run]
+          deny:
+            - pkg: tokenmeter/
+              desc: compare weighs meter's figures against their noise; showing them belongs in report
         sim:
           files: ["**/internal/sim/**", "!$test"]
           list-mode: lax

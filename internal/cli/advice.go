@@ -145,6 +145,8 @@ func (k keyOrigin) advice() string {
 		return "The server did not accept the URL's user and password: check them, or use --api-key instead."
 	case keyFromEnvironment:
 		return "The server did not accept the key in " + k.variable + ": give the right one with --api-key."
+	case keyUnconfirmed:
+		return k.variable + " was not sent, because " + k.remedy + "."
 	case keyWithheld:
 		return k.variable + " was not sent, because it travels only over HTTPS or loopback: use https://, or pass the key with --api-key."
 	default:

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tokenmeter/internal/client"
+	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/transport"
@@ -18,11 +19,16 @@ import (
 // benchFlags are all the flags of bench.
 type benchFlags struct {
 	plan      planFlags
+	workload  workloadFlags
+	dataset   datasetFlags
 	request   requestFlags
 	server    serverFlags
 	tokenizer tokenizerFlags
 	metrics   metricsFlags
 	result    resultFlags
+	search    *searchFlags // nil but in capacity
+
+	invoked invocation
 }
 
 func newBenchCommand() *cobra.Command { return new(benchFlags).command() }
@@ -35,28 +41,37 @@ func (f *benchFlags) command() *cobra.Command {
 With no flags it finds the engine and the model, and sends 20 requests one at a time.`,
 		Example: `  tokenmeter bench http://127.0.0.1:8080
   tokenmeter bench localhost:8000 -c 64 -d 1m --input-tokens 1024 --output-tokens 256
+  tokenmeter bench localhost:8000 -c 1,4,16,64 -d 30s
   tokenmeter bench localhost:8000 --rate 10 -d 1m --slo 'ttft<500ms,tpot<50ms'
-  tokenmeter bench grpc://localhost:8001 -m ensemble --extra temperature=0 --dry-run`,
-		Args: oneArgument("the server's URL"),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+  tokenmeter bench grpc://localhost:8001 -m ensemble --extra temperature=0 --dry-run
+  tokenmeter bench --config chat-mix.yaml`,
+		Args: urlArgument,
+		RunE: f.runConfigured,
 	}
-	addFlagGroups(cmd,
-		flagGroup{"Load", f.plan.addLoad},
-		flagGroup{"Prompts", f.plan.addPrompts},
-		flagGroup{"Requests", f.request.add},
-		flagGroup{"Counting tokens", f.tokenizer.add},
-		flagGroup{"The engine's metrics", f.metrics.add},
-		flagGroup{"Connection", f.server.add},
-		flagGroup{"Results", f.result.add},
-	)
+	addFlagGroups(cmd, f.groups("Load")...)
 	return cmd
+}
+
+func (f *benchFlags) groups(loadTitle string) []flagGroup {
+	return []flagGroup{
+		{loadTitle, f.plan.addLoad},
+		{"Prompts", f.plan.addPrompts},
+		{"Datasets, conversations and mixes", f.workload.add},
+		{"Reading a dataset", f.dataset.add},
+		{"Requests", f.request.add},
+		{"Counting tokens", f.tokenizer.add},
+		{"The engine's metrics", f.metrics.add},
+		{"Connection", f.server.add},
+		{"Results", f.result.add},
+	}
 }
 
 // settings are the flags of bench, checked as far as they can be without the server.
 type settings struct {
 	*benchFlags
 	load           load.Plan
-	outputGiven    bool
+	search         *load.Search // nil but in capacity
+	endsByDefault  bool         // so that each stage ends as its own load suggests
 	saltGiven      bool
 	endpoint       client.Endpoint
 	access         client.Access
@@ -70,13 +85,22 @@ type settings struct {
 
 	metricsEndpoints []client.Endpoint
 	metricNames      *vitals.Table
+	datasets         []*dataset.Set
 }
 
 func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err error) {
+	f.invoked.cmd, f.invoked.url = cmd, url
 	flags := cmd.Flags()
-	s = settings{benchFlags: f, outputGiven: flags.Changed("output-tokens"), saltGiven: f.plan.plan.Workload.Salt != ""}
+	s = settings{benchFlags: f, saltGiven: f.plan.plan.Workload.Salt != ""}
+	f.plan.searches = f.search != nil
 	if s.load, err = f.plan.resolve(flags); err != nil {
 		return s, err
+	}
+	if s.load.Workload.Classes, err = f.workload.resolve(); err != nil {
+		return s, err
+	}
+	if s.load.Workload.CancelShare = f.workload.cancelShare; f.workload.cancelShare > 0 && f.request.noStream {
+		return s, errors.New("--cancel-share hangs up in mid-answer, which a whole answer has none of: drop it, or --no-stream")
 	}
 	if s.endpoint, err = client.ParseEndpoint(url, protocols()); err != nil {
 		return s, err
@@ -90,9 +114,17 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 	if s.access, s.key, err = f.server.access(s.endpoint, s.candidates); err != nil {
 		return s, err
 	}
+	if err = f.invoked.guard(s.endpoint, &s.access, &s.key); err != nil {
+		return s, err
+	}
 	s.access.Secrets = append(s.access.Secrets, extraSecrets(s.extra)...)
 	if s.objectives, err = f.result.objectives(flags, !f.request.noStream); err != nil {
 		return s, err
+	}
+	if f.search != nil {
+		if s.search, err = f.search.resolve(&s); err != nil {
+			return s, err
+		}
 	}
 	if s.tokenizers, err = f.tokenizer.resolve(newConsole(cmd)); err != nil {
 		return s, err
@@ -103,14 +135,28 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 	if s.metricNames, err = metricNames(s.tokenizers.config); err != nil {
 		return s, err
 	}
-	s.maxConnections, err = roomFor(s.load)
+	if err := s.openDatasets(cmd.Context(), flags, cmd.InOrStdin(), newConsole(cmd)); err != nil {
+		return s, err
+	}
+	s.load, s.endsByDefault = s.load.WithDefaults(), s.load.Requests == 0 && s.load.Duration == 0
+	s.maxConnections, err = roomFor(f.plan.mostStreams())
 	return s, err
+}
+
+// close releases whatever resolve got as far as opening.
+func (s *settings) close() {
+	if s.tokenizers.store != nil {
+		s.tokenizers.store.Close()
+	}
+	for _, set := range s.datasets {
+		_ = set.Close() // it was only read
+	}
 }
 
 // roomFor makes sure that the plan's connections can be opened, so that our own
 // limit is never taken for the server's failure.
-func roomFor(plan load.Plan) (int, error) {
-	needed := max(plan.Concurrency, 1)
+func roomFor(streams int) (int, error) {
+	needed := max(streams, 1)
 	room := transport.RoomForConnections(needed)
 	if room < needed {
 		return 0, fmt.Errorf("%d streams need a connection each, and the limit on open files leaves room for %d: "+
@@ -121,11 +167,12 @@ func roomFor(plan load.Plan) (int, error) {
 
 func (f *benchFlags) run(cmd *cobra.Command, url string) error {
 	s, err := f.resolve(cmd, url)
-	if err != nil {
+	defer s.close()
+	if err == nil {
+		err = runBenchmark(cmd.Context(), s, newConsole(cmd))
+	} else if cmd.Context().Err() == nil {
 		return usageError(err)
 	}
-	defer s.tokenizers.store.Close()
-	err = runBenchmark(cmd.Context(), s, newConsole(cmd))
 	if errors.Is(err, context.Canceled) {
 		return &exitError{exitInterrupted, errors.New("interrupted before anything was measured")}
 	}

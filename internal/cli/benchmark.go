@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"tokenmeter/internal/client"
@@ -31,6 +32,7 @@ type benchmark struct {
 	target   *client.Server
 	url      string // fit to print and store
 	info     engine.Info
+	models   []string // the first is that of requests whose class names none
 	client   *client.Client
 	runner   load.Runner
 	stage    meter.Stage
@@ -44,7 +46,11 @@ type benchmark struct {
 func runBenchmark(ctx context.Context, s settings, console console) error {
 	b := &benchmark{settings: s, console: console}
 	var err error
-	if b.runner.Workload, err = workload.NewSynthetic(s.load.Workload); err != nil {
+	if b.runner.Workload, err = workload.NewMix(s.load.Workload); err != nil {
+		return usageError(err)
+	}
+	shortest := slices.MinFunc(s.plan.sweep.input.orElse(s.load.Workload.Input), byMean)
+	if _, err := b.runner.Workload.With(shortest, s.load.Workload.Output, 0); err != nil {
 		return usageError(err)
 	}
 	b.runner.Watch = transport.StartWatch()
@@ -102,7 +108,7 @@ func (b *benchmark) dryRun(ctx context.Context) error {
 	if err := b.settleCounting(ctx, nil); err != nil {
 		return err
 	}
-	preview, err := b.client.Preview(ctx, b.firstRequest())
+	preview, err := b.preview(ctx)
 	if err != nil {
 		return err
 	}
@@ -115,6 +121,14 @@ func (b *benchmark) dryRun(ctx context.Context) error {
 	}
 	b.console.note("")
 	return report.Request(preview).Text(b.console.out)
+}
+
+func (b *benchmark) preview(ctx context.Context) (client.Preview, error) {
+	req, err := b.firstRequest()
+	if err != nil {
+		return client.Preview{}, err
+	}
+	return b.client.Preview(ctx, req)
 }
 
 // prepare finds out what to send, and proves that the server takes it.
@@ -131,6 +145,9 @@ func (b *benchmark) prepare(ctx context.Context) error {
 		preflight, err = b.fallBack(ctx, preflight)
 	}
 	if err != nil {
+		if preflight != nil && preflight.Request.Model != b.runner.Request.Model {
+			b.model = preflight.Request.Model
+		}
 		return b.explainPreflight(err)
 	}
 	if err := b.settleCounting(ctx, preflight.Answered); err != nil {
@@ -181,29 +198,4 @@ func (b *benchmark) fallBack(ctx context.Context, failed *load.Preflight) (*load
 	preflight, err := b.preflight(ctx)
 	preflight.Records = append(failed.Records, preflight.Records...)
 	return preflight, err
-}
-
-func (b *benchmark) measure(ctx context.Context) error {
-	stop := b.console.follow(b.runner.Progress)
-	outcome := b.runner.Run(ctx, b.load, b.stage)
-	stop()
-
-	result := run.NewResult(b.manifest, outcome.Summary)
-	storeErr := b.folder.Close(result)
-	if storeErr != nil {
-		storeErr = fmt.Errorf("the summary is whole, but the run folder is not: %w", storeErr)
-	}
-	var printErr error
-	if b.result.json {
-		printErr = report.JSON(b.console.out, result)
-	} else {
-		b.console.note("")
-		printErr = report.Text(b.console.out, result, styleOf(b.console.out))
-		b.console.note("")
-	}
-	if printErr != nil {
-		printErr = fmt.Errorf("cannot print the summary: %w; read it with tokenmeter report", printErr)
-	}
-	b.console.note("Saved in %s", b.folder.Dir())
-	return b.result.judge(&outcome.Summary, outcome.LastError, errors.Join(storeErr, printErr))
 }

@@ -41,7 +41,7 @@ func (b *benchmark) announce() {
 	}
 	if b.info.MetricsPath != "" {
 		found = append(found, "metrics at "+b.info.MetricsPath)
-	} else if b.info.MetricsHint != "" {
+	} else if b.info.MetricsHint != "" && len(b.metrics.urls) == 0 {
 		found = append(found, fmt.Sprintf("no metrics (%s)", b.info.MetricsHint))
 	}
 	if len(found) > 0 {
@@ -78,11 +78,15 @@ func (b *benchmark) storeManifest(preflight []meter.Record) error {
 	}
 	b.manifest = run.Manifest{
 		Format: run.Format, Version: version(), Started: b.runner.Epoch.UTC(), Plan: encoded,
+		Command: b.recipe().commandLine(),
 		Target: run.Target{
 			URL: b.url, Engine: b.info.Name, EngineVersion: b.info.Version, Simulated: b.info.Simulated,
 			ContextLength: b.stage.ContextLength, TokenizePath: b.info.TokenizePath(), MetricsPath: b.info.MetricsPath,
 		},
 		Environment: run.Environment{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
+	}
+	if b.search != nil {
+		b.manifest.Search = &b.search.Search
 	}
 	for i := range preflight {
 		b.manifest.Preflight.Add(&preflight[i])
@@ -90,5 +94,6 @@ func (b *benchmark) storeManifest(preflight []meter.Record) error {
 	if err := b.folder.Describe(b.manifest); err != nil {
 		return fmt.Errorf("cannot write the run folder: %w; free some room, or name another with --out", err)
 	}
+	b.saveConfig()
 	return nil
 }

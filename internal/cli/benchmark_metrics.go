@@ -14,6 +14,7 @@ import (
 // be is reported and left out, and never stops the run.
 func (b *benchmark) findMetrics(ctx context.Context) (release func()) {
 	targets := b.metricsTargets()
+	scrape.Number(targets)
 	trials := make([]vitals.Scrape, len(targets))
 	var running sync.WaitGroup
 	for i, target := range targets {
@@ -32,9 +33,27 @@ func (b *benchmark) findMetrics(ctx context.Context) (release func()) {
 			followed, b.runner.Scrapers = append(followed, targets[i].Page()), append(b.runner.Scrapers, targets[i])
 		}
 	}
+	if ctx.Err() == nil {
+		b.checkGPUs(trials)
+	}
 	return func() {
 		for _, target := range targets {
 			target.Close()
+		}
+	}
+}
+
+// checkGPUs reports each of --gpus that no page shows, since its energy would be left out unseen.
+func (b *benchmark) checkGPUs(trials []vitals.Scrape) {
+	var shown []string
+	for _, trial := range trials {
+		for _, gpu := range trial.GPUs {
+			shown = append(shown, gpu.Name, gpu.Role)
+		}
+	}
+	for _, chosen := range b.metrics.gpus {
+		if !slices.Contains(shown, chosen) {
+			b.console.note("--gpus names %q, which no page shows: check it, and give the exporter with --metrics-url.", chosen)
 		}
 	}
 }

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"tokenmeter/internal/client"
+	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/wire"
@@ -30,10 +33,12 @@ func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) e
 	if model := b.extra.Get("model"); model.Exists() && model.String() != b.model {
 		return usageError(errors.New("--extra model would put another name on the results: use -m"))
 	}
-	model, err := chooseModel(b.info, b.model, protocol.Traits().NamesModel)
+	models, err := b.chooseModels(protocol)
 	if err != nil {
 		return usageError(err)
 	}
+	model := models[0]
+	b.models = models
 	if configurer, ok := protocol.(wire.Configurer); ok {
 		if protocol, err = b.configure(ctx, configurer, model); err != nil {
 			return err
@@ -45,7 +50,7 @@ func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) e
 
 	b.client = &client.Client{
 		Server: b.target, Protocol: protocol, Extra: b.extra,
-		Timeout: b.request.timeout, KeepText: b.result.saveText, HidesCache: b.info.HidesCache,
+		Timeout: b.request.timeout, KeepText: b.result.saveText, HidesCache: b.info.HidesCache, ReturnText: b.runner.Workload.Converses(),
 	}
 	if b.request.route != "" {
 		b.client.Route = &wire.Route{Path: b.request.route}
@@ -57,9 +62,46 @@ func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) e
 	traits := protocol.Traits()
 	b.runner.Request = wire.Request{
 		Model: model, Stream: !b.request.noStream && !traits.Embeds,
-		ForceLength: traits.ForceField != "" && (traits.AlwaysForces || b.info.ForcesLength) && !b.request.noForceLength,
+		ForceLength: traits.ForceField != "" && (traits.AlwaysForces || b.info.ForcesLength) && !b.request.noForceLength && !b.takesLimits(),
 	}
 	return b.describeStage()
+}
+
+// chooseModels returns every model that the run asks for.
+func (b *benchmark) chooseModels(protocol wire.Protocol) (models []string, err error) {
+	names := []string{b.model}
+	for i, class := range b.load.Workload.Classes {
+		if i == 0 {
+			names = nil
+		}
+		// The first model stands for those classes that name none.
+		if class.Model == "" {
+			names = slices.Insert(names, 0, b.model)
+		} else {
+			names = append(names, class.Model)
+		}
+	}
+	for _, name := range names {
+		model, err := chooseModel(b.info, name, protocol.Traits().NamesModel)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(models, model) {
+			models = append(models, model)
+		}
+	}
+	if _, fitted := protocol.(wire.Configurer); len(models) > 1 && (fitted || !protocol.Traits().NamesModel) {
+		return nil, fmt.Errorf("%s cannot mix models in one run: measure each with -m", protocol.Traits().Name)
+	}
+	return models, nil
+}
+
+// takesLimits reports whether answers' lengths are a dataset's limits, which no one meant them to reach.
+func (b *benchmark) takesLimits() bool {
+	spec := b.load.Workload
+	return !spec.OutputGiven && slices.ContainsFunc(spec.Classes, func(c workload.Class) bool {
+		return c.Info != nil && c.Info.Limits && c.Output == workload.Length{}
+	})
 }
 
 // configure fits a protocol to the model's own description.
@@ -87,20 +129,42 @@ func (b *benchmark) configure(ctx context.Context, protocol wire.Configurer, mod
 // fitPlan checks the plan against what the protocol can ask for, and builds its workload.
 func (b *benchmark) fitPlan(protocol wire.Protocol) (err error) {
 	spec := &b.load.Workload
-	before := *spec
+	output, batch := spec.Output, spec.Batch
 	if err := b.fitBatch(protocol.Traits()); err != nil {
 		return err
 	}
-	if err := b.request.reconcile(protocol, b.extra, &spec.Output, b.outputGiven); err != nil {
+	if err := b.request.reconcile(protocol, b.extra, &spec.Output, spec.OutputGiven); err != nil {
 		return err
 	}
-	if *spec != before {
-		if b.runner.Workload, err = workload.NewSynthetic(*spec); err != nil {
+	if err := b.fitClasses(protocol.Traits()); err != nil {
+		return err
+	}
+	if spec.Output != output || spec.Batch != batch {
+		if b.runner.Workload, err = workload.NewMix(*spec); err != nil {
 			return err
 		}
 	}
-	if size := spec.MeanTokens(); b.load.MaxTotalTokens > 0 && float64(b.load.MaxTotalTokens) < size {
-		return fmt.Errorf("--max-total-tokens %d is less than one request of %.0f tokens: raise it", b.load.MaxTotalTokens, size)
+	if _, first := b.runner.Workload.Outline(0, 0); b.load.MaxTotalTokens > 0 && b.load.MaxTotalTokens < first.Input+first.Output {
+		return fmt.Errorf("--max-total-tokens %d is less than one request of %d tokens: raise it", b.load.MaxTotalTokens, first.Input+first.Output)
+	}
+	return nil
+}
+
+func (b *benchmark) fitClasses(traits wire.Traits) error {
+	spec := b.load.Workload
+	limited := slices.ContainsFunc(traits.LimitFields, func(field string) bool { return b.extra.Get(field).Exists() })
+	if limited && b.plan.sweep.output.isList() {
+		return errors.New("--extra sets a limit, which would override the list in --output-tokens: drop it")
+	}
+	for _, class := range spec.Classes {
+		switch {
+		case class.Info != nil && class.Info.NeedsChat && !traits.Converses:
+			return fmt.Errorf("the dataset has images or tools, which %s cannot carry: use a chat protocol, such as %s", traits.Name, defaultProtocol)
+		case limited && (class.Output != workload.Length{} || class.Info != nil && !spec.OutputGiven):
+			return errors.New("--extra sets a limit, which would override each request's own: use --output-tokens")
+		case traits.Embeds && (class.Input != workload.Length{} || class.PrefixTokens > 0 || class.PrefixShare > 0 || class.Turns.Mean() > 1):
+			return errors.New("embeddings have no turns, prefixes or lengths by class: give each class a dataset, or drop those")
+		}
 	}
 	return nil
 }
@@ -112,7 +176,7 @@ func (b *benchmark) fitBatch(traits wire.Traits) error {
 		return errors.New("--batch-size counts texts to embed: add --protocol openai-embeddings, or raise -c for more requests at once")
 	case !traits.Embeds:
 		return nil
-	case b.outputGiven:
+	case spec.OutputGiven:
 		return errors.New("embeddings have no output tokens: drop --output-tokens")
 	}
 	for _, objective := range b.objectives {
@@ -126,13 +190,17 @@ func (b *benchmark) fitBatch(traits wire.Traits) error {
 
 // describeStage builds a request to name its call, and so finds any fault in the extra fields.
 func (b *benchmark) describeStage() error {
-	req, traits := b.firstRequest(), b.client.Protocol.Traits()
+	req, err := b.firstRequest()
+	if err != nil {
+		return err
+	}
+	traits := b.client.Protocol.Traits()
 	call, err := b.client.Call(req)
 	if err != nil {
 		return usageError(b.explainEncoding(err))
 	}
 	b.stage = meter.Stage{
-		Model: b.target.Secrets.Quote(req.Model), Protocol: traits.Name, Stream: req.Stream, Call: call,
+		Model: b.target.Secrets.Quote(strings.Join(b.models, meter.ModelSeparator)), Protocol: traits.Name, Stream: req.Stream, Call: call,
 		BatchSize: b.load.Workload.Batch, ContextLength: b.info.ContextOf(req.Model), HidesCache: b.info.HidesCache,
 		ForcedLength: forcesLength(b.client.Protocol, req, b.extra), FixedSalt: b.saltGiven, Objectives: b.objectives, GPUs: b.metrics.gpus,
 		Unlimited: len(traits.LimitFields) == 0 && !traits.Embeds, TemplateTokens: b.runner.Workload.Scale().Overhead,
@@ -143,8 +211,10 @@ func (b *benchmark) describeStage() error {
 	return nil
 }
 
-func (b *benchmark) firstRequest() wire.Request {
-	req, item := b.runner.Request, b.runner.Workload.Item(0, 0)
-	req.Prompt, req.More, req.MaxTokens = item.Prompt, item.More, item.OutputTokens
-	return req
+func (b *benchmark) firstRequest() (wire.Request, error) {
+	script, err := b.runner.Workload.Script(0, 0)
+	if err != nil {
+		return wire.Request{}, err
+	}
+	return load.Request(b.runner.Request, script), nil
 }

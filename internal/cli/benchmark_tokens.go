@@ -46,7 +46,7 @@ func (b *benchmark) conversation() *chat.Conversation {
 // can count answers, for the whole run. A run does not change its way of counting,
 // or wait for a download, halfway.
 func (b *benchmark) findCounter(ctx context.Context, steps count.Waterfall) error {
-	filler := &count.Filler{Prompts: steps, Answers: steps, Chat: b.conversation()}
+	filler := &count.Filler{Prompts: steps, Answers: steps, Chat: b.conversation(), Converses: b.client.Protocol.Traits().Converses}
 	answer, err := filler.Answer(ctx, samplePrompt)
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (b *benchmark) fitPrompts(probes []load.Probe, measure workload.Ruler) {
 	if err == nil {
 		err = b.runner.Workload.UseRuler(ruler)
 	}
-	if err == nil {
+	if err == nil && len(b.load.Workload.Classes) == 0 {
 		err = checkLength(b.runner.Workload.Item(0, 0), ruler)
 	}
 	switch {
@@ -155,7 +155,7 @@ func (b *benchmark) fitPrompts(probes []load.Probe, measure workload.Ruler) {
 		b.console.note("The server counts each prompt %+d tokens from the tokenizer; lengths allow for that.", offset)
 	}
 	checked := len(probes) > 0 && probes[0].Record.Input.Source == meter.Server
-	b.exactLengths = err == nil && (checked || len(b.sample.Caveats) == 0)
+	b.exactLengths = err == nil && !b.runner.Workload.Shares() && (checked || len(b.sample.Caveats) == 0)
 }
 
 func checkLength(item workload.Item, ruler workload.Ruler) error {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/report"
@@ -21,9 +22,23 @@ import (
 
 const ms = time.Millisecond
 
-// benchInMemory runs bench against sim under the fake clock, and returns its stage. It
-// checks that the run folder gives the same.
-func benchInMemory(t *testing.T, change func(*sim.Config), args string) (stage gjson.Result) {
+func benchInMemory(t *testing.T, change func(*sim.Config), args string) gjson.Result {
+	t.Helper()
+	return runInMemory(t, change, "-n 64 --input-tokens 200 --output-tokens 30 --metrics-interval 100ms "+args)
+}
+
+func runInMemory(t *testing.T, change func(*sim.Config), args string) gjson.Result {
+	t.Helper()
+	result, code := commandInMemory(t, (*benchFlags).command, change, args)
+	if code != 0 {
+		t.Fatalf("exit code %d", code)
+	}
+	return result.Get("stages.0")
+}
+
+// commandInMemory runs a command against sim under the fake clock, and returns its result.
+// It checks that the run folder gives the same.
+func commandInMemory(t *testing.T, command func(*benchFlags) *cobra.Command, change func(*sim.Config), args string) (result gjson.Result, code int) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		cfg := sim.DefaultConfig()
@@ -31,26 +46,27 @@ func benchInMemory(t *testing.T, change func(*sim.Config), args string) (stage g
 		change(&cfg)
 		var flags benchFlags
 		var out bytes.Buffer
-		cmd, dir := flags.command(), t.TempDir()
-		common := "--json -n 64 --input-tokens 200 --output-tokens 30 --metrics-interval 100ms --out " + dir
-		if err := cmd.ParseFlags(strings.Fields(common + " " + args)); err != nil {
+		cmd, dir := command(&flags), t.TempDir()
+		cmd.SetContext(t.Context())
+		cmd.SetErr(io.Discard)
+		if err := cmd.ParseFlags(strings.Fields("--json --out " + dir + " " + args)); err != nil {
 			t.Fatal(err)
 		}
 		s, err := flags.resolve(cmd, "http://127.0.0.1")
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer s.tokenizers.store.Close()
+		defer s.close()
 		s.access.Transport.Dial = serveInMemory(t, cfg)
-		if err := runBenchmark(t.Context(), s, console{&out, io.Discard}); err != nil {
+		if err = runBenchmark(t.Context(), s, console{&out, io.Discard}); out.Len() == 0 {
 			t.Fatal(err)
 		}
-		stage = gjson.Get(out.String(), "stages.0")
+		result, code = gjson.Parse(out.String()), exitCode(err)
 		if diff := cmp.Diff(out.String(), reread(t, dir)); diff != "" {
 			t.Errorf("(-bench +report):\n%s", diff)
 		}
 	})
-	return stage
+	return result, code
 }
 
 func reread(t *testing.T, dir string) string {

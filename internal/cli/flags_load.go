@@ -16,14 +16,20 @@ import (
 
 // planFlags fill in a load.Plan.
 type planFlags struct {
-	plan load.Plan
+	plan     load.Plan
+	sweep    sweepFlags
+	cooldown time.Duration
+	// searches says that a rate need not be given, since it is looked for.
+	searches bool
 }
 
 func (f *planFlags) addLoad(flags *pflag.FlagSet) {
 	p := &f.plan
 	p.Burstiness = 0.5
-	flags.VarP((*countValue)(&p.Concurrency), "concurrency", "c", "requests in flight (default 1); with --rate, a cap on them (default none)")
-	flags.Var(rangeValue{&p.Rate, 0.0001, 1e6}, "rate", "requests a second, sent on schedule however the server copes")
+	f.sweep.concurrency = listValue[int]{first: &p.Concurrency, one: func(n *int) pflag.Value { return (*countValue)(n) }}
+	f.sweep.rate = listValue[float64]{first: &p.Rate, one: func(rate *float64) pflag.Value { return rangeValue{rate, 0.0001, 1e6} }}
+	flags.VarP(&f.sweep.concurrency, "concurrency", "c", "requests in flight (default 1); with --rate, a cap on them (default none); a list sweeps")
+	flags.Var(&f.sweep.rate, "rate", "requests a second, sent on schedule however the server copes; a list sweeps")
 	flags.StringVar((*string)(&p.Arrival), "arrival", string(load.Poisson), "the `PATTERN` of gaps at a rate: constant, poisson or gamma")
 	flags.Var(rangeValue{&p.Burstiness, 0.01, 1000}, "burstiness", "the shape of gamma arrivals: below 1 is burstier than Poisson")
 	flags.VarP((*countValue)(&p.Requests), "requests", "n", "end after this many requests (with neither -n nor -d: 20 or four a stream, within 60s)")
@@ -32,21 +38,25 @@ func (f *planFlags) addLoad(flags *pflag.FlagSet) {
 	flags.Var(warmupValue{p}, "warmup", "unmeasured load first: a time, or a number of requests")
 	durationFlag(flags, &p.Grace, "grace", "", 30*time.Second, "how long requests may go on after --duration")
 	flags.Var((*countValue)(&p.MaxTotalTokens), "max-total-tokens", "end before input and output together pass this many tokens")
+	flags.Var((*countValue)(&f.sweep.repeat), "repeat", "run every stage this many times, for compare to judge the noise")
+	durationFlag(flags, &f.cooldown, "cooldown", "", 0, "rest this long between stages, once the server has drained")
 }
 
 // addPrompts keeps an output length that is already set as the default.
 func (f *planFlags) addPrompts(flags *pflag.FlagSet) {
 	w := &f.plan.Workload
 	w.Input, w.Output = workload.Fixed(256), cmp.Or(w.Output, workload.Fixed(128))
-	flags.Var(&w.Input, "input-tokens", "prompt `LENGTH`, chat template included: 256, 256+-32 or 128-512")
-	flags.Var(&w.Output, "output-tokens", "answer `LENGTH`, in the same forms")
+	length := func(l *workload.Length) pflag.Value { return l }
+	f.sweep.input, f.sweep.output = listValue[workload.Length]{first: &w.Input, one: length}, listValue[workload.Length]{first: &w.Output, one: length}
+	flags.Var(&f.sweep.input, "input-tokens", "prompt `LENGTH`, chat template included: 256, 256+-32 or 128-512; a list sweeps")
+	flags.Var(&f.sweep.output, "output-tokens", "answer `LENGTH`, in the same forms")
 	flags.Var((*countValue)(&w.Batch), "batch-size", "texts in each request for embeddings (default 1)")
 	flags.StringVar(&w.Corpus, "corpus", "", "take the prompts' text from this `FILE`")
 	flags.Uint64Var(&w.Seed, "seed", 1, "the `N` that fixes lengths and arrivals")
 	flags.StringVar(&w.Salt, "salt", "", "the `TEXT` that fixes how prompts open (default random, to miss the prefix cache)")
 }
 
-// resolve checks the flags against each other and fills in the defaults.
+// resolve checks the flags against each other. How the plan ends may still be open.
 func (f *planFlags) resolve(flags *pflag.FlagSet) (load.Plan, error) {
 	p := f.plan
 	if flags.Changed("burstiness") && !flags.Changed("arrival") {
@@ -55,20 +65,31 @@ func (f *planFlags) resolve(flags *pflag.FlagSet) (load.Plan, error) {
 	switch {
 	case !slices.Contains([]load.Arrival{load.Constant, load.Poisson, load.Gamma}, p.Arrival):
 		return p, fmt.Errorf("unknown --arrival %q: use constant, poisson or gamma", p.Arrival)
-	case p.Rate == 0 && (flags.Changed("arrival") || flags.Changed("burstiness")):
+	case p.Rate == 0 && !f.searches && (flags.Changed("arrival") || flags.Changed("burstiness")):
 		return p, errors.New("--arrival and --burstiness shape a rate: add --rate")
 	case flags.Changed("burstiness") && p.Arrival != load.Gamma:
 		return p, errors.New("--burstiness shapes only --arrival gamma: drop one of them")
 	case flags.Changed("duration") && p.Duration == 0:
 		return p, errors.New("--duration must be above zero, as in -d 30s")
-	case p.Rate == 0 && p.Requests > 0 && p.Requests < p.Concurrency:
-		return p, fmt.Errorf("-n %d cannot fill %d streams: raise -n or lower -c", p.Requests, p.Concurrency)
+	case p.Rate == 0 && p.Requests > 0 && p.Requests < f.mostStreams():
+		return p, fmt.Errorf("-n %d cannot fill %d streams: raise -n or lower -c", p.Requests, f.mostStreams())
+	case f.sweep.count() > maxStages:
+		return p, fmt.Errorf("the lists and --repeat make over %d stages: shorten them", maxStages)
 	}
+	// Prompts are calibrated on the longest, which shows the slope best.
+	p.Workload.Input = slices.MaxFunc(f.sweep.input.orElse(p.Workload.Input), byMean)
+	p.Workload.OutputGiven = flags.Changed("output-tokens")
 	if p.Workload.Salt == "" {
 		p.Workload.Salt = workload.NewSalt()
 	}
-	return p.WithDefaults(), nil
+	return p, nil
 }
+
+func (f *planFlags) mostStreams() int {
+	return slices.Max(f.sweep.concurrency.orElse(f.plan.Concurrency))
+}
+
+func byMean(a, b workload.Length) int { return cmp.Compare(a.Mean(), b.Mean()) }
 
 // warmupValue takes a time or a number of requests.
 type warmupValue struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -76,21 +77,33 @@ func (f *resultFlags) createFolder() (*run.Writer, error) {
 
 // judge returns the error whose exit code sums up a finished run. Of several that
 // apply, the first here wins. outputErr is any failure to store or print it.
-func (f *resultFlags) judge(s *meter.Summary, lastError string, outputErr error) error {
+func (f *resultFlags) judge(result run.Result, interrupted bool, lastError string, outputErr error) error {
+	judged := result.Stages
+	some := func(holds func(s meter.Summary) bool) bool { return slices.ContainsFunc(judged, holds) }
+	interrupted = interrupted || some(func(s meter.Summary) bool { return s.Ended == meter.Interrupted })
+	succeeded, found := some(func(s meter.Summary) bool { return s.Requests.OK > 0 || s.Requests.Cancelled > 0 }), result.Capacity
+	// A search's other probes only led the way, and some are meant to fail.
+	if found != nil && found.Stage != nil {
+		judged = judged[*found.Stage : *found.Stage+1]
+	}
 	switch {
-	case s.Ended == meter.Interrupted:
+	case interrupted:
 		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted; the results cover what was measured"), outputErr)}
-	case s.Ended == meter.ServerFailing:
+	case some(func(s meter.Summary) bool { return s.Ended == meter.ServerFailing }):
 		return errors.Join(fmt.Errorf("stopped early, because every request was failing: %s", lastError), outputErr)
-	case s.Requests.OK == 0 && lastError != "":
+	case !succeeded && lastError != "":
 		return errors.Join(fmt.Errorf("no request succeeded: %s", lastError), outputErr)
-	case s.Requests.OK == 0:
+	case !succeeded:
 		return errors.Join(errors.New("no request succeeded; the verdict says why"), outputErr)
 	case outputErr != nil:
 		return outputErr
-	case f.strict && !s.Verdict.Trustworthy:
+	case found != nil && found.Result == meter.LightestFails:
+		return &exitError{exitObjective, errors.New("no load meets the objectives")}
+	case f.strict && found != nil && found.Result != meter.Found:
+		return &exitError{exitUntrustworthy, errors.New("the search did not settle the capacity")}
+	case f.strict && some(func(s meter.Summary) bool { return !s.Verdict.Trustworthy }):
 		return &exitError{exitUntrustworthy, errors.New("the run is not trustworthy; the verdict says why")}
-	case s.Objectives != nil && !s.Objectives.Met:
+	case some(func(s meter.Summary) bool { return s.Objectives != nil && !s.Objectives.Met }):
 		return &exitError{exitObjective, errors.New("the objectives were missed")}
 	}
 	return nil

@@ -47,6 +47,7 @@ func (f *serverFlags) add(flags *pflag.FlagSet) {
 type keyOrigin struct {
 	source   keySource
 	variable string // of the environment
+	remedy   string // for keyUnconfirmed
 }
 
 type keySource int
@@ -57,7 +58,8 @@ const (
 	keyFromHeader
 	keyFromURL
 	keyFromEnvironment
-	keyWithheld // in the environment, but the connection is not private
+	keyWithheld    // in the environment, but the connection is not private
+	keyUnconfirmed // in the environment, but only a config file vouches for the server
 )
 
 // access takes the headers and the key's variable from the protocol, if there is only one that it can be.

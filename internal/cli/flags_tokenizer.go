@@ -18,12 +18,13 @@ import (
 type tokenizerFlags struct {
 	source string
 	config string
+	file   *config.File // if the command has read it already
 }
 
 func (f *tokenizerFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.source, "tokenizer", "",
 		"the tokenizer's `SOURCE`: a Hub repository, a folder, a tokenizer.json or GGUF file, s3://BUCKET/PREFIX, cl100k or o200k")
-	flags.StringVar(&f.config, "config", "", "a YAML `FILE` that maps served model names to tokenizers, and adds engines' metric names")
+	flags.StringVar(&f.config, "config", "", "a YAML `FILE` with bench's settings, models' tokenizers and engines' metric names; flags override it")
 }
 
 // tokenizers finds the local steps of the waterfall for any model.
@@ -34,8 +35,10 @@ type tokenizers struct {
 }
 
 func (f *tokenizerFlags) resolve(console console) (t tokenizers, err error) {
-	if f.config != "" {
-		if t.config, err = config.Read(f.config); err != nil {
+	if f.file != nil {
+		t.config = *f.file
+	} else if f.config != "" {
+		if t.config, err = readConfig(f.config); err != nil {
 			return t, fmt.Errorf("--config: %w", err)
 		}
 	}

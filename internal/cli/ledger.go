@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/config"
 	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/report"
 )
@@ -186,7 +185,7 @@ func (f *ledgerFlags) readPrices() (map[string]ledger.Price, error) {
 	case f.prices == "":
 		return nil, nil
 	}
-	file, err := config.Read(path)
+	file, err := readConfig(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}

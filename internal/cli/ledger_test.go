@@ -128,7 +128,7 @@ func TestUsageKeepsCallersTextAsText(t *testing.T) {
 
 func TestUsageTrace(t *testing.T) {
 	first, second := replicaLedgers(t)
-	const want = `{"timestamp":0,"input_length":1000,"output_length":100,"hash_ids":[0,1]}
+	const want = `{"timestamp":0,"input_length":1000,"output_length":100,"hash_ids":[0,1],"segments":[[0,1000]]}
 {"timestamp":1000,"input_length":2000,"output_length":40}
 {"timestamp":7200000,"input_length":50,"output_length":5}
 `

@@ -11,10 +11,11 @@ import (
 	"tokenmeter/internal/run"
 )
 
-const reportFormats = "text, json or markdown for the summary; jsonl or csv for a row per request"
+const reportFormats = "text, json or markdown for the summary; html for a page with charts; jsonl or csv for a row per request"
 
 func newReportCommand() *cobra.Command {
 	var format string
+	var stage int
 	cmd := &cobra.Command{
 		Use:   "report RUN",
 		Short: "Recompute the results of a run folder",
@@ -23,15 +24,16 @@ func newReportCommand() *cobra.Command {
   tokenmeter report tokenmeter-runs/20261225-093000 --format csv > requests.csv`,
 		Args: oneArgument("a run folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return writeReport(cmd.OutOrStdout(), args[0], format)
+			return writeReport(cmd.OutOrStdout(), args[0], format, stage)
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "the `FORMAT`: "+reportFormats)
+	cmd.Flags().Var((*countValue)(&stage), "stage", "report only this stage, counting from 1, and in full")
 	return cmd
 }
 
-func writeReport(w io.Writer, dir, format string) error {
-	if !slices.Contains([]string{"text", "json", "markdown", "jsonl", "csv"}, format) {
+func writeReport(w io.Writer, dir, format string, stage int) error {
+	if !slices.Contains([]string{"text", "json", "markdown", "html", "jsonl", "csv"}, format) {
 		return usageError(fmt.Errorf("unknown --format %q: use %s", format, reportFormats))
 	}
 	folder, err := run.Open(dir)
@@ -43,15 +45,24 @@ func writeReport(w io.Writer, dir, format string) error {
 	if err != nil {
 		return usageError(err)
 	}
+	records := folder.Records()
+	if stage > len(result.Stages) {
+		return usageError(fmt.Errorf("--stage is %d, and the run has only %d", stage, len(result.Stages)))
+	} else if stage > 0 {
+		result.Stages, result.Sweep, result.Capacity = result.Stages[stage-1:stage], nil, nil
+		records = folder.RecordsOf(stage - 1)
+	}
 	switch format {
 	case "json":
 		return report.JSON(w, result)
 	case "markdown":
 		return report.Markdown(w, result)
+	case "html":
+		return report.HTML(w, folder, result)
 	case "jsonl":
-		return report.JSONL(w, folder.Records())
+		return report.JSONL(w, records)
 	case "csv":
-		return report.CSV(w, folder.Records())
+		return report.CSV(w, records)
 	}
 	return report.Text(w, result, styleOf(w))
 }

@@ -61,7 +61,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newDemoCommand(), newBenchCommand(), newTopCommand(), newReportCommand(), newCountCommand(), newProxyCommand(), newUsageCommand(), newSimCommand())
+	root.AddCommand(newDemoCommand(), newBenchCommand(), newCapacityCommand(), newTopCommand(), newReportCommand(), newCompareCommand(), newCountCommand(), newProxyCommand(), newUsageCommand(), newSimCommand())
 	return root
 }
 

@@ -88,7 +88,7 @@ func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []topTa
 	}
 	var file config.File
 	if f.config != "" {
-		if file, err = config.Read(f.config); err != nil {
+		if file, err = readConfig(f.config); err != nil {
 			return nil, fmt.Errorf("--config: %w", err)
 		}
 	}
@@ -100,6 +100,7 @@ func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []topTa
 	if err != nil {
 		return nil, err
 	}
+	var plain []*scrape.Target
 	for i, endpoint := range endpoints {
 		if slices.Contains(urls[:i], urls[i]) {
 			continue
@@ -108,21 +109,18 @@ func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []topTa
 		if err != nil {
 			return nil, err
 		}
-		_, query, _ := strings.Cut(urls[i], "?")
-		targets = append(targets, topTarget{scrape.New(endpoint, access, names), query, key})
+		target := scrape.New(endpoint, access, names)
+		plain, targets = append(plain, target), append(targets, topTarget{target, key})
 	}
+	scrape.Number(plain)
 	return targets, nil
 }
 
 // A topTarget adds to a target what only the command line knows.
 type topTarget struct {
 	*scrape.Target
-	query string
-	key   keyOrigin
+	key keyOrigin
 }
-
-// Page includes the query's values, which a target masks, since they may pick a router's model.
-func (t topTarget) Page() string { return t.Target.Page() + "?" + t.query }
 
 // Scrape explains a refusal by the key that was sent.
 func (t topTarget) Scrape(ctx context.Context) vitals.Scrape {

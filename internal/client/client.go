@@ -23,6 +23,8 @@ type Client struct {
 	KeepText bool
 	// ReturnAnswer puts the answer in the Result, for counting.
 	ReturnAnswer bool
+	// ReturnText puts its text in the Result, for the conversation's next turn.
+	ReturnText bool
 }
 
 // A Result is a finished request.
@@ -32,6 +34,8 @@ type Result struct {
 	Started time.Time
 	// Answer is the whole output, reasoning included. It is not masked.
 	Answer string
+	// Text is the part of it that is neither reasoning nor a tool call.
+	Text string
 	// Reconnecting is the time lost between the gate and Started to a dead connection.
 	Reconnecting time.Duration
 }
@@ -70,6 +74,7 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 	}
 	x.finish(req)
 	result.Record, result.Started, result.Answer = x.record, x.started, x.timeline.text.String()
+	result.Text = x.timeline.said.String()
 	x.release(cancel)
 	return result, true
 }
@@ -107,7 +112,8 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 // attempt sends call, unless there was an error in getting that far.
 func (c *Client) attempt(ctx context.Context, via link, call wire.Call, req wire.Request) *exchange {
 	x := &exchange{client: c, pool: c.poolFor(call.Route.GRPC), conn: via.conn, started: time.Now()}
-	x.timeline = timeline{keepText: c.KeepText || c.ReturnAnswer, expected: min(req.MaxTokens, usualEvents)}
+	x.timeline = timeline{keepText: c.KeepText || c.ReturnAnswer, keepSaid: c.ReturnText, expected: min(req.MaxTokens, usualEvents)}
+	x.leaveAfter = req.LeaveAfter
 	if c.Protocol.Traits().MayEcho {
 		x.timeline.echo = req.Prompt
 	}

@@ -29,16 +29,17 @@ const (
 
 // An exchange is one attempt at a request, on one connection.
 type exchange struct {
-	client    *Client
-	pool      *transport.Pool
-	conn      *transport.Conn
-	started   time.Time
-	timeline  timeline
-	reply     wire.Reply
-	record    meter.Record
-	diedStale bool
-	reusable  bool
-	rest      io.Reader // of a body that goes on after its last event
+	client     *Client
+	pool       *transport.Pool
+	conn       *transport.Conn
+	started    time.Time
+	timeline   timeline
+	reply      wire.Reply
+	record     meter.Record
+	leaveAfter int // tokens
+	diedStale  bool
+	reusable   bool
+	rest       io.Reader // of a body that goes on after its last event
 }
 
 func (x *exchange) run(ctx context.Context, call wire.Call) {
@@ -123,6 +124,11 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 		if err == nil {
 			err = x.timeline.checkLimits()
 		}
+		if err == nil && readErr == nil && x.shouldLeave(decoder.Reply()) {
+			x.reply, x.record.Streamed = *decoder.Reply(), decoder.Streamed()
+			x.record.Outcome, x.record.Cancelled, x.record.End = meter.CutOff, true, x.timeline.end()
+			return false
+		}
 	}
 	atEOF := errors.Is(readErr, io.EOF)
 	if err == nil && (atEOF || decoder.Reply().Ended) {
@@ -141,6 +147,12 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 		x.rest = resp.Body
 	}
 	return atEOF
+}
+
+// shouldLeave reports whether a request that is meant to be abandoned has had enough.
+func (x *exchange) shouldLeave(reply *wire.Reply) bool {
+	t := &x.timeline
+	return x.leaveAfter > 0 && !reply.Ended && reply.FinishReason == "" && estimateOutput(t.events, t.size) >= x.leaveAfter && t.events > 0
 }
 
 // closingError judges a response that has ended. A gRPC status outranks what the

@@ -2,9 +2,11 @@ package count
 
 import (
 	"context"
+	"encoding/json"
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/tokenizer/chat"
+	"tokenmeter/internal/wire"
 )
 
 // A Filler counts the requests of one benchmark.
@@ -14,6 +16,8 @@ type Filler struct {
 	// Chat is set if a prompt is sent as a user's message. It is the rest of that
 	// conversation: its tools and options.
 	Chat *chat.Conversation
+	// Converses says that a request's own messages are sent, where it has them.
+	Converses bool
 }
 
 // Prompt counts a prompt as the server will see it.
@@ -31,9 +35,30 @@ func (f *Filler) Answer(ctx context.Context, answer string) (Result, error) {
 	return f.Answers.Count(ctx, Input{Text: answer, NoSpecial: true})
 }
 
+// conversation counts a request that has messages of its own.
+func (f *Filler) conversation(ctx context.Context, req wire.Request) (meter.Count, bool) {
+	request, err := json.Marshal(map[string]any{"messages": req.Conversation, "tools": req.Tools})
+	if err != nil {
+		return meter.Count{}, false
+	}
+	own, err := chat.ParseConversation(request)
+	if err != nil {
+		return meter.Count{}, false
+	}
+	own.Options, own.LeftOut = f.Chat.Options, append(own.LeftOut, f.Chat.LeftOut...)
+	if f.Chat.Tools != nil {
+		own.Tools = f.Chat.Tools
+	}
+	result, err := f.Prompts.Count(ctx, Input{Chat: &own})
+	return result.Count, err == nil && result.By != nil
+}
+
 // total counts the prompts of one request, unless a step fails on any.
-func (f *Filler) total(ctx context.Context, prompts []string) (total meter.Count, ok bool) {
-	for _, prompt := range prompts {
+func (f *Filler) total(ctx context.Context, req wire.Request) (total meter.Count, ok bool) {
+	if f.Converses && req.Conversation != nil {
+		return f.conversation(ctx, req)
+	}
+	for _, prompt := range append([]string{req.Prompt}, req.More...) {
 		result, err := f.Prompt(ctx, prompt)
 		if err != nil || result.By == nil {
 			return total, false
@@ -46,9 +71,9 @@ func (f *Filler) total(ctx context.Context, prompts []string) (total meter.Count
 }
 
 // Fill replaces the estimates in a record where a step can do better.
-func (f *Filler) Fill(ctx context.Context, r *meter.Record, prompts []string, answer string) {
+func (f *Filler) Fill(ctx context.Context, r *meter.Record, req wire.Request, answer string) {
 	if r.Input.Source == meter.Estimate {
-		if total, ok := f.total(ctx, prompts); ok {
+		if total, ok := f.total(ctx, req); ok {
 			r.Input = total
 		}
 	}

@@ -25,15 +25,29 @@ func (p *pass) runClosed(ctx context.Context) {
 }
 
 func (p *pass) runStream(ctx context.Context, free time.Time) {
-	annotate := func(result *client.Result) {
-		result.Record.Idle = max(0, meter.ToMicros(result.Started.Sub(free)))
-		free = result.Started.Add(result.Record.End.Duration())
-	}
+	s := &stream{free: free}
 	for ctx.Err() == nil {
 		j, ok := p.claim(time.Now())
 		if !ok {
 			return
 		}
-		p.send(ctx, j, func() bool { return true }, annotate)
+		p.converse(ctx, j, s)
 	}
+}
+
+// A stream paces requests back to back. The time for which a conversation pauses is not idle.
+type stream struct {
+	free time.Time
+}
+
+func (*stream) await(context.Context) bool { return true }
+
+func (s *stream) annotate(result *client.Result) {
+	result.Record.Idle = max(0, meter.ToMicros(result.Started.Sub(s.free)))
+	s.free = result.Started.Add(result.Record.End.Duration())
+}
+
+func (s *stream) following(due time.Time) pacer {
+	s.free = due
+	return s
 }

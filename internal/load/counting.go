@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/wire"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // A Counter improves on a record's estimated counts. It may be slow.
 type Counter interface {
-	Fill(ctx context.Context, r *meter.Record, prompts []string, answer string)
+	Fill(ctx context.Context, r *meter.Record, req wire.Request, answer string)
 }
 
 // counting runs a Counter apart from the streams, so that none waits for it.
@@ -46,11 +47,14 @@ func newCounting(ctx context.Context, counter Counter, later bool) *counting {
 }
 
 // then calls done with r once its counts are as good as they will get.
-func (c *counting) then(r *meter.Record, prompts []string, answer string, done func(*meter.Record)) {
+func (c *counting) then(r *meter.Record, req wire.Request, answer string, done func(*meter.Record)) {
 	const overhead = 8 << 10 // of a goroutine and its record
-	size := int64(len(answer) + overhead)
-	for _, prompt := range prompts {
-		size += int64(len(prompt))
+	size := int64(len(req.Prompt) + len(answer) + overhead)
+	for _, text := range req.More {
+		size += int64(len(text))
+	}
+	for _, message := range req.Conversation {
+		size += int64(len(message))
 	}
 	if c.counter == nil || !r.Guessed() || r.Outcome.Failed() || c.backlog.Load()+size > maxUncountedBytes {
 		done(r)
@@ -67,7 +71,7 @@ func (c *counting) then(r *meter.Record, prompts []string, answer string, done f
 		defer c.held.Add(-success)
 		<-c.open
 		if _, ok := c.workers.acquire(c.ctx); ok {
-			c.counter.Fill(c.ctx, r, prompts, answer)
+			c.counter.Fill(c.ctx, r, req, answer)
 			c.workers.release()
 		}
 		done(r)

@@ -24,7 +24,7 @@ func (s uncountedSender) Do(ctx context.Context, req wire.Request, gate func() b
 // A slowCounter takes that long to count an answer's bytes.
 type slowCounter time.Duration
 
-func (c slowCounter) Fill(ctx context.Context, r *meter.Record, _ []string, answer string) {
+func (c slowCounter) Fill(ctx context.Context, r *meter.Record, _ wire.Request, answer string) {
 	if sleepUntil(ctx, time.Now().Add(time.Duration(c))) {
 		r.Output = meter.Count{N: len(answer), Source: meter.Tokenizer}
 	}

@@ -53,9 +53,9 @@ type rig struct {
 	observations         []meter.Observation
 }
 
-func newWorkload(t *testing.T) *workload.Synthetic {
+func newWorkload(t *testing.T) *workload.Mix {
 	t.Helper()
-	w, err := workload.NewSynthetic(workload.Spec{Input: workload.Fixed(inputTokens), Output: workload.Fixed(outputTokens), Salt: "salt"})
+	w, err := workload.NewMix(workload.Spec{Input: workload.Fixed(inputTokens), Output: workload.Fixed(outputTokens), Salt: "salt"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ const builders = 2
 // A lookahead builds prompts before they are needed. Cutting one to an exact length
 // takes a tokenizer several passes, for which a stream would stand empty.
 type lookahead struct {
-	workload *workload.Synthetic
+	workload *workload.Mix
 	stage    int
 	// distance is how far ahead it builds. At zero, prompts are built on demand.
 	distance int
@@ -20,13 +20,13 @@ type lookahead struct {
 	running  sync.WaitGroup
 
 	mu    sync.Mutex
-	built map[int]func() workload.Item
+	built map[int]func() (*workload.Script, error)
 }
 
 // newLookahead returns once the first prompts are built: those from index 0 if
 // measured requests are to come, and those down from firstWarmup if it is negative.
-func newLookahead(w *workload.Synthetic, stage, streams int, measured bool, firstWarmup int) *lookahead {
-	l := &lookahead{workload: w, stage: stage, builders: make(semaphore, builders), built: map[int]func() workload.Item{}}
+func newLookahead(w *workload.Mix, stage, streams int, measured bool, firstWarmup int) *lookahead {
+	l := &lookahead{workload: w, stage: stage, builders: make(semaphore, builders), built: map[int]func() (*workload.Script, error){}}
 	if w.HasRuler() {
 		const leastDistance = 4
 		l.distance = max(streams, leastDistance)
@@ -43,10 +43,10 @@ func newLookahead(w *workload.Synthetic, stage, streams int, measured bool, firs
 	return l
 }
 
-// item returns the item of an index, which is asked for only once.
-func (l *lookahead) item(index int) workload.Item {
+// script returns the script of an index, which is asked for only once.
+func (l *lookahead) script(index int) (*workload.Script, error) {
 	if l.distance == 0 {
-		return l.workload.Item(l.stage, index)
+		return l.workload.Script(l.stage, index)
 	}
 	if index >= 0 {
 		l.start(index + l.distance)
@@ -61,11 +61,11 @@ func (l *lookahead) item(index int) workload.Item {
 }
 
 // builder returns a function that builds a prompt, or waits for whoever began to.
-func (l *lookahead) builder(index int) func() workload.Item {
+func (l *lookahead) builder(index int) func() (*workload.Script, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.built[index] == nil {
-		l.built[index] = sync.OnceValue(func() workload.Item { return l.workload.Item(l.stage, index) })
+		l.built[index] = sync.OnceValues(func() (*workload.Script, error) { return l.workload.Script(l.stage, index) })
 	}
 	return l.built[index]
 }
@@ -75,6 +75,6 @@ func (l *lookahead) start(index int) {
 	l.running.Go(func() {
 		l.builders <- struct{}{}
 		defer l.builders.release()
-		build()
+		_, _ = build() // whoever asks for it gets any error
 	})
 }

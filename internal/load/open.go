@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -31,9 +32,13 @@ func (p *pass) runOpen(ctx context.Context) {
 	// capHeld is when the cap last let this loop go on. Requests that fell due
 	// before then were waiting for the cap too.
 	var capHeld time.Time
-	schedule := newSchedule(p.plan, p.stage.Index)
+	next := p.dueTimes()
 	for {
-		due := p.begins.Add(schedule.next())
+		due, ok := next()
+		if !ok {
+			p.end(meter.EndedByCount)
+			return
+		}
 		j, ok := p.claim(due)
 		if !ok {
 			return
@@ -44,17 +49,18 @@ func (p *pass) runOpen(ctx context.Context) {
 		}
 		if !ok || p.closed(time.Now()) {
 			p.Budget.refund(j.asked)
-			p.giveUp(j, schedule)
+			p.unclaim(j)
+			p.giveUp(j, next)
 			return
 		}
 		if blocked > 0 && capped {
 			capHeld = time.Now()
 		}
 		a := &arrival{due: due, capped: max(0, capHeld.Sub(due))}
+		a.acquire = func() (time.Duration, bool) { return running.acquire(waiting) }
 		requests.Go(func() {
 			defer admitted.release()
-			gate := func() bool { return a.await(ctx, waiting, running) }
-			if !p.send(ctx, j, gate, a.annotate) {
+			if !p.converse(ctx, j, a) {
 				p.giveUp(j, nil)
 			}
 			if a.holdsSlot {
@@ -64,9 +70,29 @@ func (p *pass) runOpen(ctx context.Context) {
 	}
 }
 
+// dueTimes returns a function that gives each conversation's time in turn, until there are no more.
+func (p *pass) dueTimes() func() (time.Time, bool) {
+	if !p.plan.Replays() {
+		schedule := newSchedule(p.plan)
+		return func() (time.Time, bool) { return p.begins.Add(schedule.next()), true }
+	}
+	k := -1
+	return func() (time.Time, bool) {
+		k++
+		at, ok := p.Workload.Due(k)
+		return p.begins.Add(at), ok
+	}
+}
+
+func (p *pass) end(reason meter.Reason) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reason = cmp.Or(p.reason, reason)
+}
+
 // giveUp counts a job as unsent, with what rest still holds for the window. Only
 // the window's end makes it so: after an interrupt, nothing was due.
-func (p *pass) giveUp(j job, rest *schedule) {
+func (p *pass) giveUp(j job, rest func() (time.Time, bool)) {
 	if !p.closed(time.Now()) {
 		return
 	}
@@ -75,9 +101,9 @@ func (p *pass) giveUp(j job, rest *schedule) {
 	if !j.warmup {
 		p.unsent++
 	}
-	for rest != nil && (p.plan.Requests == 0 || p.claimed < p.plan.Requests) {
-		due := p.begins.Add(rest.next())
-		if p.closed(due) {
+	for rest != nil && p.room() > 0 {
+		due, ok := rest()
+		if !ok || p.closed(due) {
 			return
 		}
 		if !due.Before(p.opens) {
@@ -89,22 +115,28 @@ func (p *pass) giveUp(j job, rest *schedule) {
 
 // An arrival follows one scheduled request to its start, to say why it waited.
 type arrival struct {
-	due       time.Time
-	ready     time.Time // built and connected
-	capped    time.Duration
+	due    time.Time
+	ready  time.Time // built and connected
+	capped time.Duration
+	// acquire takes a place under the cap, which a conversation keeps through all its turns.
+	acquire   func() (blocked time.Duration, ok bool)
 	holdsSlot bool
 }
 
-func (a *arrival) await(ctx, waiting context.Context, running semaphore) bool {
+func (a *arrival) await(ctx context.Context) bool {
 	a.ready = time.Now()
 	if !sleepUntil(ctx, a.due) {
 		return false
 	}
-	var blocked time.Duration
-	blocked, a.holdsSlot = running.acquire(waiting)
-	a.capped += blocked
+	if !a.holdsSlot {
+		var blocked time.Duration
+		blocked, a.holdsSlot = a.acquire()
+		a.capped += blocked
+	}
 	return a.holdsSlot
 }
+
+func (*arrival) following(due time.Time) pacer { return &arrival{due: due, holdsSlot: true} }
 
 func (a *arrival) annotate(result *client.Result) {
 	total := max(0, meter.ToMicros(result.Started.Sub(a.due)))

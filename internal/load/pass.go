@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"tokenmeter/internal/client"
 	"tokenmeter/internal/meter"
 )
 
@@ -31,6 +30,7 @@ type pass struct {
 	mu        sync.Mutex
 	reason    meter.Reason // set once no more requests may be claimed
 	claimed   int          // towards plan.Requests
+	begun     int          // conversations, which gives each its index
 	sent      int
 	unsent    int
 	breaker   breaker
@@ -39,18 +39,11 @@ type pass struct {
 	openingStall time.Duration
 }
 
-// A job is a request that has its place in the pass.
-type job struct {
-	index  int
-	warmup bool
-	asked  meter.Lengths
-}
-
 // newPass readies the prompts and connections that the pass starts with, and fixes its times.
 func (r *Runner) newPass(ctx context.Context, plan Plan, stage *meter.Stage, measured bool) *pass {
 	p := &pass{Runner: r, plan: plan, stage: stage}
 	firstWarmup := 0
-	if !measured || plan.Ramp+plan.Warmup > 0 {
+	if (!measured || plan.Ramp+plan.Warmup > 0) && !plan.Replays() {
 		firstWarmup = -int(r.warmups.Load()) - 1
 	}
 	p.prompts = newLookahead(r.Workload, stage.Index, plan.Concurrency, measured, firstWarmup)
@@ -116,75 +109,28 @@ func (p *pass) over() bool {
 	return p.reason != ""
 }
 
-// claim gives the next job, for a request that is due at the given time, unless
-// the pass is over.
-func (p *pass) claim(due time.Time) (job, bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	counted := !due.Before(p.opens)
-	switch {
-	case p.reason != "":
-		return job{}, false
-	case counted && p.plan.Requests > 0 && p.claimed == p.plan.Requests:
-		p.reason = meter.EndedByCount
-		return job{}, false
-	case p.closed(due):
-		p.reason = meter.EndedByDuration
-		return job{}, false
-	}
-
-	j := job{index: p.claimed, warmup: !counted || p.tally == nil}
-	if j.warmup {
-		j.index = -int(p.warmups.Add(1))
-	}
-	j.asked.Input, j.asked.Output = p.Workload.Lengths(p.stage.Index, j.index)
-	if !p.Budget.reserve(j.asked) {
-		p.reason = meter.EndedByBudget
-		return job{}, false
-	}
-	if counted {
-		p.claimed++
-	}
-	return j, true
-}
-
-// send makes a job's request when gate allows, and records it once annotate has
-// added what the loop knows. It reports whether the request was sent.
-func (p *pass) send(ctx context.Context, j job, gate func() bool, annotate func(*client.Result)) bool {
-	req, item := p.Request, p.prompts.item(j.index)
-	req.Prompt, req.More, req.MaxTokens = item.Prompt, item.More, j.asked.Output
-
-	var number int
-	result, sent := p.Sender.Do(ctx, req, func() bool {
-		if !gate() || ctx.Err() != nil {
-			return false
-		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		number = p.breaker.start()
-		return true
-	})
-	if !sent {
-		p.Budget.refund(j.asked)
-		return false
-	}
-	r := &result.Record
-	r.Stage, r.Index, r.Warmup, r.Asked, r.Start = p.stage.Index, j.index, j.warmup, j.asked, p.clock(result.Started)
-	r.MayRepeat = p.stage.MayRepeat(j.asked.Input)
-	annotate(&result)
-	p.count(r, number)
-	p.counting.then(r, append([]string{req.Prompt}, req.More...), result.Answer, p.record)
-	return true
-}
-
 func (p *pass) record(r *meter.Record) {
 	p.Budget.settle(r)
 	p.recording.Lock()
-	defer p.recording.Unlock()
 	p.Journal.Record(r)
 	if p.tally != nil {
 		p.tally.Add(r)
 	}
+	hopeless := p.isHopeless()
+	p.recording.Unlock()
+	if hopeless {
+		p.end(meter.Hopeless)
+		p.abort()
+	}
+}
+
+// isHopeless reports whether a probe may as well stop. The caller holds recording.
+func (p *pass) isHopeless() bool {
+	elapsed := time.Since(p.opens)
+	if p.tally == nil || p.plan.Patience == 0 || elapsed < p.plan.Patience {
+		return false
+	}
+	return p.tally.Hopeless(p.plan.Rate*p.plan.Duration.Seconds(), elapsed.Seconds()/p.plan.Duration.Seconds())
 }
 
 func (p *pass) count(r *meter.Record, number int) {

@@ -28,9 +28,15 @@ type Plan struct {
 	// Grace is how long requests may go on after Duration.
 	Grace time.Duration `json:"grace_ns"`
 
+	// Patience, if set, is how long a probe runs before it may be stopped as hopeless.
+	Patience time.Duration `json:"patience_ns,omitzero"`
+
 	MaxTotalTokens int           `json:"max_total_tokens,omitzero"`
 	Workload       workload.Spec `json:"workload"`
 }
+
+// Replays reports whether requests are due on a trace's clock.
+func (p Plan) Replays() bool { return p.Arrival == Trace }
 
 // WithDefaults fills in a cheap run for whatever the plan leaves open.
 func (p Plan) WithDefaults() Plan {

@@ -34,7 +34,7 @@ func (e *RefusalError) Error() string { return e.Record.Error }
 type Preflight struct {
 	// Client has its Protocol replaced if the server wants another form of it.
 	Client    *client.Client
-	Workload  *workload.Synthetic
+	Workload  *workload.Mix
 	Request   wire.Request
 	MaxOutput int
 	Budget    *Budget
@@ -66,10 +66,25 @@ func (p *Preflight) Run(ctx context.Context) error {
 	})
 	// A server that works now and then is worth measuring, even if the prompts' length
 	// is less exact. The verdict will say both.
-	if refusal, ok := errors.AsType[*RefusalError](err); ok && len(p.Answered) > 0 && mayPass(&refusal.Record) {
-		return nil
+	if refusal, ok := errors.AsType[*RefusalError](err); err != nil && (!ok || len(p.Answered) == 0 || !mayPass(&refusal.Record)) {
+		return err
 	}
-	return err
+	return p.tryOtherModels(ctx)
+}
+
+// tryOtherModels leaves in Request the model that failed, if one did.
+func (p *Preflight) tryOtherModels(ctx context.Context) error {
+	tried := map[string]bool{"": true, p.Request.Model: true}
+	for _, class := range p.Workload.Classes() {
+		if tried[class.Model] {
+			continue
+		}
+		tried[class.Model], p.Request.Model = true, class.Model
+		if _, err := p.probe(ctx, workload.Item{Prompt: "Tell a story.", InputTokens: probeOutput}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *Preflight) probe(ctx context.Context, item workload.Item) (*meter.Record, error) {

@@ -29,7 +29,7 @@ type Journal interface {
 // A Runner runs the stages of one run, one at a time.
 type Runner struct {
 	Sender   Sender
-	Workload *workload.Synthetic
+	Workload *workload.Mix
 	// Request holds what all requests share.
 	Request wire.Request
 	Budget  *Budget
@@ -46,6 +46,7 @@ type Runner struct {
 	// MaxConnections is how many the system lets us open.
 	MaxConnections int
 
+	ideal   *workload.IdealCache // nil unless the stage's prompts may share
 	current atomic.Pointer[pass]
 	warmups atomic.Int64 // warm-up requests so far; they take the indexes below zero
 }
@@ -56,6 +57,8 @@ type Outcome struct {
 	// LastError is the latest failure's, even from the warm-up, which the Summary
 	// leaves out.
 	LastError string
+	// Conversations is how many were begun, the warm-up aside.
+	Conversations int
 }
 
 // Run sends a plan's load and sums it up. Stage describes what the plan does not:
@@ -63,6 +66,15 @@ type Outcome struct {
 func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome {
 	stage.Concurrency, stage.Rate, stage.Arrival = plan.Concurrency, plan.Rate, string(plan.Arrival)
 	stage.Duration = meter.ToMicros(plan.Duration)
+	if r.ideal = nil; r.Workload.Shares() {
+		r.ideal = workload.NewIdealCache()
+	}
+	stage.Conversations, stage.Classes = r.Workload.Converses(), nil
+	for _, class := range r.Workload.Classes() {
+		if stage.OwnPrompts = stage.OwnPrompts || class.Rows != nil && !class.Info.LengthsOnly; class.Name != "" {
+			stage.Classes = append(stage.Classes, class.Name)
+		}
+	}
 
 	var warmup *pass
 	if plan.WarmupRequests > 0 {
@@ -99,7 +111,7 @@ func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome 
 	r.Journal.End(ending)
 	measured.recording.Lock()
 	defer measured.recording.Unlock()
-	return Outcome{measured.tally.Summarize(ending), measured.lastError}
+	return Outcome{measured.tally.Summarize(ending), measured.lastError, measured.begun}
 }
 
 func (r *Runner) clock(t time.Time) meter.Micros { return meter.ToMicros(t.Sub(r.Epoch)) }

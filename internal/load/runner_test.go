@@ -6,7 +6,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/workload"
 )
 
 func TestStages(t *testing.T) {
@@ -185,7 +188,7 @@ func TestPlanDefaults(t *testing.T) {
 		{Plan{Requests: 5}, Plan{Concurrency: 1, Requests: 5}},
 		{Plan{Rate: 2, Arrival: Poisson, Burstiness: 2, Duration: sec}, Plan{Rate: 2, Arrival: Poisson, Duration: sec}},
 	} {
-		if got := test.given.WithDefaults(); got != test.want {
+		if got := test.given.WithDefaults(); !cmp.Equal(got, test.want, cmp.AllowUnexported(workload.Length{})) {
 			t.Errorf("got %+v, want %+v", got, test.want)
 		}
 	}

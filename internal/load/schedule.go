@@ -14,6 +14,7 @@ const (
 	Constant Arrival = "constant"
 	Poisson  Arrival = "poisson"
 	Gamma    Arrival = "gamma" // burstier than Poisson at a shape below 1, steadier above
+	Trace    Arrival = "trace" // the workload's own times; the plan's rate is then only their mean
 )
 
 // A schedule gives the times at which requests fall due. It is arithmetic on the
@@ -25,8 +26,9 @@ type schedule struct {
 	position float64
 }
 
-func newSchedule(plan Plan, stage int) *schedule {
-	return &schedule{plan: plan, random: rand.New(rand.NewPCG(plan.Workload.Seed, uint64(stage)))}
+// newSchedule gives every stage the same pattern, so that stages differ only in their load.
+func newSchedule(plan Plan) *schedule {
+	return &schedule{plan: plan, random: rand.New(rand.NewPCG(plan.Workload.Seed, 0))}
 }
 
 // next returns when the next request is due, from the start of the ramp.

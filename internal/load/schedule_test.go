@@ -12,7 +12,7 @@ import (
 )
 
 func dueTimes(plan Plan, stage, n int) []time.Duration {
-	s, times := newSchedule(plan, stage), make([]time.Duration, n)
+	s, times := newSchedule(plan), make([]time.Duration, n)
 	for i := range times {
 		times[i] = s.next()
 	}

@@ -3,6 +3,7 @@ package meter
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -54,7 +55,8 @@ func diagnose(s *Summary) []Diagnosis {
 	// A full cache makes requests wait and stall too, and is then the thing to mend.
 	candidates := []*Diagnosis{p.cacheFull()}
 	if candidates[0] == nil {
-		candidates = append(candidates, p.queueing(), p.prefillStalls())
+		stalls := p.prefillStalls()
+		candidates = append(candidates, p.queueing(stalls != nil), stalls)
 	}
 	inTrouble := cmp.Or(candidates...) != nil
 	if !s.hasFinding("client_lag") { // our own lateness would pass for the server's
@@ -81,11 +83,12 @@ func newPatient(s *Summary) patient {
 		return level == nil || level.Samples < leastSamples
 	})
 	// In a Triton ensemble, the queue and the cache belong to a model that ours calls.
-	if p.replicas = sampled; len(sampled) > 1 {
+	generates := slices.ContainsFunc(s.Engine.Models, func(m EngineModel) bool { return m.Measured && valueOf(m.OutputTokens) > 0 })
+	if p.replicas = sampled; len(sampled) > 1 || generates {
 		p.replicas = slices.DeleteFunc(sampled, func(m EngineModel) bool { return !m.Measured })
 	}
-	if len(s.Engine.Models) > 0 {
-		p.settings = vitals.SettingsOf(s.Engine.Models[0].Engine)
+	if served := slices.Concat(p.replicas, s.Engine.Models); len(served) > 0 {
+		p.settings = vitals.SettingsOf(served[0].Engine)
 	}
 	return p
 }
@@ -120,7 +123,7 @@ func usuallyBusy(level *vitals.Level) bool { return level != nil && 2*level.Busy
 
 func telling(wait, latency float64) bool { return wait >= max(tellingWait, tellingShare*latency) }
 
-func (p patient) queueing() *Diagnosis {
+func (p patient) queueing(prefillStalls bool) *Diagnosis {
 	var evidence []string
 	var waiting, running float64
 	for _, m := range p.replicas {
@@ -135,16 +138,50 @@ func (p patient) queueing() *Diagnosis {
 		}
 		evidence = append(evidence, fmt.Sprintf("Of a mean TTFT of %.0f ms, %.0f ms were spent in the engine's queue.", p.Split.TTFT, *p.Split.Queue))
 	// By Little's law, the mean wait is the queue's length over the rate through it.
-	case waiting == 0, valueOf(p.RequestsPerSecond) == 0, !telling(1000*waiting / *p.RequestsPerSecond, latency.Mean):
+	case waiting == 0, p.rateThroughQueue() == 0, !telling(1000*waiting/p.rateThroughQueue(), latency.Mean):
 		return nil
 	}
 	if waiting > 0 {
 		evidence = append(evidence, fmt.Sprintf("On average %.1f requests were waiting and %.1f running.", waiting, running))
 	}
-	return &Diagnosis{
+	d := &Diagnosis{
 		Code: "queueing", Message: "Requests wait for their turn: more arrive than the engine starts at once.", Evidence: strings.Join(evidence, " "),
 		Advice: "Lower the load, add a replica, or let the engine take on more" + lookAt(p.settings.Batch),
 	}
+	switch spare := p.withNoQueue(); {
+	case waiting > 0 && spare > 0:
+		d.Evidence += fmt.Sprintf(" Yet nothing waited on %d of the %d replicas.", spare, len(p.replicas))
+		d.Advice = "Look at how the load is shared among them, and at whether their settings differ."
+	case prefillStalls:
+		d.Advice = "They may be waiting for others' prefill, which a larger batch would not mend. If not, let the engine take on more" + lookAt(p.settings.Batch)
+	}
+	return d
+}
+
+// withNoQueue counts the replicas that do the whole of a request and never had one waiting.
+func (p patient) withNoQueue() (n int) {
+	for _, m := range p.replicas {
+		if m.Role == "" && m.Waiting != nil && m.Waiting.Busy == 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// rateThroughQueue is in requests a second. Other clients' requests share the queue, so it
+// takes the engine's count of them or, failing that, goes by their tokens.
+func (p patient) rateThroughQueue() float64 {
+	ours := valueOf(p.RequestsPerSecond)
+	var all float64
+	for _, m := range p.replicas {
+		if m.Role != "prefill" {
+			all += valueOf(m.RequestRate)
+		}
+	}
+	if all == 0 && p.tokenResult() == EngineCountedMore {
+		all = ours * valueOf(ratio(valueOf(p.Engine.Tokens.EngineOutput), p.Engine.Tokens.OurOutput))
+	}
+	return max(ours, all)
 }
 
 // prefillStalls looks for streams that mostly run evenly, and pause for about as long as
@@ -179,7 +216,8 @@ func (p patient) lostOutside(inTrouble bool) *Diagnosis {
 	}
 }
 
-// headroom needs every replica to show both an empty queue and room in its cache.
+// headroom needs every replica to show both an empty queue and room in its cache. It can
+// promise nothing, since a batch that is just full looks the same.
 func (p patient) headroom() *Diagnosis {
 	const mostBusy = 0.05
 	var running, fullest float64
@@ -195,8 +233,8 @@ func (p patient) headroom() *Diagnosis {
 		return nil
 	}
 	return &Diagnosis{
-		Code: Headroom, Message: "The engine has room for more requests, though each may then be slower.",
-		Evidence: fmt.Sprintf("Its queue stayed empty with %.1f running on average, and the KV cache was at most %.0f%% full.", running, 100*fullest),
+		Code: Headroom, Message: "The engine shows no sign of a limit, so it may take more requests, though each may then be slower.",
+		Evidence: fmt.Sprintf("Its queue stayed empty with %.1f running on average, and the KV cache was at most %.0f%% full.", running, math.Ceil(100*fullest)),
 		Advice:   "Raise -c or --rate to find its limit.",
 	}
 }

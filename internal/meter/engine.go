@@ -34,6 +34,8 @@ type EngineModel struct {
 	Role   string `json:"role,omitzero"`
 	// Measured says that it is the model that the stage loaded.
 	Measured bool `json:"measured"`
+	// CountsAtEnd says that its token rates miss the requests that outlast the window.
+	CountsAtEnd bool `json:"counts_at_end,omitzero"`
 
 	Running        *vitals.Level `json:"running"`
 	Waiting        *vitals.Level `json:"waiting"`
@@ -78,15 +80,16 @@ func (t *Tally) engineModels(src *source, window float64) (models []EngineModel)
 		to = min(to, t.stage.Opens.Seconds()+window)
 	}
 	name, _, _ := strings.Cut(t.stage.Model, "/versions/")
+	names := strings.Split(name, ModelSeparator)
 	severalNames := slices.ContainsFunc(src.models, func(m *subject) bool { return m.Name != src.models[0].Name })
 
 	for _, m := range src.models {
 		w := &m.window
 		model := EngineModel{
-			URL: src.url, Engine: src.engine, Model: m.Name, Role: m.Role, Measured: m.Name == name || !severalNames,
+			URL: src.url, Engine: src.engine, Model: m.Name, Role: m.Role, Measured: slices.Contains(names, m.Name) || !severalNames,
 			Running: w.Level(vitals.Running), Waiting: w.Level(vitals.Waiting), FrontWaiting: w.Level(vitals.FrontWaiting),
 			KVCacheUsage: w.Level(vitals.KVCacheUsage), KVCacheFullest: w.Level(vitals.KVCacheFullest),
-			Figures: w.FiguresOver(to - from), subject: m,
+			Figures: w.FiguresOver(to - from), CountsAtEnd: src.countsAtEnd, subject: m,
 		}
 		if model.Measured || model.Running != nil && model.Running.Max > 0 || valueOf(model.OutputTokens) > 0 {
 			models = append(models, model)

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"strings"
 	"testing"
 
 	"tokenmeter/internal/vitals"
@@ -120,6 +121,7 @@ func TestSplit(t *testing.T) {
 	serverTimes := func(times ServerTimes) func(*run) {
 		return func(r *run) { r.each(func(r *Record) { r.Server = times }) }
 	}
+	wholeMS := steadyRun().records[0].End.Milliseconds()
 	queue, prefill, ttft := timing(vitals.QueueTime, 1, 50), timing(vitals.PrefillTime, 1, 120), timing(vitals.TTFT, 1, 180)
 	for name, test := range map[string]struct {
 		set  func(*run)
@@ -136,6 +138,12 @@ func TestSplit(t *testing.T) {
 			&Split{Source: "metrics", TTFT: 200, Queue: new(50.0), Unexplained: new(150.0)}},
 		"nearly our requests": {func(r *run) { r.scrape(timing(vitals.TTFT, 1.05, 180)) },
 			&Split{Source: "metrics", TTFT: 200, Approximate: true, Inside: new(180.0), Outside: new(20.0)}},
+		"a rest that other requests could make": {func(r *run) { r.scrape(timing(vitals.TTFT, 1.09, 170)).records[0].FirstOutput = new(400 * ms) },
+			&Split{Source: "metrics", TTFT: 201, Approximate: true, Inside: new(170.0), Unexplained: new(31.0)}},
+		"a delay on the way makes the end late too": {func(r *run) { r.scrape(ttft, timing(vitals.E2E, 1, wholeMS-20)) },
+			&Split{Source: "metrics", TTFT: 200, Inside: new(180.0), Outside: new(20.0)}},
+		"tokens held back do not": {func(r *run) { r.scrape(ttft, timing(vitals.E2E, 1, wholeMS)) },
+			&Split{Source: "metrics", TTFT: 200, Inside: new(180.0), Unexplained: new(20.0)}},
 		"others' requests":      {func(r *run) { r.scrape(ttft, counting(vitals.OutputTokens, 300)) }, nil},
 		"parts above the whole": {func(r *run) { r.scrape(timing(vitals.TTFT, 1, 220)) }, nil},
 	} {
@@ -184,6 +192,18 @@ func TestTokensPerJoule(t *testing.T) {
 	}
 }
 
+func TestAdviceOnAQueue(t *testing.T) {
+	replica := func(waiting float64) []trait {
+		return []trait{counting(vitals.OutputTokens, 50), showing(vitals.Running, 1), showing(vitals.Waiting, waiting)}
+	}
+	for want, other := range map[string]float64{"--max-num-seqs": 1, "how the load is shared": 0} {
+		got := steadyRun().scrape(replica(1)...).scrape(replica(other)...).summary().Diagnosis
+		if len(got) != 1 || !strings.Contains(got[0].Advice, want) {
+			t.Errorf("with %v waiting on the other replica: got %+v, want %q", other, got, want)
+		}
+	}
+}
+
 // The states themselves are tested by driving sim into them. These are the edges of the evidence.
 func TestTooLittleEvidenceGivesNoDiagnosis(t *testing.T) {
 	roomy := []trait{showing(vitals.Running, 1), showing(vitals.Waiting, 0), showing(vitals.KVCacheFullest, 0.2)}
@@ -199,6 +219,13 @@ func TestTooLittleEvidenceGivesNoDiagnosis(t *testing.T) {
 		"a failure":    {func(r *run) { r.scrape(roomy...).records[0].Outcome = HTTP }, 0},
 		"another server's metrics": {func(r *run) {
 			r.scrape(append(roomy, counting(vitals.OutputTokens, 10))...)
+		}, 0},
+		"a queue of our own": {func(r *run) { r.scrape(roomy[0], showing(vitals.Waiting, 1)) }, 1},
+		"a queue that others pass through quickly": {func(r *run) {
+			r.scrape(roomy[0], showing(vitals.Waiting, 1), counting(vitals.Requests, 100))
+		}, 0},
+		"others that show only in the tokens": {func(r *run) {
+			r.scrape(roomy[0], showing(vitals.Waiting, 1), counting(vitals.OutputTokens, 10_000))
 		}, 0},
 		"our own lateness is not the network's": {func(r *run) {
 			r.scrape(timing(vitals.TTFT, 1, 100)).ending.LongestStall = second

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -99,9 +100,14 @@ func (o Objective) String() string {
 // NeedsStream reports whether only a streamed answer is sure to give the metric.
 func (o Objective) NeedsStream() bool { return o.metric.Key != E2E && o.metric.Key != E2ESpeed }
 
-// metBy judges a successful request. What cannot be measured is a miss.
-func (o Objective) metBy(s *Sample) bool {
-	v := o.metric.Of(s)
+// IncludesQueue reports whether waiting for the server counts against the objective.
+func (o Objective) IncludesQueue() bool {
+	return slices.Contains([]Key{TTFT, FirstAnswer, E2E, E2ESpeed, PrefillSpeed}, o.metric.Key)
+}
+
+// measure returns what the objective bounds, for a successful request, unless that is exempt.
+func (o Objective) measure(s *Sample) (v Value, exempt bool) {
+	v = o.metric.Of(s)
 	switch o.metric.Key {
 	case TTFT, FirstAnswer, E2E:
 		// A user waits from when the request was due.
@@ -109,14 +115,33 @@ func (o Objective) metBy(s *Sample) bool {
 		wait := milliseconds(s.waitCap, s.waitConnect, s.waitLate)
 		v.Number = math.Round((v.Number+wait.Number)*1e3) / 1e3
 	case TPOT, Stall, DecodeSpeed:
-		if !v.Defined && (s.output == 1 || s.output == 2) {
-			return true // one token, and perhaps an end that is not sent, leave no gap in which to be slow
-		}
+		// One token, and perhaps an end that is not sent, leave no gap in which to be slow.
+		return v, !v.Defined && (s.output == 1 || s.output == 2)
 	default:
 	}
+	return v, false
+}
+
+// pressure is one for a request at the limit, and more for one that misses it.
+func (o Objective) pressure(s *Sample) float64 {
+	switch v, exempt := o.measure(s); {
+	case exempt:
+		return 0
+	case !v.Defined:
+		return math.Inf(1)
+	case o.metric.Unit == Milliseconds:
+		return v.Number / o.limit
+	default:
+		return o.limit / v.Number
+	}
+}
+
+// metBy judges a successful request. What cannot be measured is a miss.
+func (o Objective) metBy(s *Sample) bool {
+	v, exempt := o.measure(s)
 	switch {
 	case !v.Defined:
-		return false
+		return exempt
 	case v.Number == o.limit:
 		return o.inclusive
 	}

@@ -46,6 +46,7 @@ type source struct {
 	scrapes, failed int
 	problem         string // the latest
 	restarted       bool
+	countsAtEnd     bool
 	// from and to are the times of the good scrapes that bound the window's increases.
 	from, to       Micros
 	idleFrom       bool // no load was sent between from and the window
@@ -90,7 +91,7 @@ func (t *Tally) Observe(o *Observation) {
 		s.failed, s.problem = s.failed+1, o.Problem
 		return
 	}
-	s.engine, s.closed = o.Engine, o.Final
+	s.engine, s.countsAtEnd, s.closed = o.Engine, o.CountsAtEnd, o.Final
 	switch {
 	case o.Phase == Baseline:
 		s.opened, s.from, s.idleFrom = true, o.Time, true

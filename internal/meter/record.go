@@ -76,6 +76,16 @@ type Record struct {
 	Stage  int  `json:"stage"`
 	Index  int  `json:"index"`
 	Warmup bool `json:"warmup,omitzero"` // sent before the window opened
+	// Class names its part of a mix. Turn counts from one, in a stage that has conversations,
+	// whose turns share an Index.
+	Class string `json:"class,omitzero"`
+	Turn  int    `json:"turn,omitzero"`
+	// Reused says that its dataset had run out, and was begun again.
+	Reused bool `json:"reused,omitzero"`
+	// PlannedCache is the share of its prompt that earlier ones were meant to have in common with it.
+	PlannedCache float64 `json:"planned_cache,omitzero"`
+	// Cancelled says that it was cut off on purpose, as callers do.
+	Cancelled bool `json:"cancelled,omitzero"`
 
 	Outcome      Outcome `json:"outcome"`
 	Status       int     `json:"status,omitzero"`
@@ -127,6 +137,8 @@ type Record struct {
 type Lengths struct {
 	Input  int `json:"input_tokens"`
 	Output int `json:"output_tokens"`
+	// InputEstimated says that the prompt was not made to a length, and Input only gauges it.
+	InputEstimated bool `json:"input_estimated,omitzero"`
 }
 
 // Wait divides the time from when a request was due to its start.

@@ -19,7 +19,7 @@ func answer(start, ttft, gap Micros, events int) Record {
 	return Record{
 		Outcome: OK, Status: 200, Streamed: true, Timing: KernelTiming,
 		Start: start, FirstOutput: new(ttft), FirstAnswer: new(ttft), Gaps: gaps, End: ttft + sum(gaps),
-		Asked: Lengths{200, events}, Input: Count{200, Server}, Output: Count{events, Server},
+		Asked: Lengths{Input: 200, Output: events}, Input: Count{200, Server}, Output: Count{events, Server},
 	}
 }
 

@@ -21,9 +21,10 @@ type Sample struct {
 	// cacheHidden is 1 where the tokens that were prefilled are unknown.
 	cacheHidden                     int64
 	doubtFirst, doubtLast, doubtEnd int64
+	class, turn                     int64
 }
 
-const sampleFields = 24
+const sampleFields = 26
 
 func (s *Sample) fields() [sampleFields]*int64 {
 	return [...]*int64{
@@ -32,7 +33,7 @@ func (s *Sample) fields() [sampleFields]*int64 {
 		&s.input, &s.cached, &s.output, &s.reasoning, &s.tokenGaps,
 		&s.inputSource, &s.outputSource,
 		&s.serverLoad, &s.serverQueue, &s.serverPrefill, &s.serverDecode, &s.cacheHidden,
-		&s.doubtFirst, &s.doubtLast, &s.doubtEnd,
+		&s.doubtFirst, &s.doubtLast, &s.doubtEnd, &s.class, &s.turn,
 	}
 }
 

@@ -1,6 +1,10 @@
 package meter
 
-import "tokenmeter/internal/vitals"
+import (
+	"math"
+
+	"tokenmeter/internal/vitals"
+)
 
 // A Split divides the mean TTFT by where it was spent, in milliseconds. The parts that
 // are not nil add up to it.
@@ -13,11 +17,12 @@ type Split struct {
 
 	Queue   *float64 `json:"queue"`
 	Prefill *float64 `json:"prefill"`
-	// Inside is the rest of the engine's own TTFT, such as tokenizing.
+	// Inside is the rest of the engine's own TTFT: tokenizing, and either of those two that it does not time.
 	Inside *float64 `json:"other_inside"`
 	// Outside is the network, any gateway, and whatever comes before the engine's clock starts.
 	Outside *float64 `json:"outside"`
-	// Unexplained is what is left where the engine does not time both its queue and prefill.
+	// Unexplained is what is left where the engine does not time both its queue and prefill,
+	// or where the rest may have been spent inside it.
 	Unexplained *float64 `json:"unexplained"`
 }
 
@@ -33,7 +38,7 @@ func (t *Tally) splitTTFT(s *Summary) *Split {
 }
 
 func (t *Tally) splitByResponses() *Split {
-	var all, timed, queued, ttft, queue, prefill float64
+	var all, timed, queued, decoded, ttft, queue, prefill, laterEnd float64
 	for sample := range t.samples.all() {
 		if !sample.ttft().Defined {
 			continue
@@ -45,6 +50,10 @@ func (t *Tally) splitByResponses() *Split {
 		if sample.serverQueue != absent {
 			queued, queue = queued+1, queue+Micros(sample.serverQueue).Milliseconds()
 		}
+		if sample.serverQueue != absent && sample.serverDecode != absent {
+			inside := sample.serverQueue + sample.serverPrefill + sample.serverDecode
+			decoded, laterEnd = decoded+1, laterEnd+Micros(sample.end-inside).Milliseconds()
+		}
 	}
 	if timed == 0 || timed < all/2 {
 		return nil
@@ -53,7 +62,11 @@ func (t *Tally) splitByResponses() *Split {
 	if queued == timed {
 		split.Queue = ratio(queue, timed)
 	}
-	return split.finish(nil)
+	known := bounds{hidesOutput: t.answers.hiddenReasoning > 0}
+	if decoded == timed {
+		known.laterEnd = ratio(laterEnd, timed)
+	}
+	return split.finish(nil, known)
 }
 
 // splitByMetrics takes only histograms that hold about as many requests as we sent: the
@@ -64,19 +77,16 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 	}
 	ours := s.Metrics[TTFT]
 	split := &Split{Source: "metrics", TTFT: ours.Mean}
+	known := bounds{hidesOutput: t.answers.hiddenReasoning > 0}
+	sent, straddling := float64(ours.Count), float64(t.traffic.straddling)
 	mean := func(q vitals.Quantity) *float64 {
-		var sum, count float64
-		for _, m := range s.Engine.Models {
-			if timing := m.subject.tail.Timing(q); timing != nil && m.Measured && m.Role == "" {
-				sum, count = sum+timing.Mean*timing.Count, count+timing.Count
-			}
-		}
 		const tolerance = 0.1
-		sent := float64(ours.Count)
-		if count < sent*(1-tolerance) || count > sent*(1+tolerance)+min(float64(t.traffic.straddling), sent/2) {
+		sum, count := s.Engine.timed(q)
+		if count < sent*(1-tolerance) || count > sent*(1+tolerance)+min(straddling, sent/2) {
 			return nil
 		}
-		split.Approximate = split.Approximate || count != sent || t.traffic.straddling > 0
+		strangers := max(math.Abs(count-sent), straddling)
+		split.Approximate, known.doubt = split.Approximate || strangers > 0, max(known.doubt, ours.Max*strangers/count)
 		return ratio(sum, count)
 	}
 	split.Queue, split.Prefill = mean(vitals.QueueTime), mean(vitals.PrefillTime)
@@ -84,12 +94,40 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 	if split.Queue == nil && split.Prefill == nil && engineTTFT == nil {
 		return nil
 	}
-	return split.finish(engineTTFT)
+	if sum, count := s.Engine.timed(vitals.E2E); !split.Approximate && count == sent && s.Metrics[E2E] != nil && s.Metrics[E2E].Count == ours.Count {
+		known.laterEnd = new(s.Metrics[E2E].Mean - sum/count)
+	}
+	return split.finish(engineTTFT, known)
+}
+
+// timed adds up a timing of the measured model, over the requests that started in the window.
+func (v *EngineView) timed(q vitals.Quantity) (sum, count float64) {
+	for _, m := range v.Models {
+		if timing := m.subject.tail.Timing(q); timing != nil && m.Measured && m.Role == "" {
+			sum, count = sum+timing.Mean*timing.Count, count+timing.Count
+		}
+	}
+	return sum, count
+}
+
+// bounds are what else is known of the time that the engine does not account for.
+type bounds struct {
+	// doubt is how far the requests that only one side counted could have moved a mean.
+	doubt float64
+	// laterEnd is how much longer whole answers took for us than for the engine.
+	laterEnd    *float64
+	hidesOutput bool
+}
+
+// placeOutside reports whether a remainder was surely spent outside the engine. Time lost on
+// the way delays an answer's end as well; tokens that were generated and held back do not.
+func (b bounds) placeOutside(rest float64) bool {
+	return rest < tellingWait || rest > b.doubt && !b.hidesOutput && (b.laterEnd == nil || *b.laterEnd >= rest/2)
 }
 
 // finish works out the remainder. Parts that come to clearly more than the whole do not
 // mean what we take them to, and give no Split.
-func (s *Split) finish(engineTTFT *float64) *Split {
+func (s *Split) finish(engineTTFT *float64, known bounds) *Split {
 	const tolerance = 0.05
 	inside := valueOf(s.Queue) + valueOf(s.Prefill)
 	if engineTTFT != nil {
@@ -100,7 +138,7 @@ func (s *Split) finish(engineTTFT *float64) *Split {
 	switch {
 	case inside > s.TTFT*(1+tolerance):
 		return nil
-	case engineTTFT != nil, s.Queue != nil && s.Prefill != nil:
+	case (engineTTFT != nil || s.Queue != nil && s.Prefill != nil) && known.placeOutside(*rest):
 		s.Outside = rest
 	default:
 		s.Unexplained = rest

@@ -1,5 +1,8 @@
 package meter
 
+// ModelSeparator joins the names in the Model of a stage that mixes several.
+const ModelSeparator = " + "
+
 // A Stage is one stretch of steady load: what was asked for, and when it is
 // measured. Like a Record, it is stored in the run folder.
 type Stage struct {
@@ -24,6 +27,15 @@ type Stage struct {
 	Arrival     string  `json:"arrival,omitzero"`
 
 	ForcedLength bool `json:"forced_length"`
+	// Point is set in a sweep, and Searching to the unit of a Search.
+	Point     *Point `json:"point,omitzero"`
+	Searching string `json:"searching,omitzero"`
+	// Classes name the parts of a mix.
+	Classes []string `json:"classes,omitzero"`
+	// Conversations says that requests carry earlier answers forward. A Rate is then of their first turns.
+	Conversations bool `json:"conversations,omitzero"`
+	// OwnPrompts says that the text is a dataset's, which an earlier run may have sent too.
+	OwnPrompts bool `json:"own_prompts,omitzero"`
 	// Unlimited says that the model takes no limit, so no length of output was asked for.
 	Unlimited bool `json:"unlimited,omitzero"`
 	// ScrapedFrom is the time of the first scrape of the engine's metrics, if there was one.
@@ -55,7 +67,8 @@ const (
 	EndedByBudget   Reason = "budget"
 	Interrupted     Reason = "interrupted"
 	ServerFailing   Reason = "failing"
-	Killed          Reason = "killed" // no Ending was stored
+	Hopeless        Reason = "hopeless" // a probe that could no longer pass
+	Killed          Reason = "killed"   // no Ending was stored
 )
 
 // An Ending holds the facts that are known only when a stage is over.

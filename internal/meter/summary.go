@@ -33,6 +33,13 @@ type Summary struct {
 	RatesEstimated bool `json:"token_rates_estimated"`
 	// CachedShare is the share of all input that the server said it had cached.
 	CachedShare *float64 `json:"cached_share"`
+	// PlannedCachedShare is the share that a perfect cache would have had, by the workload's design.
+	PlannedCachedShare *float64 `json:"planned_cached_share"`
+
+	Point   *Point  `json:"point,omitzero"`
+	Probe   *Probe  `json:"probe,omitzero"`
+	Classes []Group `json:"classes,omitzero"`
+	Turns   []Group `json:"turns,omitzero"`
 
 	Objectives *Attainment `json:"objectives"`
 	Verdict    Verdict     `json:"verdict"`
@@ -74,13 +81,15 @@ type Asked struct {
 
 // Requests counts the measured requests by outcome.
 type Requests struct {
-	Sent     int             `json:"sent"`
-	OK       int             `json:"ok"`
-	CutOff   int             `json:"cut_off"`
-	Failed   int             `json:"failed"`
-	Failures map[Outcome]int `json:"failures"`
-	Errors   []Failure       `json:"errors"` // the commonest first
-	Resent   int             `json:"resent"`
+	Sent   int `json:"sent"`
+	OK     int `json:"ok"`
+	CutOff int `json:"cut_off"`
+	// Cancelled are those of CutOff that were abandoned on purpose.
+	Cancelled int             `json:"cancelled,omitzero"`
+	Failed    int             `json:"failed"`
+	Failures  map[Outcome]int `json:"failures"`
+	Errors    []Failure       `json:"errors"` // the commonest first
+	Resent    int             `json:"resent"`
 }
 
 // A Failure counts the requests that failed in one way, and quotes the first.
@@ -123,13 +132,12 @@ func (t *Tally) Summarize(ending Ending) Summary {
 	window := t.window.length(ending.Reason).Seconds()
 	s := Summary{
 		Model: t.stage.Model, Protocol: t.stage.Protocol, Stream: t.stage.Stream,
-		Call: t.stage.Call, BatchSize: t.stage.BatchSize,
+		Point: t.stage.Point, Call: t.stage.Call, BatchSize: t.stage.BatchSize,
 		TimingSource: unlessZero(t.timing),
 		Ended:        ending.Reason,
 		Window:       window,
 		Load:         t.load(ending.Reason, window),
 		Asked: Asked{
-			InputTokens:  ratio(t.answers.askedInput, t.requests.OK),
 			OutputTokens: ratio(t.answers.askedOutput, t.requests.OK),
 			ForcedLength: t.stage.ForcedLength,
 		},
@@ -144,6 +152,9 @@ func (t *Tally) Summarize(ending Ending) Summary {
 		s.TextsPerSecond = ratio(t.window.requests*float64(s.BatchSize), window)
 		s.OutputTokensPerSecond, s.Asked.OutputTokens = nil, nil
 	}
+	if t.answers.madeToLength == t.requests.OK {
+		s.Asked.InputTokens = ratio(t.answers.askedInput, t.requests.OK)
+	}
 	if t.stage.Unlimited {
 		s.Asked.OutputTokens = nil
 	}
@@ -153,9 +164,8 @@ func (t *Tally) Summarize(ending Ending) Summary {
 			s.Metrics[m.Key] = describe(m, t.samples.all(), scratch)
 		}
 	}
-	if cached, input := s.Metrics[CachedTokens], s.Metrics[InputTokens]; cached != nil && input != nil {
-		s.CachedShare = ratio(*cached.Total, *input.Total)
-	}
+	s.CachedShare, s.PlannedCachedShare = cachedShare(s.Metrics[CachedTokens], s.Metrics[InputTokens]), t.cache.share()
+	t.summarizeGroups(&s, scratch)
 	if len(t.stage.Objectives) > 0 {
 		s.GoodputPerSecond = ratio(t.window.goodRequests, window)
 		s.Objectives = t.attainment()
@@ -163,7 +173,7 @@ func (t *Tally) Summarize(ending Ending) Summary {
 	s.Engine = t.engineView(&s)
 	s.Split = t.splitTTFT(&s)
 	s.Verdict = evidence{t, &s, ending, scratch}.verdict()
-	s.Diagnosis = diagnose(&s)
+	s.Diagnosis, s.Probe = diagnose(&s), t.probe(&s, scratch)
 	return s
 }
 
@@ -172,12 +182,12 @@ func (t *Tally) load(reason Reason, window float64) Load {
 		Asked: AskedLoad{unlessZero(t.stage.Concurrency), unlessZero(t.stage.Rate), t.stage.Arrival},
 		Achieved: AchievedLoad{
 			Concurrency: ratio(t.window.busy.Seconds(), window),
-			Rate:        ratio(float64(t.requests.Sent), window),
+			Rate:        ratio(float64(t.pacing.starts), window),
 		},
 	}
 	if t.stage.Rate > 0 && reason != EndedByDuration {
 		// This window goes on after the last start, until the answers are in.
-		load.Achieved.Rate = ratio(float64(t.requests.Sent-1), (t.pacing.lastStart - t.pacing.firstStart).Seconds())
+		load.Achieved.Rate = ratio(float64(t.pacing.starts-1), (t.pacing.lastStart - t.pacing.firstStart).Seconds())
 	}
 	return load
 }

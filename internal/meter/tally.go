@@ -3,21 +3,24 @@ package meter
 // A Tally folds the records of one stage, in any order, into its Summary. It is
 // not safe for concurrent use.
 type Tally struct {
-	stage    Stage
-	window   window
-	samples  samples
-	itl      sketch
-	ttft     sketch // for Progress
-	tpot     sketch
-	requests Requests
-	failures map[failureKind]*failureGroup
-	timing   TimingSource
-	met      int
-	missed   []int // by objective
-	pacing   pacing
-	answers  answers
-	traffic  traffic
-	sources  []*source
+	stage          Stage
+	window         window
+	samples        samples
+	itl            sketch
+	ttft           sketch // for Progress
+	tpot           sketch
+	requests       Requests
+	failures       map[failureKind]*failureGroup
+	timing         TimingSource
+	met            int
+	missed         []int // by objective
+	pacing         pacing
+	answers        answers
+	traffic        traffic
+	cache          cachePlan
+	classes, turns []group
+	trend          trend
+	sources        []*source
 }
 
 type failureKind struct {
@@ -33,6 +36,7 @@ type failureGroup struct {
 // pacing is the evidence of whether the load was sent as planned.
 type pacing struct {
 	slowDeaths            int // resent after the server had held the first attempt
+	starts                int // of conversations
 	firstStart, lastStart Micros
 	lastDue               Micros
 	lastIndex             int
@@ -43,6 +47,8 @@ type pacing struct {
 // answers is the evidence that the verdict needs and no distribution keeps.
 type answers struct {
 	askedInput, askedOutput       int
+	madeToLength, seenInput       int // prompts that askedInput is of, and the tokens that they had
+	reused                        int
 	silentCutOffs                 int
 	long, bursts                  int // answers of many events; those that came all at once
 	hiddenReasoning               int
@@ -57,7 +63,12 @@ type answers struct {
 
 // NewTally returns an empty Tally.
 func NewTally(stage Stage) *Tally {
+	var turns int
+	if stage.Conversations {
+		turns = lastTurn
+	}
 	return &Tally{
+		classes: newGroups(&stage, len(stage.Classes)), turns: newGroups(&stage, turns),
 		stage:    stage,
 		window:   newWindow(stage),
 		failures: map[failureKind]*failureGroup{},
@@ -70,12 +81,17 @@ func (t *Tally) Add(r *Record) {
 	sample := NewSample(r)
 	good := t.judge(r, &sample)
 	t.window.add(r, good)
+	t.addToGroups(r, &sample, good)
 	t.traffic.add(r, &t.stage)
 	if r.Warmup {
 		return
 	}
-	t.pacing.add(r, t.requests.Sent == 0)
+	t.pacing.add(r)
+	t.trend.add(r, t.stage.Opens)
 	t.requests.Sent++
+	if r.Reused {
+		t.answers.reused++
+	}
 	if r.Resent {
 		t.requests.Resent++
 	}
@@ -86,11 +102,15 @@ func (t *Tally) Add(r *Record) {
 	case OK:
 		t.requests.OK++
 		t.answers.add(r, t.stage)
+		t.cache.add(r, &t.stage)
 		for _, gap := range r.Gaps {
 			t.itl.add(gap.Milliseconds())
 		}
 	case CutOff:
 		t.requests.CutOff++
+		if r.Cancelled {
+			t.requests.Cancelled++
+		}
 		if r.FirstOutput == nil {
 			t.answers.silentCutOffs++
 		}
@@ -139,11 +159,13 @@ func (t *Tally) addFailure(r *Record) {
 	group.Count++
 }
 
-func (p *pacing) add(r *Record, first bool) {
-	if first {
-		p.firstStart = r.Start
+func (p *pacing) add(r *Record) {
+	if r.Turn <= 1 {
+		if p.starts++; p.starts == 1 {
+			p.firstStart = r.Start
+		}
+		p.firstStart, p.lastStart = min(p.firstStart, r.Start), max(p.lastStart, r.Start)
 	}
-	p.firstStart, p.lastStart = min(p.firstStart, r.Start), max(p.lastStart, r.Start)
 	p.idle += r.Idle
 	p.busy += r.End
 	connecting := r.Lost
@@ -164,7 +186,9 @@ func (p *pacing) add(r *Record, first bool) {
 }
 
 func (a *answers) add(r *Record, stage Stage) {
-	a.askedInput += r.Asked.Input
+	if !r.Asked.InputEstimated {
+		a.madeToLength, a.askedInput, a.seenInput = a.madeToLength+1, a.askedInput+r.Asked.Input, a.seenInput+r.Input.N
+	}
 	a.askedOutput += r.Asked.Output
 	a.events += r.Events()
 	a.lateEvents += r.Doubt.LateEvents

@@ -16,6 +16,9 @@ func (r *Record) Validate() error {
 		Micros(r.Stage), r.Start, r.End, r.Idle, r.Lost, r.Doubt.FirstOutput, r.Doubt.LastOutput, r.Doubt.End,
 		Micros(r.Input.N), Micros(r.Cached.N), Micros(r.Output.N), Micros(r.Reasoning.N),
 	}
+	if !(r.PlannedCache >= 0 && r.PlannedCache <= 1) {
+		return errors.New("its planned share of the cache is not from 0 to 1")
+	}
 	if r.Wait != nil {
 		numbers = append(numbers, r.Wait.Cap, r.Wait.Connect, r.Wait.Late)
 	}

@@ -45,7 +45,7 @@ func (e evidence) verdict() Verdict {
 	for _, f := range []*Finding{
 		e.incomplete(), e.failed(), e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
 		e.zeroCounts(), e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
-		e.otherTraffic(), e.engineMetrics(), e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.fewSamples(),
+		e.datasetReused(), e.otherTraffic(), e.engineMetrics(), e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.fewSamples(),
 	} {
 		switch {
 		case f == nil:
@@ -71,6 +71,9 @@ func (e evidence) incomplete() *Finding {
 	case e.ending.Reason == Killed:
 		return finding(code, Invalid, "The run was killed, or is still going. The figures cover the %s recorded, and miss those in flight, "+
 			"which tend to be the slowest. Run it again.", plural(sent, "request"))
+	case e.ending.Reason == Hopeless:
+		return finding(code, Invalid, "The probe was stopped after %s, since it could no longer meet the objectives. Its latencies miss the slowest.",
+			plural(sent, "request"))
 	case e.ending.Reason == ServerFailing:
 		return finding(code, Invalid, "The run stopped early, after %s, because every request was failing. Check the server and run it again.",
 			plural(sent, "request"))
@@ -82,11 +85,13 @@ func (e evidence) incomplete() *Finding {
 	case e.overOnePercent(e.answers.silentCutOffs):
 		return finding(code, Invalid, "%d of %s were cut off before any output, so the slowest are missing from the latencies. "+
 			"Raise --grace or lower the load.", e.answers.silentCutOffs, plural(sent, "request"))
+	case e.requests.Cancelled == sent:
+		return finding(code, Note, "Every request was cancelled in mid-answer, as planned, so there is only TTFT.")
 	case e.requests.OK == 0 && e.requests.Failed == 0:
 		return finding(code, Invalid, "No request finished before the run ended. Raise --grace or --duration.")
-	case e.overOnePercent(e.requests.CutOff):
+	case e.overOnePercent(e.requests.CutOff - e.requests.Cancelled):
 		return finding(code, Note, "%d of %s were cut off in mid-answer. They give only their TTFT, so TPOT and end-to-end time "+
-			"miss the slowest. Raise --grace.", e.requests.CutOff, plural(sent, "request"))
+			"miss the slowest. Raise --grace.", e.requests.CutOff-e.requests.Cancelled, plural(sent, "request"))
 	}
 	return nil
 }

@@ -28,13 +28,13 @@ func (e evidence) engineMetrics() *Finding {
 	if e.summary.tokenResult() == EngineCountedFewer {
 		theirs, ours, what := e.compared()
 		return finding(code, Note, "The engine counted %.0f of this run's %.0f %s tokens, so its figures show only part of the work. "+
-			"Behind a load balancer, give each replica with --metrics-url.", theirs, ours, what)
+			"Behind a load balancer, give --no-metrics, and each replica with --metrics-url.", theirs, ours, what)
 	}
 	for _, src := range e.summary.Engine.Sources {
 		switch {
 		case src.Restarted:
 			return finding(code, Note, "The counters at %s began again, so its figures are unsure. Either the engine restarted, or a load "+
-				"balancer took turns between replicas: give each with --metrics-url.", src.URL)
+				"balancer took turns between replicas: give --no-metrics, and each with --metrics-url.", src.URL)
 		case src.Failed > 0:
 			return finding(code, Note, "%d of %d scrapes of %s failed, so the engine's figures have gaps: %s.", src.Failed, src.Scrapes, src.URL, src.Error)
 		}

@@ -84,6 +84,9 @@ func thresholds() []threshold {
 			func(r *run, n int) {
 				r.scrape(counting(vitals.CacheHits, float64(n)), counting(vitals.CacheQueries, 200))
 			}},
+		{"beyond the plan", "cache_hits", Invalid, 121, 123, false, "own sharing",
+			everyRecord(func(r *Record, n int) { r.PlannedCache, r.Cached = 0.5, Count{n, Server} })},
+		{"a second lap", "dataset_reused", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.Reused = true })},
 		{"more tokens", "other_traffic", Note, 102, 103, false, "20600 output tokens",
 			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
 		{"fewer tokens", "engine_metrics", Note, 98, 97, false, "each replica",
@@ -106,6 +109,7 @@ func thresholds() []threshold {
 		{"lost record", "incomplete", Invalid, 200, 201, false, "only 200", func(r *run, n int) { r.ending.Sent = n }},
 		{"nothing sent", "incomplete", Invalid, 199, 200, false, "No request started", nRecords(func(r *Record) { r.Warmup = true })},
 		{"cut off in mid-answer", "incomplete", Note, 2, 3, false, "3 of 200", nRecords(func(r *Record) { r.Outcome = CutOff })},
+		{"cancelled as planned", "incomplete", Note, 199, 200, false, "as planned", nRecords(func(r *Record) { r.Outcome, r.Cancelled = CutOff, true })},
 		{"nothing finished", "incomplete", Invalid, 199, 200, true, "No request finished", nRecords(func(r *Record) { r.Outcome = CutOff })},
 		{"cut off in silence", "incomplete", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { *r = Record{Outcome: CutOff, End: second} })},
 

@@ -27,12 +27,29 @@ func (e evidence) cacheHits() *Finding {
 	if share == nil {
 		return nil
 	}
-	planned := (e.stage.TemplateTokens + sharedOpening) / input.Mean
+	planned := valueOf(e.summary.PlannedCachedShare) + (e.stage.TemplateTokens+sharedOpening)/input.Mean
 	if *share <= planned+cacheTolerance {
 		return nil
 	}
-	return finding("cache_hits", Invalid, "The server had %.0f%% of the input cached, where the chat template explains at most %.0f%%, "+
-		"so TTFT is too good. Leave out --salt, so that prompts differ from earlier runs, or turn the cache off.", 100**share, 100*planned)
+	cause, advice := "the chat template explains", "Leave out --salt, so that prompts differ from earlier runs, or turn the cache off."
+	if valueOf(e.summary.PlannedCachedShare) > 0 {
+		cause = "the workload's own sharing explains"
+	}
+	if e.answers.reused > 0 {
+		advice = "Use a larger dataset or fewer requests."
+	} else if e.stage.OwnPrompts {
+		advice = "An earlier run may have sent these prompts: empty the cache, or take other rows, by --shuffle with a new --seed."
+	}
+	return finding("cache_hits", Invalid, "The server had %.0f%% of the input cached, where %s at most %.0f%%, so TTFT is too good. %s",
+		100**share, cause, 100*planned, advice)
+}
+
+func (e evidence) datasetReused() *Finding {
+	if e.answers.reused == 0 {
+		return nil
+	}
+	return finding("dataset_reused", Note, "The dataset ran out, so %d of %d requests repeat earlier ones, and a prefix cache makes those too fast. "+
+		"Use a larger dataset or fewer requests.", e.answers.reused, e.requests.Sent)
 }
 
 func (e evidence) cacheUnknown() *Finding {
@@ -42,12 +59,18 @@ func (e evidence) cacheUnknown() *Finding {
 	switch {
 	case input == nil || !timed || e.answers.cacheUnreported == 0:
 		return nil
+	case e.answers.cacheHidden > 0 && (e.cache.planned > 0 || e.answers.reused > 0):
+		return finding(code, Note, "The server does not report cache hits, and %d of %d prompts repeat much of an earlier one, so those have no "+
+			"prefill speed.", e.answers.cacheHidden, e.requests.OK)
 	case e.answers.cacheHidden > 0:
 		return finding(code, Note, "The server does not report cache hits, and may have seen much of %d of %d prompts before, so those have no "+
 			"prefill speed and their TTFT may be too good. Leave out --salt, and keep --input-tokens over %d times the chat template (%.0f tokens).",
 			e.answers.cacheHidden, e.requests.OK, repeatOneIn, e.stage.TemplateTokens)
 	case prefill == nil, prefill.Source != Server && !e.stage.HidesCache:
 		return nil
+	case e.stage.OwnPrompts || e.cache.planned > 0:
+		return finding(code, Note, "The server does not report cache hits, so what these prompts share with each other, or with an earlier run's, "+
+			"makes the prefill speed too high.")
 	case e.stage.TemplateTokens >= 1:
 		template := min(e.stage.TemplateTokens, input.Mean/repeatOneIn)
 		return finding(code, Note, "The server does not report cache hits. Every prompt opens differently, so only the chat template "+
@@ -60,9 +83,9 @@ func (e evidence) cacheUnknown() *Finding {
 }
 
 // MayRepeat reports whether a prompt of this many tokens may be, in good part, one
-// that the server has seen: every prompt repeats the chat template.
-func (s *Stage) MayRepeat(inputTokens int) bool {
-	return s.FixedSalt || s.TemplateTokens*repeatOneIn > float64(inputTokens)
+// that the server has seen: every prompt repeats the chat template, and some a planned share.
+func (s *Stage) MayRepeat(inputTokens int, planned float64) bool {
+	return s.FixedSalt || planned*repeatOneIn > 1 || s.TemplateTokens*repeatOneIn > float64(inputTokens)
 }
 
 // isBurst reports whether an answer came all at once for no reason that the
@@ -134,30 +157,28 @@ func (e evidence) outputLong() *Finding {
 // the whole context, or all but a token of it.
 func wasCut(r *Record, stage Stage) bool {
 	room := stage.ContextLength*max(stage.BatchSize, 1) - r.Input.N
-	return stage.ContextLength > 0 && r.Input.Source == Server && r.Asked.Input > r.Input.N && (room == 0 || room == 1)
+	return stage.ContextLength > 0 && r.Input.Source == Server && (r.Asked.Input > r.Input.N || r.Asked.InputEstimated) && (room == 0 || room == 1)
 }
 
 func (e evidence) inputMismatch() *Finding {
 	const code = "input_mismatch"
-	seen, asked := e.summary.Metrics[InputTokens], e.summary.Asked.InputTokens
-	if seen == nil || seen.Source == Estimate || asked == nil || *asked == 0 {
+	counts, a := e.summary.Metrics[InputTokens], &e.answers
+	if counts == nil || counts.Source == Estimate || counts.Max == 0 { // of that, zero_counts says more
 		return nil
 	}
-	if seen != nil && seen.Max == 0 {
-		return nil // zero_counts says more
+	if e.overOnePercent(a.filledContext) {
+		return finding(code, Invalid, "The server cut %d of %d prompts to its context of %d tokens without saying so. "+
+			"Raise its context length, or send shorter prompts.", a.filledContext, e.requests.OK, e.stage.ContextLength)
 	}
-	if e.overOnePercent(e.answers.filledContext) {
-		return finding(code, Invalid, "The server cut %d of %d prompts to its context of %d tokens without saying so: asked %.0f tokens, it saw %.0f. "+
-			"Raise its context length, or lower --input-tokens.", e.answers.filledContext, e.requests.OK, e.stage.ContextLength, *asked, seen.Mean)
-	}
-	if math.Abs(seen.Mean-*asked) <= max(lengthTolerance**asked, inputSlack) {
+	asked, seen := valueOf(ratio(a.askedInput, a.madeToLength)), valueOf(ratio(a.seenInput, a.madeToLength))
+	if asked == 0 || math.Abs(seen-asked) <= max(lengthTolerance*asked, inputSlack) {
 		return nil
 	}
 	advice := "The server may be cutting prompts to fit its context: raise that, or lower --input-tokens."
-	if seen.Mean > *asked {
+	if seen > asked {
 		advice = "--input-tokens includes the chat template and any system prompt, so raise it above their size."
 	}
-	return finding(code, Invalid, "Input was off: asked %.0f tokens, the server saw %.0f. %s", *asked, seen.Mean, advice)
+	return finding(code, Invalid, "Input was off: asked %.0f tokens, the server saw %.0f. %s", asked, seen, advice)
 }
 
 func (e evidence) estimatedCounts() *Finding {

@@ -39,7 +39,7 @@ func promptBytes(ask *wire.Ask) (text []byte) {
 	inputs, _ := prompts(ask)
 	for _, input := range inputs {
 		if text = append(text, input.Text...); input.Chat != nil {
-			text = append(append(text, input.Chat.Tools...), input.Chat.PlainText()...)
+			text = append(text, input.Chat.PlainText()...)
 		}
 	}
 	return text

@@ -36,13 +36,17 @@ func columns() []column {
 	late := slices.IndexFunc(metrics, func(m meter.Metric) bool { return m.Key == meter.ServerLoad })
 	all = append(all, perRequest(metrics[:late])...)
 	all = append(all,
-		column{"asked_input_tokens", func(r *request) any { return unlessZero(r.Asked.Input) }},
+		column{"asked_input_tokens", func(r *request) any { return askedInput(r.Asked) }},
 		column{"asked_output_tokens", func(r *request) any { return unlessZero(r.Asked.Output) }},
 		column{"events", events},
 		column{"timing_source", func(r *request) any { return unlessZero(string(r.Timing)) }},
 		column{"resent", func(r *request) any { return r.Resent }},
 	)
-	return append(all, perRequest(metrics[late:])...)
+	return append(append(all, perRequest(metrics[late:])...),
+		column{"class", func(r *request) any { return unlessZero(r.Class) }},
+		column{"turn", func(r *request) any { return unlessZero(r.Turn) }},
+		column{"cancelled", func(r *request) any { return r.Cancelled }},
+	)
 }
 
 func perRequest(metrics []meter.Metric) (all []column) {
@@ -82,4 +86,11 @@ func unlessZero[T string | int](v T) any {
 		return nil
 	}
 	return v
+}
+
+func askedInput(asked meter.Lengths) any {
+	if asked.InputEstimated {
+		return nil
+	}
+	return unlessZero(asked.Input)
 }

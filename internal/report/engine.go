@@ -51,10 +51,18 @@ func wholePercent(share float64) string {
 
 func splitFact(split *meter.Split) fact {
 	ms := func(v float64) string { return marked(brief(v), split.Approximate) }
+	inside := "other work in the engine "
+	if split.Queue == nil && split.Prefill == nil {
+		inside = "inside the engine "
+	}
+	rest := "not timed by the engine "
+	if split.Inside != nil || split.Queue != nil && split.Prefill != nil {
+		rest = "unexplained "
+	}
 	return newFact("TTFT split", "mean "+brief(split.TTFT)+" ms",
 		phrase("queue ", split.Queue, ms, ""), phrase("prefill ", split.Prefill, ms, ""),
-		phrase("other work in the engine ", split.Inside, ms, ""), phrase("outside the engine ", split.Outside, ms, ""),
-		phrase("not timed by the engine ", split.Unexplained, ms, ""))
+		phrase(inside, split.Inside, ms, ""), phrase("outside the engine ", split.Outside, ms, ""),
+		phrase(rest, split.Unexplained, ms, ""))
 }
 
 func modelFact(m meter.EngineModel, isOneOfSeveral bool) fact {
@@ -70,6 +78,9 @@ func modelFact(m meter.EngineModel, isOneOfSeveral bool) fact {
 		}
 		return name + " " + brief(t.Mean) + " ms"
 	}
+	rate := func(figure *float64, basis vitals.Basis, unit string) string {
+		return phrase("", figure, func(v float64) string { return marked(brief(v), m.CountsAtEnd || basis == vitals.FromGauge) }, unit)
+	}
 	input := " tokens/s in"
 	if m.InputBasis == vitals.FromUncached {
 		input = " uncached tokens/s in"
@@ -81,7 +92,7 @@ func modelFact(m meter.EngineModel, isOneOfSeveral bool) fact {
 	parts := printable(
 		level("running", m.Running, brief), level("waiting", m.Waiting, brief), level("waiting before the backend", m.FrontWaiting, brief),
 		level("KV cache", m.KVCacheUsage, wholePercent), fullest, phrase("preemptions ", m.Preemptions, brief, ""),
-		phrase("", m.OutputRate, brief, " tokens/s out"), phrase("", m.InputRate, brief, input),
+		rate(m.OutputRate, m.OutputBasis, " tokens/s out"), rate(m.InputRate, m.InputBasis, input),
 		phrase("cache hits ", m.CacheHitRate, wholePercent, ""), phrase("drafts accepted ", m.DraftAcceptance, wholePercent, ""),
 		mean("TTFT", m.TTFT), mean("ITL", m.ITL), mean("end to end", m.E2E),
 	)

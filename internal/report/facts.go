@@ -30,7 +30,11 @@ func requestsFact(r meter.Requests) fact {
 	if r.Resent > 0 {
 		resent = grouped(r.Resent) + " resent"
 	}
-	f := newFact("Requests", grouped(r.Sent)+" sent", grouped(r.OK)+" ok", grouped(r.CutOff)+" cut off", failed, resent)
+	cutOff := grouped(r.CutOff) + " cut off"
+	if r.Cancelled > 0 {
+		cutOff += " (" + grouped(r.Cancelled) + " as planned)"
+	}
+	f := newFact("Requests", grouped(r.Sent)+" sent", grouped(r.OK)+" ok", cutOff, failed, resent)
 	if r.Failed > 0 {
 		f.tone = bad
 	}
@@ -67,6 +71,9 @@ func inputFact(s *meter.Summary) fact {
 	cached := "cache not reported"
 	if s.CachedShare != nil {
 		cached = marked(percent(*s.CachedShare), estimated(s, meter.InputTokens)) + " cached"
+	}
+	if planned := s.PlannedCachedShare; planned != nil && *planned > 0 {
+		cached += ", " + wholePercent(*planned) + " planned"
 	}
 	return newFact("Input", lengths(s, meter.InputTokens, s.Asked.InputTokens), cached)
 }
@@ -141,6 +148,8 @@ func ending(reason meter.Reason) string {
 	switch reason {
 	case meter.Interrupted, meter.Killed:
 		return string(reason)
+	case meter.Hopeless:
+		return "stopped as hopeless"
 	case meter.ServerFailing:
 		return "ended early by failures"
 	default:

@@ -32,11 +32,15 @@ func markdownBlocks(s sheet) []string {
 	for _, verdict := range s.verdicts {
 		blocks = append(blocks, verdict.sign+" **"+inert(verdict.text)+"**")
 	}
-	blocks = append(blocks, markdownHeadlines(s.headlines))
+	if len(s.headlines) > 0 {
+		blocks = append(blocks, markdownHeadlines(s.headlines))
+	}
 	if s.legend != "" {
 		blocks = append(blocks, inert(s.legend)+".")
 	}
-	blocks = append(blocks, "**"+s.requests.label+":** "+phrases(s.requests.parts))
+	if s.requests.label != "" {
+		blocks = append(blocks, "**"+s.requests.label+":** "+phrases(s.requests.parts))
+	}
 	for _, t := range s.tables {
 		if len(t.rows) > 0 {
 			blocks = append(blocks, markdownMetrics(t))
@@ -45,7 +49,9 @@ func markdownBlocks(s sheet) []string {
 			blocks = append(blocks, inert(r.text))
 		}
 	}
-	blocks = append(blocks, markdownFacts(slices.Concat(s.facts, s.engine)))
+	if facts := slices.Concat(s.facts, s.engine); len(facts) > 0 {
+		blocks = append(blocks, markdownFacts(facts))
+	}
 	if len(s.findings) > 0 {
 		blocks = append(blocks, markdownFindings(s.findings))
 	}

@@ -46,6 +46,9 @@ type headline struct {
 }
 
 func newSheets(result run.Result) []sheet {
+	if (result.Sweep != nil || result.Capacity != nil) && len(result.Stages) > 0 {
+		return []sheet{newStagesSheet(result)}
+	}
 	sheets := make([]sheet, len(result.Stages))
 	for i := range result.Stages {
 		sheets[i] = newSheet(result.Target, &result.Stages[i])

@@ -79,10 +79,11 @@ func tables(s *meter.Summary) []table {
 	if s.Requests.OK == 0 && s.Metrics[meter.TTFT] == nil {
 		return []table{{footer: []remark{{tone: bad, text: "No request succeeded, so there are no latencies or speeds."}}}}
 	}
+	all := []table{latencyTable(s)}
 	if speeds := speedTable(s); len(speeds.rows) > 0 {
-		return []table{latencyTable(s), speeds}
+		all = append(all, speeds)
 	}
-	return []table{latencyTable(s)}
+	return append(all, groupTables(s)...)
 }
 
 func latencyTable(s *meter.Summary) table {

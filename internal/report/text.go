@@ -49,10 +49,11 @@ func (p *textPage) sheet(s sheet) {
 	for _, verdict := range s.verdicts {
 		p.hanging(p.style.paint(verdict.tone, verdict.sign), len(indent), verdict.tone, wrap(verdict.text, textWidth-len(indent)))
 	}
-	p.line()
 	p.headlines(s)
-	p.line()
-	p.fact(s.requests)
+	if s.requests.label != "" {
+		p.line()
+		p.fact(s.requests)
+	}
 	for _, t := range s.tables {
 		p.line()
 		p.table(t, cellWidth(s.tables))
@@ -90,8 +91,11 @@ func (p *textPage) headlines(s sheet) {
 		labels += padRight(p.style.paint(quiet, h.label), headlineWidth)
 		values += padRight(p.style.paint(strong, p.style.paint(accent, h.value)), headlineWidth)
 	}
-	p.line(labels)
-	p.line(values)
+	if len(s.headlines) > 0 {
+		p.line()
+		p.line(labels)
+		p.line(values)
+	}
 	if s.legend != "" {
 		p.line(indent, p.style.paint(caution, s.legend))
 	}

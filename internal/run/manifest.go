@@ -31,11 +31,13 @@ type Manifest struct {
 	// Command is a shell command that repeats the run, with its secrets masked.
 	Command string `json:"command,omitzero"`
 	// Started is the zero of the run's clock.
-	Started     time.Time       `json:"started"`
-	Target      Target          `json:"target"`
-	Plan        json.RawMessage `json:"plan"`
-	Preflight   Preflight       `json:"preflight"`
-	Environment Environment     `json:"environment"`
+	Started time.Time       `json:"started"`
+	Target  Target          `json:"target"`
+	Plan    json.RawMessage `json:"plan"`
+	// Search is set if the stages are probes of a capacity.
+	Search      *meter.Search `json:"search,omitzero"`
+	Preflight   Preflight     `json:"preflight"`
+	Environment Environment   `json:"environment"`
 }
 
 // Target describes the server.
@@ -102,9 +104,16 @@ type Result struct {
 	Started time.Time       `json:"started"`
 	Target  Target          `json:"target"`
 	Stages  []meter.Summary `json:"stages"`
+	// Sweep and Capacity are what several stages show together, if they do.
+	Sweep    *meter.Sweep    `json:"sweep,omitzero"`
+	Capacity *meter.Capacity `json:"capacity,omitzero"`
 }
 
 // NewResult puts summaries under the heading of their run.
 func NewResult(m Manifest, stages ...meter.Summary) Result {
-	return Result{Format: Format, Started: m.Started, Target: m.Target, Stages: stages}
+	result := Result{Format: Format, Started: m.Started, Target: m.Target, Stages: stages, Sweep: meter.NewSweep(stages)}
+	if m.Search != nil {
+		result.Capacity = meter.NewCapacity(*m.Search, stages)
+	}
+	return result
 }

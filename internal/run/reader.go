@@ -71,6 +71,17 @@ func (f *Folder) Records() iter.Seq2[*meter.Record, error] {
 	return readLines(filepath.Join(f.dir, recordsFile), (*meter.Record).Validate)
 }
 
+// RecordsOf yields the records of one stage.
+func (f *Folder) RecordsOf(stage int) iter.Seq2[*meter.Record, error] {
+	return func(yield func(*meter.Record, error) bool) {
+		for r, err := range f.Records() {
+			if (err != nil || r.Stage == stage) && !yield(r, err) {
+				return
+			}
+		}
+	}
+}
+
 // Observations yields every scrape of an engine's metrics. A folder need not have their file.
 func (f *Folder) Observations() iter.Seq2[*meter.Observation, error] {
 	path := filepath.Join(f.dir, engineFile)
@@ -123,11 +134,11 @@ func (f *Folder) Result() (Result, error) {
 			tallies[o.Stage].Observe(o)
 		}
 	}
-	result := NewResult(f.Manifest)
+	var stages []meter.Summary
 	for i, tally := range tallies {
-		result.Stages = append(result.Stages, tally.Summarize(endings[i]))
+		stages = append(stages, tally.Summarize(endings[i]))
 	}
-	return result, nil
+	return NewResult(f.Manifest, stages...), nil
 }
 
 // readLines yields the values of a JSON Lines file. A last line that a kill or a

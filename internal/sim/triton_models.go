@@ -49,6 +49,9 @@ func tritonModels(cfg *Config) tritonRepository {
 	ensemble, bls, plain := tensorRTModel("ensemble"), tensorRTModel("tensorrt_llm_bls"), tensorRTModel("plain")
 	ensemble.config.Platform, ensemble.config.Backend = "ensemble", ""
 	bls.bareFinal = true
+	bls.config.Input = slices.Concat(bls.config.Input,
+		optionalInputs(typeBool, 1, "return_log_probs", "return_context_logits", "return_generation_logits"),
+		optionalInputs(typeInt32, 1, "num_draft_tokens"))
 	plain.config.ModelTransactionPolicy.Decoupled = false
 	return tritonRepository{vllmModel("vllm_model"), ensemble, bls, llmAPIModel("llmapi"), plain}
 }

@@ -35,7 +35,7 @@ const (
 // A server that gives ErrNoCount, or counts that do not grow, leaves the scale uncalibrated, which is no error.
 // Any other error is returned as it is, and the best fit so far is kept.
 func (s *Synthetic) Calibrate(count func(probe Item) (int, error)) error {
-	c := calibration{target: s.spec.Input.Mean(), scale: uncalibrated()}
+	c := calibration{target: s.target, scale: uncalibrated()}
 	for {
 		typical := s.composer.sample(s.spec.Seed, c.targetUnits())
 		units := c.nextUnits(typical.bytesPerUnit())

@@ -3,6 +3,7 @@ package workload
 import (
 	"encoding/json"
 	"math"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -62,7 +63,7 @@ func TestSpecSurvivesJSON(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got Spec
-		if err := json.Unmarshal(data, &got); err != nil || got != spec {
+		if err := json.Unmarshal(data, &got); err != nil || !reflect.DeepEqual(got, spec) {
 			t.Errorf("%s: got %+v, %v", data, got, err)
 		}
 	}
@@ -77,7 +78,7 @@ func TestLengthsFollowTheirDistribution(t *testing.T) {
 		s := newSynthetic(t, Spec{Input: length(t, c.text)})
 		var sum, squares float64
 		for k := range draws {
-			input, _ := s.Lengths(0, k)
+			input, _ := s.Lengths(k)
 			gap := float64(input) - c.mean
 			sum, squares = sum+gap, squares+gap*gap
 		}

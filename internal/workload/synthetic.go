@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 )
 
-// Spec describes a synthetic workload.
+// Spec describes a workload.
 type Spec struct {
 	// Input is the prompt's length as the server counts it, chat template included.
 	Input  Length `json:"input_tokens"`
@@ -27,14 +27,12 @@ type Spec struct {
 	Corpus string `json:"corpus,omitempty"`
 	// Batch, if set, makes each request this many texts to embed, of Input tokens each, with no output.
 	Batch int `json:"batch_size,omitempty"`
-}
 
-// MeanTokens returns the mean of a request's input and output together.
-func (s Spec) MeanTokens() float64 {
-	if s.Batch > 0 {
-		return float64(s.Batch) * s.Input.Mean()
-	}
-	return s.Input.Mean() + s.Output.Mean()
+	Classes []Class `json:"classes,omitempty"`
+	// OutputGiven makes Output override the lengths in datasets.
+	OutputGiven bool `json:"output_given,omitzero"`
+	// CancelShare of the requests are abandoned in mid-answer.
+	CancelShare float64 `json:"cancel_share,omitzero"`
 }
 
 // NewSalt returns a short random salt of 60 bits.
@@ -55,12 +53,18 @@ const (
 	streamBody
 	streamOpening
 	streamProbe
+	streamClass
+	streamTurns
+	streamPrefix
+	streamShared
+	streamCancel
 )
 
 // Synthetic makes prompts of given lengths. It is safe for concurrent use.
 type Synthetic struct {
 	spec     Spec
 	salt     uint64
+	target   float64 // of calibration, in tokens
 	composer composer
 	scale    atomic.Pointer[Scale]
 	fitter   atomic.Pointer[fitter]
@@ -82,7 +86,7 @@ func NewSynthetic(spec Spec) (*Synthetic, error) {
 		return nil, err
 	}
 	salt := sha256.Sum256([]byte(spec.Salt))
-	s := &Synthetic{spec: spec, salt: binary.BigEndian.Uint64(salt[:]), composer: newComposer(body)}
+	s := &Synthetic{spec: spec, target: spec.Input.Mean(), salt: binary.BigEndian.Uint64(salt[:]), composer: newComposer(body)}
 	s.setScale(uncalibrated())
 	return s, nil
 }
@@ -106,42 +110,22 @@ func (s *Synthetic) Item(stage, k int) Item {
 	for i := 1; i < batch; i++ {
 		item.More = append(item.More, s.text(stage, k*batch+i))
 	}
-	item.InputTokens, item.OutputTokens = s.Lengths(stage, k)
+	item.InputTokens, item.OutputTokens = s.Lengths(k)
 	return item
 }
 
 func (s *Synthetic) text(stage, k int) string {
-	input := s.spec.Input.draw(s.random(streamInput, stage, k))
-	// Rounding at random keeps the mean on target where a unit is several tokens.
-	rounding := s.random(streamRounding, stage, k)
-	units := max(int(s.Scale().units(float64(input))+rounding.fraction()), 1)
-	// Golden steps cover a corpus evenly, so even a short run sees all its kinds of text.
-	place := hash(s.spec.Seed, streamBody, uint64(stage)) + uint64(k)*golden
-	first := opening{key: hash(s.salt, streamOpening, uint64(stage)), index: k}
-
-	text, _ := s.scratch.Get().(*[]byte)
-	if text == nil {
-		text = new([]byte)
-	}
-	defer s.scratch.Put(text)
-	compose := func(units int) string {
-		*text = s.composer.compose((*text)[:0], first, place, units)
-		return string(*text)
-	}
-	if exact := s.fitter.Load(); exact != nil {
-		return exact.fit(input, units, s.Scale().PerUnit, compose)
-	}
-	return compose(units)
+	return s.write(order{stage: stage, k: k, tokens: s.spec.Input.draw(s.random(streamInput, k))})
 }
 
-// Lengths returns the lengths of Item(stage, k) without making its text.
-func (s *Synthetic) Lengths(stage, k int) (input, output int) {
+// Lengths returns the lengths of item k without making its text.
+func (s *Synthetic) Lengths(k int) (input, output int) {
 	batch := max(s.spec.Batch, 1)
 	for i := range batch {
-		input += s.spec.Input.draw(s.random(streamInput, stage, k*batch+i))
+		input += s.spec.Input.draw(s.random(streamInput, k*batch+i))
 	}
 	if s.spec.Batch == 0 {
-		output = s.spec.Output.draw(s.random(streamOutput, stage, k))
+		output = s.spec.Output.draw(s.random(streamOutput, k))
 	}
 	return input, output
 }
@@ -151,6 +135,7 @@ func (s *Synthetic) Scale() Scale { return *s.scale.Load() }
 
 func (s *Synthetic) setScale(scale Scale) { s.scale.Store(&scale) }
 
-func (s *Synthetic) random(stream uint64, stage, k int) random {
-	return random(hash(s.spec.Seed, stream, uint64(stage), uint64(k)))
+// random is the same in every stage, so that stages differ only in their load and their words.
+func (s *Synthetic) random(stream uint64, k int) random {
+	return random(hash(s.spec.Seed, stream, 0, uint64(k)))
 }

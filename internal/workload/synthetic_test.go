@@ -85,7 +85,7 @@ func TestTheSaltChangesOnlyTheOpening(t *testing.T) {
 		}
 		spec.Salt += "x"
 		other := newSynthetic(t, spec).Item(stage, k)
-		if input, output := s.Lengths(stage, k); input != other.InputTokens || output != other.OutputTokens {
+		if input, output := s.Lengths(k); input != other.InputTokens || output != other.OutputTokens {
 			rt.Fatalf("lengths %d and %d, but %+v", input, output, other)
 		}
 		title, body, _ := strings.Cut(item.Prompt, ".")

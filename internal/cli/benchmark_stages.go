@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/run"
+)
+
+// nextStage returns the stage that follows those done, if there is one.
+func (b *benchmark) nextStage(done []meter.Summary) (step, bool) {
+	if b.search != nil {
+		plan, ok := b.search.Next(b.load, done)
+		return step{plan: plan}, ok
+	}
+	base := b.load
+	if b.endsByDefault {
+		base.Requests, base.Duration = 0, 0
+	}
+	steps := b.plan.sweep.steps(base)
+	if n := len(done); n == len(steps) || n > 0 && done[n-1].Ended != meter.EndedByCount && done[n-1].Ended != meter.EndedByDuration {
+		return step{}, false
+	}
+	return steps[len(done)], true
+}
+
+// runStages returns the summaries of as many stages as could be run.
+func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, lastError string, err error) {
+	first, conversations := b.runner.Workload, 0
+	for next, ok := b.nextStage(nil); ok; next, ok = b.nextStage(stages) {
+		if len(stages) > 0 && !b.pause(ctx, &stages[len(stages)-1]) {
+			break
+		}
+		if next.plan.Replays() {
+			conversations = 0
+		}
+		// A later stage goes on with the datasets' next rows, which no cache has seen.
+		if b.runner.Workload, err = first.With(next.plan.Workload.Input, next.plan.Workload.Output, conversations); err != nil {
+			return stages, lastError, err
+		}
+		stage := b.stage
+		if stage.Index, stage.Point = len(stages), next.point; b.search != nil {
+			stage.Searching = b.search.Unit
+		}
+		stop := b.console.follow(b.runner.Progress)
+		outcome := b.runner.Run(ctx, next.plan, stage)
+		stop()
+		stages, lastError, conversations = append(stages, outcome.Summary), cmp.Or(outcome.LastError, lastError), conversations+outcome.Conversations
+		if next.point != nil || b.search != nil {
+			b.console.note("%s", report.StageLine(len(stages), b.plan.sweep.count(), &outcome.Summary))
+		}
+	}
+	return stages, lastError, nil
+}
+
+// pause lets the server come to rest between stages. It reports false if the run was interrupted.
+func (b *benchmark) pause(ctx context.Context, last *meter.Summary) bool {
+	if remaining := b.runner.Drain(ctx, last); remaining > 0 {
+		b.console.note("The engine still has %d requests, which may be someone else's; going on.", remaining)
+	}
+	select {
+	case <-time.After(b.plan.cooldown):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func (b *benchmark) measure(ctx context.Context) error {
+	stages, lastError, runErr := b.runStages(ctx)
+	_, unfinished := b.nextStage(stages)
+	result := run.NewResult(b.manifest, stages...)
+	storeErr := b.folder.Close(result)
+	if storeErr != nil {
+		storeErr = fmt.Errorf("the summary is whole, but the run folder is not: %w", storeErr)
+	}
+	var printErr error
+	if b.result.json {
+		printErr = report.JSON(b.console.out, result)
+	} else {
+		b.console.note("")
+		printErr = report.Text(b.console.out, result, styleOf(b.console.out))
+		b.console.note("")
+	}
+	if printErr != nil {
+		printErr = fmt.Errorf("cannot print the summary: %w; read it with tokenmeter report", printErr)
+	}
+	if planned := b.plan.sweep.count(); b.search == nil && len(stages) < planned {
+		b.console.note("Only %d of the %d stages were run.", len(stages), planned)
+	}
+	b.console.saveHTMLReport(b.folder.Dir(), result)
+	b.console.note("Saved in %s", b.folder.Dir())
+	return b.result.judge(result, unfinished && ctx.Err() != nil, lastError, errors.Join(runErr, storeErr, printErr))
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/transport"
+)
+
+const probeTime = 30 * time.Second
+
+// searchFlags steer the search for a capacity.
+type searchFlags struct {
+	search load.Search
+}
+
+func (f *searchFlags) add(flags *pflag.FlagSet) {
+	s := &f.search
+	s.Precision, s.MaxProbes = 0.05, 8
+	flags.StringVar(&s.Unit, "by", "", "the `LOAD` to search over: rate, or concurrency (default rate, unless -c is given)")
+	flags.Var(rangeValue{&s.Max, 0.001, 1e6}, "max", "the heaviest load to try (default none)")
+	flags.Var(rangeValue{&s.Precision, 0.01, 1}, "precision", "stop once the load that fails is within this share of the one that passes")
+	flags.Var((*countValue)(&s.MaxProbes), "max-probes", "the most probes to run, with the one that confirms the answer")
+	flags.Var(rangeValue{&s.CostPerHour, 0, 1e9}, "cost-per-hour", "what the server costs, to give the cost of a million tokens")
+}
+
+func newCapacityCommand() *cobra.Command { return new(benchFlags).capacityCommand() }
+
+func (f *benchFlags) capacityCommand() *cobra.Command {
+	f.search = new(searchFlags)
+	cmd := &cobra.Command{
+		Use:   "capacity URL --slo OBJECTIVES",
+		Short: "Find the highest load at which a server meets objectives",
+		Long: `Search for the highest rate, or concurrency, at which --slo-share of the requests meet the objectives and no
+queue builds up. Each probe is a stage like bench's. The search overloads the server on purpose; --max bounds that.`,
+		Example: `  tokenmeter capacity localhost:8000 --slo 'ttft<500ms,tpot<50ms' --cost-per-hour 4.5
+  tokenmeter capacity localhost:8000 --slo 'decode_tokens_per_s>30' --by concurrency -d 1m`,
+		Args: urlArgument,
+		RunE: f.runConfigured,
+	}
+	addFlagGroups(cmd, append([]flagGroup{{"The search", f.search.add}},
+		f.groups("Each probe (-d is 30s by default; -c or --rate is the first load)")...)...)
+	return cmd
+}
+
+// resolve fits the plan to a search, and returns the search.
+func (f *searchFlags) resolve(s *settings) (*load.Search, error) {
+	search, plan := f.search, &s.load
+	if search.Unit == "" && plan.Concurrency > 0 && plan.Rate == 0 {
+		search.Unit = meter.ByConcurrency
+	}
+	search.Unit = cmp.Or(search.Unit, meter.ByRate)
+	switch {
+	case s.objectives == nil:
+		return nil, errors.New("capacity needs objectives, as in --slo 'ttft<500ms,tpot<50ms'")
+	case search.Unit != meter.ByRate && search.Unit != meter.ByConcurrency:
+		return nil, fmt.Errorf("unknown --by %q: use rate or concurrency", search.Unit)
+	case s.plan.sweep.count() > 1:
+		return nil, errors.New("capacity chooses its own stages: give one value to each flag, and drop --repeat")
+	case search.Unit == meter.ByRate && plan.Concurrency > 0, search.Unit == meter.ByConcurrency && plan.Rate > 0:
+		return nil, errors.New("a search is over --rate or over -c, which then gives its first load: drop the other")
+	case plan.Requests > 0:
+		return nil, errors.New("a probe must last for a queue to show: give its length with -d, and drop -n")
+	case plan.Workload.CancelShare > 1-s.result.sloShare:
+		return nil, errors.New("cancelled requests miss the objectives, so no load could pass: lower --slo-share or --cancel-share")
+	}
+	plan.Duration = cmp.Or(plan.Duration, probeTime)
+	const firstRequests, mostStreams = 10, 10_000
+	search.Start, search.Max = cmp.Or(plan.Rate, max(1, float64(firstRequests/plan.Duration.Seconds()))), cmp.Or(search.Max, 1e6)
+	if search.Unit == meter.ByConcurrency {
+		search.Start = float64(max(plan.Concurrency, 1))
+		search.Max = min(search.Max, float64(transport.RoomForConnections(mostStreams)))
+	} else {
+		plan.Rate = search.Start
+	}
+	search.Start = min(search.Start, search.Max)
+	return &search, nil
+}

@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/count"
+	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/workload"
+)
+
+// datasetFlags say how datasets are read.
+type datasetFlags struct {
+	options  dataset.Options
+	window   string
+	timeUnit string
+	// names are those of the flags, and traceNames those that only a trace has a use for.
+	names, traceNames []string
+}
+
+func (f *datasetFlags) add(flags *pflag.FlagSet) {
+	o := &f.options
+	o.Speed = 1
+	flags.StringVar(&o.Format, "dataset-format", "", "the `NAME` of the format (default by content): "+strings.Join(dataset.Formats(), ", "))
+	flags.StringVar(&o.Column, "column", "", "the `NAME` of the column or key that holds the prompt")
+	flags.Var((*countValue)(&o.MinInput), "min-input-tokens", "leave out rows with a shorter prompt")
+	flags.Var((*countValue)(&o.MaxInput), "max-input-tokens", "leave out rows with a longer prompt")
+	flags.Var((*countValue)(&o.MinOutput), "min-output-tokens", "leave out rows with a shorter answer")
+	flags.Var((*countValue)(&o.MaxOutput), "max-output-tokens", "leave out rows with a longer answer")
+	flags.BoolVar(&o.Shuffle, "shuffle", false, "take the rows in an order that --seed fixes")
+	flags.Var((*countValue)(&o.Limit), "limit", "take only this many rows")
+	flags.BoolVar(&o.Untimed, "ignore-timestamps", false, "send a trace's requests at -c or --rate, and not on its own clock")
+	flags.Var(rangeValue{&o.Speed, 1e-3, 1e6}, "speed", "replay a trace this many times as fast")
+	flags.StringVar(&f.window, "trace-window", "", "replay only `FROM..TO` of a trace, as in 10m..20m; either end may be left out")
+	flags.StringVar(&f.timeUnit, "time-unit", "", "the `UNIT` of a trace's timestamps: s, ms, us or ns (default the format's own)")
+	flags.Var((*countValue)(&o.BlockTokens), "block-tokens", "the tokens that each of a trace's hash_ids stands for (default 512)")
+	f.traceNames = []string{"speed", "trace-window"}
+	f.names = slices.Concat(f.traceNames, []string{
+		"dataset-format", "column", "min-input-tokens", "max-input-tokens", "min-output-tokens", "max-output-tokens",
+		"shuffle", "limit", "ignore-timestamps", "time-unit", "block-tokens",
+	})
+}
+
+func (f *datasetFlags) resolve(plan load.Plan) (dataset.Options, error) {
+	o := f.options
+	o.Seed, o.Untimed = plan.Workload.Seed, o.Untimed || plan.Rate > 0
+	if f.timeUnit != "" {
+		units := map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+		if o.TimeUnit = units[f.timeUnit]; o.TimeUnit == 0 {
+			return o, fmt.Errorf("unknown --time-unit %q: use s, ms, us or ns", f.timeUnit)
+		}
+	}
+	if f.window == "" {
+		return o, nil
+	}
+	from, to, found := strings.Cut(f.window, "..")
+	if !found {
+		from, to, found = strings.Cut(f.window, "-")
+	}
+	for text, end := range map[*string]*time.Duration{&from: &o.From, &to: &o.To} {
+		found = found && (*text == "" || (*durationValue)(end).Set(*text) == nil)
+	}
+	if !found || to != "" && o.To <= o.From {
+		return o, errors.New("--trace-window takes a start and a later end, from the trace's first request, as in 10m..20m")
+	}
+	return o, nil
+}
+
+// firstGiven returns the first of the named flags that was given, if any.
+func firstGiven(flags *pflag.FlagSet, names ...string) string {
+	if i := slices.IndexFunc(names, flags.Changed); i >= 0 {
+		return "--" + names[i]
+	}
+	return ""
+}
+
+// openDatasets reads and checks every class's dataset, and fits the plan to them.
+func (s *settings) openDatasets(ctx context.Context, flags *pflag.FlagSet, stdin io.Reader, console console) error {
+	classes := s.load.Workload.Classes
+	if !slices.ContainsFunc(classes, func(c workload.Class) bool { return c.Dataset != "" }) {
+		if given := firstGiven(flags, s.dataset.names...); given != "" {
+			return fmt.Errorf("%s is for a dataset: add --dataset", given)
+		}
+		return nil
+	}
+	if flags.Changed("input-tokens") && !slices.ContainsFunc(classes, func(c workload.Class) bool { return c.Dataset == "" }) {
+		return errors.New("the dataset sets the prompts' lengths: drop --input-tokens, or choose rows with --min-input-tokens and --max-input-tokens")
+	}
+	options, err := s.dataset.resolve(s.load)
+	if err != nil {
+		return err
+	}
+	options.Stdin, options.Untimed = stdin, options.Untimed || len(classes) > 1 || s.search != nil
+	if options.Count, err = s.tokenizers.textCounter(ctx); err != nil {
+		return err
+	}
+	for i := range classes {
+		if err := s.openDataset(ctx, classes[:i+1], options, console); err != nil {
+			return err
+		}
+	}
+	return s.fitToDataset(flags, console)
+}
+
+// openDataset opens that of the last of the classes, unless an earlier one has the same.
+func (s *settings) openDataset(ctx context.Context, classes []workload.Class, options dataset.Options, console console) (err error) {
+	c := &classes[len(classes)-1]
+	if c.Dataset == "" {
+		return nil
+	}
+	if i := slices.IndexFunc(classes, func(other workload.Class) bool { return other.Dataset == c.Dataset && other.Turns == c.Turns }); i < len(classes)-1 {
+		c.Rows, c.Info = classes[i].Rows, classes[i].Info
+		return nil
+	}
+	path := c.Dataset
+	if strings.HasPrefix(path, "hf://") {
+		if path, err = s.tokenizers.store.FetchDataset(ctx, path); err != nil {
+			return err
+		}
+		options.Name = c.Dataset
+	}
+	options.MaxTurns = int(c.Turns.Mean())
+	stop := console.noteAfter(2*time.Second, "Checking the dataset.")
+	set, err := dataset.Open(ctx, path, options)
+	stop()
+	if err != nil {
+		return err
+	}
+	s.datasets, c.Rows, c.Info = append(s.datasets, set), set, new(set.Info())
+	for _, line := range report.DescribeDataset(c.Dataset, c.Info) {
+		console.note("%s", scrub.Line(line))
+	}
+	return nil
+}
+
+// fitToDataset has a trace replayed whole, and keeps a default run from repeating rows.
+func (s *settings) fitToDataset(flags *pflag.FlagSet, console console) error {
+	plan, info := &s.load, s.load.Workload.Classes[0].Info
+	replays := len(plan.Workload.Classes) == 1 && info.Timed
+	if given := firstGiven(flags, s.dataset.traceNames[0]); given != "" && !replays {
+		return fmt.Errorf("%s is for a trace that is replayed on its own clock, which needs timestamps, and no --rate or mix", given)
+	}
+	endGiven := plan.Requests > 0 || plan.Duration > 0
+	switch {
+	case replays && (plan.Ramp > 0 || plan.WarmupRequests > 0):
+		return errors.New("a trace has its own pace: to leave its opening unmeasured, give --warmup a time, and drop --ramp")
+	case replays:
+		rows := plan.Workload.Classes[0].Rows
+		plan.Arrival, plan.Rate = load.Trace, float64(rows.Len())
+		if span := rows.Outline(rows.Len() - 1).At; span > 0 {
+			plan.Rate = float64(rows.Len()-1) / span.Seconds()
+		}
+		if !endGiven {
+			plan.Requests = info.Requests
+		}
+	case len(plan.Workload.Classes) > 1, s.plan.sweep.count() > 1 && !flags.Changed("limit"):
+	case !endGiven && flags.Changed("limit"):
+		plan.Requests = s.requestsIn(info)
+	case !endGiven:
+		*plan = plan.WithDefaults()
+		if plan.Requests = min(plan.Requests, s.requestsIn(info)); plan.Requests < s.requestsIn(info) {
+			console.note("Sending %d of its %d requests; -n sends more.", plan.Requests, s.requestsIn(info))
+		}
+	case plan.Requests > s.requestsIn(info):
+		console.note("It has %d requests and -n asks for %d, so it will be reused, and a prefix cache makes repeats too fast.", s.requestsIn(info), plan.Requests)
+	}
+	return nil
+}
+
+func (s *settings) requestsIn(info *dataset.Info) int {
+	if batch := s.load.Workload.Batch; batch > 0 {
+		return max(info.Kept/batch, 1)
+	}
+	return info.Requests
+}
+
+// textCounter returns nil unless a tokenizer was chosen.
+func (t tokenizers) textCounter(ctx context.Context) (func(string) int, error) {
+	if t.chosen == nil {
+		return nil, nil
+	}
+	first, err := t.steps("").Count(ctx, count.Input{Text: samplePrompt})
+	if err == nil {
+		err = t.refuseGuess(first)
+	}
+	if err != nil {
+		return nil, err
+	}
+	loaded := count.Waterfall{*first.By}
+	return func(text string) int {
+		if result, err := loaded.Count(ctx, count.Input{Text: text, NoSpecial: true}); err == nil {
+			return result.N
+		}
+		return meter.EstimateTokens(text)
+	}, nil
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/workload"
+)
+
+const maxStages = 1000
+
+// A listValue is a flag that takes one value, or several between commas. The first is also
+// kept where a single one would be.
+type listValue[T comparable] struct {
+	first  *T
+	one    func(*T) pflag.Value
+	values []T
+}
+
+func (l *listValue[T]) Set(text string) error {
+	var values []T
+	for i, part := range strings.Split(text, ",") {
+		part = strings.TrimSpace(part)
+		if i > 0 && len(part) == len("000") && part[0] == '0' && !strings.Contains(part, ".") {
+			return errors.New("a comma makes a list: write thousands without one")
+		}
+		var value T
+		if err := l.one(&value).Set(part); err != nil {
+			return err
+		}
+		if slices.Contains(values, value) {
+			return fmt.Errorf("%s is in the list twice: to measure it again, use --repeat", part)
+		}
+		values = append(values, value)
+	}
+	l.values, *l.first = values, values[0]
+	return nil
+}
+
+func (l *listValue[T]) String() string {
+	var parts []string
+	for _, value := range l.orElse(*l.first) {
+		parts = append(parts, l.one(&value).String())
+	}
+	return strings.Join(parts, ",")
+}
+
+func (l *listValue[T]) Type() string { return l.one(l.first).Type() }
+
+func (l *listValue[T]) isList() bool { return len(l.values) > 1 }
+
+// orElse returns the values, unless there is no list of them.
+func (l *listValue[T]) orElse(only T) []T {
+	if l.isList() {
+		return l.values
+	}
+	return []T{only}
+}
+
+// sweepFlags make the stages of a run.
+type sweepFlags struct {
+	concurrency   listValue[int]
+	rate          listValue[float64]
+	input, output listValue[workload.Length]
+	repeat        int
+}
+
+// count returns the number of stages.
+func (f *sweepFlags) count() int {
+	n := max(f.repeat, 1)
+	for _, size := range []int{len(f.concurrency.values), len(f.rate.values), len(f.input.values), len(f.output.values)} {
+		n = min(n, maxStages+1) * max(size, 1)
+	}
+	return n
+}
+
+// A step is a stage that is yet to run.
+type step struct {
+	plan  load.Plan
+	point *meter.Point
+}
+
+// steps returns every combination, the load changing fastest. Repeats go round them all, so
+// that a server that drifts does not favour one.
+func (f *sweepFlags) steps(base load.Plan) (steps []step) {
+	for repeat := range max(f.repeat, 1) {
+		for _, input := range f.input.orElse(base.Workload.Input) {
+			for _, output := range f.output.orElse(base.Workload.Output) {
+				for _, concurrency := range f.concurrency.orElse(base.Concurrency) {
+					for _, rate := range f.rate.orElse(base.Rate) {
+						plan := base
+						plan.Workload.Input, plan.Workload.Output, plan.Concurrency, plan.Rate = input, output, concurrency, rate
+						steps = append(steps, step{plan.WithDefaults(), &meter.Point{Input: input.String(), Output: output.String(), Repeat: repeat + 1}})
+					}
+				}
+			}
+		}
+	}
+	if len(steps) == 1 {
+		steps[0].point = nil
+	}
+	return steps
+}

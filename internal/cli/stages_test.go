@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/sim"
+)
+
+func sweep(t *testing.T, change func(*sim.Config), args string) gjson.Result {
+	t.Helper()
+	result, _ := commandInMemory(t, (*benchFlags).command, change, args)
+	return result
+}
+
+func TestASweepFindsTheKnee(t *testing.T) {
+	result := sweep(t, func(c *sim.Config) { c.MaxBatch = 8 }, "-c 2,4,8,16 --output-tokens 5,10 --repeat 2")
+	got := result.Get("[stages.#,sweep.varies,sweep.repeats,sweep.knee_stages,stages.3.requests.ok,stages.13.point]|@ugly").Raw
+	if want := `[16,["concurrency","output_tokens"],2,[2,6],64,{"input_tokens":"256","output_tokens":"10","repeat":2}]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if knees := sweep(t, func(*sim.Config) {}, "-c 1,2,4 --output-tokens 5").Get("sweep.knee_stages.#").Int(); knees != 0 {
+		t.Error("a server that still scales has a knee")
+	}
+}
+
+func TestASweepOverInputFitsPrefill(t *testing.T) {
+	const args = "--input-tokens 100,1000,4000 --output-tokens 2 -n 5"
+	result := sweep(t, func(c *sim.Config) { c.PrefillPerToken, c.CacheTokens = 100*time.Microsecond, 1<<20 }, args)
+	near(t, result.Get("sweep.prefill_fits.0"), 1e-3, map[string]float64{"prefill_tokens_per_s": 10_000, "overhead_ms": 40, "r_squared": 1})
+	if flat := sweep(t, func(*sim.Config) {}, args).Get("sweep.prefill_fits.0.prefill_tokens_per_s"); flat.Raw != "null" {
+		t.Errorf("a flat TTFT gave a speed of %s", flat.Raw)
+	}
+}
+
+func TestLaterStagesTakeADatasetsNextRows(t *testing.T) {
+	var lines []string
+	for i := range 8 {
+		lines = append(lines, fmt.Sprintf(`{"prompt":"%d %s","output_tokens":%d}`, i, strings.Repeat("word ", 50), i+1))
+	}
+	result := sweep(t, caching, "-c 1,2 -n 4 --dataset "+datasetFile(t, lines...))
+	near(t, result, 0, map[string]float64{"stages.0.output_tokens.total": 10, "stages.1.output_tokens.total": 26})
+	alarms(t, result.Get("stages.1"), "[]")
+}
+
+// Each set-up's true capacity is where a sweep in steps of 2% first misses.
+func TestCapacityLandsWithinFivePercentInEightProbes(t *testing.T) {
+	batch := func(n int) func(*sim.Config) { return func(c *sim.Config) { c.MaxBatch = n } }
+	slowing := func(c *sim.Config) { c.BatchSlowdown = ms }
+	for name, tc := range map[string]struct {
+		change           func(*sim.Config)
+		by, flags, binds string
+	}{
+		"a batch":              {batch(4), "rate", "--slo ttft<300ms", "ttft<300ms"},
+		"a tight objective":    {batch(8), "rate", "--slo ttft<60ms,tpot<50ms", "ttft<60ms"},
+		"one at a time":        {batch(1), "rate", "--slo e2e<400ms --slo-share 0.9", "e2e<400ms"},
+		"constant arrivals":    {batch(3), "rate", "--slo ttft<200ms --arrival constant", "ttft<200ms"},
+		"slowdown":             {slowing, "rate", "--slo ttft<500ms,tpot<25ms", "tpot<25ms"},
+		"prefill":              {func(c *sim.Config) { c.PrefillPerToken = ms }, "rate", "--slo ttft<400ms", "ttft<400ms"},
+		"a queue that refuses": {func(c *sim.Config) { c.MaxBatch, c.MaxQueue = 4, 2 }, "rate", "--slo ttft<1s", "failures"},
+		"streams in a batch":   {batch(24), "concurrency", "--slo ttft<45ms --ramp 1s", "ttft<45ms"},
+		"streams that slow":    {slowing, "concurrency", "--slo tpot<50ms --ramp 1s", "tpot<50ms"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			flags := tc.flags + " -d 10s --input-tokens 32 --output-tokens 12 --no-metrics"
+			result, code := commandInMemory(t, (*benchFlags).capacityCommand, tc.change, flags+" --cost-per-hour 3.6 --by "+tc.by)
+			found := result.Get("capacity")
+			low := found.Get("low").Num
+			if code != 0 || found.Get("result").Str != "found" || found.Get("binds").Str != tc.binds || result.Get("stages.#").Int() > 8 {
+				t.Errorf("exit code %d: %s", code, found)
+			}
+			near(t, found, 1e-6, map[string]float64{"cost_per_million_output_tokens": 1000 / found.Get("output_tokens_per_s").Num})
+
+			var loads []float64
+			for step := range 6 {
+				if load := low * (0.96 + 0.02*float64(step)); tc.by == "rate" {
+					loads = append(loads, load)
+				} else {
+					loads = append(loads, math.Round(load))
+				}
+			}
+			loads = slices.Compact(loads)
+			list := strings.Join(strings.Fields(strings.Trim(fmt.Sprint(loads), "[]")), ",")
+			met := sweep(t, tc.change, flags+" --"+tc.by+" "+list).Get("stages.#.objectives.met").Array()
+			t.Logf("probes %s", result.Get("stages.#.probe.[load,pressure,limit]|@ugly"))
+			if len(met) != len(loads) || !met[0].Bool() || !slices.ContainsFunc(met, func(m gjson.Result) bool { return !m.Bool() }) {
+				t.Errorf("found %v, but the sweep %v gave %v", low, loads, met)
+			}
+		})
+	}
+}
+
+func TestCapacitySaysWhenItFindsNoLimit(t *testing.T) {
+	for args, want := range map[string]string{
+		"--slo ttft<10ms":                  "3 lightest_fails",
+		"--slo ttft<10ms --by concurrency": "3 lightest_fails",
+		"--slo ttft<1s --max 20":           "0 not_reached",
+		"--slo ttft<1s --max 20 --strict":  "4 not_reached",
+	} {
+		result, code := commandInMemory(t, (*benchFlags).capacityCommand, func(*sim.Config) {}, args+" -d 5s --output-tokens 5")
+		if got := fmt.Sprint(code, " ", result.Get("capacity.result")); got != want || result.Get("stages.#").Int() > 3 {
+			t.Errorf("%s: got %s after %s probes, want %s", args, got, result.Get("stages.#"), want)
+		}
+	}
+}
+
+func TestAQueueFailsAProbeThatMeetsLooseObjectives(t *testing.T) {
+	// Four at a time, for 150 ms each, is 26.7 a second.
+	result, _ := commandInMemory(t, (*benchFlags).capacityCommand, func(c *sim.Config) { c.MaxBatch = 4 },
+		"--slo ttft<10m -d 10s --output-tokens 12 --arrival constant --no-metrics --max 40")
+	near(t, result, 1.3, map[string]float64{"capacity.low": 26.7})
+	if binds := result.Get("capacity.binds").Str; binds != "queue" {
+		t.Errorf("bound by %q", binds)
+	}
+}

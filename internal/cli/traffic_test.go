@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/sim"
+)
+
+func caching(c *sim.Config) { c.CacheTokens = 1 << 20 }
+
+func datasetFile(t *testing.T, lines ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "data.jsonl")
+	if err := os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// near checks figures of a stage, each to within a tolerance.
+func near(t *testing.T, stage gjson.Result, tolerance float64, want map[string]float64) {
+	t.Helper()
+	for path, want := range want {
+		if got := stage.Get(path); got.Type != gjson.Number || math.Abs(got.Num-want) > tolerance {
+			t.Errorf("%s is %s, want %v", path, got.Raw, want)
+		}
+	}
+}
+
+func alarms(t *testing.T, stage gjson.Result, want string) {
+	t.Helper()
+	if got := stage.Get(`verdict.findings.#(severity=="invalid")#.code`).Raw; got != want {
+		t.Errorf("alarms %s, want %s: %s", got, want, stage.Get("verdict"))
+	}
+}
+
+func TestConversationsCarryTheAnswersForward(t *testing.T) {
+	for _, load := range []string{"-c 4", "--rate 2 --arrival constant", "-c 4 --protocol openai-completions"} {
+		t.Run(load, func(t *testing.T) {
+			stage := benchInMemory(t, caching, load+" -n 24 --turns 3 --think-time 2s")
+			alarms(t, stage, "[]")
+			near(t, stage, 0, map[string]float64{"requests.ok": 24, "turns.#": 3, "turns.2.requests.ok": 8, "turns.0.planned_cached_share": 0})
+			// Each turn adds the answer of 30 tokens, and a message of 200 less the template's 8.
+			near(t, stage, 10, map[string]float64{"turns.0.input_tokens.mean": 200, "turns.1.input_tokens.mean": 426, "turns.2.input_tokens.mean": 650})
+			near(t, stage, 0.08, map[string]float64{"turns.2.cached_share": 0.67, "turns.2.planned_cached_share": 0.67})
+			if window := stage.Get("window_s").Num; window < 8 || window > 10.1 {
+				t.Errorf("a window of %v s", window)
+			}
+		})
+	}
+}
+
+func TestAFailedTurnEndsItsConversation(t *testing.T) {
+	stage := benchInMemory(t, func(c *sim.Config) { c.ContextTokens = 500 }, "-n 12 --turns 4")
+	near(t, stage, 0, map[string]float64{"requests.sent": 12, "turns.#": 3, "turns.2.requests.failed": 4})
+}
+
+func TestSharedPrefixesArePlanned(t *testing.T) {
+	for args, share := range map[string]float64{"--prefix-share 0.6": 0.61, "--prefix-tokens 100 --prefixes 8": 0.47} {
+		stage := benchInMemory(t, caching, args)
+		alarms(t, stage, "[]")
+		near(t, stage, 0.06, map[string]float64{"planned_cached_share": share, "cached_share": share})
+		near(t, stage, 8, map[string]float64{"input_tokens.mean": 200})
+	}
+}
+
+func TestAMixHasResultsByClass(t *testing.T) {
+	stage := benchInMemory(t, func(c *sim.Config) { c.PrefillPerToken = 10 * time.Microsecond },
+		"-n 100 -c 2 --class name=chat,weight=70,output-tokens=10 --class name=docs,weight=30%,input-tokens=2000")
+	alarms(t, stage, "[]")
+	near(t, stage, 0, map[string]float64{
+		"classes.0.requests.ok": 70, "classes.1.requests.ok": 30, "classes.0.output_tokens.mean": 10, "classes.1.output_tokens.mean": 30,
+	})
+	near(t, stage, 2, map[string]float64{"classes.0.input_tokens.mean": 200, "classes.1.input_tokens.mean": 2000})
+	sum := stage.Get("classes.0.output_tokens_per_s").Num + stage.Get("classes.1.output_tokens_per_s").Num
+	near(t, stage, 1e-6, map[string]float64{"output_tokens_per_s": sum})
+}
+
+func TestCancelledRequestsRaiseNoAlarm(t *testing.T) {
+	stage := benchInMemory(t, func(*sim.Config) {}, "-n 200 -c 8 --cancel-share 0.25")
+	alarms(t, stage, "[]")
+	cancelled := stage.Get("requests.cancelled").Num
+	near(t, stage, 15, map[string]float64{"requests.cancelled": 50})
+	near(t, stage, 0, map[string]float64{"requests.cut_off": cancelled, "ttft_ms.count": 200, "e2e_ms.count": 200 - cancelled})
+}
+
+func TestATraceIsReplayedOnItsClock(t *testing.T) {
+	var lines []string
+	for i := range 30 {
+		lines = append(lines, fmt.Sprintf(`{"timestamp":%d,"input_length":1200,"output_length":%d,"hash_ids":[%d,%d,%d]}`, 5000+i*i*100, 5+i, i%3, 10+i%3, 100+i))
+	}
+	path := datasetFile(t, lines...)
+	stage := runInMemory(t, caching, "--speed 2 --dataset "+path)
+	alarms(t, stage, "[]")
+	near(t, stage, 0, map[string]float64{"requests.ok": 30, "output_tokens.total": 585, "wait_ms.max": 0, "input_tokens.min": 1200, "input_tokens.max": 1200})
+	near(t, stage, 1e-3, map[string]float64{"window_s": 42.05 + 0.04 + 0.33, "load.achieved.rate": stage.Get("load.asked.rate").Num})
+	near(t, stage, 0.02, map[string]float64{"cached_share": 0.768, "planned_cached_share": 0.768})
+
+	near(t, runInMemory(t, caching, "--trace-window 10s..40s --dataset "+path), 0, map[string]float64{"requests.ok": 10})
+	near(t, runInMemory(t, caching, "--warmup 10s --dataset "+path), 0, map[string]float64{"requests.ok": 20, "output_tokens.min": 15})
+	near(t, runInMemory(t, caching, "--rate 100 --arrival constant -n 5 --dataset "+path), 0, map[string]float64{"load.achieved.rate": 100})
+}
+
+func TestAShortDatasetIsReusedOnlyOnRequestAndSaysSo(t *testing.T) {
+	var lines []string
+	for i := range 3 {
+		lines = append(lines, fmt.Sprintf(`{"prompt":"%d %s","output_tokens":%d}`, i, strings.Repeat("word ", 100), 10*(i+1)))
+	}
+	path := datasetFile(t, lines...)
+	once := runInMemory(t, caching, "--dataset "+path)
+	alarms(t, once, "[]")
+	near(t, once, 0, map[string]float64{"requests.ok": 3, "output_tokens.total": 60})
+
+	again := runInMemory(t, caching, "-n 10 --output-tokens 5 --dataset "+path)
+	alarms(t, again, `["cache_hits"]`)
+	near(t, again, 0, map[string]float64{"output_tokens.total": 50, "planned_cached_share": 0})
+	if note := again.Get(`verdict.findings.#(code=="dataset_reused").message`).Str; !strings.Contains(note, "7 of 10") {
+		t.Errorf("got %q", note)
+	}
+}

@@ -1,0 +1,123 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/wire"
+	"tokenmeter/internal/workload"
+)
+
+// A pacer holds a request back until it should start, and then adds to its record why it
+// started when it did. Each loop has its own.
+type pacer interface {
+	await(ctx context.Context) bool
+	annotate(*client.Result)
+	// following returns the pacer of the conversation's next turn.
+	following(due time.Time) pacer
+}
+
+// converse sends a job's turns, each once the one before has its answer. It reports whether
+// the first was sent.
+func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
+	script, err := p.prompts.script(j.index)
+	if err != nil {
+		p.recordUnsendable(j, script, err)
+		return true
+	}
+	defer func() { p.unclaim(j) }()
+	for {
+		result, sent := p.send(ctx, j, script, pace)
+		if !sent {
+			return j.turn > 0
+		}
+		r := &result.Record
+		if j.turn+1 >= j.turns || r.Outcome != meter.OK {
+			return true
+		}
+		p.plannedShare(script, script.With(result.Text)) // an engine keeps what it generated too
+		script.Advance(j.turn+1, result.Text, r.Input.N+r.Output.N)
+
+		delay, at := script.Pause(j.turn + 1)
+		due := result.Started.Add(r.End.Duration() + delay)
+		if traced := p.begins.Add(at); p.plan.Replays() && traced.After(due) {
+			due = traced
+		}
+		if !p.claimTurn(&j, due, script.Turn().Lengths) {
+			return true
+		}
+		if pace = pace.following(due); !sleepUntil(ctx, due.Add(-p.lead)) {
+			p.Budget.refund(j.asked)
+			return true
+		}
+	}
+}
+
+// Request returns what a turn asks of the server, given what all requests share.
+func Request(shared wire.Request, script *workload.Script) wire.Request {
+	req, turn := shared, script.Turn()
+	req.Model, req.MaxTokens = cmp.Or(script.Model, shared.Model), turn.Output
+	req.Prompt, req.More, req.Conversation, req.Tools, req.Fields = turn.Prompt, turn.More, turn.Messages, script.Tools, script.Fields
+	if turn.LeaveAfter > 0 {
+		req.LeaveAfter = max(int(turn.LeaveAfter*float64(turn.Output)), 1)
+	}
+	return req
+}
+
+// send makes one request when its pacer allows, and has it recorded.
+func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pacer) (client.Result, bool) {
+	req := Request(p.Request, script)
+	planned := p.plannedShare(script, req.Prompt)
+
+	var number int
+	result, sent := p.Sender.Do(ctx, req, func() bool {
+		if !pace.await(ctx) || ctx.Err() != nil {
+			return false
+		}
+		number = p.start()
+		return true
+	})
+	if !sent {
+		p.Budget.refund(j.asked)
+		return result, false
+	}
+	pace.annotate(&result)
+	r := new(result.Record) // a copy, since counting may change it while the conversation goes on
+	p.place(r, j, script, result.Started)
+	r.PlannedCache, r.MayRepeat = planned, r.Reused || p.stage.MayRepeat(j.asked.Input, planned)
+	p.count(r, number)
+	p.counting.then(r, req, result.Answer, p.record)
+	return result, true
+}
+
+func (p *pass) plannedShare(script *workload.Script, text string) float64 {
+	if p.ideal == nil {
+		return 0
+	}
+	return p.ideal.Use(script, text)
+}
+
+func (p *pass) place(r *meter.Record, j job, script *workload.Script, started time.Time) {
+	r.Stage, r.Index, r.Warmup, r.Asked, r.Start = p.stage.Index, j.index, j.warmup, j.asked, p.clock(started)
+	r.Class, r.Reused = script.Class, script.Lap > 0
+	if p.stage.Conversations {
+		r.Turn = j.turn + 1
+	}
+}
+
+// recordUnsendable records a request whose prompt could not be had, so that it is not lost.
+func (p *pass) recordUnsendable(j job, script *workload.Script, err error) {
+	r := &meter.Record{Outcome: meter.Connect, Error: err.Error()}
+	p.place(r, j, script, time.Now())
+	p.count(r, p.start())
+	p.record(r)
+}
+
+func (p *pass) start() (number int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.breaker.start()
+}

@@ -1,0 +1,124 @@
+package meter
+
+import (
+	"math"
+	"slices"
+)
+
+// What can fail a probe, beside an objective.
+const (
+	limitQueue    = "queue"
+	limitFailures = "failures"
+	limitClient   = "client"
+)
+
+// A trend is a least-squares line through requests' waits for a first token, in seconds, by when
+// they were due. In a queue that grows, its slope is the share by which arrivals outrun service.
+type trend struct {
+	n, x, y, xx, xy, yy float64
+}
+
+func (t *trend) add(r *Record, opens Micros) {
+	if r.Wait == nil || r.Turn > 1 || r.Outcome.Failed() || r.FirstOutput == nil && r.Outcome != OK {
+		return
+	}
+	wait := r.End
+	if r.FirstOutput != nil {
+		wait = *r.FirstOutput
+	}
+	x, y := (r.Start - r.Wait.Total() - opens).Seconds(), (r.Wait.Total() + wait).Seconds()
+	t.n, t.x, t.y, t.xx, t.xy, t.yy = t.n+1, t.x+x, t.y+y, t.xx+x*x, t.xy+x*y, t.yy+y*y
+}
+
+// grows asks for a rise that is steady, and large beside the wait itself, since a queue that
+// keeps up also wanders.
+func (t *trend) grows() bool {
+	const leastSlope, leastRise, leastFit = 0.02, 0.1, 0.5
+	spreadX, spreadY, together := t.n*t.xx-t.x*t.x, t.n*t.yy-t.y*t.y, t.n*t.xy-t.x*t.y
+	if t.n < leastRequests || spreadX <= 0 || spreadY <= 0 {
+		return false
+	}
+	slope := together / spreadX
+	rise := slope * math.Sqrt(12*spreadX) / t.n // over the span of evenly spread times
+	return slope > leastSlope && rise > max(leastRise, t.y/t.n/2) && together*together > leastFit*spreadX*spreadY
+}
+
+// Hopeless reports whether so many requests have missed the objectives that the stage cannot meet
+// them, or come near. It is given the requests that are due in all, if that is known, and the
+// share of its time that has gone.
+func (t *Tally) Hopeless(due, elapsed float64) bool {
+	const clearly = 0.2
+	expected := max(due, float64(t.requests.Sent)/elapsed)
+	missed, allowed := float64(t.requests.Sent-t.met), 1-t.stage.Share
+	return missed > 2*allowed*expected+1 && missed > (allowed+clearly)*float64(t.requests.Sent)
+}
+
+// probe is nil for a stage that is no part of a search, or that says nothing of its load.
+func (t *Tally) probe(s *Summary, scratch []float64) *Probe {
+	cutShort := s.Ended == Interrupted || s.Ended == Killed || s.Ended == EndedByBudget
+	if t.stage.Searching == "" || cutShort || s.Objectives == nil || s.Requests.Sent == 0 {
+		return nil
+	}
+	p := &Probe{Load: t.stage.Rate}
+	if t.stage.Searching == ByConcurrency {
+		p.Load = float64(t.stage.Concurrency)
+	}
+	binding, pressure := t.tightestObjective(scratch)
+	if !math.IsInf(pressure, 1) {
+		p.Pressure = &pressure
+	}
+	allowed := (1 - t.stage.Share) * float64(s.Requests.Sent)
+	unreached := slices.ContainsFunc(s.Verdict.Findings, func(f Finding) bool { return f.Code == "load_not_reached" && f.Severity == Invalid })
+	switch {
+	case unreached && s.Ended != ServerFailing, !s.Objectives.Met && s.Ended != Hopeless && t.metIfPunctual():
+		p.Limit = limitClient
+	case float64(s.Requests.Failed) > allowed || pressure < 1 && !s.Objectives.Met || s.Requests.OK == 0:
+		p.Limit = limitFailures
+	case !s.Objectives.Met:
+		p.Limit = binding
+	case t.trend.grows():
+		p.Limit = limitQueue
+	default:
+		p.Passed = true
+	}
+	return p
+}
+
+// tightestObjective returns the one nearest to its limit, or furthest past it, at the share of
+// the successful requests that must meet it.
+func (t *Tally) tightestObjective(scratch []float64) (name string, pressure float64) {
+	for _, objective := range t.stage.Objectives {
+		ratios := scratch[:0]
+		for sample := range t.samples.all() {
+			if sample.end != absent {
+				ratios = append(ratios, objective.pressure(sample))
+			}
+		}
+		if len(ratios) == 0 {
+			return objective.String(), math.Inf(1)
+		}
+		slices.Sort(ratios)
+		if own := ratios[max(int(math.Ceil(t.stage.Share*float64(len(ratios))))-1, 0)]; own >= pressure {
+			name, pressure = objective.String(), own
+		}
+	}
+	return name, pressure
+}
+
+// metIfPunctual reports whether the objectives would have been met without our own lateness.
+func (t *Tally) metIfPunctual() bool {
+	met := 0
+	for s := range t.samples.all() {
+		if s.end == absent {
+			continue
+		}
+		s.waitLate, s.end = min(s.waitLate, 0), max(s.end-s.doubtEnd, 0)
+		if s.firstOutput != absent {
+			s.firstOutput, s.decodeSpan = max(s.firstOutput-s.doubtFirst, 0), max(s.decodeSpan-s.doubtLast, 0)
+		}
+		if !slices.ContainsFunc(t.stage.Objectives, func(o Objective) bool { return !o.metBy(s) }) {
+			met++
+		}
+	}
+	return float64(met) >= t.stage.Share*float64(t.requests.Sent)
+}

@@ -1,0 +1,179 @@
+package meter
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// A Point places a stage in a run of several. Its load is in the Summary.
+type Point struct {
+	// Input and Output are the lengths as they were written.
+	Input  string `json:"input_tokens"`
+	Output string `json:"output_tokens"`
+	// Repeat counts from one.
+	Repeat int `json:"repeat"`
+}
+
+// A Sweep is what the stages of a run show together. Stages are given by their index.
+type Sweep struct {
+	// Varies holds those of concurrency, rate, input_tokens and output_tokens that do.
+	Varies  []string `json:"varies"`
+	Repeats int      `json:"repeats"`
+	// Knees has, for each pair of lengths, the load with the most throughput for its latency,
+	// if that is neither the lightest nor the heaviest.
+	Knees []int        `json:"knee_stages"`
+	Fits  []PrefillFit `json:"prefill_fits"`
+}
+
+// A PrefillFit is a line through the median TTFT of stages that differ only in their input.
+type PrefillFit struct {
+	Stages []int `json:"stages"`
+	// TokensPerSecond and Overhead are nil unless the line fits and rises.
+	TokensPerSecond *float64 `json:"prefill_tokens_per_s"`
+	Overhead        *float64 `json:"overhead_ms"`
+	RSquared        float64  `json:"r_squared"`
+	// Alone says that requests ran one at a time. Otherwise the line includes their queueing.
+	Alone bool `json:"alone"`
+}
+
+// coordinates are all that tells one point of a sweep from another.
+type coordinates struct {
+	input, output     string
+	concurrency, rate float64
+}
+
+func coordinatesOf(s *Summary) coordinates {
+	c := coordinates{rate: valueOf(s.Load.Asked.Rate)}
+	if n := s.Load.Asked.Concurrency; n != nil {
+		c.concurrency = float64(*n)
+	}
+	if s.Point != nil {
+		c.input, c.output = s.Point.Input, s.Point.Output
+	}
+	return c
+}
+
+// NewSweep returns nil unless the stages are those of a sweep, or of repeats.
+func NewSweep(stages []Summary) *Sweep {
+	if len(stages) == 0 || slices.ContainsFunc(stages, func(s Summary) bool { return s.Point == nil }) {
+		return nil
+	}
+	sweep := &Sweep{Varies: []string{}, Knees: []int{}, Fits: []PrefillFit{}, Repeats: stages[len(stages)-1].Point.Repeat}
+	for _, axis := range []struct {
+		name string
+		of   func(coordinates) coordinates
+	}{
+		{"concurrency", func(c coordinates) coordinates { return coordinates{concurrency: c.concurrency} }},
+		{"rate", func(c coordinates) coordinates { return coordinates{rate: c.rate} }},
+		{"input_tokens", func(c coordinates) coordinates { return coordinates{input: c.input} }},
+		{"output_tokens", func(c coordinates) coordinates { return coordinates{output: c.output} }},
+	} {
+		if len(series(stages, axis.of)) > 1 {
+			sweep.Varies = append(sweep.Varies, axis.name)
+		}
+	}
+	for _, indexes := range series(stages, func(c coordinates) coordinates {
+		if slices.Contains(sweep.Varies, "rate") {
+			return coordinates{input: c.input, output: c.output, concurrency: c.concurrency}
+		}
+		return coordinates{input: c.input, output: c.output}
+	}) {
+		if knee, ok := findKnee(stages, indexes); ok {
+			sweep.Knees = append(sweep.Knees, knee)
+		}
+	}
+	if slices.Contains(sweep.Varies, "input_tokens") {
+		for _, indexes := range series(stages, func(c coordinates) coordinates { c.input = ""; return c }) {
+			if fit, ok := fitPrefill(stages, indexes); ok {
+				sweep.Fits = append(sweep.Fits, fit)
+			}
+		}
+	}
+	return sweep
+}
+
+// series groups the stages by a part of their coordinates, in order of appearance.
+func series(stages []Summary, part func(coordinates) coordinates) (groups [][]int) {
+	places := map[coordinates]int{}
+	for i := range stages {
+		key := part(coordinatesOf(&stages[i]))
+		if _, seen := places[key]; !seen {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], i)
+	}
+	return groups
+}
+
+// served reports whether a stage's latencies stand for nearly all of its requests.
+func (s *Summary) served() bool {
+	return s.Requests.OK > 0 && !slices.ContainsFunc(s.Verdict.Findings, func(f Finding) bool {
+		return f.Severity == Invalid && (f.Code == "failures" || f.Code == "incomplete")
+	})
+}
+
+// findKnee maximises throughput over mean latency, which is Kleinrock's power: past that
+// load, each percent of throughput costs more than a percent of latency.
+func findKnee(stages []Summary, indexes []int) (stage int, ok bool) {
+	type load struct {
+		coordinates
+		first         int
+		power, stages float64
+	}
+	var loads []load
+	for _, i := range indexes {
+		s := &stages[i]
+		at := slices.IndexFunc(loads, func(l load) bool { return l.coordinates == coordinatesOf(s) })
+		if at < 0 {
+			at, loads = len(loads), append(loads, load{coordinates: coordinatesOf(s), first: i})
+		}
+		loads[at].stages++
+		if latency := cmp.Or(s.Metrics[E2EFromDue], s.Metrics[E2E]); s.served() && latency != nil {
+			loads[at].power += valueOf(ratio(valueOf(s.RequestsPerSecond), latency.Mean))
+		}
+	}
+	slices.SortFunc(loads, func(a, b load) int {
+		return cmp.Or(cmp.Compare(a.rate, b.rate), cmp.Compare(a.concurrency, b.concurrency))
+	})
+	best := 0
+	for i, l := range loads {
+		if l.power/l.stages > loads[best].power/loads[best].stages {
+			best = i
+		}
+	}
+	return loads[best].first, best > 0 && best < len(loads)-1
+}
+
+// fitPrefill is by least squares, over the tokens that were not cached.
+func fitPrefill(stages []Summary, indexes []int) (fit PrefillFit, ok bool) {
+	var n, sumX, sumY, sumXX, sumXY, sumYY float64
+	fit.Alone = true
+	for _, i := range indexes {
+		s := &stages[i]
+		ttft, input := s.Metrics[TTFT], s.Metrics[InputTokens]
+		if !s.served() || ttft == nil || input == nil || input.Source == Estimate {
+			continue
+		}
+		x, y := input.P50*(1-valueOf(s.CachedShare)), ttft.P50
+		n, sumX, sumY, sumXX, sumXY, sumYY = n+1, sumX+x, sumY+y, sumXX+x*x, sumXY+x*y, sumYY+y*y
+		fit.Stages, fit.Alone = append(fit.Stages, i), fit.Alone && coordinatesOf(s).concurrency == 1
+	}
+	spreadX, spreadY, together := n*sumXX-sumX*sumX, n*sumYY-sumY*sumY, n*sumXY-sumX*sumY
+	if n < 2 || spreadX < 1 {
+		return fit, false
+	}
+	const (
+		goodFit = 0.95
+		// A line that rises less than this share of TTFT over the sweep may be noise alone.
+		leastRise = 0.05
+	)
+	slope := together / spreadX
+	if spreadY > 0 {
+		fit.RSquared = min(together*together/(spreadX*spreadY), 1)
+	}
+	if rise := slope * 2 * math.Sqrt(spreadX) / n; fit.RSquared >= goodFit && rise > leastRise*sumY/n {
+		fit.TokensPerSecond, fit.Overhead = new(1000/slope), new((sumY-slope*sumX)/n)
+	}
+	return fit, true
+}

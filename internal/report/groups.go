@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/meter"
+)
+
+// DescribeDataset says in a few lines what a dataset held. They are not yet printable.
+func DescribeDataset(name string, info *dataset.Info) []string {
+	held := fmt.Sprintf("%s is %s: %s", name, info.Format, plural(info.Rows, "row"))
+	if info.Kept != info.Rows {
+		held += ", " + grouped(info.Kept) + " taken"
+	}
+	if info.Requests != info.Kept {
+		held += ", with " + plural(info.Requests, "request")
+	}
+	if info.Timed {
+		held += ", replayed over " + info.Span.Round(time.Millisecond).String()
+	}
+	lines := []string{held + "."}
+	for _, skip := range info.Skipped {
+		lines = append(lines, fmt.Sprintf("Skipped %s, the first at line %d: %s.", plural(skip.Count, "row"), skip.FirstLine, skip.Reason))
+	}
+	return append(lines, info.Notes...)
+}
+
+func groupTables(s *meter.Summary) (tables []table) {
+	if len(s.Classes) > 0 {
+		tables = append(tables, groupTable("By class", s, s.Classes))
+	}
+	if len(s.Turns) > 0 {
+		tables = append(tables, groupTable("By turn", s, s.Turns))
+	}
+	return tables
+}
+
+func groupTable(title string, s *meter.Summary, groups []meter.Group) table {
+	t := table{header: row{name: title + ", p50 in ms", cells: []string{"ok", "input", "TTFT", "TPOT", "e2e"}}}
+	for _, g := range groups {
+		name := g.Class
+		if g.Turn > 0 {
+			name = "Turn " + strconv.Itoa(g.Turn)
+		}
+		var notes []string
+		if lost := g.Requests.Sent - g.Requests.OK; lost > 0 {
+			notes = append(notes, grouped(lost)+" not ok")
+		}
+		if g.CachedShare != nil && *g.CachedShare > 0 {
+			notes = append(notes, wholePercent(*g.CachedShare)+" cached")
+		}
+		const nameWidth = 20
+		t.rows = append(t.rows, row{
+			name: clip(strings.Join(printable(name), ""), nameWidth), note: strings.Join(notes, ", "),
+			cells: []string{
+				figureOfCount(g.Requests.OK), p50().cell(g.InputTokens, estimated(s, meter.InputTokens)),
+				p50().cell(g.TTFT, false), p50().cell(g.TPOT, estimated(s, meter.TPOT)), p50().cell(g.E2E, false),
+			},
+		})
+	}
+	return t
+}
+
+func figureOfCount(n int) string { return brief(float64(n)) }

@@ -1,0 +1,239 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/run"
+)
+
+// newStagesSheet makes one sheet of the stages of a sweep or a search: a row for each.
+func newStagesSheet(result run.Result) sheet {
+	first := &result.Stages[0]
+	page := newSheet(result.Target, first)
+	page = sheet{simulated: page.simulated, subtitle: page.subtitle, request: page.request, tables: []table{stagesTable(result)}}
+	from, to := 0, len(result.Stages)
+	if c := result.Capacity; c != nil {
+		page.title = printable(first.Model, "capacity by "+c.Unit)
+		page.verdicts, page.headlines = []remark{capacityVerdict(c)}, capacityHeadlines(c, result.Stages)
+		// The other probes only led the way, and those past the limit are meant to go wrong.
+		if from = to - 1; c.Stage != nil {
+			from, to = *c.Stage, *c.Stage+1
+		}
+	} else {
+		page.title = printable(first.Model, sweepTitle(result.Sweep))
+		page.verdicts, page.facts = []remark{sweepVerdict(result.Stages)}, sweepFacts(result)
+	}
+	if slices.ContainsFunc(result.Stages, func(s meter.Summary) bool { return s.RatesEstimated }) {
+		page.legend = estimateLegend
+	}
+	page.findings = stageRemarks(result.Stages[from:to], from)
+	return page
+}
+
+func sweepTitle(sweep *meter.Sweep) string {
+	if len(sweep.Varies) == 0 {
+		return plural(sweep.Repeats, "repeat")
+	}
+	return "sweep over " + strings.ReplaceAll(strings.Join(sweep.Varies, " and "), "_", " ")
+}
+
+func sweepVerdict(stages []meter.Summary) remark {
+	var doubted []string
+	for i := range stages {
+		if !stages[i].Verdict.Trustworthy {
+			doubted = append(doubted, strconv.Itoa(i+1))
+		}
+	}
+	if len(doubted) > 0 {
+		return newRemark(bad, "✗", fmt.Sprintf("Not trustworthy: %s of %d (%s)", plural(len(doubted), "stage"), len(stages), strings.Join(doubted, ", ")))
+	}
+	return newRemark(good, "✓", "Every stage is trustworthy")
+}
+
+func capacityVerdict(c *meter.Capacity) remark {
+	switch c.Result {
+	case meter.Found:
+		return newRemark(good, "✓", c.Message)
+	case meter.LightestFails:
+		return newRemark(bad, "✗", c.Message)
+	}
+	return newRemark(caution, "!", c.Message)
+}
+
+func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []headline {
+	if c.Stage == nil {
+		return nil
+	}
+	span := "at least " + brief(*c.Low)
+	if c.High != nil && c.Result != meter.ClientLimit {
+		span = brief(*c.Low) + " to " + brief(*c.High)
+	}
+	estimated := stages[*c.Stage].RatesEstimated
+	all := []headline{
+		{map[bool]string{true: "Requests/s", false: "Concurrency"}[c.Unit == meter.ByRate], span},
+		{"Output tokens/s", optional(c.OutputTokensPerSecond, estimated)},
+	}
+	if c.CostPerMillionTokens != nil || c.CostPerMillionOutput != nil {
+		all = append(all, headline{"Cost/M output", optional(c.CostPerMillionOutput, estimated)},
+			headline{"Cost/M in and out", optional(c.CostPerMillionTokens, estimated)})
+	}
+	return all
+}
+
+// latencyKeys are the two that a row shows. With a rate they run from when a request was due.
+func latencyKeys(s *meter.Summary) (first, second meter.Key) {
+	ttft, e2e := meter.TTFT, meter.E2E
+	if s.Load.Asked.Rate != nil {
+		ttft, e2e = meter.TTFTFromDue, meter.E2EFromDue
+	}
+	if streamed(s) {
+		return ttft, meter.TPOT
+	}
+	return e2e, ""
+}
+
+func stagesTable(result run.Result) table {
+	first, second := latencyKeys(&result.Stages[0])
+	header, legend := []string{"req/s", "tok/s", "e2e", "p99"}, "tok/s is of output; e2e is the median end-to-end time in ms, and p99 its tail."
+	if second != "" {
+		header, legend = []string{"req/s", "tok/s", "TTFT", "p99", "TPOT"}, "tok/s is of output; TTFT and TPOT are medians in ms, and p99 is TTFT's."
+	}
+	if result.Stages[0].Load.Asked.Rate != nil {
+		legend += " Times run from when a request was due."
+	}
+	t := table{header: row{name: "Stage", cells: header}}
+	for i := range result.Stages {
+		s := &result.Stages[i]
+		cells := []string{
+			optional(s.RequestsPerSecond, false), optional(s.OutputTokensPerSecond, s.RatesEstimated),
+			p50().cell(s.Metrics[first], false), p99().cell(s.Metrics[first], false),
+		}
+		if second != "" {
+			cells = append(cells, p50().cell(s.Metrics[second], estimated(s, second)))
+		}
+		name := fmt.Sprintf("%*d  %s", len(strconv.Itoa(len(result.Stages))), i+1, strings.Join(printable(pointName(s, result.Sweep)), ""))
+		t.rows = append(t.rows, row{name: name, note: strings.Join(printable(rowMarks(i, s, result.Sweep)...), ", "), cells: cells})
+	}
+	t.footer = []remark{{tone: quiet, text: legend + " For all of one stage: tokenmeter report RUN --stage N."}}
+	return t
+}
+
+// pointName gives what sets a stage apart from the others of its sweep, if it has one.
+func pointName(s *meter.Summary, sweep *meter.Sweep) string {
+	varies := func(axis string) bool { return sweep != nil && slices.Contains(sweep.Varies, axis) }
+	var parts []string
+	asked := s.Load.Asked
+	if asked.Rate != nil {
+		parts = append(parts, brief(*asked.Rate)+"/s")
+	}
+	if asked.Concurrency != nil {
+		parts = append(parts, "c="+strconv.Itoa(*asked.Concurrency))
+	}
+	if varies("input_tokens") {
+		parts = append(parts, "in="+s.Point.Input)
+	}
+	if varies("output_tokens") {
+		parts = append(parts, "out="+s.Point.Output)
+	}
+	const longest = 24
+	return clip(strings.Join(parts, " "), longest)
+}
+
+// rowMarks come with the gravest first, since there may be room for only one.
+func rowMarks(i int, s *meter.Summary, sweep *meter.Sweep) (marks []string) {
+	switch {
+	case s.Probe != nil && s.Probe.Passed:
+		return []string{"passed"}
+	case s.Probe != nil:
+		return []string{"✗ " + s.Probe.Limit}
+	case s.Requests.Failed > 0:
+		marks = append(marks, grouped(s.Requests.Failed)+" failed")
+	case !s.Verdict.Trustworthy:
+		marks = append(marks, "✗")
+	}
+	if sweep != nil && slices.Contains(sweep.Knees, i) {
+		marks = append(marks, "◀ knee")
+	}
+	if s.Objectives != nil && !s.Objectives.Met {
+		marks = append(marks, "misses")
+	}
+	return marks
+}
+
+func sweepFacts(result run.Result) (facts []fact) {
+	sweep := result.Sweep
+	for _, i := range sweep.Knees {
+		facts = append(facts, newFact("Knee", pointName(&result.Stages[i], sweep), "past it, latency grows faster than throughput"))
+	}
+	if len(sweep.Knees) == 0 && (slices.Contains(sweep.Varies, "rate") || slices.Contains(sweep.Varies, "concurrency")) {
+		facts = append(facts, newFact("Knee", "none within these loads: widen the list"))
+	}
+	for _, fit := range sweep.Fits {
+		load := "at " + pointName(&result.Stages[fit.Stages[0]], nil)
+		if !fit.Alone {
+			load += ", queueing included"
+		}
+		if fit.TokensPerSecond == nil {
+			facts = append(facts, newFact("Prefill fit", "TTFT does not rise in a line with the input", load))
+			continue
+		}
+		quality := "R² " + strconv.FormatFloat(fit.RSquared, 'f', 3, 64)
+		if len(fit.Stages) == 2 {
+			quality = "from two stages only"
+		}
+		facts = append(facts, newFact("Prefill fit", figure(*fit.TokensPerSecond)+" tokens/s", "overhead "+brief(*fit.Overhead)+" ms", quality, load))
+	}
+	return facts
+}
+
+// stageRemarks gives each diagnosis and finding of the judged stages once, in the words of the
+// last stage that has it.
+func stageRemarks(judged []meter.Summary, firstIndex int) []remark {
+	type shared struct {
+		remark
+		key    string
+		stages []string
+	}
+	var found []shared
+	for i := range judged {
+		number := strconv.Itoa(firstIndex + i + 1)
+		for _, r := range append(diagnoses(&judged[i]), findings(judged[i].Verdict)...) {
+			key, _, _ := strings.Cut(r.text, ":")
+			key, _, _ = strings.Cut(r.sign+key, ".")
+			at := slices.IndexFunc(found, func(s shared) bool { return s.key == key })
+			if at < 0 {
+				at, found = len(found), append(found, shared{key: key})
+			}
+			found[at].remark, found[at].stages = r, append(found[at].stages, number)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b shared) int { return cmp.Compare(a.sign, b.sign) })
+	var remarks []remark
+	for _, s := range found {
+		last := len(s.stages) - 1
+		if s.text = "Stage " + s.stages[last] + ": " + s.text; last > 0 {
+			s.text += " Also in " + strings.Join(s.stages[:last], ", ") + "."
+		}
+		remarks = append(remarks, s.remark)
+	}
+	return remarks
+}
+
+// StageLine sums up a stage in one line, for a run that goes on. There is no total in a search.
+func StageLine(number, total int, s *meter.Summary) string {
+	name := fmt.Sprintf("Stage %d of %d", number, total)
+	if s.Point == nil {
+		name = fmt.Sprintf("Probe %d", number)
+	}
+	first, _ := latencyKeys(s)
+	parts := printable(append([]string{
+		optional(s.OutputTokensPerSecond, s.RatesEstimated) + " tokens/s",
+		meter.Lookup(first).Label + " p99 " + withUnit(p99().cell(s.Metrics[first], false), "ms"),
+	}, rowMarks(0, s, nil)...)...)
+	return name + ", " + pointName(s, nil) + ": " + strings.Join(parts, ", ")
+}
