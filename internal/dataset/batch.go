@@ -23,7 +23,7 @@ func (l *loader) readBody(r *record, body *value, p *part) error {
 	if messages := body.get("messages"); messages != nil {
 		err = l.readMessages(&inner, messages, p)
 	} else if prompt := body.get("prompt"); prompt != nil && body.get("input") == nil {
-		l.promptKey, inner.fields[fieldPrompt] = "prompt", prompt
+		inner.fields[fieldPrompt] = prompt
 		err = l.readPrompt(&inner, p)
 	} else {
 		err = l.readResponsesBody(body, p)

@@ -139,7 +139,7 @@ func endsInPlural(key []byte) bool {
 // lookupWide allows for no-break spaces and full-width letters in the rest of a key.
 func (t keyTable) lookupWide(start, rest []byte) meaning {
 	narrow := norm.NFKC.Bytes(rest)
-	if utf8.RuneCount(narrow) != len(narrow) {
+	if slices.ContainsFunc(narrow, func(c byte) bool { return c >= utf8.RuneSelf }) {
 		return meaning{}
 	}
 	return t.lookup(append(start[:len(start):len(start)], narrow...))

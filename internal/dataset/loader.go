@@ -30,11 +30,10 @@ type loader struct {
 	clock     clock
 	blocks    blockSurvey
 	sessions  maphash.Seed
-	// promptKey is the first key that gave a prompt, and strayKeys those of the first row
-	// that had none.
-	promptKey  string
-	strayKeys  []string
-	modelNoted bool
+	// used marks the fields that some row has used.
+	used [fieldCount]bool
+	// strayKeys are the keys of the first row that had no prompt.
+	strayKeys []string
 	// parts and segments are those of the current row.
 	parts    []part
 	segments []Segment
@@ -130,6 +129,13 @@ func (l *loader) store(line int, p *part) error {
 	}
 	_, err := l.index.Write(l.encoder.entry(&e))
 	return err
+}
+
+// firstOf reports whether this is the first use of a field, which may deserve a note.
+func (l *loader) firstOf(f field) bool {
+	first := !l.used[f]
+	l.used[f] = true
+	return first
 }
 
 // shape records the format that a row's keys show. The first row to show one names the file.

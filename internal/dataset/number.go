@@ -24,8 +24,8 @@ var (
 	// eitherWay matches a number whose one mark may be decimal or may group thousands.
 	eitherWay = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}[.,]\d{3}$`)
 	// withPoint and withComma match numbers with that decimal mark, grouped or not.
-	withPoint = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}([, ']\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?$`)
-	withComma = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}([. ']\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$`)
+	withPoint = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}((,\d{3})+|([ ']\d{3})+)(\.\d*)?|\d*(\.\d*)?([eE][+-]?\d+)?)$`)
+	withComma = regexp.MustCompile(`^[+-]?([1-9]\d{0,2}((\.\d{3})+|([ ']\d{3})+)(,\d*)?|\d*(,\d*)?([eE][+-]?\d+)?)$`)
 )
 
 // isMissing reports whether v is one of the ways in which people and programs write "no value".

@@ -1,12 +1,14 @@
 package dataset
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -223,7 +225,11 @@ func (a *assembler) scalar(c *column, v parquet.Value) value {
 		return floatValue(v.Double(), 64)
 	}
 	a.bytes += len(v.ByteArray())
-	return value{kind: kindText, data: v.ByteArray()}
+	data := v.ByteArray()
+	if string(c.name) != "bytes" && !utf8.Valid(data) { // "bytes" holds an image
+		data = bytes.ToValidUTF8(data, []byte(string(utf8.RuneError)))
+	}
+	return value{kind: kindText, data: data}
 }
 
 func dateValue(t time.Time) value { return textValue(t.UTC().Format(time.RFC3339Nano)) }

@@ -172,7 +172,7 @@ func (l *loader) describe(s *Set) error {
 	*info = l.info
 	info.Format, info.Kept = cmp.Or(info.Format, l.container), len(s.rows)
 	var all traits
-	delays := false
+	delays, lengths := false, false
 	for i, g := range s.rows {
 		turns := s.Outline(i).Turns
 		info.Requests += turns
@@ -180,10 +180,14 @@ func (l *loader) describe(s *Set) error {
 		for _, p := range s.parts(g) {
 			all |= p.traits
 			delays = delays || turns > 1 && p.traits.has(traitDelay)
+			lengths = lengths || p.output > 0 && !p.traits.has(traitLimit)
 			info.Span = max(info.Span, s.due(&p))
 		}
 	}
 	info.LengthsOnly, info.Limits, info.NeedsChat = all.has(traitLengthsOnly), all.has(traitLimit), all.has(traitNeedsChat)
+	if info.Limits && lengths {
+		info.note("Some rows give the length of their output, and others only a limit.")
+	}
 	if l.o.Speed != 1 && !info.Timed && !delays {
 		return errors.New("--speed has no timestamps or delays to act on")
 	}

@@ -3,6 +3,7 @@ package dataset
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 )
 
 // readOutput sets the output length of a part's one turn: a stated length, or else a limit,
@@ -25,6 +26,9 @@ func (l *loader) readOutput(r *record, p *part) error {
 	}
 	if answer := r.fields[fieldAnswer]; turn.OutputTokens == 0 && answer.is(kindText) && !answer.empty() {
 		turn.OutputTokens = l.measure(string(answer.data))
+		if l.firstOf(fieldAnswer) {
+			l.info.note("Output lengths are those of the answers in " + quote(answer.key) + ".")
+		}
 	}
 	return nil
 }
@@ -53,12 +57,15 @@ func (l *loader) readSettings(r *record, p *part) error {
 	if extra := r.fields[fieldExtra]; extra.is(kindObject) && p.Fields == nil {
 		p.Fields = otherFields(extra)
 	}
+	if tools := r.fields[fieldTools]; tools.is(kindText) && !tools.empty() && !strings.HasPrefix(tools.word(), "[") {
+		l.info.note(`Where "tools" is text and not a list in JSON, it is ignored.`)
+		return nil
+	}
 	return readTools(r.fields[fieldTools], p)
 }
 
 func (l *loader) noteModel(model *value) {
-	if model.is(kindText) && !model.empty() && !l.modelNoted {
-		l.modelNoted = true
+	if model.is(kindText) && !model.empty() && l.firstOf(fieldModel) {
 		l.info.note("The rows name a model, such as " + quote(model.data) + ", which is ignored.")
 	}
 }

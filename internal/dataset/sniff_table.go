@@ -60,6 +60,9 @@ func (s *sample) matching() int {
 	return n
 }
 
+// even reports whether most rows have the header's width. Any others are then errors.
+func (s *sample) even() bool { return len(s.rows) > 0 && 2*s.matching() >= len(s.rows) }
+
 // findTable looks for a header that names a prompt or a length. If sure is set the file is
 // known to be a table; otherwise a line of prose must not pass for a header.
 func (l *loader) findTable(head []byte, sure bool) (*table, error) {
@@ -73,6 +76,9 @@ func (l *loader) findTable(head []byte, sure bool) (*table, error) {
 					continue
 				}
 				s := newSample(text, line, separator, sampleRows)
+				if single != nil && l.couldBeProse(&s) {
+					continue
+				}
 				if ok, err := l.isHeader(&s, titles > 0, sure); ok || err != nil {
 					s.numbers = l.numberStyleOf(&s)
 					return &s.table, err
@@ -115,29 +121,45 @@ func (l *loader) namedAsTable() bool {
 	return extension == ".csv" || extension == ".tsv"
 }
 
-// isHeader judges a line that has a cell with a known name.
-func (l *loader) isHeader(s *sample, belowTitle, sure bool) (bool, error) {
-	known, phrases := 0, 0
+// spaced reports whether the first line has a space after a separator, as prose does.
+func (s *sample) spaced() bool {
+	return s.separator != '\t' && bytes.Contains(s.line, []byte{s.separator, ' '})
+}
+
+// couldBeProse reports whether a line with a known name in it might be a sentence, such as
+// "Compare audio, text, and video".
+func (l *loader) couldBeProse(s *sample) bool {
+	known, phrases, hasPrompt := 0, 0, false
 	for _, name := range s.names {
-		switch {
-		case l.keys.lookup([]byte(name)).field != fieldNone, sameName(name, l.o.Column) && name != "":
+		m := l.keys.lookup([]byte(name))
+		hasPrompt = hasPrompt || m.isContent() && m.rank == 0
+		if m.field != fieldNone || name == "" {
 			known++
-		case strings.Contains(name, " "):
+		} else if strings.Contains(name, " ") {
 			phrases++
 		}
 	}
-	even := len(s.rows) > 0 && 2*s.matching() >= len(s.rows)
-	spaced := s.separator != '\t' && bytes.Contains(s.line, []byte{s.separator, ' '})
 	switch {
-	case belowTitle && len(s.rows) > 0 && !even:
+	case known > 2, known == len(s.names):
+		return false
+	case s.spaced():
+		return phrases > 0 || !hasPrompt
+	}
+	return phrases > 0 && !s.even()
+}
+
+// isHeader judges a line that has a cell with a known name.
+func (l *loader) isHeader(s *sample, belowTitle, sure bool) (bool, error) {
+	switch {
+	case belowTitle && len(s.rows) > 0 && !s.even():
 		return false, nil
 	case sure || l.o.Column != "" || l.namedAsTable():
 		return true, nil
 	case belowTitle && len(s.rows) == 0:
 		return false, nil
-	case !spaced || phrases == 0 && (even || known == len(s.names)) || even && known > 2:
+	case !l.couldBeProse(s):
 		return true, nil
-	case even:
+	case s.even():
 		return false, errorAt(s.headerLine, "%s could be a table's header or a prompt; give --dataset-format csv or text", quote(s.line))
 	}
 	return false, nil
@@ -200,7 +222,7 @@ func (s *sample) looksLikeTable() bool {
 	if len(s.names) < 2 || len(s.rows) == 0 || s.matching() < len(s.rows) {
 		return false
 	}
-	prose := s.separator != '\t' && bytes.Contains(s.line, []byte{s.separator, ' '})
+	prose := s.spaced()
 	if !prose && !slices.ContainsFunc(s.names, func(name string) bool { return name != "" && !columnName.MatchString(name) }) {
 		return true
 	}

@@ -1,0 +1,72 @@
+package dataset
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+func FuzzOpen(f *testing.F) {
+	for _, name := range append(textFixtures(), "prompts.parquet", "messages.parquet", "mooncake.parquet") {
+		f.Add(fixture(f, name), "")
+	}
+	f.Add(`{"data": [{"row": {"q": "a"}, "tools": "[{\"name\": \"f\"}]"}]}`, "row.q")
+	f.Add(chat("gpt:a", "human:b", `function_call:{\"name\": \"f\"}`, "observation:c"), "")
+	f.Add(timed("timestamp", "12/01/2024 23:59:59", "13/01/2024 00:00:00"), "")
+	f.Fuzz(func(t *testing.T, content, column string) {
+		set, err := openText(t, content, Options{Column: column})
+		if err != nil {
+			if text := err.Error(); !strings.HasPrefix(text, "data") || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+				t.Fatalf("the error %q must name the file and be printable", text)
+			}
+			return
+		}
+		spell(t, set)
+		var last time.Duration
+		for i := range set.Len() {
+			row, _ := set.Row(i) // spell has checked the error
+			if row.Turns[0].At < last {
+				t.Fatalf("row %d is out of order", i)
+			}
+			last = row.Turns[0].At
+			documents := []json.RawMessage{row.Tools, row.Fields}
+			for _, turn := range row.Turns {
+				documents = append(documents, turn.Messages...)
+				if turn.InputTokens == 0 && turn.Messages == nil || !utf8.ValidString(turn.Text) {
+					t.Fatalf("row %d cannot be sent: %+v", i, turn)
+				}
+			}
+			for _, document := range documents {
+				if document != nil && !json.Valid(document) {
+					t.Fatalf("row %d holds %q, which is not JSON", i, document)
+				}
+			}
+		}
+	})
+}
+
+// Whatever encoding/csv writes must split into the same cells.
+func FuzzCells(f *testing.F) {
+	f.Add("a,b", "say \"hi\"\n\nthen go")
+	f.Add(`"`, "")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		clean := func(s string) string {
+			return strings.TrimSpace(replacing("\r", "", byteOrderMark, "")(strings.ToValidUTF8(s, "")))
+		}
+		want := []string{clean(first), clean(second)}
+		var text strings.Builder
+		if err := csv.NewWriter(&text).WriteAll([][]string{want}); err != nil {
+			t.Fatal(err)
+		}
+		r := cellReader{lines: newLineReader(strings.NewReader(text.String())), separator: ','}
+		got, err := r.next()
+		if err != nil || !slices.EqualFunc(got, want, func(a []byte, b string) bool { return string(a) == b }) {
+			t.Fatalf("%q gives %q, %v; want %q", text.String(), got, err, want)
+		}
+	})
+}
