@@ -88,8 +88,13 @@ func (s scenario) benchFlags() []string {
 
 // withSim runs use against a sim on the server's core, and returns the path of its log.
 func (l *lab) withSim(ctx context.Context, flags []string, use func(url string) error) (log string, err error) {
+	return l.withSimOn(ctx, serverCore, flags, use)
+}
+
+// withSimOn is withSim with a choice of core.
+func (l *lab) withSimOn(ctx context.Context, core string, flags []string, use func(url string) error) (log string, err error) {
 	log = l.newPath()
-	args := slices.Concat([]string{"-c", serverCore, l.tokenmeter, "sim", "--listen", "127.0.0.1:0", "--log", log}, flags)
+	args := slices.Concat([]string{"-c", core, l.tokenmeter, "sim", "--listen", "127.0.0.1:0", "--log", log}, flags)
 	server, err := testbed.Start(ctx, exec.Command("taskset", args...), serverURL)
 	if err != nil {
 		return "", err
@@ -156,10 +161,17 @@ func (l *lab) benchSimOver(ctx context.Context, scheme string, simFlags, benchFl
 		run, err = l.bench(ctx, scheme+strings.TrimPrefix(url, "http"), benchFlags)
 		return err
 	})
-	if err == nil && run.requests.OK != run.requests.Sent {
-		err = fmt.Errorf("only %d of %d requests succeeded: %+v", run.requests.OK, run.requests.Sent, run.requests.Errors)
+	if err == nil {
+		err = run.failures()
 	}
 	return run, log, err
+}
+
+func (r benchRun) failures() error {
+	if r.requests.OK == r.requests.Sent {
+		return nil
+	}
+	return fmt.Errorf("only %d of %d requests succeeded: %+v", r.requests.OK, r.requests.Sent, r.requests.Errors)
 }
 
 // readLog calls each for every request in a log of sim's.

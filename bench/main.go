@@ -35,15 +35,21 @@ func benchmarks() []benchmark {
 		{"scrape", measureScrape},
 		{"llama", measureLlama},
 		{"tokenizer", measureTokenizer},
+		{"proxy", measureProxy},
+		{"litellm", measureLiteLLM},
+		{"soak", measureSoak},
 	}
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	var err error
-	if len(os.Args) == 4 && os.Args[1] == drainCommand {
+	switch {
+	case len(os.Args) == 4 && os.Args[1] == drainCommand:
 		err = drain(os.Args[2], os.Args[3])
-	} else {
+	case len(os.Args) == 3 && os.Args[1] == plainProxyCommand:
+		err = servePlainProxy(ctx, os.Args[2])
+	default:
 		err = runBenchmarks(ctx, os.Args[1:])
 	}
 	stop()

@@ -33,7 +33,7 @@ func measureMemory(ctx context.Context, l *lab) error {
 		peaks[i] = result.peakBytes
 	}
 	// A child's peak starts from its parent's size, which could mask the smaller run.
-	if own, err := ownPeak(); err != nil || own >= peaks[0] {
+	if own, err := memoryOf(os.Getpid(), "VmHWM"); err != nil || own >= peaks[0] {
 		return errors.Join(errors.New("this process is too large to measure its children's memory"), err)
 	}
 	l.check("growth of the peak", float64(peaks[1]-peaks[0])/float64(counts[1]-counts[0]), 100, " bytes a request")
@@ -41,12 +41,13 @@ func measureMemory(ctx context.Context, l *lab) error {
 	return nil
 }
 
-func ownPeak() (int64, error) {
-	status, err := os.ReadFile("/proc/self/status")
+// memoryOf returns one of the sizes in a running process's status, in bytes.
+func memoryOf(pid int, field string) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	_, line, _ := strings.Cut(string(status), field+":")
 	var kilobytes int64
 	_, err = fmt.Sscan(line, &kilobytes)
 	return kilobytes << 10, err

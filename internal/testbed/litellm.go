@@ -1,0 +1,49 @@
+package testbed
+
+import (
+	"context"
+	_ "embed" // for the requirements
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+)
+
+//go:embed requirements-litellm.txt
+var liteLLMRequirements string
+
+const liteLLMConfigFormat = `model_list:
+  - model_name: %[1]q
+    litellm_params: {model: "openai/%[1]s", api_base: "%[2]s/v1", api_key: unchecked}
+litellm_settings: {telemetry: false, num_retries: 0}
+general_settings: {master_key: %[3]q}
+`
+
+// StartLiteLLM puts LiteLLM's proxy, installed if need be, in front of one model of an
+// OpenAI-compatible upstream. It has one worker and no database, and its callers need key.
+// The wrapper, such as taskset and its flags, may be empty.
+func StartLiteLLM(ctx context.Context, wrapper []string, upstream, model, key string) (*Server, error) {
+	program, err := Environment{Name: "litellm", Conda: []string{condaPython, "pip"}, Requirements: liteLLMRequirements}.Install(ctx, "litellm")
+	if err != nil {
+		return nil, err
+	}
+	config, err := os.CreateTemp("", "tokenmeter-litellm-*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(config.Name())
+	defer config.Close()
+	if _, err := fmt.Fprintf(config, liteLLMConfigFormat, model, upstream, key); err != nil {
+		return nil, err
+	}
+	command := slices.Concat(wrapper, []string{program, "--config", config.Name(), "--host", "127.0.0.1", "--port", "0"})
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Env = []string{
+		// Else it fetches these from the internet.
+		"LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS=True", "LITELLM_LOCAL_BLOG_POSTS=True",
+		"HF_HUB_OFFLINE=1", "AWS_EC2_METADATA_DISABLED=true",
+		// It reads no .env file, and puts no cap on its connections.
+		"LITELLM_MODE=PRODUCTION", "AIOHTTP_CONNECTOR_LIMIT=0", "AIOHTTP_CONNECTOR_LIMIT_PER_HOST=0",
+	}
+	return startInOwnHome(ctx, cmd, uvicornReady)
+}
