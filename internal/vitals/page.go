@@ -1,7 +1,6 @@
 package vitals
 
 import (
-	"bytes"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -31,10 +30,24 @@ type page struct {
 
 // A family is what is known of the name that a run of lines shares.
 type family struct {
-	spelled    []byte
-	name       string
-	use        use
-	recognised bool
+	spelled, name string
+	use           use
+	recognised    bool
+}
+
+// family returns that of a page's nth run of lines, which is mostly as on the page before.
+func (r *Reader) family(n int, spelled []byte) family {
+	const mostKept, longestKept = 1024, 128
+	if n < len(r.families) && r.families[n].spelled == string(spelled) {
+		return r.families[n]
+	}
+	f := family{spelled: string(spelled)}
+	f.name = canonical(f.spelled)
+	f.use = r.table.uses[f.name]
+	if n <= len(r.families) && n < mostKept && len(spelled) <= longestKept {
+		r.families = append(r.families[:n], f)
+	}
+	return f
 }
 
 func (r *Reader) scan(body io.Reader) (*page, error) {
@@ -42,13 +55,13 @@ func (r *Reader) scan(body io.Reader) (*page, error) {
 	p := &page{number: r.pages, series: make([]*series, 0, len(r.last.series))}
 	sign, anyMetric := len(r.table.signs), false
 	var f family
+	var runs int
 
 	r.lines.Reset(body)
 	defer r.lines.Reset(nil)
 	for r.lines.Scan() {
-		if spelled := r.lines.Name(); !bytes.Equal(spelled, f.spelled) {
-			name := canonical(string(spelled))
-			f = family{spelled: append(f.spelled[:0], spelled...), name: name, use: r.table.uses[name]}
+		if spelled := r.lines.Name(); string(spelled) != f.spelled {
+			f, runs = r.family(runs, spelled), runs+1
 		}
 		if f.use == unused && f.recognised {
 			continue
@@ -87,7 +100,7 @@ func (r *Reader) readLine(p *page, f *family) error {
 	if value < 0 || value > largest {
 		odd = exposition.ErrOdd
 	}
-	s, err := r.store.find(f.name, labels, f.use == asBuckets)
+	s, err := r.findSeries(len(p.series), f, labels)
 	if err != nil {
 		return err
 	}
@@ -102,6 +115,16 @@ func (r *Reader) readLine(p *page, f *family) error {
 	// NaN is not odd: it is how some engines say that they do not know yet.
 	s.page, s.value, s.blank = p.number, value, odd != nil || math.IsNaN(value)
 	return odd
+}
+
+// findSeries first tries the nth series of the last page, since pages keep their order.
+func (r *Reader) findSeries(n int, f *family, labels []byte) (*series, error) {
+	if n < len(r.last.series) {
+		if s := r.last.series[n]; s.name == f.name && s.spelling[len(s.name)+1:] == string(labels) {
+			return s, nil
+		}
+	}
+	return r.store.find(f.name, labels, f.use == asBuckets)
 }
 
 // addLost adds, as blank, the series of the last page that this one's odd lines could be.

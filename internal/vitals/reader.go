@@ -16,6 +16,8 @@ type Reader struct {
 	lines *exposition.Scanner
 	store store
 	pages int
+	// families are those of the latest pages, in order.
+	families []family
 
 	// These are of the last good page.
 	last   *page

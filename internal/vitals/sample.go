@@ -92,16 +92,28 @@ type Bucket struct {
 	Count float64 `json:"count"`
 }
 
+func (b Bucket) before(other Bucket) bool {
+	return b.Low < other.Low || b.Low == other.Low && b.High < other.High
+}
+
 // Add merges another histogram into h.
 func (h *Histogram) Add(other Histogram) {
 	const maxBuckets = 1000
 	h.Sum += other.Sum
 	h.Count += other.Count
+	if h.Buckets == nil && len(other.Buckets) > 0 {
+		h.Buckets = make([]Bucket, 0, min(len(other.Buckets), maxBuckets))
+	}
+	// Both are in order, so one pass through each will do.
+	i := 0
 	for _, b := range other.Buckets {
-		i, found := slices.BinarySearchFunc(h.Buckets, b, func(a, b Bucket) int {
-			return cmp.Or(cmp.Compare(a.Low, b.Low), cmp.Compare(a.High, b.High))
-		})
-		if found {
+		if i > 0 && !h.Buckets[i-1].before(b) {
+			i = 0 // a run folder's may not be
+		}
+		for i < len(h.Buckets) && h.Buckets[i].before(b) {
+			i++
+		}
+		if i < len(h.Buckets) && !b.before(h.Buckets[i]) {
 			h.Buckets[i].Count += b.Count
 			continue
 		}

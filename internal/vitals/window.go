@@ -34,7 +34,11 @@ type Level struct {
 // Add takes in a Reading whose increases cover a number of seconds.
 func (w *Window) Add(r *Reading, seconds float64) {
 	w.AddIncreases(r, seconds)
-	w.latest = maps.Clone(r.Levels)
+	if w.latest == nil {
+		w.latest = map[Quantity]float64{}
+	}
+	clear(w.latest)
+	maps.Copy(w.latest, r.Levels)
 	for quantity, value := range r.Levels {
 		level := entry(&w.levels, quantity)
 		level.Samples++
@@ -69,13 +73,15 @@ func (w *Window) AddIncreases(r *Reading, seconds float64) {
 }
 
 func entry[T any](m *map[Quantity]*T, quantity Quantity) *T {
-	if *m == nil {
-		*m = map[Quantity]*T{}
+	found := (*m)[quantity]
+	if found == nil {
+		if *m == nil {
+			*m = map[Quantity]*T{}
+		}
+		found = new(T)
+		(*m)[quantity] = found
 	}
-	if (*m)[quantity] == nil {
-		(*m)[quantity] = new(T)
-	}
-	return (*m)[quantity]
+	return found
 }
 
 // Every method below returns nil for what the engine does not expose, or what is undefined.

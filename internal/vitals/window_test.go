@@ -3,6 +3,7 @@ package vitals
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sort"
 	"strings"
 	"testing"
@@ -124,4 +125,17 @@ func TestSumGPUs(t *testing.T) {
 	b.Add(&Reading{Levels: values{GPUPower: 50, GPUUtilization: 0.5}}, 1)
 	same(t, "two", SumGPUs([]*Window{&a, &b}, (*Window).Latest), GPUFigures{Count: 2, Power: new(150.0), Utilization: new(0.75)})
 	same(t, "none", SumGPUs(nil, (*Window).Latest), GPUFigures{})
+}
+
+func TestHistogramsMergeInAnyOrder(t *testing.T) {
+	want := []Bucket{{0, 1, 1}, {1, 2, 2}, {1, 4, 1}, {2, 3, 1}, {4, 0, 2}}
+	for _, added := range [][]Bucket{
+		{{0, 1, 1}, {1, 2, 1}, {1, 4, 1}, {4, 0, 1}},
+		{{4, 0, 1}, {1, 4, 1}, {0, 1, 1}, {1, 2, 1}},
+	} {
+		h := Histogram{Buckets: []Bucket{{1, 2, 1}, {2, 3, 1}, {4, 0, 1}}}
+		if h.Add(Histogram{Buckets: added}); !slices.Equal(h.Buckets, want) {
+			t.Errorf("with %v: got %v, want %v", added, h.Buckets, want)
+		}
+	}
 }

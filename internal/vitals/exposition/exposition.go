@@ -116,7 +116,10 @@ func isTrailer(text []byte) bool {
 func (s *Scanner) readName() {
 	line, end := s.line, 0
 	if bytes.HasPrefix(line, s.name) {
-		end = len(s.name) // most lines have the name of the one before
+		// Most lines have the name of the one before.
+		if end = len(s.name); end < len(line) && line[end] == '{' {
+			return
+		}
 	}
 	for end < len(line) && isNameByte(line[end], end == 0) {
 		end++
