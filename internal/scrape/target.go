@@ -5,8 +5,11 @@ package scrape
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,9 +80,31 @@ func (t *Target) Know(info engine.Info) { t.info, t.pinned = info, true }
 // URL returns the target's address, fit to print and store.
 func (t *Target) URL() string { return t.url }
 
-// Page tells targets apart: two that have read the same page give the same.
+// Number ends in #2, #3 and so on the URL of each target that would read like an earlier
+// one's, as those do that differ only in their masked queries.
+func Number(targets []*Target) {
+	seen := map[string]int{}
+	for _, t := range targets {
+		if seen[t.url]++; seen[t.url] > 1 {
+			t.url = fmt.Sprintf("%s#%d", t.url, seen[t.url])
+		}
+	}
+}
+
+// Page tells targets apart: two that have read the same page give the same. A query may
+// pick a router's model or hold a secret, so it counts by its digest.
 func (t *Target) Page() string {
-	return t.server.Endpoint.At(t.server.Endpoint.Path() + t.path).String()
+	endpoint := t.server.Endpoint
+	root, address := endpoint.Root(), strings.ToLower(endpoint.Address())
+	if port, isLocal := strings.CutPrefix(address, "localhost:"); isLocal {
+		address = "127.0.0.1:" + port
+	}
+	page := root.Scheme + "://" + address + root.Path + t.path
+	if root.RawQuery == "" {
+		return page
+	}
+	pairs := slices.Sorted(strings.SplitSeq(root.RawQuery, "&"))
+	return fmt.Sprintf("%s?%x", page, sha256.Sum256([]byte(strings.Join(pairs, "&"))))
 }
 
 // Close closes the connection.
@@ -169,6 +194,8 @@ func (t *Target) hint(ctx context.Context, result attempt) string {
 		return "give the URL that it leads to"
 	case result.status == http.StatusBadRequest && info.Name == "llama.cpp":
 		return "if llama-server is a router, add ?model=NAME&autoload=false to the URL"
+	case result.status == http.StatusOK && info.Name == "TGI":
+		return "TGI has none until its first request"
 	}
 	return cmp.Or(info.MetricsHint, "check the URL, and that the engine's metrics are turned on")
 }

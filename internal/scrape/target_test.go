@@ -76,6 +76,7 @@ func TestHints(t *testing.T) {
 		"with --enable-metrics":       {"/v1/models": listing("m", "sglang")},
 		"without --disable-log-stats": {"/v1/models": listing("m", "vllm"), usualPath: text("python_info 1\n")},
 		"return_perf_metrics":         {"/v1/models": listing("m", "tensorrt_llm")},
+		"until its first request":     {"/info": text(`{"router":"text-generation-router"}`), usualPath: text("")},
 		"usually 8002":                {"/v2": text(`{"name":"triton"}`)},
 		"Ollama has none":             {"/api/version": text(`{"version":"1"}`), "/api/tags": text(`{"models":[]}`)},
 	} {
@@ -87,6 +88,27 @@ func TestHints(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestPagesAreToldApart(t *testing.T) {
+	for _, c := range []struct {
+		a, b string
+		same bool
+	}{
+		{"localhost:1/metrics", "127.0.0.1:1/metrics", true},
+		{"http://GPU/metrics", "http://gpu:80/metrics", true},
+		{"gpu/metrics?a=1&b=2", "gpu/metrics?b=2&a=1", true},
+		{"gpu/metrics?model=" + key, "gpu/metrics?model=other", false},
+		{"gpu:1/metrics", "gpu:2/metrics", false},
+	} {
+		a, b := newTarget(t, c.a, transport.Options{}), newTarget(t, c.b, transport.Options{})
+		Number([]*Target{a, b})
+		if (a.Page() == b.Page()) != c.same || a.URL() == b.URL() || strings.Contains(a.Page()+a.URL(), key) {
+			t.Errorf("%+v: %s reads %s, and %s reads %s", c, a.URL(), a.Page(), b.URL(), b.Page())
+		}
+		a.Close()
+		b.Close()
 	}
 }
 
