@@ -2,16 +2,17 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"tokenmeter/internal/peer"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/run"
 )
 
-const reportFormats = "text, json or markdown for the summary; html for a page with charts; jsonl or csv for a row per request"
+const reportFormats = "text, json or markdown for the summary; html for a page with charts; jsonl or csv for a row per request; " +
+	"vllm or aiperf for those tools' JSON"
 
 func newReportCommand() *cobra.Command {
 	var format string
@@ -24,7 +25,7 @@ func newReportCommand() *cobra.Command {
   tokenmeter report tokenmeter-runs/20261225-093000 --format csv > requests.csv`,
 		Args: oneArgument("a run folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return writeReport(cmd.OutOrStdout(), args[0], format, stage)
+			return writeReport(newConsole(cmd), args[0], format, stage)
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "the `FORMAT`: "+reportFormats)
@@ -32,8 +33,9 @@ func newReportCommand() *cobra.Command {
 	return cmd
 }
 
-func writeReport(w io.Writer, dir, format string, stage int) error {
-	if !slices.Contains([]string{"text", "json", "markdown", "html", "jsonl", "csv"}, format) {
+func writeReport(console console, dir, format string, stage int) error {
+	w := console.out
+	if !slices.Contains([]string{"text", "json", "markdown", "html", "jsonl", "csv", "vllm", "aiperf"}, format) {
 		return usageError(fmt.Errorf("unknown --format %q: use %s", format, reportFormats))
 	}
 	folder, err := run.Open(dir)
@@ -58,11 +60,15 @@ func writeReport(w io.Writer, dir, format string, stage int) error {
 	case "markdown":
 		return report.Markdown(w, result)
 	case "html":
-		return report.HTML(w, folder, result)
+		return report.HTML(w, folder, result, max(stage-1, 0))
 	case "jsonl":
 		return report.JSONL(w, records)
 	case "csv":
 		return report.CSV(w, records)
+	case "vllm":
+		return reportAs(console, peer.VLLM{}, folder, result, stage)
+	case "aiperf":
+		return reportAs(console, peer.AIPerf{}, folder, result, stage)
 	}
 	return report.Text(w, result, styleOf(w))
 }

@@ -1,0 +1,183 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+
+	"tokenmeter/internal/meter"
+)
+
+// The types here are the props of the components in web/src/charts.
+
+// chartJSON is for a script element: encoding/json escapes the characters that could end one.
+func chartJSON(chart any) (json.RawMessage, error) { return json.Marshal(chart) }
+
+// A rounded number has no more digits in JSON than a chart can use.
+type rounded float64
+
+// MarshalJSON implements json.Marshaler.
+func (r rounded) MarshalJSON() ([]byte, error) {
+	v := float64(r)
+	if math.IsNaN(v) || math.IsInf(v, 0) {
+		return []byte("null"), nil
+	}
+	scale := 1e3
+	if math.Abs(v) < 1 {
+		scale = 1e4
+	}
+	return strconv.AppendFloat(nil, math.Round(v*scale)/scale, 'f', -1, 64), nil
+}
+
+type curveChart struct {
+	Name  string      `json:"name"`
+	X     string      `json:"x"`
+	Y     string      `json:"y"`
+	Lines []curveLine `json:"lines"`
+}
+
+type curveLine struct {
+	Name   string       `json:"name"`
+	Joined bool         `json:"joined"`
+	Points []curvePoint `json:"points"`
+	Fit    [][2]rounded `json:"fit,omitzero"`
+}
+
+type curvePoint struct {
+	X       rounded `json:"x"`
+	Y       rounded `json:"y"`
+	Stage   int     `json:"stage"`
+	Text    string  `json:"text"`
+	Label   string  `json:"label,omitzero"`
+	Mark    string  `json:"mark,omitzero"`
+	Doubted bool    `json:"doubted,omitzero"`
+	Missed  bool    `json:"missed,omitzero"`
+}
+
+type splitChart struct {
+	Parts []splitPart `json:"parts"`
+	Note  string      `json:"-"`
+}
+
+type splitPart struct {
+	Name  string  `json:"name"`
+	Value rounded `json:"value"`
+	Text  string  `json:"text"`
+	Color int     `json:"color"`
+}
+
+func newSplitChart(split *meter.Split) *splitChart {
+	if split == nil {
+		return nil
+	}
+	chart := &splitChart{Note: fmt.Sprintf("The mean TTFT of %s, by the engine's %s.", timeWords(split.TTFT), joined(split.Source))}
+	if split.Approximate {
+		chart.Note += " Its means are of nearly the same requests, so the parts are approximate."
+	}
+	for i, part := range []struct {
+		name string
+		ms   *float64
+	}{
+		{"Prefill", split.Prefill}, {"Queue", split.Queue}, {"Inside the engine, not itemised", split.Inside},
+		{"Outside the engine", split.Outside}, {"Not timed by the engine", split.Unexplained},
+	} {
+		if part.ms != nil {
+			chart.Parts = append(chart.Parts, splitPart{part.name, rounded(*part.ms), marked(timeWords(*part.ms), split.Approximate), i})
+		}
+	}
+	return chart
+}
+
+type histogramChart struct {
+	Title  string  `json:"title"`
+	Unit   string  `json:"unit"`
+	Note   string  `json:"note"`
+	Of     string  `json:"of"`
+	Low    rounded `json:"low"`
+	High   rounded `json:"high"`
+	Counts []int   `json:"counts"`
+	Above  int     `json:"above"`
+	P50    rounded `json:"p50"`
+	P99    rounded `json:"p99"`
+	Max    rounded `json:"max"`
+}
+
+func newHistogramCharts(s *meter.Summary, histograms []meter.Histogram) (charts []histogramChart) {
+	for _, h := range histograms {
+		m, d, of := meter.Lookup(h.Key), s.Metrics[h.Key], "requests"
+		if h.Key == meter.ITL {
+			of = "gaps"
+		}
+		charts = append(charts, histogramChart{
+			estimateTitle(m.Label, estimated(s, h.Key)), string(m.Unit), m.Formula, of,
+			rounded(h.Low), rounded(h.High), h.Counts, h.Above, rounded(d.P50), rounded(d.P99), rounded(d.Max),
+		})
+	}
+	return charts
+}
+
+func estimateTitle(title string, guessed bool) string {
+	if guessed {
+		return title + " (" + estimateMark + " estimate)"
+	}
+	return title
+}
+
+type waterfallChart struct {
+	Rows []waterfallRow `json:"rows"`
+	Note string         `json:"-"`
+}
+
+// A waterfallRow has short keys, since a page holds a thousand.
+type waterfallRow struct {
+	Name    string   `json:"n"`
+	Due     rounded  `json:"at"`
+	Wait    rounded  `json:"w,omitzero"`
+	TTFT    *rounded `json:"t,omitzero"`
+	Rest    rounded  `json:"r"`
+	Outcome string   `json:"o,omitzero"` // empty if it is ok
+	Input   string   `json:"in,omitzero"`
+	Output  string   `json:"out,omitzero"`
+}
+
+func newWaterfallChart(s *meter.Summary, w *meter.Waterfall) *waterfallChart {
+	if len(w.Rows) == 0 {
+		return nil
+	}
+	count := func(c meter.Count) string {
+		if !c.Known() {
+			return ""
+		}
+		return marked(grouped(c.N), c.Source == meter.Estimate)
+	}
+	chart := &waterfallChart{Note: "Every measured request, in the order in which they were due."}
+	var failed int
+	for _, span := range w.Rows {
+		row := waterfallRow{
+			Name: strconv.Itoa(span.Index), Due: rounded(span.Due), Wait: rounded(span.Wait), TTFT: (*rounded)(span.TTFT), Rest: rounded(span.Rest),
+			Input: count(span.Input), Output: count(span.Output),
+		}
+		if span.Turn > 0 {
+			row.Name += ", turn " + strconv.Itoa(span.Turn)
+		}
+		if span.Outcome != meter.OK {
+			row.Outcome = string(span.Outcome)
+		}
+		if span.Outcome.Failed() {
+			if failed++; span.Status >= 300 {
+				row.Outcome += " " + strconv.Itoa(span.Status)
+			}
+		}
+		chart.Rows = append(chart.Rows, row)
+	}
+	if len(w.Rows) < w.Total {
+		kept := fmt.Sprintf("the %d slowest", w.Slowest)
+		if failed > 0 {
+			kept = fmt.Sprintf("%s of the %s, %s of the others", grouped(failed), plural(s.Requests.Failed, "failure"), kept)
+		}
+		chart.Note = fmt.Sprintf("A sample of %d out of %s: %s, and the rest at random. It shows more trouble than the whole had.",
+			len(w.Rows), plural(w.Total, "request"), kept)
+	}
+	return chart
+}

@@ -1,0 +1,249 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/run"
+)
+
+// An htmlLead is the top of the page, for someone who reads no further.
+type htmlLead struct {
+	Verdicts []htmlRemark
+	Headline string
+	Details  []string
+	// Problems are the findings that spoil the figures, which must not wait for a later section.
+	Problems []htmlRemark
+	Cards    []htmlCard
+	// Stage counts from one. The cards are of it, and it is the one shown first.
+	Stage   int
+	Caption string
+}
+
+type htmlCard struct {
+	Label, Value, Unit, Note string
+}
+
+func newLead(result run.Result) htmlLead {
+	if len(result.Stages) == 0 {
+		return htmlLead{Headline: noStages}
+	}
+	at := leadStage(result)
+	s := &result.Stages[at]
+	lead := htmlLead{Stage: at + 1, Verdicts: htmlRemarks(verdicts(s)...), Cards: cards(s)}
+	for _, f := range findings(s.Verdict) {
+		if f.tone == bad {
+			lead.Problems = append(lead.Problems, htmlRemarks(f)...)
+		}
+	}
+	if len(result.Stages) > 1 {
+		lead.Caption = fmt.Sprintf("These figures are of stage %d of %d: %s.", at+1, len(result.Stages), stageName(result, at))
+	}
+	if result.Sweep != nil {
+		lead.Verdicts[0] = htmlRemarks(sweepVerdict(result.Stages))[0]
+	}
+	switch {
+	case result.Capacity != nil:
+		lead.Headline, lead.Details = capacityHeadline(result.Capacity), printable(result.Capacity.Message)
+		lead.Cards = append(lead.Cards, costCards(result.Capacity, s.RatesEstimated)...)
+	case s.Requests.OK == 0:
+		lead.Headline, lead.Cards = "No request succeeded, so there is no speed to report.", nil
+	case result.Sweep != nil:
+		lead.Headline, lead.Details = sweepHeadline(result, at)
+	default:
+		lead.Headline, lead.Details = throughputSentence(s), printable(experience(s))
+		for _, d := range s.Diagnosis {
+			lead.Details = append(lead.Details, printable(d.Message)...)
+		}
+	}
+	return lead
+}
+
+// leadStage is the stage that answers the run's question, or else the busiest that can be trusted.
+func leadStage(result run.Result) int {
+	switch {
+	case result.Capacity != nil && result.Capacity.Stage != nil:
+		return *result.Capacity.Stage
+	case result.Capacity != nil:
+		return len(result.Stages) - 1
+	case result.Sweep != nil && len(result.Sweep.Knees) > 0:
+		return result.Sweep.Knees[0]
+	}
+	best := 0
+	for i := range result.Stages {
+		s, b := &result.Stages[i], &result.Stages[best]
+		rate, bestRate := throughputOf(s).value, throughputOf(b).value
+		if s.Verdict.Trustworthy != b.Verdict.Trustworthy {
+			if s.Verdict.Trustworthy {
+				best = i
+			}
+		} else if rate != nil && (bestRate == nil || *rate > *bestRate) {
+			best = i
+		}
+	}
+	return best
+}
+
+// A throughput is the one rate that best says how much work a stage did.
+type throughput struct {
+	value     *float64
+	unit      string
+	estimated bool
+}
+
+func throughputOf(s *meter.Summary) throughput {
+	if s.BatchSize > 0 {
+		return throughput{s.TextsPerSecond, "texts", false}
+	}
+	return throughput{s.OutputTokensPerSecond, "output tokens", s.RatesEstimated}
+}
+
+func (t throughput) String() string {
+	return optional(t.value, t.estimated) + " " + t.unit + " a second"
+}
+
+// loadPhrase is askedLoad for a sentence.
+func loadPhrase(asked meter.AskedLoad) string {
+	switch {
+	case asked.Rate != nil:
+		return loadWords(meter.ByRate, brief(*asked.Rate))
+	case asked.Concurrency != nil:
+		return loadWords(meter.ByConcurrency, grouped(*asked.Concurrency))
+	}
+	return "the trace's own pace"
+}
+
+func loadWords(unit, amount string) string {
+	noun := " requests"
+	if amount == "1" {
+		noun = " request"
+	}
+	if unit == meter.ByRate {
+		return amount + noun + " a second"
+	}
+	return amount + noun + " at a time"
+}
+
+func throughputSentence(s *meter.Summary) string {
+	delivered := throughputOf(s)
+	if delivered.value == nil {
+		return fmt.Sprintf("At %s, the server answered %s.", loadPhrase(s.Load.Asked), plural(s.Requests.OK, "request"))
+	}
+	return fmt.Sprintf("At %s, the server delivered %s.", loadPhrase(s.Load.Asked), delivered)
+}
+
+// waits names the latencies that a caller feels. With a rate, those from the start would flatter.
+func waits(s *meter.Summary) (ttft, e2e meter.Key) {
+	if s.Load.Asked.Rate != nil {
+		return meter.TTFTFromDue, meter.E2EFromDue
+	}
+	return meter.TTFT, meter.E2E
+}
+
+func experience(s *meter.Summary) string {
+	ttftKey, e2eKey := waits(s)
+	ttft, e2e := s.Metrics[ttftKey], s.Metrics[e2eKey]
+	if e2e == nil {
+		return ""
+	}
+	text := "A typical answer "
+	if ttft != nil {
+		text += "began after " + timeWords(ttft.P50) + " and "
+	}
+	text += "was complete after " + timeWords(e2e.P50) + ". "
+	if s.Requests.OK == s.Requests.Sent {
+		return text + "No request failed, of " + grouped(s.Requests.Sent) + "."
+	}
+	return text + fmt.Sprintf("That is of the %s that succeeded, out of %s.", plural(s.Requests.OK, "request"), grouped(s.Requests.Sent))
+}
+
+func timeWords(ms float64) string { return strings.Join(timeParts(ms), "\u00a0") }
+
+func timeParts(ms float64) []string {
+	if ms >= 1000 {
+		return []string{figure(ms / 1000), "s"}
+	}
+	return []string{figure(ms), "ms"}
+}
+
+func sweepHeadline(result run.Result, at int) (headline string, details []string) {
+	s, sweep := &result.Stages[at], result.Sweep
+	headline, details = throughputSentence(s), printable(experience(s))
+	switch {
+	case len(sweep.Knees) > 0 && throughputOf(s).value != nil:
+		headline = fmt.Sprintf("The best balance of throughput and latency is at %s: %s.", loadPhrase(s.Load.Asked), throughputOf(s))
+		details = append(details, "That load is the knee: beyond it, each percent of throughput costs more than a percent of latency.")
+		if len(sweep.Knees) > 1 {
+			details = append(details, "Other lengths have knees of their own, which the table marks.")
+		}
+	case len(sweep.Knees) == 0 && variesLoad(sweep):
+		details = append(details, "No knee lies between the lightest and the heaviest load that were tried.")
+	case len(sweep.Fits) > 0 && sweep.Fits[0].TokensPerSecond != nil && sweep.Fits[0].Alone:
+		headline, details = fitSentence(&sweep.Fits[0]), nil
+	}
+	return headline, details
+}
+
+func variesLoad(sweep *meter.Sweep) bool {
+	return slices.Contains(sweep.Varies, meter.ByConcurrency) || slices.Contains(sweep.Varies, meter.ByRate)
+}
+
+func fitSentence(fit *meter.PrefillFit) string {
+	if fit.TokensPerSecond == nil || fit.Overhead == nil {
+		return "TTFT does not rise with the input along a line, so it gives no prefill speed."
+	}
+	return fmt.Sprintf("The server reads prompts at %s tokens a second, with a fixed overhead of %s.", figure(*fit.TokensPerSecond), timeWords(*fit.Overhead))
+}
+
+func capacityHeadline(c *meter.Capacity) string {
+	switch {
+	case c.Low == nil && c.Result == meter.LightestFails:
+		return "The server misses its objectives even at the lightest load that was tried."
+	case c.Low == nil:
+		return "The search ended before it found a load that meets the objectives."
+	case c.High == nil || c.Result == meter.ClientLimit:
+		return "The server meets its objectives at " + loadWords(c.Unit, brief(*c.Low)) + ". Its limit was not found."
+	}
+	text := "The server's capacity is between " + brief(*c.Low) + " and " + loadWords(c.Unit, brief(*c.High))
+	if c.Result != meter.Found {
+		text += ", unconfirmed"
+	}
+	return text + "."
+}
+
+func cards(s *meter.Summary) []htmlCard {
+	latency := func(label string, key meter.Key) htmlCard {
+		card := htmlCard{Label: label, Value: undefined, Note: "not measured"}
+		if d := s.Metrics[key]; d != nil {
+			median, guessed := timeParts(d.P50), estimated(s, key)
+			card.Value, card.Unit = marked(median[0], guessed), median[1]
+			card.Note = "median" + separator + "p99 " + marked(timeWords(d.P99), guessed)
+		}
+		return card
+	}
+	rate := throughputOf(s)
+	all := []htmlCard{{
+		"Throughput", optional(rate.value, rate.estimated), strings.TrimPrefix(rate.unit, "output ") + "/s",
+		withUnit(optional(s.RequestsPerSecond, false), "requests/s"),
+	}}
+	ttft, e2e := waits(s)
+	if streamed(s) {
+		all = append(all, latency("Time to first token", ttft), latency("Time per output token", meter.TPOT))
+	}
+	all = append(all, latency("Whole answer", e2e))
+	if a := s.Objectives; a != nil && a.ShareMet != nil {
+		all = append(all, htmlCard{"Met every objective", percent(*a.ShareMet), "", strconv.FormatFloat(100*a.ShareNeeded, 'g', 10, 64) + "% needed"})
+	}
+	return all
+}
+
+func costCards(c *meter.Capacity, guessed bool) []htmlCard {
+	if cmp.Or(c.CostPerMillionOutput, c.CostPerMillionTokens) == nil {
+		return nil
+	}
+	return []htmlCard{{"Cost of a million output tokens", optional(c.CostPerMillionOutput, guessed), "", optional(c.CostPerMillionTokens, guessed) + " counting input too"}}
+}
