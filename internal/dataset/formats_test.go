@@ -32,6 +32,7 @@ func TestPrompts(t *testing.T) {
 		{name: "Alpaca", content: `[{"instruction": "Add.", "input": "1 2", "output": "It is 3", "text": "no"}, {"instruction": "Hi", "input": ""}]`, want: rows("Add.\n\n1 2 >3", "Hi"), note: `answers in "output"`},
 		{name: "output lengths", content: lines(`{"prompt": "a", "output_length": 1}`, `{"prompt": "b", "output_len": "2", "max_tokens": 9}`, `{"prompt": "c", "max_tokens": 3.0}`, `{"prompt": "d", "max_tokens": -1}`), want: rows("a >1", "b >2", "c >3", "d"), note: "only a limit"},
 		{name: "system column", content: "system,prompt\ns,a\n", want: rows(`[{"role":"system","content":"s"} {"role":"user","content":"a"}]`)},
+		{name: "no text and no images", content: lines("text,images", ",[]", "a,[]"), want: rows("a"), skipped: skipped(skipEmpty, 1, 2)},
 		{name: "half an emoji", content: `{"prompt": "a\ud83d"}`, want: rows("a\ufffd")},
 		{
 			name: "unusable rows", content: lines(`{"prompt": " "}`, `{"id": 2}`, `{"prompt": "a"}`, `{"prompt": [1, 2]}`, `{"text": "b", "audio": "b.wav"}`, `{"prompt": null}`), want: rows("a"),

@@ -27,14 +27,15 @@ func (l *loader) readPrompt(r *record, p *part) error {
 			text += "\n\n" + string(detail.data)
 		}
 	}
-	if strings.TrimSpace(text) == "" && r.fields[fieldImages].empty() {
+	messages, err := l.withRowContext(r, []message{{role: roleUser, text: text}})
+	if err != nil {
+		return err
+	}
+	if messages[len(messages)-1].blank() {
 		return skipEmpty
 	}
-	messages, err := l.withRowContext(r, []message{{role: roleUser, text: text}})
-	if err == nil {
-		l.addTurn(p, messages, 0)
-	}
-	return err
+	l.addTurn(p, messages, 0)
+	return nil
 }
 
 func (l *loader) notePromptKey(r *record, prompt *value) {
