@@ -68,7 +68,7 @@ func holdStream(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // it is closed when ctx ends
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err
 	}
