@@ -43,7 +43,7 @@ func (s *Sum) add(tokens int64, estimated bool) {
 // A tally gathers Totals.
 type tally struct {
 	totals          Totals
-	ttft, tpot, e2e series
+	ttft, tpot, e2e meter.Pool
 	bill            bill
 }
 
@@ -61,15 +61,22 @@ func (t *tally) addOutcome(r *request) {
 	switch r.outcome {
 	case meter.OK:
 		t.totals.OK++
-		t.ttft.add(r.ttft)
-		t.tpot.add(r.tpot)
-		t.e2e.add(r.e2e)
+		addTime(&t.ttft, r.ttft)
+		addTime(&t.tpot, r.tpot)
+		addTime(&t.e2e, r.e2e)
 		t.totals.TPOTEstimated = t.totals.TPOTEstimated || (r.outputGuessed && isTime(r.tpot))
 	case meter.CutOff:
 		t.totals.CutOff++
-		t.ttft.add(r.ttft)
+		addTime(&t.ttft, r.ttft)
 	default:
 		t.totals.Failed++
+	}
+}
+
+// addTime ignores a time that is unknown.
+func addTime(times *meter.Pool, ms float64) {
+	if isTime(ms) {
+		times.Add(ms)
 	}
 }
 
@@ -107,15 +114,15 @@ func (r *request) counted() bool {
 }
 
 func (t *tally) fold() {
-	t.ttft.fold()
-	t.tpot.fold()
-	t.e2e.fold()
+	t.ttft.Fold()
+	t.tpot.Fold()
+	t.e2e.Fold()
 }
 
 func (t *tally) finish() Totals {
 	totals := t.totals
-	totals.TTFT, totals.TPOT, totals.E2E = t.ttft.distribution(), t.tpot.distribution(), t.e2e.distribution()
-	totals.Sketched = t.ttft.sketch != nil || t.tpot.sketch != nil || t.e2e.sketch != nil
+	totals.TTFT, totals.TPOT, totals.E2E = t.ttft.Distribution(), t.tpot.Distribution(), t.e2e.Distribution()
+	totals.Sketched = t.ttft.Sketched() || t.tpot.Sketched() || t.e2e.Sketched()
 	totals.Cost = t.bill.cost()
 	return totals
 }

@@ -118,7 +118,7 @@ func TestLargeGroupsAreSketched(t *testing.T) {
 		bounded.add(&r)
 	}
 	want, got := exact.finish().Groups, bounded.finish().Groups
-	if !got[0].Sketched || got[1].Sketched || want[0].Sketched || len(bounded.all.ttft.values) > 0 {
+	if !got[0].Sketched || got[1].Sketched || want[0].Sketched || !bounded.all.ttft.Sketched() {
 		t.Error("only the large group should be sketched, and only past the limit")
 	}
 	got[0].Sketched = false

@@ -42,6 +42,15 @@ func newDistribution(count int, total float64, atRank func(int) float64) *Distri
 	}
 }
 
+// exactDistribution sorts values.
+func exactDistribution(values []float64) (d *Distribution, total float64) {
+	slices.Sort(values)
+	for _, v := range values {
+		total += v
+	}
+	return newDistribution(len(values), total, func(rank int) float64 { return values[rank] }), total
+}
+
 // describe returns the exact distribution of a per-request metric. It works in
 // scratch, so that one buffer serves every metric.
 func describe(m Metric, all iter.Seq[*Sample], scratch []float64) *Distribution {
@@ -53,12 +62,7 @@ func describe(m Metric, all iter.Seq[*Sample], scratch []float64) *Distribution 
 			source = merge(source, v.Source, Mixed)
 		}
 	}
-	slices.Sort(values)
-	var total float64
-	for _, v := range values {
-		total += v
-	}
-	d := newDistribution(len(values), total, func(rank int) float64 { return values[rank] })
+	d, total := exactDistribution(values)
 	if d != nil {
 		d.Source = source
 		if m.Unit == Tokens {
@@ -114,4 +118,42 @@ func (k *sketch) distribution() *Distribution {
 		v, _ := k.bins.GetValueAtQuantile((float64(rank) + 0.5) / float64(k.count-1)) // in range, and not empty
 		return min(max(v, k.min), k.max)
 	})
+}
+
+// A Pool holds non-negative values: each of them, until it is folded into a sketch.
+type Pool struct {
+	values []float64
+	sketch sketch
+}
+
+// Add takes one more value.
+func (p *Pool) Add(v float64) {
+	if p.Sketched() {
+		p.sketch.add(v)
+	} else {
+		p.values = append(p.values, v)
+	}
+}
+
+// Fold trades exactness for memory, if the values outweigh a typical sketch.
+func (p *Pool) Fold() {
+	const worthFolding = 8192
+	if len(p.values) > worthFolding {
+		for _, v := range p.values {
+			p.sketch.add(v)
+		}
+		p.values = nil
+	}
+}
+
+// Sketched reports whether the quantiles are no longer exact.
+func (p *Pool) Sketched() bool { return p.sketch.count > 0 }
+
+// Distribution returns nil if there are no values.
+func (p *Pool) Distribution() *Distribution {
+	if p.Sketched() {
+		return p.sketch.distribution()
+	}
+	d, _ := exactDistribution(p.values)
+	return d
 }
