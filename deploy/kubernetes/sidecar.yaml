@@ -82,6 +82,8 @@ spec:
             - --drain=25s
           env:
             - {name: TOKENMETER_CACHE_DIR, value: /tmp/tokenizers}
+            # Keep it under the memory limit, or a burst of large requests can pass that between collections.
+            - {name: GOMEMLIMIT, value: 1600MiB}
             # To push the metrics as well:
             # - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://otel-collector:4318"}
           ports:
@@ -101,7 +103,7 @@ spec:
           resources:
             # No CPU limit: throttling would delay tokens, and be measured as the engine's time.
             requests: {cpu: 500m, memory: 256Mi}
-            limits: {memory: 1Gi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

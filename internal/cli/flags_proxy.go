@@ -116,7 +116,16 @@ func (f *proxyFlags) resolve(url string, console console) (cfg proxy.Config, err
 	return cfg, nil
 }
 
-func (t tokenizers) configuredModels() []string { return slices.Sorted(maps.Keys(t.config.Models)) }
+// configuredModels returns the config's models, and those of them that it gives a tokenizer.
+func (t tokenizers) configuredModels() (all, withTokenizer []string) {
+	all = slices.Sorted(maps.Keys(t.config.Models))
+	for _, name := range all {
+		if model := t.config.Models[name]; model.Tokenizer != "" || model.S3 != "" {
+			withTokenizer = append(withTokenizer, name)
+		}
+	}
+	return all, withTokenizer
+}
 
 // ageValue is a flag for a time that may be given in days.
 type ageValue time.Duration

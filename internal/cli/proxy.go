@@ -54,7 +54,8 @@ func (f *proxyFlags) run(ctx context.Context, url string, console console) (err 
 		return usageError(err)
 	}
 	defer tokenizers.store.Close()
-	cfg.Models, cfg.Tokenizers = tokenizers.configuredModels(), tokenizers.steps
+	cfg.Models, cfg.Preload = tokenizers.configuredModels()
+	cfg.Tokenizers = tokenizers.steps
 
 	listener, err := listen(ctx, plainTCP, "--listen", f.listen)
 	if err != nil {
@@ -141,6 +142,7 @@ func (f *proxyFlags) openSink(ctx context.Context, cfg *proxy.Config) (s *proxyS
 			return stats.Written, stats.Dropped, stats.Queued
 		}
 	}
+	telemetry.RouteSDKLog(cfg.Log)
 	if s.metrics, err = telemetry.New(ctx, options); err != nil && s.ledger != nil {
 		err = errors.Join(err, s.ledger.Close())
 	}

@@ -65,12 +65,15 @@ func newCatalog(cfg *Config) *catalog {
 	return &catalog{cfg: cfg, server: client.NewServer(cfg.Upstream, cfg.Access)}
 }
 
-// follow asks again soon while the upstream lists nothing, as when it is still starting.
-func (c *catalog) follow(ctx context.Context) {
+// follow asks again soon while the upstream lists nothing, as when it is still starting. It
+// backs off only from one that is there to be bothered.
+func (c *catalog) follow(ctx context.Context, reachable func(context.Context) bool) {
 	const soon, usual = time.Second, time.Minute
 	for wait := soon; ; wait = min(2*wait, usual) {
 		if len(c.current.Load().engine.Models) > 0 {
 			wait = usual
+		} else if !reachable(ctx) {
+			wait = soon
 		}
 		select {
 		case <-ctx.Done():
@@ -91,6 +94,11 @@ func (c *catalog) refresh(ctx context.Context) {
 	}
 	if last == nil || last.engine.Title() != info.Title() || len(last.engine.Models) != len(info.Models) {
 		c.cfg.Log.Info("upstream", "engine", info.Title(), "models", len(info.Models))
+	}
+
+	if last == nil && len(info.Models) == 0 {
+		c.cfg.Log.Warn("the upstream lists no models, so those not in --config are labelled " + otherModel +
+			"; it may still be starting, or need --api-key")
 	}
 
 	next := &listing{engine: info}

@@ -78,7 +78,7 @@ func (p *Proxy) preload(ctx context.Context) {
 	const patience = 3 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for _, name := range append([]string{""}, p.cfg.Models...) {
+	for _, name := range append([]string{""}, p.cfg.Preload...) {
 		loaded := p.start(func(ctx context.Context) count.Result {
 			result, _ := p.cfg.Tokenizers(name).Count(ctx, count.Input{Text: "Hello"})
 			for _, pass := range result.PassedOver {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"tokenmeter/internal/count"
 	"tokenmeter/internal/meter"
 )
 
@@ -154,6 +155,17 @@ func TestACallerChoosesNoTokenizerOrLabel(t *testing.T) {
 			r.Errorf("looked for the tokenizers of %s", loaded)
 		}
 	}, func(c *Config) { c.Models = []string{"configured"} })
+}
+
+func TestOnlyConfiguredTokenizersAreLoadedAtTheStart(t *testing.T) {
+	test(t, nil, func(r *rig) {
+		for name, want := range map[string]bool{"priced": false, "counted": true} {
+			same(r, name, strings.Contains(r.log.String(), "model="+name), want)
+		}
+	}, func(c *Config) {
+		c.Models, c.Preload = []string{"priced", "counted"}, []string{"counted"}
+		c.Tokenizers = func(string) count.Waterfall { return count.Waterfall{count.Broken("a download", io.EOF)} }
+	})
 }
 
 func TestPrefixesAreSharedAsPromptsAre(t *testing.T) {

@@ -23,9 +23,9 @@ func encodingOf(header http.Header) string {
 	return ""
 }
 
-// decompress returns a body as it was before its encoding. With an error, it returns as
-// much as it could get.
-func decompress(header http.Header, body []byte, limit int) ([]byte, error) {
+// decompress returns a body as it was before its encoding, asking for room as that grows.
+// With an error, it returns as much as it could get.
+func decompress(header http.Header, body []byte, room func(n int) bool) ([]byte, error) {
 	var reader io.Reader
 	var err error
 	switch encodingOf(header) {
@@ -41,9 +41,13 @@ func decompress(header http.Header, body []byte, limit int) ([]byte, error) {
 	if err != nil {
 		return nil, errCompressed
 	}
-	plain, err := io.ReadAll(io.LimitReader(reader, int64(limit)))
-	if err != nil || len(plain) == limit {
-		return plain, errCompressed
+	var plain bytes.Buffer
+	for room(bufferSize) {
+		if _, err := io.CopyN(&plain, reader, bufferSize); errors.Is(err, io.EOF) {
+			return plain.Bytes(), nil
+		} else if err != nil {
+			break
+		}
 	}
-	return plain, nil
+	return plain.Bytes(), errCompressed
 }

@@ -18,7 +18,7 @@ import (
 func (x *exchange) record(callerLeft bool) {
 	ended := time.Now()
 	x.handlers.Go(func() {
-		defer x.body.release()
+		defer x.releaseBody()
 		entry := meter.Entry{Outcome: meter.Malformed, Status: x.status}
 		x.guard(func() { entry = x.entry(callerLeft, ended) })
 		entry.Ended = ended
@@ -28,6 +28,19 @@ func (x *exchange) record(callerLeft bool) {
 			x.cfg.Log.Debug("request", "protocol", entry.Protocol, "model", entry.Model, "caller", entry.Caller, "outcome", entry.Outcome,
 				"status", entry.Status, "input_tokens", entry.Input, "output_tokens", entry.Output, "times", entry.Times)
 		}
+	})
+}
+
+// releaseBody waits for any count of the prompt, which keeps the body in memory.
+func (x *exchange) releaseBody() {
+	body, counted := x.body, x.tally.pendingInput
+	if counted == nil {
+		body.release()
+		return
+	}
+	x.background.Go(func() {
+		<-counted
+		body.release()
 	})
 }
 
@@ -108,6 +121,9 @@ func (x *exchange) describe(e *meter.Entry) {
 		return scrub.Line(scrub.Clip(text, longest))
 	}
 	e.Time, e.Protocol, e.Stream = x.arrived, x.protocol.Traits().Name, x.ask.Stream
+	if !x.document.Exists() {
+		e.Stream = x.tap.streamed
+	}
 	e.ResponseID, e.FinishReason = label(e.ResponseID), label(e.FinishReason)
 	if e.Model = label(x.ask.Model); x.model != x.listing.other && !x.model.Answers(x.ask.Model) {
 		e.Model = x.model.Label

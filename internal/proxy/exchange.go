@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -16,7 +17,7 @@ type exchange struct {
 	*Proxy
 	request *http.Request
 	arrived time.Time
-	body    heldBody
+	body    *heldBody
 
 	route    wire.Match
 	protocol wire.Protocol
@@ -36,7 +37,7 @@ type exchange struct {
 }
 
 // newExchange returns nil for a request that is not to be metered.
-func (p *Proxy) newExchange(r *http.Request, route wire.Match, body heldBody, arrived time.Time) *exchange {
+func (p *Proxy) newExchange(r *http.Request, route wire.Match, body *heldBody, arrived time.Time) *exchange {
 	x := &exchange{Proxy: p, request: r, arrived: arrived, body: body, route: route, listing: p.catalog.current.Load()}
 	var relayers []wire.Protocol
 	for _, protocol := range route.Protocols {
@@ -61,7 +62,9 @@ func (p *Proxy) newExchange(r *http.Request, route wire.Match, body heldBody, ar
 		if problem == "" {
 			problem, detail = faultRequest, "it is not a request of the route's protocol"
 		}
-		x.protocol, x.document = relayers[0], gjson.Result{}
+		// Of the protocols that share the route, the engine's own is the likeliest.
+		native := slices.IndexFunc(relayers, func(p wire.Protocol) bool { return p.Traits().Name == x.listing.engine.Native })
+		x.protocol, x.document = relayers[max(native, 0)], gjson.Result{}
 		x.relayer, _ = x.protocol.(wire.Relayer)
 		x.ask = wire.Ask{Protocol: x.protocol}
 		p.faults.note(problem, detail)
@@ -78,7 +81,9 @@ func (x *exchange) readDocument() (problem fault, detail string) {
 	if !x.body.whole {
 		return faultRequestSize, "its body broke off, or is past --max-body or the room for all bodies"
 	}
-	text, err := decompress(x.request.Header, x.body.bytes, int(min(x.cfg.MaxBody, maxHeldResponse)))
+	text, err := decompress(x.request.Header, x.body.bytes, func(n int) bool {
+		return int64(x.body.taken) < x.cfg.MaxBody && x.body.take(n)
+	})
 	if err != nil {
 		return faultRequest, err.Error()
 	}

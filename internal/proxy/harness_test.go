@@ -24,6 +24,7 @@ import (
 	"tokenmeter/internal/transport"
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/wire/anthropic"
+	"tokenmeter/internal/wire/llamacpp"
 	"tokenmeter/internal/wire/ollama"
 	"tokenmeter/internal/wire/openai"
 	"tokenmeter/internal/wire/sglang"
@@ -117,6 +118,7 @@ func test(t *testing.T, answer http.HandlerFunc, check func(*rig), changes ...fu
 			Upstream: endpoint, Access: client.Access{Transport: transport.Options{Dial: r.back.dial}},
 			Protocols: []wire.Protocol{
 				openai.Chat{}, openai.Completions{}, anthropic.Messages{}, tgi.Protocol{}, sglang.Protocol{}, ollama.Chat{}, triton.HTTP{},
+				openai.Embeddings{}, llamacpp.Protocol{},
 			},
 			MaxBody: 1 << 20, MaxConnections: 1000, Sink: r, Log: slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug})),
 			Tokenizers: func(model string) count.Waterfall {

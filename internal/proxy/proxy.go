@@ -49,8 +49,9 @@ type Config struct {
 	// PrefixKey, if set, has the prefixes of prompts hashed with it.
 	PrefixKey []byte
 
-	// Models are known beside those that the upstream lists.
-	Models []string
+	// Models are known beside those that the upstream lists. The tokenizers of those in Preload
+	// are loaded at the start, and the others' when they are first needed.
+	Models, Preload []string
 	// Tokenizers returns the local steps that can count for a known model, or for any other
 	// given the empty name.
 	Tokenizers func(model string) count.Waterfall
@@ -95,7 +96,7 @@ func New(ctx context.Context, cfg Config) *Proxy {
 	}
 	p.counting, p.stopCounting = context.WithCancel(context.WithoutCancel(ctx))
 	p.catalog.refresh(ctx)
-	p.background.Go(func() { p.catalog.follow(p.counting) })
+	p.background.Go(func() { p.catalog.follow(p.counting, p.upstream.reachable) })
 	p.preload(ctx)
 	return p
 }

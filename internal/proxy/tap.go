@@ -10,12 +10,8 @@ import (
 	"tokenmeter/internal/client"
 )
 
-const (
-	// maxHeldResponse bounds an event, or a response that is not streamed, that is metered.
-	maxHeldResponse = 16 << 20
-	// A write that takes this long was held up by the caller, and so was our next read.
-	slowWrite = 50 * time.Millisecond
-)
+// maxHeldResponse bounds an event, or a response that is not streamed, that is metered.
+const maxHeldResponse = 16 << 20
 
 // A mode is how a tap treats a body.
 type mode int
@@ -38,6 +34,8 @@ type tap struct {
 	witness *client.Witness // nil unless the upstream gave a success
 	framer  framer
 	held    []byte
+	// reserved is the room taken for held, or for what the witness keeps of a whole answer.
+	reserved int
 	// headerHeld says that the header waits for the length of an edited body.
 	headerHeld bool
 	// blind says that part of the body could not be read, and untimed that it was read late.
@@ -53,7 +51,7 @@ type tap struct {
 func (t *tap) Unwrap() http.ResponseWriter { return t.ResponseWriter }
 
 func (t *tap) WriteHeader(status int) {
-	if x := t.exchange; status == x.status && status/100 == 2 {
+	if x := t.exchange; status/100 == 2 && status == x.status {
 		x.guard(t.begin)
 	}
 	if !t.headerHeld {
@@ -90,6 +88,9 @@ func (t *tap) Write(p []byte) (int, error) {
 	case watched:
 		t.send(p)
 		_ = t.FlushError() // it is kept in t.err
+		if !t.streamed && !t.reserve(len(p)) {
+			t.giveUp()
+		}
 		t.push(p, now)
 	case compressed:
 		t.send(p)
@@ -110,8 +111,16 @@ func (t *tap) push(p []byte, at time.Time) {
 	}
 }
 
+func (t *tap) reserve(n int) bool {
+	if t.reserved+n > maxHeldResponse || !t.exchange.held.take(n) {
+		return false
+	}
+	t.reserved += n
+	return true
+}
+
 func (t *tap) hold(p []byte) bool {
-	if len(t.held)+len(p) > maxHeldResponse || !t.exchange.held.take(len(p)) {
+	if !t.reserve(len(p)) {
 		return false
 	}
 	t.held = append(t.held, p...)
@@ -121,7 +130,8 @@ func (t *tap) hold(p []byte) bool {
 // takeHeld returns what was held, which is valid until the next hold.
 func (t *tap) takeHeld() []byte {
 	held := t.held
-	t.exchange.held.give(len(held))
+	t.exchange.held.give(t.reserved)
+	t.reserved = 0
 	if t.held = held[:0]; cap(held) > bufferSize {
 		t.held = nil
 	}
@@ -242,50 +252,26 @@ func (t *tap) close() {
 }
 
 func (t *tap) readCompressed(body []byte) {
-	plain, err := decompress(t.Header(), body, maxHeldResponse)
+	plain, err := decompress(t.Header(), body, t.reserve)
 	t.untimed = true
-	if t.push(plain, time.Now()); err != nil {
+	// A body that broke off is bound to be damaged, and is read as far as it goes.
+	if t.push(plain, time.Now()); err != nil && t.finished {
 		t.blind = true
 		t.exchange.faults.note(faultResponse, err.Error())
 	}
 }
 
-// leave passes on what the upstream sent before it broke off, if it did.
+// leave deals with what the upstream sent before the exchange broke off, if it did.
 func (t *tap) leave() {
-	if held := t.takeHeld(); !t.finished && (t.mode == framed || t.mode == whole) {
+	defer t.takeHeld() // for the room that decompressing takes
+	switch held := t.takeHeld(); {
+	case t.finished:
+		// The server has yet to write the body's end, however long ago the last write was.
+		_ = t.control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	case t.mode == compressed:
+		t.readCompressed(held)
+	case t.mode == framed, t.mode == whole:
 		t.send(held)
 		_ = t.FlushError() // the connection is about to be dropped
 	}
-}
-
-func (t *tap) send(p []byte) {
-	if t.headerHeld {
-		t.headerHeld = false
-		t.ResponseWriter.WriteHeader(t.exchange.status)
-	}
-	if len(p) > 0 {
-		t.toCaller(func() error { _, err := t.ResponseWriter.Write(p); return err })
-	}
-}
-
-// FlushError is what an http.ResponseController calls.
-func (t *tap) FlushError() error {
-	if !t.headerHeld {
-		t.toCaller(t.control.Flush)
-	}
-	return t.err
-}
-
-func (t *tap) toCaller(write func() error) {
-	if t.err != nil {
-		return
-	}
-	began := time.Now()
-	// Moving a deadline costs more than an event does, so it is moved once a second.
-	if t.deadline.Sub(began) < writeTimeout {
-		t.deadline = began.Add(writeTimeout + time.Second)
-		_ = t.control.SetWriteDeadline(t.deadline)
-	}
-	t.err = write()
-	t.slow = t.slow || time.Since(began) > slowWrite
 }

@@ -2,11 +2,13 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -42,11 +44,40 @@ func newUpstream(endpoint client.Endpoint, options transport.Options) *upstream 
 		}
 	}
 	u.pooled, u.fresh, u.grpc = build(), build(), build()
+	u.pooled.DialContext, u.fresh.DialContext = u.dialPatiently, u.dialPatiently
 	u.fresh.DisableKeepAlives = true
 	u.grpc.Protocols = new(http.Protocols)
 	u.grpc.Protocols.SetHTTP2(true)
 	u.grpc.Protocols.SetUnencryptedHTTP2(true)
 	return u
+}
+
+func (u *upstream) dialPatiently(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := u.dial(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return patientConn{conn}, nil
+}
+
+// A patientConn leaves it to its reader to find that the peer has gone. A server may refuse
+// a request and hang up without reading it, and net/http would report the failed write in
+// place of that answer.
+type patientConn struct{ net.Conn }
+
+func (c patientConn) Write(p []byte) (int, error) {
+	if n, err := c.Conn.Write(p); errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, err
+	}
+	return len(p), nil
+}
+
+// CloseWrite lets an upgraded connection be half closed.
+func (c patientConn) CloseWrite() error {
+	if conn, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return conn.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
 
 // rewrite aims a request at the upstream, and puts back what ReverseProxy takes out.
