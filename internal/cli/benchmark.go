@@ -159,6 +159,9 @@ func (b *benchmark) prepare(ctx context.Context) error {
 	if err := b.describeStage(); err != nil {
 		return err
 	}
+	if b.search != nil {
+		b.aimSearch(preflight.Answered[len(preflight.Answered)-1].Record)
+	}
 	b.runner.Sender, b.runner.Journal, b.runner.MaxConnections = b.client, b.folder, b.maxConnections
 	b.runner.Epoch = time.Now()
 	return b.storeManifest(preflight.Records)

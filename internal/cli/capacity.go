@@ -72,14 +72,32 @@ func (f *searchFlags) resolve(s *settings) (*load.Search, error) {
 		return nil, errors.New("cancelled requests miss the objectives, so no load could pass: lower --slo-share or --cancel-share")
 	}
 	plan.Duration = cmp.Or(plan.Duration, probeTime)
-	const firstRequests, mostStreams = 10, 10_000
-	search.Start, search.Max = cmp.Or(plan.Rate, max(1, float64(firstRequests/plan.Duration.Seconds()))), cmp.Or(search.Max, 1e6)
+	const mostStreams = 10_000
+	search.Start, search.Max = max(plan.Rate, float64(plan.Concurrency)), cmp.Or(search.Max, 1e6)
 	if search.Unit == meter.ByConcurrency {
-		search.Start = float64(max(plan.Concurrency, 1))
 		search.Max = min(search.Max, float64(transport.RoomForConnections(mostStreams)))
 	} else {
-		plan.Rate = search.Start
+		plan.Rate = max(plan.Rate, 1) // each probe has its own
 	}
-	search.Start = min(search.Start, search.Max)
 	return &search, nil
+}
+
+// aimSearch sizes the first probe by how long the preflight's last request took.
+func (b *benchmark) aimSearch(last *meter.Record) {
+	s, took := b.search, last.End.Seconds()
+	if _, first := b.runner.Workload.Outline(0, 0); last.Output.N > 1 && first.Output > 0 {
+		var beforeOutput float64
+		if last.FirstOutput != nil {
+			beforeOutput = last.FirstOutput.Seconds()
+		}
+		took = beforeOutput + (took-beforeOutput)*float64(first.Output)/float64(last.Output.N)
+	}
+	const shortest = 0.01 // seconds; a server that answers at once is no reason to start with a flood
+	s.RequestTime = time.Duration(max(took, shortest) * float64(time.Second))
+	if s.Start == 0 {
+		if s.Start = load.FirstStreams; s.Unit == meter.ByRate {
+			s.Start /= s.RequestTime.Seconds()
+		}
+	}
+	s.Start = min(s.Start, s.Max)
 }

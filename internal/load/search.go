@@ -11,11 +11,11 @@ import (
 )
 
 const (
+	// FirstStreams is about how many requests the first probe has in flight.
+	FirstStreams = 4
 	// growth is how much heavier each probe is until one fails. A probe far past the limit is
 	// soon stopped, and shows how much the server can do at most.
-	growth = 8
-	// A server is saturated if it does less than this share of what a load asks.
-	saturated = 0.9
+	growth = 12
 )
 
 // A Search chooses the probes that close in on a server's capacity. Each depends only on the
@@ -28,23 +28,21 @@ type Search struct {
 	Precision float64
 	// MaxProbes includes the one that confirms the answer.
 	MaxProbes int
+	// RequestTime is about how long a request takes on an idle server.
+	RequestTime time.Duration
 }
 
 // Next returns the plan of the next probe, unless the search is over.
 func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 	load, ok := s.nextLoad(base, probes)
-	base.Rate, base.Concurrency, base.Patience = load, 0, base.Duration/4
+	// A few requests' time shows what a saturated server gets through.
+	const requestsToSettle, earliest = 4, 8
+	base.Rate, base.Concurrency, base.Patience = load, 0, max(requestsToSettle*s.RequestTime, base.Duration/earliest)
 	if s.Unit == meter.ByConcurrency {
 		base.Rate, base.Concurrency, base.Arrival = 0, int(load), ""
-	}
-	if len(probes) > 0 && probes[0].Metrics[meter.E2E] != nil {
-		// A few requests' time shows what a saturated server gets through.
-		const requestsToSettle = 4
-		alone := time.Duration(probes[0].Metrics[meter.E2E].P50 * float64(time.Millisecond))
-		base.Patience = max(requestsToSettle*alone, base.Duration/8)
 		// Streams that start together stay in step, and queue as no real callers do.
-		if s.Unit == meter.ByConcurrency && base.Ramp+base.Warmup == 0 {
-			base.Ramp = alone
+		if base.Ramp+base.Warmup == 0 {
+			base.Ramp = s.RequestTime
 		}
 	}
 	return base, ok
@@ -52,45 +50,37 @@ func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 
 func (s Search) nextLoad(base Plan, probes []meter.Summary) (load float64, ok bool) {
 	if len(probes) == 0 {
-		return s.Start, true
+		return min(s.round(s.Start), s.Max), true
 	}
-	found, last := meter.NewCapacity(s.Search, probes), &probes[len(probes)-1]
-	if last.Probe == nil || len(probes) >= s.MaxProbes {
+	found, left := meter.NewCapacity(s.Search, probes), s.MaxProbes-len(probes)
+	switch {
+	case probes[len(probes)-1].Probe == nil, left <= 0:
 		return 0, false
+	case found.Low == nil:
+		return s.lighter(base, probes)
+	case found.High == nil:
+		return min(s.round(growth**found.Low), s.Max), *found.Low < s.Max
 	}
-	if found.Low == nil {
-		return s.lighter(base, probes, *found.High)
-	}
-	low := *found.Low
-	if found.High == nil {
-		return s.round(min(growth*low, s.Max)), low < s.Max
-	}
-	high := *found.High
-	if s.closeEnough(low, high) || len(probes) == s.MaxProbes-1 {
+	low, high := *found.Low, *found.High
+	if left == 1 || high <= low*(1+s.Precision) || s.Unit == meter.ByConcurrency && high-low <= 1 {
 		return low, found.Result == meter.Unconfirmed
 	}
-	return s.between(low, high, s.estimate(probes, low, high)), true
+	return s.between(low, high, s.estimate(probes, low, high), left-1), true
 }
 
 // lighter looks for any load that passes. There is none once requests no longer overlap, or
 // too few would be sent to tell.
-func (s Search) lighter(base Plan, probes []meter.Summary, failed float64) (float64, bool) {
-	const fewest = 3
+func (s Search) lighter(base Plan, probes []meter.Summary) (float64, bool) {
 	last := &probes[len(probes)-1]
-	load := min(failed, s.most(last, last)) / 2
-	if len(probes) > 1 {
-		load /= 2
-	}
+	failed := last.Probe.Load
 	if s.Unit == meter.ByConcurrency {
-		return s.round(load), failed > 1
+		return s.round(failed / FirstStreams), failed > 1
 	}
-	load = max(load, fewest/base.Duration.Seconds())
+	const fewest, likelyShare = 3, 0.6
+	load := min(failed, s.carried(last)) * likelyShare / math.Exp2(float64(len(probes)-1))
+	load = s.round(max(load, fewest/base.Duration.Seconds()))
 	overlap := last.Load.Achieved.Concurrency
-	return s.round(load), overlap != nil && *overlap > 0.5 && last.Requests.OK > 0 && load < saturated*failed
-}
-
-func (s Search) closeEnough(low, high float64) bool {
-	return high <= low*(1+s.Precision) || s.Unit == meter.ByConcurrency && high-low <= 1
+	return load, overlap != nil && *overlap > 0.25 && last.Requests.Failed < last.Requests.Sent && load < failed/(1+s.Precision)
 }
 
 // round keeps a load easy to read and to type again.
@@ -102,127 +92,134 @@ func (s Search) round(load float64) float64 {
 	return rounded
 }
 
-// between keeps a guess far enough from both ends that it ends the search if it is right.
-func (s Search) between(low, high, guess float64) float64 {
-	step := 1 + 0.9*s.Precision // rounding must not undo it
-	if high < low*step*step {
-		guess = math.Sqrt(low * high)
+// between follows an estimate as far as it can afford to. It keeps a step from both ends, so
+// that a good guess ends the search, and near enough the middle of the likely range that
+// halving could still finish it in the probes that are left.
+func (s Search) between(low, high float64, e estimate, left int) float64 {
+	step := math.Log1p(0.9 * s.Precision) // rounding must not undo it
+	from, to := math.Log(e.from), math.Log(e.to)
+	reach := max(step*math.Exp2(float64(left-1)), e.trust*(to-from))
+	guess := min(max(math.Log(e.load), to-reach), from+reach)
+	if from, to = math.Log(low), math.Log(high); to-from < 2*step {
+		guess = (from + to) / 2
 	} else {
-		guess = min(max(guess, low*step), high/step)
+		guess = min(max(guess, from+step), to-step)
 	}
-	if guess = s.round(guess); s.Unit == meter.ByConcurrency {
-		return min(max(guess, low+1), high-1)
+	load := s.round(math.Exp(guess))
+	if s.Unit == meter.ByConcurrency {
+		return min(max(load, low+1), high-1)
 	}
-	return guess
+	return load
 }
 
-// most returns the load that a probe's server really carried: the requests a second that it got
-// through, or the number that it worked on at once. lightest is a probe with no queue.
-func (s Search) most(probe, lightest *meter.Summary) float64 {
-	output, e2e := probe.Metrics[meter.OutputTokens], probe.Metrics[meter.E2E]
-	if probe.RequestsPerSecond == nil || e2e == nil {
-		return probe.Probe.Load
-	}
-	rate := *probe.RequestsPerSecond
-	if probe.OutputTokensPerSecond != nil && output != nil && output.Mean > 0 {
-		rate = *probe.OutputTokensPerSecond / output.Mean // it includes the work on requests that were cut off
-	}
-	if len(probe.Turns) > 0 && probe.Turns[0].RequestsPerSecond != nil {
-		return probe.Probe.Load // a load is then of conversations, which think
-	}
-	if s.Unit == meter.ByRate {
-		return rate
-	}
-	service := lightest.Metrics[meter.E2E].Mean
-	if ttft, quickest := probe.Metrics[meter.TTFT], lightest.Metrics[meter.TTFT]; ttft != nil && quickest != nil {
-		if tpot := probe.Metrics[meter.TPOT]; tpot != nil && output != nil {
-			service = quickest.Mean + tpot.Mean*(output.Mean-1)
-		}
-	}
-	return rate * service / 1000
+// An estimate is a guess at the capacity, within a range that is likely to hold it.
+type estimate struct {
+	load, from, to float64
+	// trust is the largest share of that range which the guess may leave to be searched.
+	trust float64
 }
 
-// A reading is a load, and a measure of the objectives' strain that is one at their limit and
-// about straight in the load.
-type reading struct{ load, strain float64 }
+// A server is saturated if it does less than this share of what a load asks.
+const saturated = 0.9
 
-// estimate guesses the capacity from the two probes nearest to the objectives' limit. Latency
-// grows with a concurrency in a straight line, and with a rate as one over the room that is left.
-func (s Search) estimate(probes []meter.Summary, low, high float64) float64 {
-	lightest := slices.MinFunc(probes, func(a, b meter.Summary) int { return cmp.Compare(a.Probe.Load, b.Probe.Load) })
-	var readings []reading
-	ceiling, failed := math.Inf(1), high
-	for i := range probes {
-		p := probes[i].Probe
-		load := p.Load
-		if most := s.most(&probes[i], &lightest); !p.Passed && most < saturated*load {
-			if ceiling = min(ceiling, most); s.Unit == meter.ByRate {
-				load = most
+func (s Search) estimate(probes []meter.Summary, low, high float64) estimate {
+	// Two results alike in a row are how a wrong line shows: it creeps towards the limit.
+	n := len(probes)
+	creeps := n > 3 && probes[n-1].Probe.Passed == probes[n-2].Probe.Passed
+	probes = slices.SortedStableFunc(slices.Values(probes), func(a, b meter.Summary) int { return cmp.Compare(a.Probe.Load, b.Probe.Load) })
+	above := slices.IndexFunc(probes, func(p meter.Summary) bool { return !p.Probe.Passed })
+	below := slices.IndexFunc(probes, func(p meter.Summary) bool { return p.Probe.Load == low })
+	e := estimate{from: low, to: high, trust: 0.5}
+
+	// Where waiting is what fails, the capacity is some way under the most that the server can do.
+	objectives, err := meter.ParseObjectives(probes[above].Probe.Limit)
+	bySpeed := err == nil && !objectives[0].IncludesQueue()
+	if most, ok := s.most(probes); ok {
+		// A probe that was stopped early understates the most, and one that passes above it shows that.
+		const furthestUnder, furthestOver, onceWrong = 0.45, 1.2, 1.5
+		if s.Unit == meter.ByRate {
+			if e.to = min(high, most*furthestOver); low > most {
+				e.to = min(high, low*onceWrong)
 			}
 		}
-		if p.Pressure != nil && *p.Pressure > 0 && (*p.Pressure >= 1) != p.Passed {
-			readings = append(readings, reading{load, *p.Pressure})
+		if floor := min(most, high) * furthestUnder; !bySpeed && floor > low {
+			e.from = floor
+		}
+		if s.Unit == meter.ByConcurrency && !bySpeed && s.round(most) > low && s.round(most) < high {
+			return estimate{most, low, high, 1}
 		}
 	}
-	// A server is likeliest to give out just short of the most that it can do.
-	if knee := s.round(ceiling * map[string]float64{meter.ByRate: saturated, meter.ByConcurrency: 1}[s.Unit]); knee > low*(1+s.Precision) &&
-		knee < high && (s.Unit == meter.ByConcurrency || high > ceiling/saturated) && !s.boundBySpeed(probes, high) {
-		return knee
+	e.load = math.Sqrt(e.from * e.to)
+	if load, ok := s.crossing(&probes[0], &probes[below], &probes[above], bySpeed); ok && !creeps {
+		if e.load, e.trust = load, 0.6; bySpeed || s.Unit == meter.ByConcurrency && n < s.MaxProbes-3 {
+			e.trust = 1
+		}
 	}
-	if s.Unit == meter.ByRate && ceiling > low {
-		high = min(high, ceiling/saturated)
-	}
-	guess, ok := s.crossing(readings)
-	if i := slices.IndexFunc(probes, func(p meter.Summary) bool { return p.Probe.Load == failed }); probes[i].Requests.Failed > 0 {
-		guess, ok = refusalsEnd(probes)
-	}
-	if ok && guess >= low && guess <= high {
-		return guess
-	}
-	return math.Sqrt(low * high)
+	return e
 }
 
-// boundBySpeed reports whether what failed at a load was how fast answers came, and not a wait for them.
-func (s Search) boundBySpeed(probes []meter.Summary, load float64) bool {
-	i := slices.IndexFunc(probes, func(p meter.Summary) bool { return p.Probe.Load == load && !p.Probe.Passed })
-	objectives, err := meter.ParseObjectives(probes[i].Probe.Limit)
-	return err == nil && !objectives[0].IncludesQueue()
-}
-
-// refusalsEnd guesses where a server that turns requests away does so seldom enough. Their share
-// falls about as a power of the load, as the two lightest probes that failed show it.
-func refusalsEnd(probes []meter.Summary) (load float64, ok bool) {
-	var readings []reading
+// most returns what the heaviest saturated probe carried. probes are in order of load.
+func (s Search) most(probes []meter.Summary) (load float64, ok bool) {
 	for i := range probes {
-		if p := &probes[i]; !p.Probe.Passed && p.Requests.Failed > 0 && p.Objectives.ShareNeeded < 1 {
-			share := float64(p.Requests.Failed) / float64(p.Requests.Sent)
-			readings = append(readings, reading{math.Log(p.Probe.Load), math.Log(share / (1 - p.Objectives.ShareNeeded))})
+		p := &probes[i]
+		carried := s.carried(p)
+		if s.Unit == meter.ByConcurrency {
+			carried *= serviceTime(p, &probes[0])
+		}
+		if !p.Probe.Passed && carried > 0 && carried < saturated*p.Probe.Load && p.Turns == nil {
+			load, ok = carried, true
 		}
 	}
-	slices.SortFunc(readings, func(a, b reading) int { return cmp.Compare(a.load, b.load) })
-	if len(readings) < 2 || readings[1].strain <= readings[0].strain {
-		return 0, false
-	}
-	a, b := readings[0], readings[1]
-	return math.Exp(a.load - a.strain*(b.load-a.load)/(b.strain-a.strain)), true
+	return load, ok
 }
 
-// crossing draws a line through the readings on either side of the limit. If the one below shows
-// no more strain than an idle server does, it says nothing of the slope, and the two above are taken.
-func (s Search) crossing(readings []reading) (load float64, ok bool) {
-	slices.SortFunc(readings, func(a, b reading) int { return cmp.Compare(a.load, b.load) })
-	above := slices.IndexFunc(readings, func(r reading) bool { return r.strain >= 1 })
-	if above < 1 {
+// carried returns the requests a second that a server got through, with its work on those that
+// were cut off.
+func (s Search) carried(probe *meter.Summary) float64 {
+	output := probe.Metrics[meter.OutputTokens]
+	switch {
+	case probe.Turns != nil, probe.RequestsPerSecond == nil, probe.Requests.OK == 0:
+		return probe.Probe.Load
+	case probe.OutputTokensPerSecond != nil && output != nil && output.Mean > 0:
+		// Nothing comes out until the first token has.
+		var idle float64
+		if ttft := probe.Metrics[meter.TTFT]; ttft != nil && s.Unit == meter.ByRate {
+			idle = min(ttft.Min/1000/probe.Window, 0.5)
+		}
+		return *probe.OutputTokensPerSecond / output.Mean / (1 - idle)
+	}
+	return *probe.RequestsPerSecond
+}
+
+// serviceTime returns the seconds for which a probe's requests were worked on, without their
+// time in a queue, of which the lightest probe had none.
+func serviceTime(probe, lightest *meter.Summary) float64 {
+	const milliseconds = 1000
+	quickest, tpot, output := lightest.Metrics[meter.TTFT], probe.Metrics[meter.TPOT], probe.Metrics[meter.OutputTokens]
+	switch e2e := lightest.Metrics[meter.E2E]; {
+	case quickest != nil && tpot != nil && output != nil:
+		return (quickest.P50 + tpot.Mean*(output.Mean-1)) / milliseconds
+	case e2e != nil:
+		return e2e.P50 / milliseconds
+	}
+	return 0
+}
+
+// crossing draws a line through the strain on either side of the limit. Latency grows with a
+// concurrency in a straight line, and with a rate as one over the room that is left.
+func (s Search) crossing(lightest, below, above *meter.Summary, bySpeed bool) (load float64, ok bool) {
+	if lightest.Probe.Pressure == nil || below.Probe.Pressure == nil || above.Probe.Pressure == nil {
 		return 0, false
 	}
+	from, to, a, b := below.Probe.Load, above.Probe.Load, *below.Probe.Pressure, *above.Probe.Pressure
+	// A wait is flat until a queue first forms, and a probe that was stopped never showed how long it gets.
 	const stirred = 1.1
-	a, b := readings[above-1], readings[above]
-	if a.strain < stirred*readings[0].strain && above+1 < len(readings) {
-		a = readings[above+1]
+	informs := a > stirred**lightest.Probe.Pressure && above.Ended != meter.Hopeless
+	if a <= 0 || b < 1 || b <= a || s.Unit == meter.ByRate && !bySpeed && !informs {
+		return 0, false
 	}
 	if s.Unit == meter.ByRate {
-		a.strain, b.strain = 1/a.strain, 1/b.strain
+		a, b, to = 1/a, 1/b, max(min(to, s.carried(above)/saturated), from)
 	}
-	const flat = 0.02
-	return a.load + (1-a.strain)*(b.load-a.load)/(b.strain-a.strain), math.Abs(b.strain-a.strain) > flat
+	return from + (1-a)*(to-from)/(b-a), true
 }

@@ -118,6 +118,9 @@ func (c *Capacity) conclude(confirmed bool) {
 		c.Result, c.Message = NotReached, "The server takes at least "+load(c.Low)+", the most that was tried. Raise --max or --max-probes."
 	default:
 		c.Result, c.Message = Found, "The server takes "+load(c.Low)+". At "+load(c.High)+", "+failure+"."
+		if wide := 1.15; *c.High > wide**c.Low && (c.Unit == ByRate || *c.High > *c.Low+1) {
+			c.Message += " More probes (--max-probes) would narrow that range."
+		}
 		if !confirmed {
 			c.Result, c.Message = Unconfirmed, c.Message+" That was not confirmed by a second probe."
 		}

@@ -54,6 +54,10 @@ func coordinatesOf(s *Summary) coordinates {
 	return c
 }
 
+func (c coordinates) compareLoad(other coordinates) int {
+	return cmp.Or(cmp.Compare(c.rate, other.rate), cmp.Compare(c.concurrency, other.concurrency))
+}
+
 // NewSweep returns nil unless the stages are those of a sweep, or of repeats.
 func NewSweep(stages []Summary) *Sweep {
 	if len(stages) == 0 || slices.ContainsFunc(stages, func(s Summary) bool { return s.Point == nil }) {
@@ -84,8 +88,10 @@ func NewSweep(stages []Summary) *Sweep {
 		}
 	}
 	if slices.Contains(sweep.Varies, "input_tokens") {
+		// At a heavier load, the line would be mostly of the queue.
+		lightest := slices.MinFunc(stages, func(a, b Summary) int { return coordinatesOf(&a).compareLoad(coordinatesOf(&b)) })
 		for _, indexes := range series(stages, func(c coordinates) coordinates { c.input = ""; return c }) {
-			if fit, ok := fitPrefill(stages, indexes); ok {
+			if fit, ok := fitPrefill(stages, indexes); ok && coordinatesOf(&stages[indexes[0]]).compareLoad(coordinatesOf(&lightest)) == 0 {
 				sweep.Fits = append(sweep.Fits, fit)
 			}
 		}
@@ -134,7 +140,7 @@ func findKnee(stages []Summary, indexes []int) (stage int, ok bool) {
 		}
 	}
 	slices.SortFunc(loads, func(a, b load) int {
-		return cmp.Or(cmp.Compare(a.rate, b.rate), cmp.Compare(a.concurrency, b.concurrency))
+		return a.compareLoad(b.coordinates)
 	})
 	best := 0
 	for i, l := range loads {
