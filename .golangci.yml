@@ -178,6 +178,13 @@ linters:
           deny:
             - pkg: tokenmeter/
               desc: compare weighs meter's figures against their noise; showing them belongs in report
+        peer:
+          files: ["**/internal/peer/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/peer, tokenmeter/internal/run, tokenmeter/internal/scrub]
+          deny:
+            - pkg: tokenmeter/
+              desc: peer turns arguments into arguments, and records into text; running and writing belong in cli
         sim:
           files: ["**/internal/sim/**", "!$test"]
           list-mode: lax

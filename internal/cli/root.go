@@ -62,6 +62,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(newDemoCommand(), newBenchCommand(), newCapacityCommand(), newTopCommand(), newReportCommand(), newCompareCommand(), newCountCommand(), newProxyCommand(), newUsageCommand(), newSimCommand())
+	root.AddCommand(newAsCommand())
 	return root
 }
 

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"tokenmeter/internal/peer"
+	"tokenmeter/internal/peer/translate"
+	"tokenmeter/internal/run"
+	"tokenmeter/internal/scrub"
+)
+
+// errNoRun says that bench ended before it stored a stage.
+var errNoRun = errors.New("there is no run to make a result file of")
+
+// reportAs prints one stage in another tool's format. The stage counts from 1, and is 0 if none was chosen.
+func reportAs(console console, format peer.Format, folder *run.Folder, result run.Result, stage int) error {
+	if len(result.Stages) > 1 {
+		return usageError(fmt.Errorf("the run has %d stages, and this format holds one: choose it with --stage N, counting from 1", len(result.Stages)))
+	}
+	measured, err := peer.NewRun(folder.Manifest, result.Stages[0], folder.RecordsOf(max(stage-1, 0)))
+	if err != nil {
+		return usageError(err)
+	}
+	text, err := render(console, format, measured)
+	if err == nil {
+		_, err = console.out.Write(text)
+	}
+	return err
+}
+
+func render(console console, format peer.Format, measured *peer.Run) ([]byte, error) {
+	text, notes, err := format.Render(measured)
+	for _, note := range notes {
+		console.note("%s", note)
+	}
+	return text, err
+}
+
+// checkResultFolder finds out before the run that its result could not be written.
+func checkResultFolder(dir string) error {
+	err := os.MkdirAll(dir, 0o755)
+	if err == nil {
+		var probe *os.File
+		if probe, err = os.CreateTemp(dir, ".tokenmeter-"); err == nil {
+			err = errors.Join(probe.Close(), os.Remove(probe.Name()))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the result file in %s: %w; name another folder", dir, err)
+	}
+	return nil
+}
+
+func saveResult(console console, dir string, file *translate.File) error {
+	folder, err := run.Open(dir)
+	if err != nil {
+		return errNoRun
+	}
+	result, err := folder.Result()
+	if err != nil {
+		return err
+	}
+	measured, err := peer.NewRun(folder.Manifest, result.Stages[0], folder.RecordsOf(0))
+	if err != nil {
+		return err
+	}
+	text, err := render(console, file.Format, measured)
+	if err != nil {
+		return err
+	}
+	path := file.Path(measured)
+	if file.Append {
+		err = appendLine(path, text)
+	} else {
+		err = os.WriteFile(path, text, 0o644)
+	}
+	if err == nil {
+		console.note("Wrote %s", scrub.Line(path))
+	}
+	return err
+}
+
+// appendLine first ends the file's last line, which vLLM leaves open.
+func appendLine(path string, line []byte) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	last := []byte{'\n'}
+	if size, err := file.Seek(0, io.SeekEnd); err == nil && size > 0 {
+		_, _ = file.ReadAt(last, size-1) // if it cannot be read, it is taken to be ended
+	}
+	if last[0] != '\n' {
+		line = append([]byte{'\n'}, line...)
+	}
+	_, err = file.Write(line)
+	return errors.Join(err, file.Close())
+}
+
+// afterBench keeps bench's exit code, except that a lost result file is a failure, which only an interrupt outranks.
+func afterBench(benchErr, saveErr error) error {
+	if saveErr == nil || benchErr != nil && errors.Is(saveErr, errNoRun) {
+		return benchErr
+	}
+	err := errors.Join(benchErr, fmt.Errorf("the result file is not written: %w", saveErr))
+	if exitCode(benchErr) == exitInterrupted {
+		return err
+	}
+	return &exitError{exitFailed, err}
+}
