@@ -100,14 +100,27 @@ func checkError(t *testing.T, err error, want string) {
 	}
 }
 
-func TestARowHasASizeLimit(t *testing.T) {
-	long := strings.Repeat("x", maxRowBytes+1<<16)
-	for _, start := range []string{"a\n", "\"a\"\n\"", "prompt,n\n"} {
-		o := Options{}
-		if start[0] == '"' {
-			o.Format = "jsonl"
-		}
-		_, err := openText(t, start+long, o)
-		checkError(t, err, "line 2: the row is longer than the limit of 64 MiB")
+func TestEachRowHasASizeLimit(t *testing.T) {
+	const limit = 16 << 10 // the real one would make this slow
+	fitting := `"` + strings.Repeat("x", limit-3) + "\"\n"
+	content := strings.Repeat(fitting, 3) + `"` + strings.Repeat("x", 2*limit)
+	for name, read := range map[string]func(*loader, *textReader) error{
+		"text": (*loader).readLines,
+		"JSON": func(l *loader, text *textReader) error { return l.readJSON(text, "") },
+		"table": func(l *loader, text *textReader) error {
+			return l.readTable(text, &table{headerLine: 1, names: []string{"prompt"}})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, err := newLoader(t.Context(), ".", Options{}.withDefaults("data"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer l.rows.close()
+			defer l.index.close()
+			text := newTextReader(strings.NewReader(content))
+			text.rowLimit = limit
+			checkError(t, read(l, text), "line 4: the row is longer than the limit of 64 MiB")
+		})
 	}
 }

@@ -82,12 +82,13 @@ func refuseOtherFiles(raw *bufio.Reader) error {
 type textReader struct {
 	src      *bufio.Reader
 	newlines int
-	rowBytes int
+	// rowBytes have been read for the current row, which may take rowLimit.
+	rowBytes, rowLimit int
 }
 
 func newTextReader(raw io.Reader) *textReader {
 	decoded := transform.NewReader(raw, unicode.BOMOverride(transform.Nop))
-	return &textReader{src: bufio.NewReaderSize(transform.NewReader(decoded, cleaner{}), headBytes)}
+	return &textReader{src: bufio.NewReaderSize(transform.NewReader(decoded, cleaner{}), headBytes), rowLimit: maxRowBytes}
 }
 
 // head returns the start of the text, which is valid until the first Read.
@@ -107,7 +108,7 @@ func (t *textReader) startRow() { t.rowBytes = 0 }
 func (t *textReader) Read(p []byte) (int, error) {
 	// Short reads keep what a parser has read ahead small, and so its lines cheap to count.
 	const step = 4 << 10
-	if t.rowBytes > maxRowBytes+step {
+	if t.rowBytes > t.rowLimit+step {
 		return 0, errRowTooLong
 	}
 	n, err := t.src.Read(p[:min(len(p), step)])
