@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"tokenmeter/internal/compare"
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/scrub"
+)
+
+const compareFormats = "text, json or markdown"
+
+type compareFlags struct {
+	format       string
+	json, strict bool
+	confidence   confidenceValue
+	failOn       []string
+}
+
+func newCompareCommand() *cobra.Command {
+	f := compareFlags{confidence: 0.95}
+	cmd := &cobra.Command{
+		Use:   "compare A B",
+		Short: "Say what changed from one run to another, and whether it is more than noise",
+		Long: `Say what changed from run A to run B, with a confidence interval for each metric.
+Runs made with bench --repeat give the surest answer.`,
+		Example: `  tokenmeter compare before after
+  tokenmeter compare before after --format markdown --fail-on 'ttft.p99>+10%,output_tokens_per_s<-5%'`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return fmt.Errorf("compare takes two run folders, the earlier one first, and got %d", len(args))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.json && cmd.Flags().Changed("format") && f.format != "json" {
+				return usageError(fmt.Errorf("--json contradicts --format %q: give one of them", f.format))
+			} else if f.json {
+				f.format = "json"
+			}
+			return f.run(cmd.Context(), newConsole(cmd), args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.format, "format", "text", "the `FORMAT`: "+compareFormats)
+	flags.BoolVar(&f.json, "json", false, "the same as --format json")
+	flags.Var(&f.confidence, "confidence", "the `LEVEL` of the intervals, such as 0.99 or 99%")
+	flags.StringArrayVar(&f.failOn, "fail-on", nil, "exit 3 on a change past `THRESHOLDS` such as 'ttft.p99>+10%', unless it is noise")
+	flags.BoolVar(&f.strict, "strict", false, "exit 4 if either run is not trustworthy")
+	return cmd
+}
+
+func (f *compareFlags) run(ctx context.Context, out console, dirs []string) error {
+	if !slices.Contains([]string{"text", "json", "markdown"}, f.format) {
+		return usageError(fmt.Errorf("unknown --format %q: use %s", f.format, compareFormats))
+	}
+	var thresholds []compare.Threshold
+	if len(f.failOn) > 0 {
+		var err error
+		if thresholds, err = compare.ParseThresholds(strings.Join(f.failOn, ",")); err != nil {
+			return usageError(fmt.Errorf("--fail-on: %w", err))
+		}
+	}
+	runs, err := openRuns(ctx, dirs)
+	if err != nil {
+		return err
+	}
+	c, err := compare.New(runs[0], runs[1], float64(f.confidence), thresholds)
+	if err != nil {
+		return usageError(errors.New(scrub.Line(err.Error()))) // it quotes the folders
+	}
+	if err := f.write(out, c); err != nil {
+		return err
+	}
+	return f.judge(c)
+}
+
+// openRuns reads the folders side by side. Large ones take a while, so it heeds an interrupt.
+func openRuns(ctx context.Context, dirs []string) ([]*compare.Run, error) {
+	runs := make([]*compare.Run, len(dirs))
+	var readers errgroup.Group
+	for i, dir := range dirs {
+		readers.Go(func() (err error) {
+			runs[i], err = compare.Open(dir)
+			return err
+		})
+	}
+	read := make(chan error, 1)
+	go func() { read <- readers.Wait() }()
+	select {
+	case <-ctx.Done():
+		return nil, &exitError{exitInterrupted, errors.New("interrupted")}
+	case err := <-read:
+		if err != nil {
+			return nil, usageError(err)
+		}
+		return runs, nil
+	}
+}
+
+func (f *compareFlags) write(out console, c *compare.Comparison) (err error) {
+	switch f.format {
+	case "json":
+		err = report.CompareJSON(out.out, c)
+	case "markdown":
+		err = report.CompareMarkdown(out.out, c)
+	default:
+		err = report.CompareText(out.out, c, styleOf(out.out))
+	}
+	// A standard error that is closed must not change the exit code.
+	_ = report.CompareWarnings(out.err, c, styleOf(out.err))
+	if f.format != "text" {
+		_ = report.CompareChecks(out.err, c, styleOf(out.err))
+	}
+	return err
+}
+
+// judge returns the error whose exit code sums up a comparison. Of several, the first here wins.
+func (f *compareFlags) judge(c *compare.Comparison) error {
+	thresholdsWith := func(outcome compare.Outcome) string {
+		var names []string
+		for _, check := range c.Checks {
+			if check.Outcome == outcome {
+				names = append(names, check.Threshold.String())
+			}
+		}
+		return strings.Join(slices.Compact(names), ", ")
+	}
+	for _, r := range []*compare.Run{c.A, c.B} {
+		if requests := r.Requests(); requests.OK+requests.Cancelled == 0 {
+			return fmt.Errorf("no request succeeded in %s, so its speed cannot be compared", r.Name)
+		}
+	}
+	switch missing, regressed := thresholdsWith(compare.Missing), thresholdsWith(compare.Regressed); {
+	case missing != "":
+		return fmt.Errorf("cannot check %s: a run lacks the metric or a stage; measure it in both, or drop the threshold", missing)
+	case f.strict && (!c.A.Trustworthy() || !c.B.Trustworthy()):
+		return &exitError{exitUntrustworthy, errors.New("a run is not trustworthy; the warnings say why")}
+	case regressed != "":
+		return &exitError{exitObjective, fmt.Errorf("a regression: %s", regressed)}
+	}
+	return nil
+}
+
+// confidenceValue is a flag for a level of confidence, as a share or in percent.
+type confidenceValue float64
+
+func (c *confidenceValue) Set(text string) error {
+	number, isPercent := strings.CutSuffix(text, "%")
+	level, err := strconv.ParseFloat(number, 64)
+	if isPercent || level > 1 {
+		level /= 100
+	}
+	if inRange := level >= 0.5 && level <= 0.9999; err != nil || !inRange {
+		return errors.New("want a level from 50% to 99.99%, such as 0.99 or 99%")
+	}
+	*c = confidenceValue(level)
+	return nil
+}
+
+func (c *confidenceValue) String() string { return strconv.FormatFloat(float64(*c), 'g', -1, 64) }
+func (*confidenceValue) Type() string     { return "level" }

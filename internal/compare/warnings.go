@@ -1,0 +1,142 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/meter"
+)
+
+// warnings lists the reasons why a change might not be the server's, the gravest first.
+func warnings(a, b *Run, pairs []pair, onlyA, onlyB []string) []string {
+	all := slices.Concat(a.flaws("A"), b.flaws("B"), planDifferences(a, b))
+	for _, p := range pairs {
+		for _, text := range p.differences() {
+			if !slices.Contains(all, text) {
+				all = append(all, text)
+			}
+		}
+	}
+	if len(onlyA) > 0 {
+		all = append(all, "Not compared, because only A has it: "+list(onlyA)+".")
+	}
+	if len(onlyB) > 0 {
+		all = append(all, "Not compared, because only B has it: "+list(onlyB)+".")
+	}
+	switch simulatedA, simulatedB := a.Manifest.Target.Simulated, b.Manifest.Target.Simulated; {
+	case simulatedA && simulatedB:
+		all = append(all, "Both runs are simulated, and say nothing of a real engine.")
+	case simulatedA:
+		all = append(all, "A is simulated, and B is not.")
+	case simulatedB:
+		all = append(all, "B is simulated, and A is not.")
+	}
+	return all
+}
+
+// flaws quotes each kind of finding once, however many stages have it.
+func (r *Run) flaws(side string) (flaws []string) {
+	requests := r.Requests()
+	if requests.Failed > 0 {
+		flaws = append(flaws, fmt.Sprintf("%d of %d requests failed in %s. Its latencies leave them out, and its other requests "+
+			"had less to compete with, so it may look faster than it is.", requests.Failed, requests.Sent, side))
+	}
+	if cutOff := requests.CutOff - requests.Cancelled; cutOff > 0 {
+		flaws = append(flaws, fmt.Sprintf("%d of %d requests were cut off in %s. They tend to be the slowest, "+
+			"so it may look faster than it is.", cutOff, requests.Sent, side))
+	}
+	quoted := map[string]bool{}
+	for _, s := range r.stages() {
+		for _, f := range s.Verdict.Findings {
+			var state string
+			switch {
+			case quoted[f.Code]:
+				continue
+			case f.Severity == meter.Invalid && f.Code == "incomplete":
+				state = "is partial, and not trustworthy"
+			case f.Severity == meter.Invalid:
+				state = "is not trustworthy"
+			case f.Code == "estimated_counts":
+				state = "rests on estimates"
+			default:
+				continue
+			}
+			if len(r.points)+len(r.empty) > 1 {
+				state += " at " + r.placeOf(&s).String()
+			}
+			quoted[f.Code] = true
+			flaws = append(flaws, fmt.Sprintf("%s %s (%s): %s", side, state, f.Code, f.Message))
+		}
+	}
+	return flaws
+}
+
+// planDifferences passes over the seed and the salt, which draw other prompts from the
+// same workload, and over the lengths, which are compared point by point.
+func planDifferences(a, b *Run) (differences []string) {
+	paths := []string{"extra", "burstiness", "warmup_requests", "warmup_ns", "ramp_ns"}
+	ignored := []string{"seed", "salt", "input_tokens", "output_tokens", "output_given"}
+	for _, r := range []*Run{a, b} {
+		for _, key := range r.plan("workload.@keys").Array() {
+			path := "workload." + gjson.Escape(key.Str)
+			if !slices.Contains(ignored, key.Str) && !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	for _, path := range paths {
+		setting := func(r *Run) string { return gjson.Get(r.plan(path).Raw, "@ugly").Raw }
+		differences = append(differences, differ("workloads ("+strings.TrimPrefix(path, "workload.")+")", setting(a), setting(b))...)
+	}
+	return differences
+}
+
+func differ(what, a, b string) []string {
+	if a == b {
+		return nil
+	}
+	return []string{fmt.Sprintf("The %s differ: %.200s in A, and %.200s in B.", what, cmp.Or(a, "none"), cmp.Or(b, "none"))}
+}
+
+func (p pair) differences() []string {
+	a, b := &p.a.repeats[0], &p.b.repeats[0]
+	differences := slices.Concat(
+		differ("models", a.Model, b.Model),
+		differ("protocols", protocolOf(a), protocolOf(b)),
+		differ("loads", p.a.load(), p.b.load()),
+		differ("workloads", p.a.lengths(), p.b.lengths()),
+		differ("objectives behind goodput", objectivesOf(a).String(), objectivesOf(b).String()),
+	)
+	if p.a.rate > 0 && p.b.rate > 0 {
+		differences = append(differences, differ("loads", a.Load.Asked.Arrival+" arrivals", b.Load.Asked.Arrival+" arrivals")...)
+	}
+	if a.TimingSource != nil && b.TimingSource != nil {
+		differences = append(differences, differ("sources of timing", string(*a.TimingSource), string(*b.TimingSource))...)
+	}
+	for _, key := range []meter.Key{meter.InputTokens, meter.OutputTokens, meter.PrefillSpeed, meter.DecodeSpeed} {
+		da, db := a.Metrics[key], b.Metrics[key]
+		if da == nil || db == nil {
+			continue
+		}
+		differences = append(differences, differ("sources of "+string(key), string(da.Source), string(db.Source))...)
+		// One plan can give other lengths: with a model that stops sooner, say.
+		const alike = 0.05
+		if da.Total != nil && p.a.lengths() == p.b.lengths() && math.Abs(da.Mean-db.Mean) > max(alike*da.Mean, 1) {
+			differences = append(differences, differ("workloads (mean "+string(key)+")", fmt.Sprintf("%.0f", da.Mean), fmt.Sprintf("%.0f", db.Mean))...)
+		}
+	}
+	return differences
+}
+
+func protocolOf(s *meter.Summary) string {
+	text := strings.TrimSpace(s.Protocol + " " + s.Call)
+	if !s.Stream {
+		text += " with whole answers"
+	}
+	return text
+}

@@ -1,0 +1,173 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tokenmeter/internal/compare"
+	"tokenmeter/internal/meter"
+)
+
+// A compareSheet is all that is said of a comparison, before any layout.
+type compareSheet struct {
+	runs             []fact
+	verdicts, checks []remark
+	tables           []changeTable
+	notes            []string
+}
+
+func newCompareSheet(c *compare.Comparison) compareSheet {
+	sheet := compareSheet{
+		runs:     []fact{runFact("A", c.A, &c.Stages[0].A[0]), runFact("B", c.B, &c.Stages[0].B[0])},
+		verdicts: compareVerdicts(c), checks: checkRemarks(c), notes: compareNotes(c),
+	}
+	for i := range c.Stages {
+		sheet.tables = append(sheet.tables, newChangeTable(c, &c.Stages[i]))
+	}
+	return sheet
+}
+
+func runFact(side string, r *compare.Run, s *meter.Summary) fact {
+	target, label := r.Manifest.Target, ""
+	if target.Simulated {
+		label = simulatedLabel
+	}
+	return newFact(side, r.Name, label, s.Model, target.Engine+" "+target.EngineVersion)
+}
+
+func compareWarnings(c *compare.Comparison) (remarks []remark) {
+	for _, text := range c.Warnings {
+		remarks = append(remarks, newRemark(caution, "Warning", text))
+	}
+	return remarks
+}
+
+func compareVerdicts(c *compare.Comparison) (verdicts []remark) {
+	var worse, better []*compare.Row
+	judged := false
+	for _, r := range c.Rows() {
+		judged = judged || r.Low != nil && r.Metric != compare.FailedShare
+		if r.Confirmed && r.Worse() {
+			worse = append(worse, r)
+		} else if r.Confirmed {
+			better = append(better, r)
+		}
+	}
+	if len(worse) > 0 {
+		verdicts = append(verdicts, newRemark(bad, "✗", "B is worse in "+leadingChanges(c, worse)))
+	}
+	if len(better) > 0 {
+		verdicts = append(verdicts, newRemark(good, "✓", "B is better in "+leadingChanges(c, better)))
+	}
+	switch {
+	case len(verdicts) > 0:
+	case judged:
+		verdicts = append(verdicts, newRemark(strong, "=", "No change stands out from the noise, at "+confidenceOf(c)+" confidence."))
+	default:
+		verdicts = append(verdicts, newRemark(caution, "?", "There are too few samples to tell a change from noise."))
+	}
+	// These stay beside the claims, since the warnings go to another stream.
+	if a, b := c.A.Requests(), c.B.Requests(); a.Failed+b.Failed > 0 {
+		verdicts = append(verdicts, newRemark(caution, "!", fmt.Sprintf(
+			"Failures can make a run look faster: %s of %s requests failed in A, and %s of %s in B.",
+			grouped(a.Failed), grouped(a.Sent), grouped(b.Failed), grouped(b.Sent))))
+	}
+	for i, r := range []*compare.Run{c.A, c.B} {
+		if !r.Trustworthy() {
+			verdicts = append(verdicts, newRemark(caution, "!", "AB"[i:i+1]+" is not trustworthy; the warnings say why."))
+		}
+	}
+	return verdicts
+}
+
+func confidenceOf(c *compare.Comparison) string { return percent(c.Confidence) }
+
+// leadingChanges names a few rows, the headline figures first.
+func leadingChanges(c *compare.Comparison, rows []*compare.Row) string {
+	const named = 3
+	others := slices.DeleteFunc(slices.Clone(rows), isHeadline)
+	rows = append(slices.DeleteFunc(rows, func(r *compare.Row) bool { return !isHeadline(r) }), others...)
+	var parts []string
+	for _, r := range rows[:min(len(rows), named)] {
+		parts = append(parts, r.Metric+" ("+changeOf(r)+atStage(c, r.Stage)+")")
+	}
+	if len(rows) > named {
+		return strings.Join(parts, ", ") + " and " + grouped(len(rows)-named) + " more."
+	}
+	return strings.Join(parts, ", ") + "."
+}
+
+func atStage(c *compare.Comparison, stage string) string {
+	if len(c.Stages) == 1 && c.Stages[0].Label == stage {
+		return ""
+	}
+	return " at " + stage
+}
+
+func compareNotes(c *compare.Comparison) (notes []string) {
+	rows := c.Rows()
+	if slices.ContainsFunc(rows, func(r *compare.Row) bool { return r.Method == compare.Repeats || r.Method == compare.Mixed }) {
+		notes = append(notes, "A figure of repeats is their mean, and its noise is how much they differ.")
+	}
+	if slices.ContainsFunc(rows, func(r *compare.Row) bool { return r.Method != compare.Repeats }) {
+		notes = append(notes, "The noise of a single run comes from blocks of time within it, which cannot see drift "+
+			"from one run to the next. To include that, use bench --repeat 5 for both.")
+	}
+	if slices.ContainsFunc(rows, func(r *compare.Row) bool { return r.Significant && !r.Confirmed }) {
+		notes = append(notes, "Unclear: its interval leaves out zero, but among so many rows some do by chance.")
+	}
+	if slices.ContainsFunc(rows, func(r *compare.Row) bool { return r.Needed != nil }) {
+		notes = append(notes, "Needs N: too few samples; each run or repeat needs N requests (bench -n).")
+	}
+	if len(c.Stages) > 1 {
+		notes = append(notes, "For a sweep, only the main figures and those that changed are shown; --json has all.")
+	}
+	return notes
+}
+
+func checkRemarks(c *compare.Comparison) (remarks []remark) {
+	for _, check := range c.Checks {
+		t, sign, text := checkWords(check)
+		remarks = append(remarks, newRemark(t, sign, "Threshold "+check.Threshold.String()+atStage(c, check.Stage)+" "+text+"."))
+	}
+	return remarks
+}
+
+func checkWords(check compare.Check) (t tone, sign, text string) {
+	r := check.Row
+	switch check.Outcome {
+	case compare.Regressed:
+		return bad, "✗", "is exceeded: the change is " + changeOf(r) + " (" + evidenceOf(r) + ")"
+	case compare.Unproven:
+		return caution, "?", "is exceeded, but unproven: " + changeOf(r) + " may be noise (" + evidenceOf(r) + "). Measure for longer, or repeat"
+	case compare.Uncertain:
+		return caution, "?", "is not exceeded, but a change past it is not ruled out (" + evidenceOf(r) + ")"
+	case compare.Missing:
+		return bad, "✗", "cannot be checked: " + absence(r)
+	default:
+		return good, "✓", "holds (" + evidenceOf(r) + ")"
+	}
+}
+
+func evidenceOf(r *compare.Row) string {
+	switch {
+	case r.Low != nil:
+		return "interval " + intervalOf(r)
+	case r.Needed != nil:
+		return "it needs " + plural(*r.Needed, "request") + " a run"
+	}
+	return "too few samples"
+}
+
+func absence(r *compare.Row) string {
+	switch {
+	case r == nil:
+		return "B lacks that stage"
+	case r.A != nil:
+		return "B lacks that metric"
+	case r.B != nil:
+		return "A lacks that metric"
+	}
+	return "neither run has that metric"
+}
