@@ -42,8 +42,8 @@ func StartLiteLLM(ctx context.Context, wrapper []string, upstream, model, key st
 		// Else it fetches these from the internet.
 		"LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS=True", "LITELLM_LOCAL_BLOG_POSTS=True",
 		"HF_HUB_OFFLINE=1", "AWS_EC2_METADATA_DISABLED=true",
-		// It reads no .env file, and puts no cap on its connections.
-		"LITELLM_MODE=PRODUCTION", "AIOHTTP_CONNECTOR_LIMIT=0", "AIOHTTP_CONNECTOR_LIMIT_PER_HOST=0",
+		// It reads no .env file, and no cap on its connections is reached. Zero would mean 100.
+		"LITELLM_MODE=PRODUCTION", "AIOHTTP_CONNECTOR_LIMIT=4096", "AIOHTTP_CONNECTOR_LIMIT_PER_HOST=4096",
 	}
 	return startInOwnHome(ctx, cmd, uvicornReady)
 }
