@@ -71,10 +71,11 @@ func NewDetailer(s *Summary, limits Limits) *Detailer {
 }
 
 // stepWidth leaves half of the steps for the warm-up and the grace. A step spans several
-// events of a stream, or its rate would only flicker between one event and none.
+// events of a stream and, if it can, several requests, or its figures would only flicker.
 func stepWidth(s *Summary, steps int) Micros {
-	const leastEvents, narrowest, widest = 8, 1e3, 1e12
+	const leastEvents, leastRequests, fewestSteps, narrowest, widest = 8, 6, 25, 1e3, 1e12
 	least := 2e6 * s.Window / float64(steps)
+	least = max(least, 1e6*s.Window/max(float64(s.Requests.Sent)/leastRequests, fewestSteps))
 	if itl := s.Metrics[ITL]; itl != nil {
 		least = max(least, leastEvents*1e3*itl.Mean)
 	}

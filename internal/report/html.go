@@ -36,7 +36,7 @@ type htmlPage struct {
 	Lead                   htmlLead
 	Overview               *htmlOverview
 	Stages                 []htmlStage
-	Command                string
+	Command                []string
 	Setting                []htmlFact
 	Metrics                []meter.Metric
 }
@@ -104,7 +104,7 @@ func writeHTML(w io.Writer, manifest run.Manifest, result run.Result, details []
 		Simulated: result.Target.Simulated,
 		Lead:      newLead(result),
 		Overview:  newHTMLOverview(result),
-		Command:   printableLines(manifest.Command),
+		Command:   commandWords(manifest.Command),
 		Setting:   settingFacts(manifest),
 		Metrics:   metricsIn(result.Stages),
 	}
@@ -125,16 +125,21 @@ func policyHash(source string) string {
 // joined makes one printable line of phrases.
 func joined(parts ...string) string { return strings.Join(printable(parts...), separator) }
 
-// printableLines keeps the spaces that printable would fold, since a command may quote them.
-func printableLines(text string) string {
-	var lines []string
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSuffix(line, "\n"); line != "" {
-			line = visible(line)
+// commandWords splits a command after each space and around each newline, and loses neither,
+// so that a copy of it runs.
+func commandWords(command string) (words []string) {
+	for line := range strings.Lines(command) {
+		text, broken := strings.CutSuffix(line, "\n")
+		for word := range strings.SplitAfterSeq(text, " ") {
+			if word != "" {
+				words = append(words, visible(word))
+			}
 		}
-		lines = append(lines, line)
+		if broken {
+			words = append(words, "\n")
+		}
 	}
-	return strings.Join(lines, "\n")
+	return words
 }
 
 func settingFacts(m run.Manifest) []htmlFact {

@@ -19,15 +19,15 @@ type rounded float64
 
 // MarshalJSON implements json.Marshaler.
 func (r rounded) MarshalJSON() ([]byte, error) {
-	v := float64(r)
+	scale := 1e3
+	if math.Abs(float64(r)) < 1 {
+		scale = 1e4
+	}
+	v := math.Round(float64(r)*scale) / scale
 	if math.IsNaN(v) || math.IsInf(v, 0) {
 		return []byte("null"), nil
 	}
-	scale := 1e3
-	if math.Abs(v) < 1 {
-		scale = 1e4
-	}
-	return strconv.AppendFloat(nil, math.Round(v*scale)/scale, 'f', -1, 64), nil
+	return json.Marshal(v)
 }
 
 type curveChart struct {
@@ -176,7 +176,7 @@ func newWaterfallChart(s *meter.Summary, w *meter.Waterfall) *waterfallChart {
 		if failed > 0 {
 			kept = fmt.Sprintf("%s of the %s, %s of the others", grouped(failed), plural(s.Requests.Failed, "failure"), kept)
 		}
-		chart.Note = fmt.Sprintf("A sample of %d out of %s: %s, and the rest at random. It shows more trouble than the whole had.",
+		chart.Note = fmt.Sprintf("A sample of %d out of %s: %s, and the rest at random. So it looks worse than the whole.",
 			len(w.Rows), plural(w.Total, "request"), kept)
 	}
 	return chart

@@ -156,7 +156,7 @@ func experience(s *meter.Summary) string {
 	}
 	text += "was complete after " + timeWords(e2e.P50) + ". "
 	if s.Requests.OK == s.Requests.Sent {
-		return text + "No request failed, of " + grouped(s.Requests.Sent) + "."
+		return text + "Of " + plural(s.Requests.Sent, "request") + ", none failed."
 	}
 	return text + fmt.Sprintf("That is of the %s that succeeded, out of %s.", plural(s.Requests.OK, "request"), grouped(s.Requests.Sent))
 }
@@ -221,7 +221,7 @@ func cards(s *meter.Summary) []htmlCard {
 		if d := s.Metrics[key]; d != nil {
 			median, guessed := timeParts(d.P50), estimated(s, key)
 			card.Value, card.Unit = marked(median[0], guessed), median[1]
-			card.Note = "median" + separator + "p99 " + marked(timeWords(d.P99), guessed)
+			card.Note = "median" + separator + "p99\u00a0" + marked(timeWords(d.P99), guessed)
 		}
 		return card
 	}
@@ -232,11 +232,11 @@ func cards(s *meter.Summary) []htmlCard {
 	}}
 	ttft, e2e := waits(s)
 	if streamed(s) {
-		all = append(all, latency("Time to first token", ttft), latency("Time per output token", meter.TPOT))
+		all = append(all, latency("Time to first token", ttft), latency("Time per token", meter.TPOT))
 	}
 	all = append(all, latency("Whole answer", e2e))
 	if a := s.Objectives; a != nil && a.ShareMet != nil {
-		all = append(all, htmlCard{"Met every objective", percent(*a.ShareMet), "", strconv.FormatFloat(100*a.ShareNeeded, 'g', 10, 64) + "% needed"})
+		all = append(all, htmlCard{"Met the objectives", percent(*a.ShareMet), "", strconv.FormatFloat(100*a.ShareNeeded, 'g', 10, 64) + "% needed"})
 	}
 	return all
 }
@@ -245,5 +245,5 @@ func costCards(c *meter.Capacity, guessed bool) []htmlCard {
 	if cmp.Or(c.CostPerMillionOutput, c.CostPerMillionTokens) == nil {
 		return nil
 	}
-	return []htmlCard{{"Cost of a million output tokens", optional(c.CostPerMillionOutput, guessed), "", optional(c.CostPerMillionTokens, guessed) + " counting input too"}}
+	return []htmlCard{{"Cost per million", optional(c.CostPerMillionOutput, guessed), "", "output tokens" + separator + optional(c.CostPerMillionTokens, guessed) + " with input"}}
 }

@@ -12,6 +12,7 @@ import (
 // An htmlOverview sets the stages of a run side by side.
 type htmlOverview struct {
 	Columns []string
+	FromDue bool
 	Rows    []htmlStageRow
 	Curves  []curveChart // one for each latency that can be chosen
 	Fits    []htmlFit
@@ -35,7 +36,10 @@ type latencyAxis struct {
 	statistic
 }
 
-func (a latencyAxis) label() string { return meter.Lookup(a.key).Label + " " + a.name }
+func (a latencyAxis) label() string {
+	short := map[meter.Key]string{meter.TTFTFromDue: "TTFT", meter.E2E: "E2E", meter.E2EFromDue: "E2E"}
+	return cmp.Or(short[a.key], meter.Lookup(a.key).Label) + " " + a.name
+}
 
 func newHTMLOverview(result run.Result) *htmlOverview {
 	if len(result.Stages) < 2 {
@@ -47,7 +51,7 @@ func newHTMLOverview(result run.Result) *htmlOverview {
 	if streamed(first) {
 		axes = append(axes, latencyAxis{ttft, p50()}, latencyAxis{ttft, p99()}, latencyAxis{meter.TPOT, p50()}, latencyAxis{meter.TPOT, p99()})
 	}
-	overview := &htmlOverview{Columns: []string{throughputOf(first).unit + "/s", "requests/s"}}
+	overview := &htmlOverview{Columns: []string{throughputOf(first).unit + "/s", "requests/s"}, FromDue: e2e == meter.E2EFromDue}
 	for _, axis := range axes {
 		overview.Columns = append(overview.Columns, axis.label())
 		if curve := newCurve(result, axis); len(curve.Lines) > 0 {
@@ -164,6 +168,9 @@ func newHTMLFit(result run.Result, fit *meter.PrefillFit) htmlFit {
 		}
 	}
 	note := fmt.Sprintf("A line through the median TTFT of each stage at %s; R² is %.3f.", loadPhrase(result.Stages[fit.Stages[0]].Load.Asked), fit.RSquared)
+	if len(fit.Stages) == 2 {
+		note += " Any two points lie on a line, so add a length to check it."
+	}
 	if !fit.Alone {
 		note += " Requests overlapped, so it includes their queueing."
 	}

@@ -70,6 +70,10 @@ func newHTMLStage(result run.Result, i int, detail *meter.Detail) htmlStage {
 		Split: newSplitChart(s.Split), Histograms: newHistogramCharts(s, detail.Histograms),
 		Timeline: newTimelineChart(s, &detail.Timeline), Waterfall: newWaterfallChart(s, &detail.Waterfall),
 	}
+	if len(result.Stages) == 1 {
+		// These are in the lead, just above.
+		stage.Findings = slices.DeleteFunc(stage.Findings, func(r htmlRemark) bool { return r.Tone == bad.class() })
+	}
 	for _, t := range page.tables {
 		stage.Tables = append(stage.Tables, newHTMLTable(t))
 	}

@@ -23,7 +23,7 @@ type timelinePanel struct {
 type timelineSeries struct {
 	Name   string     `json:"name"`
 	Color  int        `json:"color"`
-	Dashed bool       `json:"dashed,omitzero"`
+	Shape  string     `json:"shape"`
 	Times  int        `json:"times"`
 	Values []*rounded `json:"values"`
 }
@@ -39,9 +39,9 @@ const (
 )
 
 type namedSeries struct {
-	name   string
-	color  int
-	dashed bool
+	name  string
+	color int
+	shape string
 	meter.Series
 }
 
@@ -50,7 +50,7 @@ func newTimelineChart(s *meter.Summary, t *meter.Timeline) *timelineChart {
 		return nil
 	}
 	client := func(name string, series meter.Series) []namedSeries {
-		return []namedSeries{{name, clientColor, false, series}}
+		return []namedSeries{{name, clientColor, "line", series}}
 	}
 	engines := func(name string, color int, of func(*meter.EngineTimeline) meter.Series) (all []namedSeries) {
 		for i := range t.Engines {
@@ -58,13 +58,13 @@ func newTimelineChart(s *meter.Summary, t *meter.Timeline) *timelineChart {
 			if len(t.Engines) > 1 {
 				label = joined(name, e.URL, e.Model, e.Role)
 			}
-			all = append(all, namedSeries{label, color, i%2 == 1, of(e)})
+			all = append(all, namedSeries{label, color, []string{"dotted", "dashed"}[i%2], of(e)})
 		}
 		return all
 	}
 	chart := &timelineChart{Note: timelineNote(s, t)}
 	latency := func(key meter.Key, mean, worst meter.Series) {
-		chart.add(meter.Lookup(key).Label, "ms", client("mean", mean), []namedSeries{{"worst", worstColor, true, worst}})
+		chart.add(meter.Lookup(key).Label, "ms", client("mean", mean), []namedSeries{{"worst", worstColor, "dashed", worst}})
 	}
 
 	if s.BatchSize == 0 {
@@ -82,7 +82,7 @@ func newTimelineChart(s *meter.Summary, t *meter.Timeline) *timelineChart {
 	chart.add(estimateTitle("TPOT", estimated(s, meter.TPOT)), "ms", client("mean", t.MeanTPOT))
 	chart.add("KV cache", "share", engines("in use", engineColor, func(e *meter.EngineTimeline) meter.Series { return e.KVCacheUsage }))
 	if s.Requests.Failed > 0 {
-		chart.add("Failures", "", []namedSeries{{"in each step", failureColor, false, t.Failures}})
+		chart.add("Failures", "", []namedSeries{{"in each step", failureColor, "block", t.Failures}})
 	}
 	return chart
 }
@@ -102,7 +102,7 @@ func (c *timelineChart) add(title, unit string, series ...[]namedSeries) {
 		if at < 0 {
 			at, c.Times = len(c.Times), append(c.Times, times)
 		}
-		panel.Series = append(panel.Series, timelineSeries{s.name, s.color, s.dashed, at, values})
+		panel.Series = append(panel.Series, timelineSeries{s.name, s.color, s.shape, at, values})
 	}
 	if len(panel.Series) > 0 {
 		c.Panels = append(c.Panels, panel)

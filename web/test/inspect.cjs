@@ -71,14 +71,14 @@ async function main() {
     const page = await open(browser, { colorScheme: "light" });
     await audit(page, "light");
     const text = await page.locator("body").innerText();
-    const pdf = await page.pdf({ format: "A4", path: screenshots && join(screenshots, "print.pdf") });
+    await page.pdf({ format: "A4", path: screenshots && join(screenshots, "print.pdf") });
     const explored = await explore(page);
     const foreign = await page.locator("img, iframe, object, embed, link, form, [onerror], [onload]").count();
 
     await audit(await open(browser, { colorScheme: "dark" }), "dark");
     await audit(await open(browser, { viewport: { width: 380, height: 800 } }), "narrow");
     const scriptless = await (await open(browser, { javaScriptEnabled: false })).locator("body").innerText();
-    console.log(JSON.stringify({ problems, text, scriptless, foreign, printed: pdf.length, ...explored }));
+    console.log(JSON.stringify({ problems, text, scriptless, foreign, ...explored }));
   } finally {
     await browser.close();
   }

@@ -7,7 +7,8 @@ import { Cursor, Legend, useWidth } from "./plot";
 export interface TimelineSeries {
   name: string;
   color: number;
-  dashed?: boolean;
+  /** A dotted line shows where its samples are, and blocks are bars. */
+  shape: "line" | "dashed" | "dotted" | "block";
   /** Which of the timeline's lists of seconds it goes with. */
   times: number;
   /** A null is a gap. */
@@ -16,7 +17,7 @@ export interface TimelineSeries {
 
 export interface TimelinePanel {
   title: string;
-  /** A "share" runs from 0 to 1, and is shown as a percentage. */
+  /** A "share" runs from 0 to 1, and is shown as a percentage. Without a unit, it is a count. */
   unit: string;
   series: TimelineSeries[];
 }
@@ -29,6 +30,7 @@ export interface TimelineProps {
 const plotHeight = 128;
 const axisWidth = 52;
 const rightPadding = 14;
+const wholeSteps = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((m) => m * 10 ** power)).flat();
 
 function nearest(times: number[], moment: number): number {
   const distances = times.map((time) => Math.abs(time - moment));
@@ -74,7 +76,7 @@ export function Timeline({ times, panels }: TimelineProps) {
                 entries={panel.series.map((s) => ({
                   name: s.name,
                   color: colorAt(s.color),
-                  shape: s.dashed ? "dashed" : "line",
+                  shape: s.shape === "dotted" ? "line" : s.shape,
                   value: valueAt(panel, s),
                 }))}
               />
@@ -116,6 +118,7 @@ function Plot({ times, panel, width, from, to, moment }: PlotProps) {
 
 function options(panel: TimelinePanel, width: number, from: number, to: number): uPlot.Options {
   const share = panel.unit === "share";
+  const counted = panel.unit === "";
   const axis = {
     stroke: "#7a8597",
     font: "11px system-ui, sans-serif",
@@ -138,6 +141,7 @@ function options(panel: TimelinePanel, width: number, from: number, to: number):
         ...axis,
         size: axisWidth,
         space: 24,
+        ...(counted && { incrs: wholeSteps }),
         values: (_plot, ticks) => ticks.map((tick) => (share ? `${tickLabel(100 * tick)}%` : tickLabel(tick))),
       },
     ],
@@ -145,12 +149,16 @@ function options(panel: TimelinePanel, width: number, from: number, to: number):
       {},
       ...panel.series.map((s, i): uPlot.Series => {
         const color = colorAt(s.color);
+        if (s.shape === "block") {
+          return { fill: color, width: 0, paths: uPlot.paths.bars?.({ size: [0.7, 16] }), points: { show: false } };
+        }
+        const sparse = s.shape === "dotted" && s.values.length < width / 12;
         return {
           stroke: color,
-          fill: i === 0 ? `${color}18` : undefined,
+          fill: i === 0 && !s.values.includes(null) ? `${color}18` : undefined,
           width: 1.5,
-          dash: s.dashed ? [4 * devicePixelRatio, 3 * devicePixelRatio] : undefined,
-          points: { show: false, filter: lonePoints, size: 4, fill: color },
+          dash: s.shape === "dashed" ? [4 * devicePixelRatio, 3 * devicePixelRatio] : undefined,
+          points: { show: sparse, filter: sparse ? undefined : lonePoints, size: 4, fill: color },
         };
       }),
     ],

@@ -27,9 +27,11 @@ const kinds = {
   failed: { name: "until it failed", color: colors.red },
 };
 
+const failed = (row: WaterfallRow) => row.o !== undefined && row.o !== "cut_off";
+
 function segments(row: WaterfallRow) {
   let rest = row.t === undefined ? kinds.whole : kinds.decode;
-  if (row.o) rest = row.o === "cut_off" ? kinds.cutOff : kinds.failed;
+  if (row.o) rest = failed(row) ? kinds.failed : kinds.cutOff;
   const [wait, ttft] = [row.w ?? 0, row.t ?? 0];
   return [
     { kind: kinds.wait, from: 0, ms: wait },
@@ -46,7 +48,7 @@ function describe(row: WaterfallRow): string {
   return [...parts, row.in && `${row.in} tokens in`, row.out && `${row.out} out`].filter(Boolean).join(" · ");
 }
 
-/** A bar for each request, on the run's clock or each from its own beginning. */
+/** A bar for each request, on the run's clock or each from its own beginning. A failure also has a dot in the margin. */
 export function Waterfall({ rows }: { rows: WaterfallRow[] }) {
   const [ref, width] = useWidth<HTMLElement>();
   const [at, setAt] = useState<number | null>(null);
@@ -91,6 +93,9 @@ export function Waterfall({ rows }: { rows: WaterfallRow[] }) {
               {aligned ? "ms from when each was due" : "seconds"}
             </text>
             {at !== null && <rect class="band" x={0} y={at * pitch - 1} width={width} height={pitch + 2} />}
+            {rows.map(
+              (row, i) => failed(row) && <circle key={row.n} cx={5} cy={(i + 0.4) * pitch} r={2.5} fill={colors.red} />,
+            )}
             {rows.flatMap((row, i) =>
               segments(row).map(({ kind, from, ms }) => (
                 <rect
@@ -98,7 +103,7 @@ export function Waterfall({ rows }: { rows: WaterfallRow[] }) {
                   x={place(row, from)}
                   y={i * pitch}
                   width={Math.max(place(row, from + ms) - place(row, from), kind === kinds.failed ? 5 : 0.3)}
-                  height={pitch - Math.floor(pitch / 4)}
+                  height={pitch - Math.floor(pitch / 3)}
                   fill={kind.color}
                 />
               )),

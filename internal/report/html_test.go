@@ -1,0 +1,113 @@
+package report
+
+import (
+	"html"
+	"regexp"
+	"strings"
+	"testing"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/run"
+)
+
+func htmlOf(t *testing.T, result run.Result, records ...*meter.Record) string {
+	t.Helper()
+	details, err := detailStages(result.Stages, 0, sequence(records...), func(func(*meter.Observation, error) bool) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var page strings.Builder
+	if err := writeHTML(&page, run.Manifest{Command: "tokenmeter bench  'a b'"}, result, details); err != nil {
+		t.Fatal(err)
+	}
+	return page.String()
+}
+
+var markup = regexp.MustCompile(`(?s)<script.*?</script>|<style.*?</style>|<[^>]*>`)
+
+func wantInPage(t *testing.T, page string, phrases ...string) {
+	t.Helper()
+	text := html.UnescapeString(markup.ReplaceAllString(withoutBundle(page), ""))
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("want %q in:\n%s", phrase, text)
+		}
+	}
+}
+
+func withoutBundle(page string) string {
+	return strings.Replace(strings.Replace(page, "<script>"+htmlScript+"</script>", "", 1), "<style>"+htmlStyles+"</style>", "", 1)
+}
+
+func TestHTMLLeadsWithTheVerdictInWords(t *testing.T) {
+	for name, c := range map[string]struct {
+		scenario
+		want []string
+	}{
+		"healthy":     {healthy(200), []string{"✓ Trustworthy", "At 8 requests at a time, the server delivered", "none failed", "tokenmeter bench  'a b'"}},
+		"failing":     {failing(), []string{"Not trustworthy: failures", "that succeeded, out of"}},
+		"all failed":  {allFailed(), []string{"No request succeeded"}},
+		"unstreamed":  {unstreamed(), []string{"A typical answer was complete after", "Without streaming there is no TTFT"}},
+		"uncounted":   {uncounted(), []string{"delivered ~", estimateLegend}},
+		"interrupted": {interrupted(), []string{"Not trustworthy: incomplete"}},
+		"empty":       {healthy(0), []string{"No request succeeded"}},
+	} {
+		t.Run(name, func(t *testing.T) { wantInPage(t, htmlOf(t, resultOf(c.scenario), c.records...), c.want...) })
+	}
+	wantInPage(t, htmlOf(t, run.Result{}), noStages)
+}
+
+func TestHTMLLeadsWithTheAnswerOfSeveralStages(t *testing.T) {
+	stages := []scenario{healthy(8), healthy(8), healthy(8)}
+	for i := range stages {
+		stages[i].stage.Concurrency, stages[i].stage.Point = 1<<i, &meter.Point{Repeat: 1}
+	}
+	result := resultOf(stages...)
+	wantInPage(t, htmlOf(t, result), "No knee lies between")
+	result.Sweep.Knees = []int{1}
+	wantInPage(t, htmlOf(t, result), "The best balance of throughput and latency is at 2 requests at a time", "stage 2 of 3")
+
+	result.Sweep = nil
+	for want, capacity := range map[string]meter.Capacity{
+		"is between 2 and 4 requests a second.":           {Result: meter.Found, Low: new(2.0), High: new(4.0), Stage: new(1)},
+		"at 2 requests a second. Its limit was not found": {Result: meter.ClientLimit, Low: new(2.0), High: new(4.0), Stage: new(1)},
+		"misses its objectives even at the lightest":      {Result: meter.LightestFails, High: new(1.0)},
+	} {
+		capacity.Unit, result.Capacity = meter.ByRate, &capacity
+		wantInPage(t, htmlOf(t, result), want)
+	}
+}
+
+func TestHTMLKeepsForeignTextAsText(t *testing.T) {
+	forEachSeed(t, func(h hostile) {
+		result := h.result()
+		result.Stages[0].Load.Asked.Arrival += "</script><img src=x><!--" // it reaches the charts' JSON
+		var out strings.Builder
+		if err := writeHTML(&out, run.Manifest{Command: h.text()}, result, make([]meter.Detail, len(result.Stages))); err != nil {
+			t.Fatal(err)
+		}
+		page := withoutBundle(out.String())
+		if strings.Contains(page, "<img") || strings.Contains(page, "<!--") || strings.ContainsAny(page, "\x00\x1b\u202e") ||
+			strings.Count(page, "</script>") != strings.Count(page, `<script type="application/json">`) {
+			t.Errorf("foreign text became markup:\n%s", page)
+		}
+	})
+}
+
+func TestHTMLStaysSmall(t *testing.T) {
+	const limit = 500_000
+	for _, stages := range []int{1, 6, 24} {
+		var result run.Result
+		var records []*meter.Record
+		for stage := range stages {
+			s := healthy(3000 / stages)
+			for _, r := range s.records {
+				r.Stage = stage
+			}
+			result.Stages, records = append(result.Stages, resultOf(s).Stages...), append(records, s.records...)
+		}
+		if size := len(htmlOf(t, result, records...)); size > limit {
+			t.Errorf("%d stages take %d bytes, want at most %d", stages, size, limit)
+		}
+	}
+}
