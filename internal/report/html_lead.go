@@ -44,7 +44,7 @@ func newLead(result run.Result) htmlLead {
 		lead.Caption = fmt.Sprintf("These figures are of stage %d of %d: %s.", at+1, len(result.Stages), stageName(result, at))
 	}
 	if result.Sweep != nil {
-		lead.Verdicts[0] = htmlRemarks(sweepVerdict(result.Stages))[0]
+		lead.Verdicts = htmlRemarks(append([]remark{sweepVerdict(result.Stages)}, sweepObjectives(result.Stages)...)...)
 	}
 	switch {
 	case result.Capacity != nil:
@@ -86,6 +86,23 @@ func leadStage(result run.Result) int {
 		}
 	}
 	return best
+}
+
+func sweepObjectives(stages []meter.Summary) []remark {
+	var met int
+	for i := range stages {
+		if stages[i].Objectives == nil {
+			return nil
+		}
+		if stages[i].Objectives.Met {
+			met++
+		}
+	}
+	text := fmt.Sprintf("Objectives met in %d of %s", met, plural(len(stages), "stage"))
+	if met < len(stages) {
+		return []remark{{bad, "✗", text}}
+	}
+	return []remark{{good, "✓", text}}
 }
 
 // A throughput is the one rate that best says how much work a stage did.

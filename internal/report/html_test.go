@@ -66,6 +66,10 @@ func TestHTMLLeadsWithTheAnswerOfSeveralStages(t *testing.T) {
 	wantInPage(t, htmlOf(t, result), "No knee lies between")
 	result.Sweep.Knees = []int{1}
 	wantInPage(t, htmlOf(t, result), "The best balance of throughput and latency is at 2 requests at a time", "stage 2 of 3")
+	for i := range result.Stages {
+		result.Stages[i].Objectives = &meter.Attainment{Met: i < 2}
+	}
+	wantInPage(t, htmlOf(t, result), "✗ Objectives met in 2 of 3 stages")
 
 	result.Sweep = nil
 	for want, capacity := range map[string]meter.Capacity{

@@ -62,17 +62,17 @@ func open(t *testing.T, report string) visit {
 }
 
 // measure runs a command, and returns the path of the report that it printed.
-func measure(t *testing.T, exit int, args ...string) string {
+func measure(t *testing.T, args ...string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "run")
 	report := filepath.Join(dir, "report.html")
-	harness.WantText(t, harness.Tokenmeter(t, append(args, "--out", dir)...).WantExit(t, exit).Stderr, "Report: "+report)
+	harness.WantText(t, harness.Tokenmeter(t, append(args, "--out", dir)...).WantExit(t, 0).Stderr, "Report: "+report)
 	return report
 }
 
 func TestASingleRun(t *testing.T) {
 	url := harness.StartSim(t, "--jitter", "0.3")
-	v := open(t, measure(t, 0, "bench", url, "-c", "4", "-n", "300", "--output-tokens", "4-12", "--turns", "2"))
+	v := open(t, measure(t, "bench", url, "-c", "4", "-n", "300", "--output-tokens", "4-12", "--turns", "2"))
 	for _, text := range []string{v.Text, v.Scriptless} {
 		harness.WantText(t, text, "Simulated.", "rustworthy", "At 4 requests at a time, the server delivered", "By turn", "tokenmeter bench "+url)
 	}
@@ -84,7 +84,7 @@ func TestASingleRun(t *testing.T) {
 
 func TestASweep(t *testing.T) {
 	url := harness.StartSim(t, "--max-batch", "2", "--prefill-per-token", "100us")
-	v := open(t, measure(t, 0, "bench", url, "-c", "1,2", "--input-tokens", "64,256,512", "-n", "6", "--output-tokens", "4"))
+	v := open(t, measure(t, "bench", url, "-c", "1,2", "--input-tokens", "64,256,512", "-n", "6", "--output-tokens", "4"))
 	harness.WantText(t, v.Scriptless, "Throughput against latency", "Prefill speed", "Stage 1:", "Stage 6:")
 	if len(v.Stages) != 6 {
 		t.Fatalf("the picker led to %q, want six stages", v.Stages)
@@ -112,7 +112,7 @@ func TestAFailingRunWithHostileText(t *testing.T) {
 	}))
 	defer server.Close()
 
-	v := open(t, measure(t, 0, "bench", server.URL, "--protocol", "openai-chat", "--no-stream", "-m", "model"+hostile, "-n", "30"))
+	v := open(t, measure(t, "bench", server.URL, "--protocol", "openai-chat", "--no-stream", "-m", "model"+hostile, "-n", "30"))
 	for _, text := range []string{v.Text, v.Scriptless} {
 		harness.WantText(t, text, "model"+hostile, "HTTP 500: "+hostile, "Not trustworthy: failures", "~ marks an estimate, or")
 	}
@@ -123,7 +123,7 @@ func TestAFailingRunWithHostileText(t *testing.T) {
 }
 
 func TestARunKilledBeforeAnyAnswer(t *testing.T) {
-	report := measure(t, 0, "bench", harness.StartSim(t), "-n", "1", "--output-tokens", "2")
+	report := measure(t, "bench", harness.StartSim(t), "-n", "1", "--output-tokens", "2")
 	dir := filepath.Dir(report)
 	stages, err := os.ReadFile(filepath.Join(dir, "stages.jsonl"))
 	if err != nil {
