@@ -56,8 +56,8 @@ func render(t *testing.T, format peer.Format, slo string, records []meter.Record
 			}
 		}
 	}
-	for record := range all {
-		tally.Add(record)
+	for i := range records {
+		tally.Add(&records[i])
 	}
 	r, err := peer.NewRun(run.Manifest{Started: time.Unix(1e9, 0)}, tally.Summarize(meter.Ending{Reason: meter.EndedByCount}), all)
 	if err != nil {

@@ -61,6 +61,10 @@ func (v VLLM) arrays(r *Run, rows []vllmRow) (file object) {
 		}
 		return cmp.Or(row.record.Error, string(row.record.Outcome))
 	})
+	if slices.ContainsFunc(rows, func(row vllmRow) bool { return cmp.Or(row.record.Server.Queue, row.record.Server.Prefill) != nil }) {
+		column("server_queue_times", func(row *vllmRow) any { return seconds(milliseconds(row.record.Server.Queue)) })
+		column("server_ttfts", func(row *vllmRow) any { return seconds(milliseconds(row.record.Server.Prefill)) })
+	}
 	return file
 }
 

@@ -43,7 +43,8 @@ def answer_length(inputs: Values) -> tuple[int, str]:
         raise RefusedError(f"Unexpected keyword argument '{min(unknown)}'")
     settings = inputs | sampling
     limit = settings.get("max_tokens", settings.get("sampling_param_max_tokens", 16))
-    least = limit if settings.get("ignore_eos") else settings.get("min_tokens", 0)
+    minimum = settings.get("min_tokens", settings.get("min_length", 0))
+    least = limit if settings.get("ignore_eos") else minimum
     length = min(limit, max(least, NATURAL_LENGTH))
     return length, "length" if length == limit else "stop"
 

@@ -113,6 +113,9 @@ func (r Result) WantExit(t *testing.T, code int) Result {
 	return r
 }
 
+// Dir returns the folder that the program ran in.
+func (r Result) Dir() string { return r.cmd.Dir }
+
 // RunFolders lists the runs that were stored in the default place.
 func (r Result) RunFolders(t *testing.T) []string {
 	t.Helper()
