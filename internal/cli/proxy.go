@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -111,11 +112,11 @@ func serveMetrics(listener net.Listener, metrics http.Handler, p *proxy.Proxy) (
 	routes.Handle("GET /metrics", metrics)
 	routes.HandleFunc("GET /", p.Health)
 	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
-	stopped := make(chan error)
-	go func() { stopped <- server.Serve(listener) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // it ends only by being closed
 	return func() {
 		_ = server.Close()
-		<-stopped
+		serving.Wait()
 	}
 }
 
