@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/client"
+	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
@@ -64,7 +65,44 @@ func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) e
 		Model: model, Stream: !b.request.noStream && !traits.Embeds,
 		ForceLength: traits.ForceField != "" && (traits.AlwaysForces || b.info.ForcesLength) && !b.request.noForceLength && !b.takesLimits(),
 	}
+	if err := b.checkRows(ctx); err != nil {
+		return err
+	}
 	return b.describeStage()
+}
+
+// checkRows encodes the datasets' messages and tools, so that none fails in mid-run. They are
+// in the default protocol's shape, and a protocol with no messages takes only their text.
+func (b *benchmark) checkRows(ctx context.Context) error {
+	traits := b.client.Protocol.Traits()
+	for _, set := range b.datasets {
+		if info := set.Info(); !traits.Converses || traits.Name == defaultProtocol || info.LengthsOnly && !info.NeedsChat {
+			continue
+		}
+		for i := 0; i < set.Len() && ctx.Err() == nil; i++ {
+			row, err := set.Row(i)
+			if err != nil {
+				return usageError(err)
+			}
+			if err := b.encodeRow(row); err != nil {
+				return usageError(fmt.Errorf("%s: %s cannot carry it: %w", scrub.Line(set.Where(i)), traits.Name, b.explainEncoding(err)))
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (b *benchmark) encodeRow(row dataset.Row) error {
+	req := b.runner.Request
+	req.MaxTokens, req.Tools, req.Fields = 1, row.Tools, row.Fields
+	for _, turn := range row.Turns {
+		if req.Prompt, req.Conversation = turn.Text, turn.Messages; turn.Messages != nil || row.Tools != nil {
+			if _, err := wire.Build(b.client.Protocol, req, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // chooseModels returns every model that the run asks for.

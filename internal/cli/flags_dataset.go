@@ -155,12 +155,10 @@ func (s *settings) fitToDataset(flags *pflag.FlagSet, console console) error {
 	switch {
 	case replays && (plan.Ramp > 0 || plan.WarmupRequests > 0):
 		return errors.New("a trace has its own pace: to leave its opening unmeasured, give --warmup a time, and drop --ramp")
+	case replays && plan.Warmup > info.Span:
+		return fmt.Errorf("--warmup %s leaves nothing of a trace that lasts %s: shorten it", plan.Warmup, info.Span)
 	case replays:
-		rows := plan.Workload.Classes[0].Rows
-		plan.Arrival, plan.Rate = load.Trace, float64(rows.Len())
-		if span := rows.Outline(rows.Len() - 1).At; span > 0 {
-			plan.Rate = float64(rows.Len()-1) / span.Seconds()
-		}
+		plan.Arrival, plan.Rate = load.Trace, replayRate(*plan)
 		if !endGiven {
 			plan.Requests = info.Requests
 		}
@@ -176,6 +174,28 @@ func (s *settings) fitToDataset(flags *pflag.FlagSet, console console) error {
 		console.note("It has %d requests and -n asks for %d, so it will be reused, and a prefix cache makes repeats too fast.", s.requestsIn(info), plan.Requests)
 	}
 	return nil
+}
+
+// replayRate returns the conversations a second in the part of a trace that a plan measures.
+func replayRate(plan load.Plan) float64 {
+	rows := plan.Workload.Classes[0].Rows
+	var first, last time.Duration
+	var starts, requests int
+	for i := 0; i < rows.Len() && (plan.Requests == 0 || requests < plan.Requests); i++ {
+		switch row := rows.Outline(i); {
+		case plan.Duration > 0 && row.At >= plan.Warmup+plan.Duration:
+			return float64(max(starts, 1)) / plan.Duration.Seconds()
+		case row.At >= plan.Warmup:
+			if starts == 0 {
+				first = row.At
+			}
+			last, starts, requests = row.At, starts+1, requests+row.Turns
+		}
+	}
+	if last == first {
+		return float64(max(starts, 1))
+	}
+	return float64(starts-1) / (last - first).Seconds()
 }
 
 func (s *settings) requestsIn(info *dataset.Info) int {

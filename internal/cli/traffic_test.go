@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -124,5 +125,72 @@ func TestAShortDatasetIsReusedOnlyOnRequestAndSaysSo(t *testing.T) {
 	near(t, again, 0, map[string]float64{"output_tokens.total": 50, "planned_cached_share": 0})
 	if note := again.Get(`verdict.findings.#(code=="dataset_reused").message`).Str; !strings.Contains(note, "7 of 10") {
 		t.Errorf("got %q", note)
+	}
+}
+
+// rows writes a dataset whose lines have their numbers in place of #.
+func rows(t *testing.T, n int, line string) string {
+	t.Helper()
+	lines := make([]string, n)
+	for i := range lines {
+		lines[i] = strings.ReplaceAll(line, "#", strconv.Itoa(i))
+	}
+	return datasetFile(t, lines...)
+}
+
+func TestAConversationThinksThroughTheEndOfTheWindow(t *testing.T) {
+	stage := runInMemory(t, caching, "-c 4 -d 5s --turns 3 --think-time 10s --output-tokens 5")
+	alarms(t, stage, "[]")
+	near(t, stage, 0, map[string]float64{"requests.sent": 4, "window_s": 5})
+}
+
+func TestCancelledConversationsLeaveTheirTurnsToOthers(t *testing.T) {
+	near(t, benchInMemory(t, caching, "-c 8 -n 80 --turns 4 --cancel-share 0.3"), 0, map[string]float64{"requests.sent": 80})
+}
+
+func TestThePlanMatchesTheCache(t *testing.T) {
+	words := strings.Repeat("see ", 200)
+	for name, test := range map[string]struct {
+		line, args string
+		share      float64
+	}{
+		"one question of many images": {`{"prompt":"Describe this image in detail.","image":"http://127.0.0.1:1/#.png"}`, "", 0.04},
+		"many questions of one image": {`{"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"http://127.0.0.1:1/a.png"}},` +
+			`{"type":"text","text":"# ` + words + `"}]}]}`, "", 0.54},
+		"prefixes from the warm-up": {`{"prompt":"# ` + words + `"}`, "-n 5 --warmup 15 --prefix-tokens 1000 --prefixes 3", 0.84},
+		"two classes of one file":   {`{"prompt":"# ` + words + `"}`, "-n 20 --class name=a --class name=b", 0.02},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stage := runInMemory(t, caching, "--output-tokens 5 --dataset "+rows(t, 20, test.line)+" "+test.args)
+			alarms(t, stage, "[]")
+			near(t, stage, 0.06, map[string]float64{"cached_share": test.share, "planned_cached_share": test.share})
+		})
+	}
+}
+
+func TestOnlyRepeatedTextCountsAsReused(t *testing.T) {
+	for _, test := range []struct{ line, args, want string }{
+		{`{"prompt":"# words"}`, "--warmup 4 -n 6", ""},
+		{`{"prompt":"# words"}`, "--warmup 4", "4 of 10"},
+		{`{"prompt":"# words"}`, "--warmup 10 -n 10 --class name=a --class name=b", "10 of 10"},
+		{`{"prompt":"# words"}`, "--warmup 2 --protocol openai-embeddings --batch-size 2", "2 of 5"},
+		{`{"input_length":50,"output_length":5}`, "-n 30", ""},
+	} {
+		stage := runInMemory(t, caching, "--dataset "+rows(t, 10, test.line)+" "+test.args)
+		note := stage.Get(`verdict.findings.#(code=="dataset_reused").message`).Str
+		if !strings.Contains(note, test.want) || test.want == "" && note != "" {
+			t.Errorf("%s: got %q, want %q", test.args, note, test.want)
+		}
+	}
+}
+
+func TestTheRateAskedIsThatOfThePartReplayed(t *testing.T) {
+	var lines []string
+	for i := range 100 {
+		lines = append(lines, fmt.Sprintf(`{"timestamp":%d,"input_length":50,"output_length":2}`, 500*min(i, 10)+10*max(i-10, 0)))
+	}
+	path := datasetFile(t, lines...)
+	for args, rate := range map[string]float64{"-n 5": 2, "-d 3s": 2, "--warmup 5s": 100} {
+		near(t, runInMemory(t, caching, args+" --dataset "+path), 1e-6, map[string]float64{"load.asked.rate": rate, "load.achieved.rate": rate})
 	}
 }

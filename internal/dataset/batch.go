@@ -19,7 +19,7 @@ func (l *loader) readBody(r *record, body *value, p *part) error {
 	}
 	inner := record{object: body}
 	var err error
-	p.Fields = otherFields(body)
+	p.Fields = l.otherFields(body)
 	if messages := body.get("messages"); messages != nil {
 		err = l.readMessages(&inner, messages, p)
 	} else if prompt := body.get("prompt"); prompt != nil && body.get("input") == nil {

@@ -50,6 +50,11 @@ func (s *Set) Outline(i int) Outline {
 	return o
 }
 
+// Where names the file and the line of row i, as an error does.
+func (s *Set) Where(i int) string {
+	return fmt.Sprintf("%s, line %d", s.name, s.parts(s.rows[i])[0].line)
+}
+
 // Row reads row i, and any image files that it names. The caller owns the result.
 func (s *Set) Row(i int) (Row, error) {
 	var row Row

@@ -55,7 +55,7 @@ func (l *loader) readSettings(r *record, p *part) error {
 	}
 	l.noteModel(r.fields[fieldModel])
 	if extra := r.fields[fieldExtra]; extra.is(kindObject) && p.Fields == nil {
-		p.Fields = otherFields(extra)
+		p.Fields = l.otherFields(extra)
 	}
 	if tools := r.fields[fieldTools]; tools.is(kindText) && !tools.empty() && !strings.HasPrefix(tools.word(), "[") {
 		l.info.note(`Where "tools" is text and not a list in JSON, it is ignored.`)
@@ -95,8 +95,12 @@ func readTools(tools *value, p *part) error {
 }
 
 // otherFields returns a request's settings, less those that the benchmark decides.
-func otherFields(body *value) json.RawMessage {
+func (l *loader) otherFields(body *value) json.RawMessage {
 	return fieldsWhere(body, func(v *value) bool {
+		if v.keyIn("n", "best_of") {
+			l.info.note("The rows set " + quote(v.key) + ", which is ignored: several answers in one stream cannot be timed.")
+			return false
+		}
 		return !v.keyIn("model", "messages", "prompt", "tools", "stream", "stream_options",
 			"max_tokens", "max_completion_tokens", "max_output_tokens")
 	})

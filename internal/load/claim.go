@@ -101,5 +101,8 @@ func (p *pass) unclaim(j job) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.claimed -= j.spare
+		if p.reason == meter.EndedByCount && p.plan.Rate == 0 {
+			p.reason = "" // its stream goes on to claim them
+		}
 	}
 }

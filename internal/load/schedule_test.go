@@ -11,7 +11,7 @@ import (
 	"tokenmeter/internal/workload"
 )
 
-func dueTimes(plan Plan, stage, n int) []time.Duration {
+func dueTimes(plan Plan, n int) []time.Duration {
 	s, times := newSchedule(plan), make([]time.Duration, n)
 	for i := range times {
 		times[i] = s.next()
@@ -25,7 +25,7 @@ func TestGaps(t *testing.T) {
 		arrival         Arrival
 		shape, variance float64 // the variance is in units of the mean gap
 	}{{Constant, 0, 0}, {Poisson, 0, 1}, {Gamma, 0.25, 4}, {Gamma, 1, 1}, {Gamma, 5, 0.2}} {
-		times := dueTimes(Plan{Rate: rate, Arrival: test.arrival, Burstiness: test.shape}, 0, gaps+1)
+		times := dueTimes(Plan{Rate: rate, Arrival: test.arrival, Burstiness: test.shape}, gaps+1)
 		mean, variance := times[gaps].Seconds()*rate/gaps, 0.0
 		for i := range gaps {
 			deviation := (times[i+1]-times[i]).Seconds()*rate - mean
@@ -39,18 +39,18 @@ func TestGaps(t *testing.T) {
 
 func TestScheduleRepeatsWithTheSeed(t *testing.T) {
 	for _, arrival := range []Arrival{Poisson, Gamma} {
-		draw := func(seed uint64, salt string, stage int) []time.Duration {
-			return dueTimes(Plan{Rate: 5, Arrival: arrival, Burstiness: 0.5, Workload: workload.Spec{Seed: seed, Salt: salt}}, stage, 20)
+		draw := func(seed uint64, salt string) []time.Duration {
+			return dueTimes(Plan{Rate: 5, Arrival: arrival, Burstiness: 0.5, Workload: workload.Spec{Seed: seed, Salt: salt}}, 20)
 		}
-		check(t, "another salt", draw(1, "b", 0), draw(1, "a", 0))
-		if slices.Equal(draw(1, "a", 0), draw(2, "a", 0)) || slices.Equal(draw(1, "a", 0), draw(1, "a", 1)) {
-			t.Errorf("%s: another seed or stage has the same schedule", arrival)
+		check(t, "another salt", draw(1, "b"), draw(1, "a"))
+		if slices.Equal(draw(1, "a"), draw(2, "a")) {
+			t.Errorf("%s: another seed has the same schedule", arrival)
 		}
 	}
 }
 
 func TestTinyRateDoesNotOverflow(t *testing.T) {
-	if times := dueTimes(Plan{Rate: 1e-300}, 0, 3); times[1] < time.Hour || !slices.IsSorted(times) {
+	if times := dueTimes(Plan{Rate: 1e-300}, 3); times[1] < time.Hour || !slices.IsSorted(times) {
 		t.Errorf("due at %v", times)
 	}
 }
@@ -60,7 +60,7 @@ func TestRequestsStartOnTheSchedule(t *testing.T) {
 		plan := Plan{Rate: 200, Arrival: Poisson, Requests: 200}
 		r := newRig(t, always(sec, meter.OK))
 		r.run(t.Context(), t, plan)
-		due := dueTimes(plan, 0, plan.Requests)
+		due := dueTimes(plan, plan.Requests)
 		for _, record := range r.records {
 			check(t, "start", record.Start, meter.ToMicros(lead+due[record.Index]))
 		}

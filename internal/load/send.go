@@ -28,6 +28,7 @@ func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
 		p.recordUnsendable(j, script, err)
 		return true
 	}
+	script.CountRepeats(int(p.warmups.Load()))
 	defer func() { p.unclaim(j) }()
 	for {
 		result, sent := p.send(ctx, j, script, pace)
@@ -38,7 +39,7 @@ func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
 		if j.turn+1 >= j.turns || r.Outcome != meter.OK {
 			return true
 		}
-		p.plannedShare(script, script.With(result.Text)) // an engine keeps what it generated too
+		p.overlap(script, script.With(result.Text)) // an engine keeps what it generated too
 		script.Advance(j.turn+1, result.Text, r.Input.N+r.Output.N)
 
 		delay, at := script.Pause(j.turn + 1)
@@ -47,6 +48,10 @@ func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
 			due = traced
 		}
 		if !p.claimTurn(&j, due, script.Turn().Lengths) {
+			if p.closed(due) {
+				// It keeps its stream while it thinks. A fresh one in its place would add load.
+				sleepUntil(ctx, p.closes())
+			}
 			return true
 		}
 		if pace = pace.following(due); !sleepUntil(ctx, due.Add(-p.lead)) {
@@ -70,7 +75,7 @@ func Request(shared wire.Request, script *workload.Script) wire.Request {
 // send makes one request when its pacer allows, and has it recorded.
 func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pacer) (client.Result, bool) {
 	req := Request(p.Request, script)
-	planned := p.plannedShare(script, req.Prompt)
+	overlap := p.overlap(script, req.Prompt)
 
 	var number int
 	result, sent := p.Sender.Do(ctx, req, func() bool {
@@ -87,22 +92,23 @@ func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pa
 	pace.annotate(&result)
 	r := new(result.Record) // a copy, since counting may change it while the conversation goes on
 	p.place(r, j, script, result.Started)
-	r.PlannedCache, r.MayRepeat = planned, r.Reused || p.stage.MayRepeat(j.asked.Input, planned)
+	r.PlannedCache = overlap.Share(float64(r.Input.N) - p.stage.TemplateTokens)
+	r.MayRepeat = r.Reused || p.stage.MayRepeat(j.asked.Input, r.PlannedCache)
 	p.count(r, number)
 	p.counting.then(r, req, result.Answer, p.record)
 	return result, true
 }
 
-func (p *pass) plannedShare(script *workload.Script, text string) float64 {
+func (p *pass) overlap(script *workload.Script, text string) workload.Overlap {
 	if p.ideal == nil {
-		return 0
+		return workload.Overlap{}
 	}
 	return p.ideal.Use(script, text)
 }
 
 func (p *pass) place(r *meter.Record, j job, script *workload.Script, started time.Time) {
 	r.Stage, r.Index, r.Warmup, r.Asked, r.Start = p.stage.Index, j.index, j.warmup, j.asked, p.clock(started)
-	r.Class, r.Reused = script.Class, script.Lap > 0
+	r.Class, r.Reused = script.Class, script.Repeats > 0
 	if p.stage.Conversations {
 		r.Turn = j.turn + 1
 	}

@@ -91,18 +91,20 @@ func (c *Class) settlePrefix() error {
 	return nil
 }
 
-// A cycle deals requests to classes by their weights.
+// A cycle deals requests to classes by their weights. Classes that send one dataset to one
+// model form a pool and take its rows in turn, or each would warm the cache for the other.
 type cycle struct {
 	slots  []slot
-	counts []int // by class
+	pools  []int   // by class: the first class of its pool
+	places [][]int // by pool: where its slots are
 }
 
-// A slot is a class's rank-th request in the cycle.
+// A slot is a request of a class, and the rank-th of its pool in the cycle.
 type slot struct{ class, rank int }
 
 func newCycle(classes []Class, seed uint64) (cycle, error) {
 	if len(classes) == 1 {
-		return cycle{[]slot{{}}, []int{1}}, nil
+		return cycle{[]slot{{}}, []int{0}, [][]int{{0}}}, nil
 	}
 	var total float64
 	for i := range classes {
@@ -124,23 +126,34 @@ func newCycle(classes []Class, seed uint64) (cycle, error) {
 			run[i], run[j] = run[j], run[i]
 		}
 	}
-	c := cycle{counts: make([]int, len(classes))}
-	for _, class := range order {
-		c.slots = append(c.slots, slot{class, c.counts[class]})
-		c.counts[class]++
+	c := cycle{places: make([][]int, len(classes))}
+	for i := range classes {
+		class := &classes[i]
+		if !slices.Contains(order, i) {
+			return c, fmt.Errorf("the class %s would get under one request in %d: raise its weight", class.Name, cycleLength)
+		}
+		c.pools = append(c.pools, slices.IndexFunc(classes, func(other Class) bool { return other.Dataset == class.Dataset && other.Model == class.Model }))
 	}
-	if starved := slices.Index(c.counts, 0); starved >= 0 {
-		return c, fmt.Errorf("the class %s would get under one request in %d: raise its weight", classes[starved].Name, cycleLength)
+	for i, class := range order {
+		pool := c.pools[class]
+		c.slots, c.places[pool] = append(c.slots, slot{class, len(c.places[pool])}), append(c.places[pool], i)
 	}
 	return c, nil
 }
 
-// deal returns the class of request k, and how many of that class come before it. Both k and
+// deal returns the class of request k, and how many of its pool come before it. Both k and
 // that number may be negative.
 func (c cycle) deal(k int) (class, ordinal int) {
 	lap, i := floorDivide(k, len(c.slots))
 	s := c.slots[i]
-	return s.class, lap*c.counts[s.class] + s.rank
+	return s.class, lap*len(c.places[c.pools[s.class]]) + s.rank
+}
+
+// find returns the k to which deal gives an ordinal of a class's pool.
+func (c cycle) find(class, ordinal int) (k int) {
+	places := c.places[c.pools[class]]
+	lap, rank := floorDivide(ordinal, len(places))
+	return lap*len(c.slots) + places[rank]
 }
 
 func floorDivide(a, b int) (quotient, remainder int) {

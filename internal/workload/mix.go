@@ -115,7 +115,7 @@ type Lengths struct {
 // A place is where conversation k of a stage comes from.
 type place struct {
 	*Class
-	stage, k int
+	class, stage, k int
 	// row is its place in the class's dataset, and lap how often that has been gone through.
 	// The warm-up goes backwards from the end, on laps below zero.
 	row, lap int
@@ -127,7 +127,7 @@ func (m *Mix) locate(stage, k int) place {
 		dealt += m.skipped
 	}
 	class, ordinal := m.cycle.deal(dealt)
-	p := place{Class: &m.classes[class], stage: stage, k: k}
+	p := place{Class: &m.classes[class], class: class, stage: stage, k: k}
 	if p.Rows != nil {
 		p.lap, p.row = floorDivide(ordinal, p.Rows.Len())
 	}

@@ -17,8 +17,8 @@ const separator = "\n\n"
 // A Script is one conversation, often of a single turn. It is not safe for concurrent use.
 type Script struct {
 	Class, Model string
-	// Lap is zero unless its dataset has run out, or it is from the end of one for the warm-up.
-	Lap           int
+	// Repeats is how often the run has sent its prompt before, because a dataset ran out.
+	Repeats       int
 	Tools, Fields json.RawMessage
 
 	mix   *Mix
@@ -28,6 +28,8 @@ type Script struct {
 	// said is all that has been sent and answered, as text and as messages.
 	said     string
 	messages []json.RawMessage
+	images   []image
+	madeUp   bool // its row has only lengths, so its text is new each time
 }
 
 // A Turn is one request of a Script.
@@ -46,7 +48,7 @@ type Turn struct {
 // spec, the scale, the ruler and its arguments.
 func (m *Mix) Script(stage, k int) (*Script, error) {
 	p := m.locate(stage, k)
-	s := &Script{Class: p.Name, Model: p.Model, Lap: p.lap, mix: m, place: p}
+	s := &Script{Class: p.Name, Model: p.Model, mix: m, place: p}
 	if m.spec.Batch > 0 {
 		return s, s.buildBatch()
 	}
@@ -58,9 +60,30 @@ func (m *Mix) Script(stage, k int) (*Script, error) {
 			return s, fmt.Errorf("cannot read the dataset: %w", err)
 		}
 		s.turns, s.Tools, s.Fields = row.Turns, row.Tools, row.Fields
+		s.madeUp = isMadeUp(row.Turns[0])
 	}
 	s.build(0)
 	return s, nil
+}
+
+func isMadeUp(t dataset.Turn) bool { return t.Text == "" && t.Messages == nil && len(t.Segments) == 0 }
+
+// CountRepeats sets Repeats, given how many conversations the run's warm-ups have begun.
+func (s *Script) CountRepeats(warmups int) {
+	m, p := s.mix, s.place
+	if p.Rows == nil || p.k < 0 || s.madeUp {
+		return
+	}
+	rows, batch := p.Rows.Len(), max(m.spec.Batch, 1)
+	lap, last := floorDivide((p.lap*rows+p.row+1)*batch-1, rows)
+	// The warm-up goes backwards from the end.
+	backwards, _ := floorDivide(last-rows, batch)
+	if s.Repeats = lap; -m.cycle.find(p.class, backwards) <= warmups {
+		s.Repeats++
+	}
+	if p.Info.Timed && !p.Info.LengthsOnly {
+		s.Repeats += p.stage // each stage replays the same text
+	}
 }
 
 // Turn returns the request that is due next.
@@ -98,14 +121,16 @@ func (s *Script) build(turn int) {
 	if system == "" && given.Messages == nil && s.messages == nil && s.Tools == nil {
 		return
 	}
+	added := given.Messages
+	if added == nil {
+		added = []json.RawMessage{message("user", strings.TrimLeft(text, " "))}
+	} else if p.Info.NeedsChat {
+		s.images = appendImages(s.images, added, len(s.said)+len(system), len(s.next.Prompt))
+	}
 	if system != "" {
-		s.messages = append(s.messages, message("system", strings.TrimSpace(system)))
+		added = withSystem(system, added)
 	}
-	if given.Messages != nil {
-		s.messages = append(s.messages, given.Messages...)
-	} else {
-		s.messages = append(s.messages, message("user", strings.TrimLeft(text, " ")))
-	}
+	s.messages = append(s.messages, added...)
 	s.next.Messages = slices.Clip(s.messages)
 }
 
@@ -148,20 +173,11 @@ func (s *Script) buildBatch() error {
 			return fmt.Errorf("cannot read the dataset: %w", err)
 		}
 		first := row.Turns[0]
-		if first.Text == "" {
+		if s.madeUp = isMadeUp(first); first.Text == "" {
 			first.Text = m.write(order{stage: p.stage, k: p.k*m.spec.Batch + i, tokens: first.InputTokens, shared: first.Segments})
 		}
 		texts = append(texts, first.Text)
 	}
-	s.Lap, _ = floorDivide((p.lap*p.Rows.Len()+p.row+1)*m.spec.Batch-1, p.Rows.Len())
 	s.next.Prompt, s.next.More = texts[0], texts[1:]
 	return nil
-}
-
-func message(role, content string) json.RawMessage {
-	encoded, _ := json.Marshal(struct { //nolint:errchkjson // strings always encode
-		Role    string `json:"role"`
-		Content string `json:"content"`
-	}{role, content})
-	return encoded
 }

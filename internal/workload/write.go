@@ -14,12 +14,23 @@ type order struct {
 	shared []dataset.Segment
 }
 
+func (o order) sharedTokens() (tokens int) {
+	for _, segment := range o.shared {
+		tokens += segment.Tokens
+	}
+	return tokens
+}
+
 // write returns a text that opens with its shared segments, as far as they fit, and goes
 // on as no other does.
 func (s *Synthetic) write(o order) string {
-	// Rounding at random keeps the mean on target where a unit is several tokens.
-	rounding := s.random(streamRounding, o.k)
-	units := max(int(s.Scale().units(float64(o.tokens))+rounding.fraction()), 1)
+	// Rounding at random keeps the mean on target where a unit is several tokens. A text that
+	// is all shared rounds as its segments do, or its copies would differ by a word.
+	random, rounding := s.random(streamRounding, o.k), 0.5
+	if o.sharedTokens() < o.tokens {
+		rounding = random.fraction()
+	}
+	units := max(int(s.Scale().units(float64(o.tokens))+rounding), 1)
 	// Golden steps cover a corpus evenly, so even a short run sees all its kinds of text.
 	place := hash(s.spec.Seed, streamBody, uint64(o.stage)) + uint64(o.k)*golden + uint64(o.turn)*hash(streamTurns)
 	own := opening{key: hash(s.salt, streamOpening, uint64(o.stage)) + uint64(o.turn), index: o.k}
