@@ -35,6 +35,7 @@ func benchmarks() []benchmark {
 		{"scrape", measureScrape},
 		{"llama", measureLlama},
 		{"tokenizer", measureTokenizer},
+		{"workloads", measureWorkloads},
 		{"proxy", measureProxy},
 		{"litellm", measureLiteLLM},
 		{"soak", measureSoak},
