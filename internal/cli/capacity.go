@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -66,6 +67,8 @@ func (f *searchFlags) resolve(s *settings) (*load.Search, error) {
 		return nil, errors.New("capacity chooses its own stages: give one value to each flag, and drop --repeat")
 	case search.Unit == meter.ByRate && plan.Concurrency > 0, search.Unit == meter.ByConcurrency && plan.Rate > 0:
 		return nil, errors.New("a search is over --rate or over -c, which then gives its first load: drop the other")
+	case search.Unit == meter.ByConcurrency && search.Max != math.Trunc(search.Max):
+		return nil, errors.New("--max is a concurrency here: give a whole number")
 	case plan.Requests > 0:
 		return nil, errors.New("a probe must last for a queue to show: give its length with -d, and drop -n")
 	case plan.Workload.CancelShare > 1-s.result.sloShare:

@@ -89,7 +89,7 @@ func (f *resultFlags) judge(result run.Result, interrupted bool, lastError strin
 	switch {
 	case interrupted:
 		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted; the results cover what was measured"), outputErr)}
-	case some(func(s meter.Summary) bool { return s.Ended == meter.ServerFailing }):
+	case some(func(s meter.Summary) bool { return s.Ended == meter.ServerFailing }), found != nil && meter.WentDown(result.Stages):
 		return errors.Join(fmt.Errorf("stopped early, because every request was failing: %s", lastError), outputErr)
 	case !succeeded && lastError != "":
 		return errors.Join(fmt.Errorf("no request succeeded: %s", lastError), outputErr)

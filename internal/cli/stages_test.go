@@ -114,3 +114,12 @@ func TestAQueueFailsAProbeThatMeetsLooseObjectives(t *testing.T) {
 		t.Errorf("bound by %q", binds)
 	}
 }
+
+func TestCapacitySaysWhatItsRateCounts(t *testing.T) {
+	for turns, want := range map[string]string{"1": "3 requests a second", "3": "3 conversations a second"} {
+		result, _ := commandInMemory(t, (*benchFlags).capacityCommand, func(*sim.Config) {}, "--slo ttft<1s --max 3 -d 5s --output-tokens 5 --turns "+turns)
+		if message := result.Get("capacity.message").Str; !strings.Contains(message, want) {
+			t.Errorf("--turns %s: %q lacks %q", turns, message, want)
+		}
+	}
+}

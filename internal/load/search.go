@@ -54,7 +54,7 @@ func (s Search) nextLoad(base Plan, probes []meter.Summary) (load float64, ok bo
 	}
 	found, left := meter.NewCapacity(s.Search, probes), s.MaxProbes-len(probes)
 	switch {
-	case probes[len(probes)-1].Probe == nil, left <= 0:
+	case probes[len(probes)-1].Probe == nil, left <= 0, meter.WentDown(probes):
 		return 0, false
 	case found.Low == nil:
 		return s.lighter(base, probes)

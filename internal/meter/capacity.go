@@ -2,6 +2,7 @@ package meter
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 )
 
@@ -59,8 +60,9 @@ const (
 // NewCapacity says what the probes so far have shown.
 func NewCapacity(search Search, stages []Summary) *Capacity {
 	c := &Capacity{Unit: search.Unit}
+	down, cutShort := WentDown(stages), len(stages) > 0 && stages[len(stages)-1].cutShort()
 	for i := range stages {
-		if p := stages[i].Probe; p != nil && !p.Passed && (c.High == nil || p.Load < *c.High) {
+		if p := stages[i].Probe; p != nil && !p.Passed && (!down || p.Limit != limitFailures) && (c.High == nil || p.Load < *c.High) {
 			c.High, c.Binds = &p.Load, p.Limit
 		}
 	}
@@ -78,8 +80,57 @@ func NewCapacity(search Search, stages []Summary) *Capacity {
 	if c.Stage != nil {
 		c.price(&stages[*c.Stage], search.CostPerHour)
 	}
-	c.conclude(passes > 1)
+	load := describer(search.Unit, stages)
+	switch {
+	case down:
+		c.leaveOpen(load, "The server stopped serving during the search, so its capacity is unknown: see its log.")
+	case cutShort && (c.Low == nil) != (c.High == nil):
+		c.leaveOpen(load, "The search was cut short, so the capacity is unknown.")
+	default:
+		c.conclude(load, passes > 1)
+	}
 	return c
+}
+
+// WentDown reports whether a search's server has stopped serving at any load: it served nothing
+// in the last two probes, or in the last at a load that it had passed.
+func WentDown(probes []Summary) bool {
+	dead := func(s *Summary) bool {
+		return s.Probe != nil && s.Requests.OK == 0 && 2*s.Requests.Failed > s.Requests.Sent
+	}
+	n := len(probes)
+	if n < 2 || !dead(&probes[n-1]) {
+		return false
+	}
+	return dead(&probes[n-2]) || slices.ContainsFunc(probes, func(s Summary) bool {
+		return s.Probe != nil && s.Probe.Passed && s.Probe.Load >= probes[n-1].Probe.Load
+	})
+}
+
+// Arrivals names what the stages' rates count: requests, or conversations if any has several turns.
+func Arrivals(stages []Summary) string {
+	if slices.ContainsFunc(stages, func(s Summary) bool { return s.Turns != nil }) {
+		return "conversations"
+	}
+	return "requests"
+}
+
+// leaveOpen ends a search that could not go on.
+func (c *Capacity) leaveOpen(load func(*float64) string, reason string) {
+	c.Result, c.Message = Unconfirmed, reason
+	if c.Low != nil {
+		c.Message += " The most that passed was " + load(c.Low) + "."
+	}
+}
+
+// describer returns a function that puts a load into words.
+func describer(unit string, stages []Summary) func(*float64) string {
+	return func(load *float64) string {
+		if unit == ByConcurrency {
+			return "a concurrency of " + strconv.FormatFloat(*load, 'f', 0, 64)
+		}
+		return strconv.FormatFloat(*load, 'f', -1, 64) + " " + Arrivals(stages) + " a second"
+	}
 }
 
 func (c *Capacity) price(s *Summary, costPerHour float64) {
@@ -94,13 +145,7 @@ func (c *Capacity) price(s *Summary, costPerHour float64) {
 	}
 }
 
-func (c *Capacity) conclude(confirmed bool) {
-	load := func(n *float64) string {
-		if c.Unit == ByConcurrency {
-			return "a concurrency of " + strconv.FormatFloat(*n, 'f', 0, 64)
-		}
-		return strconv.FormatFloat(*n, 'f', -1, 64) + " requests a second"
-	}
+func (c *Capacity) conclude(load func(*float64) string, confirmed bool) {
 	failure := map[string]string{limitQueue: "a queue builds up", limitFailures: "requests fail or go unanswered"}[c.Binds]
 	failure = cmp.Or(failure, "it misses "+c.Binds)
 	switch {

@@ -52,3 +52,25 @@ func TestCapacityFromProbes(t *testing.T) {
 		same(t, c.Message, fmt.Sprint(c.Result, " ", valueOf(c.Low), " ", valueOf(c.High)), want)
 	}
 }
+
+func TestASearchThatCannotGoOnClaimsNoLimit(t *testing.T) {
+	pass := func(rate float64) Summary { return probed(t, rate, func(*run) {}) }
+	dead := func(rate float64) Summary {
+		s := Summary{Probe: &Probe{Load: rate, Limit: limitFailures}}
+		s.Requests.Sent, s.Requests.Failed = 10, 10
+		return s
+	}
+	for _, tc := range []struct {
+		want   string
+		probes []Summary
+	}{
+		{"false unconfirmed 4 48", []Summary{pass(4), dead(48)}},
+		{"true unconfirmed 4 0", []Summary{pass(4), dead(48), dead(14)}},
+		{"true unconfirmed 4 0", []Summary{pass(1), pass(4), dead(4)}},
+		{"false unconfirmed 4 0", []Summary{pass(4), {Ended: EndedByBudget}}},
+		{"false unconfirmed 0 4", []Summary{probed(t, 4, slowly), {Ended: Interrupted}}},
+	} {
+		c := NewCapacity(Search{Unit: ByRate}, tc.probes)
+		same(t, c.Message, fmt.Sprint(WentDown(tc.probes), " ", c.Result, " ", valueOf(c.Low), " ", valueOf(c.High)), tc.want)
+	}
+}

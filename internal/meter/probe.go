@@ -53,10 +53,14 @@ func (t *Tally) Hopeless(due, elapsed float64) bool {
 	return missed > 2*allowed*expected+1 && missed > (allowed+clearly)*float64(t.requests.Sent)
 }
 
+// cutShort reports whether a stage was ended by something other than its load.
+func (s *Summary) cutShort() bool {
+	return s.Ended == Interrupted || s.Ended == Killed || s.Ended == EndedByBudget
+}
+
 // probe is nil for a stage that is no part of a search, or that says nothing of its load.
 func (t *Tally) probe(s *Summary, scratch []float64) *Probe {
-	cutShort := s.Ended == Interrupted || s.Ended == Killed || s.Ended == EndedByBudget
-	if t.stage.Searching == "" || cutShort || s.Objectives == nil || s.Requests.Sent == 0 {
+	if t.stage.Searching == "" || s.cutShort() || s.Objectives == nil || s.Requests.Sent == 0 {
 		return nil
 	}
 	p := &Probe{Load: t.stage.Rate}

@@ -40,6 +40,9 @@ func newStagesSheet(result run.Result) sheet {
 
 func sweepTitle(sweep *meter.Sweep) string {
 	if len(sweep.Varies) == 0 {
+		if sweep.Repeats == 1 {
+			return "only the first stage"
+		}
 		return plural(sweep.Repeats, "repeat")
 	}
 	return "sweep over " + strings.ReplaceAll(strings.Join(sweep.Varies, " and "), "_", " ")
@@ -77,8 +80,12 @@ func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []headline {
 		span = brief(*c.Low) + " to " + brief(*c.High)
 	}
 	estimated := stages[*c.Stage].RatesEstimated
+	unit := "Concurrency"
+	if arrivals := meter.Arrivals(stages); c.Unit == meter.ByRate {
+		unit = strings.ToUpper(arrivals[:1]) + arrivals[1:] + "/s"
+	}
 	all := []headline{
-		{map[bool]string{true: "Requests/s", false: "Concurrency"}[c.Unit == meter.ByRate], span},
+		{unit, span},
 		{"Output tokens/s", optional(c.OutputTokensPerSecond, estimated)},
 	}
 	if c.CostPerMillionTokens != nil || c.CostPerMillionOutput != nil {
