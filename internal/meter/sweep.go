@@ -130,6 +130,9 @@ func findKnee(stages []Summary, indexes []int) (stage int, ok bool) {
 	var loads []load
 	for _, i := range indexes {
 		s := &stages[i]
+		if s.cutShort() {
+			continue // it would pass for a load that the server could not take
+		}
 		at := slices.IndexFunc(loads, func(l load) bool { return l.coordinates == coordinatesOf(s) })
 		if at < 0 {
 			at, loads = len(loads), append(loads, load{coordinates: coordinatesOf(s), first: i})
@@ -148,7 +151,10 @@ func findKnee(stages []Summary, indexes []int) (stage int, ok bool) {
 			best = i
 		}
 	}
-	return loads[best].first, best > 0 && best < len(loads)-1
+	if best == 0 || best == len(loads)-1 {
+		return 0, false
+	}
+	return loads[best].first, true
 }
 
 // fitPrefill is by least squares, over the tokens that were not cached.
