@@ -46,7 +46,7 @@ var errTimeout = errors.New("request timed out")
 // Do makes a request ready, with an open connection, and then calls gate, which
 // returns when the request should start. If gate reports false, nothing is sent
 // and sent is false. Ending ctx cuts the request off.
-func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (result Result, sent bool) {
+func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (result *Result, sent bool) {
 	call, err := c.encode(req)
 	pool := c.poolFor(call.Route.GRPC)
 	first := link{err: err}
@@ -57,11 +57,12 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 		if first.conn != nil {
 			pool.PutUnused(first.conn)
 		}
-		return Result{}, false
+		return nil, false
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, errTimeout)
 
 	x := c.attempt(ctx, first, call, req)
+	result = new(Result) // by value, it would double the stack of every stream
 	if x.diedStale {
 		// Servers close idle connections without warning. That is no failure of this
 		// request, which they never saw.

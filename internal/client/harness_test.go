@@ -155,5 +155,5 @@ func request() wire.Request {
 
 func send(ctx context.Context, c *Client) *Result {
 	result, _ := c.Do(ctx, request(), func() bool { return true })
-	return &result
+	return result
 }

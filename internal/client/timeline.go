@@ -23,9 +23,9 @@ const (
 // A timeline gathers the events of one response. Every timing of the request
 // comes from it.
 type timeline struct {
-	started  time.Time
-	keepText bool
-	expected int // events, to size gaps once
+	started            time.Time
+	keepText, keepSaid bool
+	expected           int // events, to size gaps once
 	// echo is the prompt, while the first text may yet open with it.
 	echo string
 	// arrival is that of the bytes being decoded.
@@ -38,7 +38,7 @@ type timeline struct {
 	firstEventTokens int
 	reasoning, tool  bool
 	size             meter.TextSize
-	text             strings.Builder
+	text, said       strings.Builder
 
 	// The latest event had output, and nothing newer has shared its read.
 	lastIsNewest bool
@@ -93,6 +93,9 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
 		t.doubtLastOutput()
 	}
 
+	if t.keepSaid {
+		t.said.WriteString(delta.Text)
+	}
 	t.reasoning, t.tool = t.reasoning || delta.Reasoning != "", t.tool || delta.ToolCall != ""
 	for _, text := range [...]string{delta.Reasoning, delta.Text, delta.ToolCall} {
 		t.size.Add(text)
@@ -116,7 +119,7 @@ func (t *timeline) checkLimits() error {
 	switch {
 	case t.events > MaxEvents:
 		return &wire.MalformedError{Problem: fmt.Sprintf("the answer has more than the limit of %d events", MaxEvents)}
-	case t.text.Len() > wire.MaxBodySize:
+	case max(t.text.Len(), t.said.Len()) > wire.MaxBodySize:
 		return &wire.MalformedError{Problem: fmt.Sprintf("the answer is larger than the limit of %d MiB", wire.MaxBodySize>>20)}
 	}
 	return nil

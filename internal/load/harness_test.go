@@ -74,10 +74,10 @@ func (r *rig) Preconnect(_ context.Context, n int) time.Duration {
 	return 0
 }
 
-func (r *rig) Do(ctx context.Context, req wire.Request, gate func() bool) (client.Result, bool) {
+func (r *rig) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
 	sleepUntil(ctx, time.Now().Add(r.late+r.connect))
 	if !gate() {
-		return client.Result{}, false
+		return nil, false
 	}
 	time.Sleep(r.reconnect)
 	r.mu.Lock()
@@ -104,7 +104,7 @@ func (r *rig) Do(ctx context.Context, req wire.Request, gate func() bool) (clien
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inFlight--
-	return client.Result{Record: record, Started: started, Reconnecting: r.reconnect}, true
+	return &client.Result{Record: record, Started: started, Reconnecting: r.reconnect}, true
 }
 
 func (r *rig) Begin(stage meter.Stage)      { r.stages = append(r.stages, stage) }

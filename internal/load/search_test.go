@@ -32,9 +32,9 @@ func (m *model) String() string {
 
 func (*model) Preconnect(context.Context, int) time.Duration { return 0 }
 
-func (m *model) Do(ctx context.Context, req wire.Request, gate func() bool) (client.Result, bool) {
+func (m *model) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
 	if !gate() {
-		return client.Result{}, false
+		return nil, false
 	}
 	started := time.Now()
 	r := meter.Record{Outcome: meter.CutOff, Streamed: true}
@@ -45,7 +45,7 @@ func (m *model) Do(ctx context.Context, req wire.Request, gate func() bool) (cli
 		m.slots.release()
 	}
 	r.End = meter.ToMicros(time.Since(started))
-	return client.Result{Record: r, Started: started}, true
+	return &client.Result{Record: r, Started: started}, true
 }
 
 func (m *model) answer(ctx context.Context, r *meter.Record, started time.Time, tokens int) {

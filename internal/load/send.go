@@ -73,7 +73,7 @@ func Request(shared wire.Request, script *workload.Script) wire.Request {
 }
 
 // send makes one request when its pacer allows, and has it recorded.
-func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pacer) (client.Result, bool) {
+func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pacer) (*client.Result, bool) {
 	req := Request(p.Request, script)
 	overlap := p.overlap(script, req.Prompt)
 
@@ -89,7 +89,7 @@ func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pa
 		p.Budget.refund(j.asked)
 		return result, false
 	}
-	pace.annotate(&result)
+	pace.annotate(result)
 	r := new(result.Record) // a copy, since counting may change it while the conversation goes on
 	p.place(r, j, script, result.Started)
 	r.PlannedCache = overlap.Share(float64(r.Input.N) - p.stage.TemplateTokens)
