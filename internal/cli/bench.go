@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tokenmeter/internal/client"
+	"tokenmeter/internal/count/store"
 	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
@@ -170,7 +171,7 @@ func (f *benchFlags) run(cmd *cobra.Command, url string) error {
 	defer s.close()
 	if err == nil {
 		err = runBenchmark(cmd.Context(), s, newConsole(cmd))
-	} else if cmd.Context().Err() == nil {
+	} else if cmd.Context().Err() == nil && !store.Unreachable(err) {
 		return usageError(err)
 	}
 	if errors.Is(err, context.Canceled) {

@@ -32,9 +32,13 @@ func (b *benchmark) nextStage(done []meter.Summary) (step, bool) {
 // runStages returns the summaries of as many stages as could be run.
 func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, lastError string, err error) {
 	first, conversations := b.runner.Workload, 0
+	// Making a prompt leaves several copies of it, at about five bytes a token.
+	const roomPerToken, mostRoom = 640, 64 << 20
+	defer spaceOutCollections(min(int(first.MeanGenerated())*roomPerToken, mostRoom))()
 	for next, ok := b.nextStage(nil); ok; next, ok = b.nextStage(stages) {
-		if len(stages) > 0 && !b.pause(ctx, &stages[len(stages)-1]) {
-			break
+		// After an interrupt here the next stage still begins, to record that the run is not whole.
+		if len(stages) > 0 {
+			b.pause(ctx, &stages[len(stages)-1])
 		}
 		if next.plan.Replays() {
 			conversations = 0
@@ -58,8 +62,8 @@ func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, last
 	return stages, lastError, nil
 }
 
-// pause lets the server come to rest between stages. It reports false if the run was interrupted.
-func (b *benchmark) pause(ctx context.Context, last *meter.Summary) bool {
+// pause lets the server come to rest between stages.
+func (b *benchmark) pause(ctx context.Context, last *meter.Summary) {
 	if remaining := b.runner.Drain(ctx, last); remaining > 0 {
 		b.console.note("The engine still has %d requests, which may be someone else's; going on.", remaining)
 	}
@@ -67,12 +71,10 @@ func (b *benchmark) pause(ctx context.Context, last *meter.Summary) bool {
 	case <-time.After(b.plan.cooldown):
 	case <-ctx.Done():
 	}
-	return ctx.Err() == nil
 }
 
 func (b *benchmark) measure(ctx context.Context) error {
 	stages, lastError, runErr := b.runStages(ctx)
-	_, unfinished := b.nextStage(stages)
 	result := run.NewResult(b.manifest, stages...)
 	storeErr := b.folder.Close(result)
 	if storeErr != nil {
@@ -89,10 +91,10 @@ func (b *benchmark) measure(ctx context.Context) error {
 	if printErr != nil {
 		printErr = fmt.Errorf("cannot print the summary: %w; read it with tokenmeter report", printErr)
 	}
-	if planned := b.plan.sweep.count(); b.search == nil && len(stages) < planned {
-		b.console.note("Only %d of the %d stages were run.", len(stages), planned)
+	if planned := b.plan.sweep.count(); b.search == nil && len(stages) < planned && len(stages) > 0 {
+		b.console.note("Only %d of the %d stages were run; the last one ended by: %s.", len(stages), planned, stages[len(stages)-1].Ended)
 	}
 	b.console.saveHTMLReport(b.folder.Dir(), result)
 	b.console.note("Saved in %s", b.folder.Dir())
-	return b.result.judge(result, unfinished && ctx.Err() != nil, lastError, errors.Join(runErr, storeErr, printErr))
+	return b.result.judge(result, lastError, errors.Join(runErr, storeErr, printErr))
 }

@@ -154,7 +154,7 @@ func TestBenchCountsTheWholeAnswerOnce(t *testing.T) {
 	if asked, seen := r.stage("asked.input_tokens").Num, r.stage("input_tokens.mean").Num; asked != seen {
 		t.Errorf("asked for %v tokens, sent %v", asked, seen)
 	}
-	if strings.Contains(r.files(), "water") {
+	if strings.Contains(strings.ReplaceAll(r.files(), "waterfall", ""), "water") {
 		t.Error("the answer was stored without --save-text")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -129,6 +130,12 @@ func (s *settings) openDataset(ctx context.Context, classes []workload.Class, op
 			return err
 		}
 		options.Name = c.Dataset
+	}
+	// A tokenizer would take minutes over a file like this.
+	const mostToTokenize = 64 << 20
+	if info, err := os.Stat(path); err == nil && info.Size() > mostToTokenize && options.Count != nil {
+		options.Count = nil
+		console.note("The dataset is over %d MiB, so its rows' lengths are estimated, not tokenized.", mostToTokenize>>20)
 	}
 	options.MaxTurns = int(c.Turns.Mean())
 	stop := console.noteAfter(2*time.Second, "Checking the dataset.")

@@ -77,10 +77,10 @@ func (f *resultFlags) createFolder() (*run.Writer, error) {
 
 // judge returns the error whose exit code sums up a finished run. Of several that
 // apply, the first here wins. outputErr is any failure to store or print it.
-func (f *resultFlags) judge(result run.Result, interrupted bool, lastError string, outputErr error) error {
+func (f *resultFlags) judge(result run.Result, lastError string, outputErr error) error {
 	judged := result.Stages
 	some := func(holds func(s meter.Summary) bool) bool { return slices.ContainsFunc(judged, holds) }
-	interrupted = interrupted || some(func(s meter.Summary) bool { return s.Ended == meter.Interrupted })
+	interrupted := some(func(s meter.Summary) bool { return s.Ended == meter.Interrupted })
 	succeeded, found := some(func(s meter.Summary) bool { return s.Requests.OK > 0 || s.Requests.Cancelled > 0 }), result.Capacity
 	// A search's other probes only led the way, and some are meant to fail.
 	if found != nil && found.Stage != nil {

@@ -79,6 +79,8 @@ func (f *proxyFlags) run(ctx context.Context, url string, console console) (err 
 	}
 	defer func() { err = errors.Join(err, sink.close()) }()
 
+	const garbageRoom = 32 << 20
+	defer spaceOutCollections(garbageRoom)()
 	cfg.Sink = sink
 	p := proxy.New(ctx, cfg)
 	sink.proxy.Store(p)

@@ -1,6 +1,8 @@
 package cli_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 )
@@ -17,6 +19,17 @@ func TestARowThatTheProtocolCannotCarryStopsTheRunBeforehand(t *testing.T) {
 	path := writeFile(t, `{"prompt":"Hello"}`+"\n"+`{"prompt":"What is this?","image":"http://127.0.0.1:1/a.png"}`)
 	tokenmeter(t, "bench", m.url, "--out", t.TempDir(), "--protocol", "ollama-chat", "--dataset", path).exits(2, path+", line 2", "Ollama fetches none")
 	m.sawNoPost(t)
+}
+
+func TestOnlyAWrongNameOnTheHubIsWrongUsage(t *testing.T) {
+	for status, code := range map[int]int{http.StatusServiceUnavailable: 1, http.StatusNotFound: 2} {
+		hub := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		t.Cleanup(hub.Close)
+		m := new(mock).start(t)
+		p := benchProcess(t, m.url, "--class", "dataset=hf://datasets/owner/name/rows.jsonl", "--class", "name=other")
+		p.start("HF_ENDPOINT="+hub.URL, "HF_HUB_OFFLINE=0").wait().exits(code, "rows.jsonl")
+		m.sawNothing(t)
+	}
 }
 
 func TestWhatARowSends(t *testing.T) {

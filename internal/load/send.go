@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"time"
 
 	"tokenmeter/internal/client"
@@ -76,6 +77,9 @@ func Request(shared wire.Request, script *workload.Script) wire.Request {
 func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pacer) (*client.Result, bool) {
 	req := Request(p.Request, script)
 	overlap := p.overlap(script, req.Prompt)
+
+	// On one core, a request that has fallen due goes between making this prompt and encoding it.
+	runtime.Gosched()
 
 	var number int
 	result, sent := p.Sender.Do(ctx, req, func() bool {

@@ -86,6 +86,8 @@ func NewCapacity(search Search, stages []Summary) *Capacity {
 		c.leaveOpen(load, "The server stopped serving during the search, so its capacity is unknown: see its log.")
 	case cutShort && (c.Low == nil) != (c.High == nil):
 		c.leaveOpen(load, "The search was cut short, so the capacity is unknown.")
+	case c.Low == nil && c.Binds == limitFailures && stages[len(stages)-1].Requests.CutOff > stages[len(stages)-1].Requests.Failed:
+		c.leaveOpen(load, "Requests outlast the probes, so the capacity is unknown: raise -d or --grace.")
 	default:
 		c.conclude(load, passes > 1)
 	}

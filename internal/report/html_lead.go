@@ -48,7 +48,7 @@ func newLead(result run.Result) htmlLead {
 	}
 	switch {
 	case result.Capacity != nil:
-		lead.Headline, lead.Details = capacityHeadline(result.Capacity), printable(result.Capacity.Message)
+		lead.Headline, lead.Details = capacityHeadline(result.Capacity, meter.Arrivals(result.Stages)), printable(result.Capacity.Message)
 		lead.Cards = append(lead.Cards, costCards(result.Capacity, s.RatesEstimated)...)
 	case s.Requests.OK == 0:
 		lead.Headline, lead.Cards = "No request succeeded, so there is no speed to report.", nil
@@ -124,20 +124,20 @@ func (t throughput) String() string {
 }
 
 // loadPhrase is askedLoad for a sentence.
-func loadPhrase(asked meter.AskedLoad) string {
-	switch {
+func loadPhrase(s *meter.Summary) string {
+	switch asked, arrivals := s.Load.Asked, meter.Arrivals([]meter.Summary{*s}); {
 	case asked.Rate != nil:
-		return loadWords(meter.ByRate, brief(*asked.Rate))
+		return loadWords(meter.ByRate, brief(*asked.Rate), arrivals)
 	case asked.Concurrency != nil:
-		return loadWords(meter.ByConcurrency, grouped(*asked.Concurrency))
+		return loadWords(meter.ByConcurrency, grouped(*asked.Concurrency), arrivals)
 	}
 	return "the trace's own pace"
 }
 
-func loadWords(unit, amount string) string {
-	noun := " requests"
+func loadWords(unit, amount, arrivals string) string {
+	noun := " " + arrivals
 	if amount == "1" {
-		noun = " request"
+		noun = strings.TrimSuffix(noun, "s")
 	}
 	if unit == meter.ByRate {
 		return amount + noun + " a second"
@@ -148,9 +148,9 @@ func loadWords(unit, amount string) string {
 func throughputSentence(s *meter.Summary) string {
 	delivered := throughputOf(s)
 	if delivered.value == nil {
-		return fmt.Sprintf("At %s, the server answered %s.", loadPhrase(s.Load.Asked), plural(s.Requests.OK, "request"))
+		return fmt.Sprintf("At %s, the server answered %s.", loadPhrase(s), plural(s.Requests.OK, "request"))
 	}
-	return fmt.Sprintf("At %s, the server delivered %s.", loadPhrase(s.Load.Asked), delivered)
+	return fmt.Sprintf("At %s, the server delivered %s.", loadPhrase(s), delivered)
 }
 
 // waits names the latencies that a caller feels. With a rate, those from the start would flatter.
@@ -192,7 +192,7 @@ func sweepHeadline(result run.Result, at int) (headline string, details []string
 	headline, details = throughputSentence(s), printable(experience(s))
 	switch {
 	case len(sweep.Knees) > 0 && throughputOf(s).value != nil:
-		headline = fmt.Sprintf("The best balance of throughput and latency is at %s: %s.", loadPhrase(s.Load.Asked), throughputOf(s))
+		headline = fmt.Sprintf("The best balance of throughput and latency is at %s: %s.", loadPhrase(s), throughputOf(s))
 		details = append(details, "That load is the knee: beyond it, each percent of throughput costs more than a percent of latency.")
 		if len(sweep.Knees) > 1 {
 			details = append(details, "Other lengths have knees of their own, which the table marks.")
@@ -216,16 +216,16 @@ func fitSentence(fit *meter.PrefillFit) string {
 	return fmt.Sprintf("The server reads prompts at %s tokens a second, with a fixed overhead of %s.", figure(*fit.TokensPerSecond), timeWords(*fit.Overhead))
 }
 
-func capacityHeadline(c *meter.Capacity) string {
+func capacityHeadline(c *meter.Capacity, arrivals string) string {
 	switch {
 	case c.Low == nil && c.Result == meter.LightestFails:
 		return "The server misses its objectives even at the lightest load that was tried."
 	case c.Low == nil:
 		return "The search ended before it found a load that meets the objectives."
 	case c.High == nil || c.Result == meter.ClientLimit:
-		return "The server meets its objectives at " + loadWords(c.Unit, brief(*c.Low)) + ". Its limit was not found."
+		return "The server meets its objectives at " + loadWords(c.Unit, brief(*c.Low), arrivals) + ". Its limit was not found."
 	}
-	text := "The server's capacity is between " + brief(*c.Low) + " and " + loadWords(c.Unit, brief(*c.High))
+	text := "The server's capacity is between " + brief(*c.Low) + " and " + loadWords(c.Unit, brief(*c.High), arrivals)
 	if c.Result != meter.Found {
 		text += ", unconfirmed"
 	}

@@ -167,7 +167,7 @@ func newHTMLFit(result run.Result, fit *meter.PrefillFit) htmlFit {
 			line.Fit = append(line.Fit, [2]rounded{x, rounded(*p.Fitted)})
 		}
 	}
-	note := fmt.Sprintf("A line through the median TTFT of each stage at %s; R² is %.3f.", loadPhrase(result.Stages[fit.Stages[0]].Load.Asked), fit.RSquared)
+	note := fmt.Sprintf("A line through the median TTFT of each stage at %s; R² is %.3f.", loadPhrase(&result.Stages[fit.Stages[0]]), fit.RSquared)
 	if len(fit.Stages) == 2 {
 		note += " Any two points lie on a line, so add a length to check it."
 	}

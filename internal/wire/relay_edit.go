@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -119,7 +120,40 @@ func SetRaw(doc []byte, path, value string) []byte {
 }
 
 // Quote returns text as a JSON string.
-func Quote(text string) string { return string(gjson.AppendJSONString(nil, text)) }
+// It copies plain runs whole, since gjson takes milliseconds over a long prompt, byte by byte.
+func Quote(text string) string {
+	var out strings.Builder
+	out.Grow(len(text) + len(text)/32 + 2)
+	out.WriteByte('"')
+	var escaped []byte
+	for text != "" {
+		plain := 0
+		for plain < len(text) && isPlain(text[plain]) {
+			plain++
+		}
+		end := plain
+		for end < len(text) && !isPlain(text[end]) {
+			end++
+		}
+		out.WriteString(text[:plain])
+		if end > plain {
+			escaped = gjson.AppendJSONString(escaped[:0], text[plain:end])
+			out.Write(escaped[1 : len(escaped)-1])
+		}
+		text = text[end:]
+	}
+	out.WriteByte('"')
+	return out.String()
+}
+
+// isPlain reports whether a byte is ASCII that a JSON string holds as it is. It uses a mask,
+// because branches on the kind of letter are mispredicted.
+func isPlain(b byte) bool {
+	const low = 1<<64 - 1<<' ' - 1<<'"' - 1<<'&' - 1<<'<' - 1<<'>'
+	const high = 1<<64 - 1 - 1<<('\\'-64)
+	masks := [4]uint64{low, high}
+	return masks[b>>6]>>(b&63)&1 != 0
+}
 
 // StringOr returns a value's JSON if it is a string, and otherwise that of fallback.
 func StringOr(value gjson.Result, fallback string) string {

@@ -77,6 +77,9 @@ func (m *Mix) calibrationTarget() float64 {
 	return max(sum/weights, least)
 }
 
+// MeanGenerated returns about how many tokens a made-up prompt has.
+func (m *Mix) MeanGenerated() float64 { return m.target }
+
 // Classes returns the classes, with their defaults filled in. The caller must not change them.
 func (m *Mix) Classes() []Class { return m.classes }
 
