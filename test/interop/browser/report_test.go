@@ -74,7 +74,7 @@ func TestASingleRun(t *testing.T) {
 	url := harness.StartSim(t, "--jitter", "0.3")
 	v := open(t, measure(t, "bench", url, "-c", "4", "-n", "300", "--output-tokens", "4-12", "--turns", "2"))
 	for _, text := range []string{v.Text, v.Scriptless} {
-		harness.WantText(t, text, "Simulated.", "rustworthy", "At 4 requests at a time, the server delivered", "By turn", "tokenmeter bench "+url)
+		harness.WantText(t, text, "Simulated.", "rustworthy", "At 4 conversations at a time, the server delivered", "By turn", "tokenmeter bench "+url)
 	}
 	harness.WantText(t, v.Text, "Where the time to the first token went", "A sample of 240 out of")
 	harness.WantText(t, v.Charts["Distribution of TTFT"], "of the requests")
