@@ -1,0 +1,11 @@
+import { CopyButton } from "./kit";
+import "./outline.css";
+
+export function Command({ text }: { text: string }) {
+  return (
+    <div class="shell-command">
+      <code>{text}</code>
+      <CopyButton text={text} label="Copy the command" />
+    </div>
+  );
+}

@@ -1,0 +1,1 @@
+export const SideBySide = () => <h1>SideBySide</h1>;
