@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import "./endpoints.css";
 import { messageOf, post, remove } from "./api";
-import { Badge, Button, Dialog, Field, IconButton, Notice } from "./kit";
+import { Badge, Button, Dialog, EmptyState, Field, IconButton, Notice } from "./kit";
 import { type Endpoint, endpointAddress, useSession } from "./session";
 
 /** The key goes to the server once, and is not kept in the browser. */
@@ -59,6 +59,15 @@ export function AddEndpoint({ onAdded }: { onAdded?(endpoint: Endpoint): void })
   );
 }
 
+export function NoEndpoints() {
+  return (
+    <EmptyState icon="server" title="No endpoint yet">
+      <p>Add the address of a server, such as llama.cpp, Ollama or vLLM.</p>
+      <AddEndpoint />
+    </EmptyState>
+  );
+}
+
 const stateTones = { connecting: undefined, up: "good", down: "bad" } as const;
 
 export function EndpointBadges({ endpoint }: { endpoint: Endpoint }) {
@@ -91,7 +100,12 @@ function EndpointRow({ endpoint }: { endpoint: Endpoint }) {
         <small>{facts.filter(Boolean).join(" · ")}</small>
         {(error || endpoint.problem) && <small class="problem">{error || endpoint.problem}</small>}
       </div>
-      <IconButton icon="refresh" label={`Detect ${address} again`} busy={busy} onClick={() => act(post(`${path}/refresh`))} />
+      <IconButton
+        icon="refresh"
+        label={`Detect ${address} again`}
+        busy={busy}
+        onClick={() => act(post(`${path}/refresh`))}
+      />
       {endpoint.added && <IconButton icon="trash" label={`Remove ${address}`} onClick={() => act(remove(path))} />}
     </li>
   );
@@ -107,7 +121,9 @@ export function EndpointsDialog({ onClose }: { onClose(): void }) {
         ))}
       </ul>
       <AddEndpoint />
-      <p class="hint">tokenmeter detects the engine, its protocols and its models. A key is never kept in the browser.</p>
+      <p class="hint">
+        tokenmeter detects the engine, its protocols and its models. A key is never kept in the browser.
+      </p>
     </Dialog>
   );
 }

@@ -9,5 +9,8 @@ export function useRoute(): string[] {
     addEventListener("hashchange", follow);
     return () => removeEventListener("hashchange", follow);
   }, []);
-  return hash.replace(/^#|\?.*/g, "").split("/").filter(Boolean);
+  return hash
+    .replace(/^#|\?.*/g, "")
+    .split("/")
+    .filter(Boolean);
 }

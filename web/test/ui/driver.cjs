@@ -62,7 +62,9 @@ async function audit(page, name) {
     if (screenshots) await page.screenshot({ path: join(screenshots, `${name}-${look}.png`), fullPage: true });
     /** @type {axe.AxeResults} */
     const { violations } = await page.evaluate(`axe.run({ preload: false, resultTypes: ["violations"] })`);
-    problems.push(...violations.map((v) => `${name}, ${look}: ${v.id}: ${v.nodes[0]?.html} ${v.nodes[0]?.failureSummary}`));
+    problems.push(
+      ...violations.map((v) => `${name}, ${look}: ${v.id}: ${v.nodes[0]?.html} ${v.nodes[0]?.failureSummary}`),
+    );
     if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) {
       problems.push(`${name}, ${look}: the page is wider than the window`);
     }

@@ -11,7 +11,13 @@ type ButtonProps = Omit<ComponentProps<"button">, "class" | "icon"> & {
 
 export function Button({ variant = "plain", icon, busy, onClick, children, ...rest }: ButtonProps) {
   return (
-    <button type="button" class={`button ${variant}`} aria-disabled={busy} onClick={busy ? undefined : onClick} {...rest}>
+    <button
+      type="button"
+      class={`button ${variant}`}
+      aria-disabled={busy}
+      onClick={busy ? undefined : onClick}
+      {...rest}
+    >
       {busy ? <i class="spinner" /> : icon && <Icon name={icon} />}
       {children}
     </button>
@@ -54,7 +60,15 @@ export function CopyButton({ text, label }: { text: string; label: string }) {
 }
 
 /** Labels the one input, select or textarea inside it. */
-export function Field({ label, hint, children }: { label: string; hint?: ComponentChildren; children: ComponentChildren }) {
+export function Field({
+  label,
+  hint,
+  children,
+}: {
+  label: string;
+  hint?: ComponentChildren;
+  children: ComponentChildren;
+}) {
   return (
     <div class="field">
       {/* biome-ignore lint/a11y/noLabelWithoutControl: the control is the child */}

@@ -1,0 +1,124 @@
+import { asList, asNumber, asRecord, asText } from "../storage";
+
+export interface Message {
+  role: "user" | "assistant";
+  content: string;
+}
+
+export interface Sampling {
+  max_tokens?: number;
+  temperature?: number;
+  top_p?: number;
+  top_k?: number;
+  seed?: number;
+}
+
+export interface Ask extends Sampling {
+  endpoint: string;
+  model: string;
+  protocol?: string;
+  system?: string;
+  messages: Message[];
+  /** The engine may have this prompt in its cache. */
+  repeat?: boolean;
+  /** Measure prefill on a prompt that no cache has seen, in place of this one. */
+  fresh?: boolean;
+}
+
+export interface Figure {
+  key: string;
+  label: string;
+  unit: string;
+  value: number | null;
+  source: string | null;
+  explanation: string;
+}
+
+/** Who was asked. The names are kept, since an answer outlives its endpoint. */
+export interface Author {
+  model: string;
+  endpoint: string;
+  simulated: boolean;
+}
+
+export interface Answer {
+  author: Author;
+  text: string;
+  reasoning: string;
+  toolCall: string;
+  arrivalsMs: number[];
+  /** How far the strip's axis runs. It is no measurement. */
+  spanMs: number;
+  figures: Figure[];
+  /**
+   * The server's outcome, or one of the page's: "streaming"; "refused", if tokenmeter sent nothing;
+   * "lost", if tokenmeter went away; "abandoned", if it was stored before its end.
+   */
+  outcome: string;
+  error: string;
+  protocol: string;
+  notices: { code: string; message: string }[];
+  fresh?: { measuring: boolean; figures: Figure[]; error: string };
+}
+
+export function emptyAnswer(author: Author): Answer {
+  return { ...restoreAnswer({}), author, outcome: "streaming" };
+}
+
+export function isBusy(answer: Answer | undefined): boolean {
+  return answer?.outcome === "streaming" || answer?.fresh?.measuring === true;
+}
+
+export function findFigure(figures: Figure[] | undefined, key: string): Figure | undefined {
+  return figures?.find((figure) => figure.key === key);
+}
+
+/** Parts the reasoning from the reply, also where the engine left a <think> block in the text. */
+export function splitReasoning({ text, reasoning }: Answer): { reasoning: string; reply: string } {
+  const opening = /^\s*<think>/.exec(text)?.[0];
+  if (!opening) return { reasoning, reply: text };
+  const closing = "</think>";
+  const end = text.indexOf(closing);
+  if (end < 0) return { reasoning: reasoning + text.slice(opening.length), reply: "" };
+  return {
+    reasoning: reasoning + text.slice(opening.length, end),
+    reply: text.slice(end + closing.length).trimStart(),
+  };
+}
+
+function restoreFigures(stored: unknown): Figure[] {
+  return asList(stored)
+    .map(asRecord)
+    .map((figure) => ({
+      key: asText(figure.key),
+      label: asText(figure.label),
+      unit: asText(figure.unit),
+      value: asNumber(figure.value),
+      source: asText(figure.source) || null,
+      explanation: asText(figure.explanation),
+    }));
+}
+
+/** Makes an answer, which is at its end, of whatever was stored. */
+export function restoreAnswer(stored: unknown): Answer {
+  const answer = asRecord(stored);
+  const author = asRecord(answer.author);
+  const outcome = asText(answer.outcome);
+  const freshFigures = restoreFigures(asRecord(answer.fresh).figures);
+  return {
+    author: { model: asText(author.model), endpoint: asText(author.endpoint), simulated: author.simulated === true },
+    text: asText(answer.text),
+    reasoning: asText(answer.reasoning),
+    toolCall: asText(answer.toolCall),
+    arrivalsMs: asList(answer.arrivalsMs).flatMap((time) => asNumber(time) ?? []),
+    spanMs: asNumber(answer.spanMs) ?? 0,
+    figures: restoreFigures(answer.figures),
+    outcome: outcome && outcome !== "streaming" ? outcome : "abandoned",
+    error: asText(answer.error),
+    protocol: asText(answer.protocol),
+    notices: asList(answer.notices)
+      .map(asRecord)
+      .map((notice) => ({ code: asText(notice.code), message: asText(notice.message) })),
+    fresh: freshFigures.length > 0 ? { measuring: false, figures: freshFigures, error: "" } : undefined,
+  };
+}

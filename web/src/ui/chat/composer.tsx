@@ -1,0 +1,119 @@
+import type { ComponentChildren, RefObject } from "preact";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import "./composer.css";
+import { post } from "../api";
+import { Button } from "../kit";
+import type { Ask } from "./answer";
+import { Explained } from "./explained";
+import { sourceName } from "./figures";
+
+interface Count {
+  tokens: number;
+  source: string;
+  explanation: string;
+}
+
+const countDelayMs = 300;
+
+/** Counts a prompt once the typing pauses. Mount it only while nothing is being measured. */
+export function PromptCount({ ask, contextLength }: { ask: Ask; contextLength: number }) {
+  const [count, setCount] = useState<Count>();
+  const question = JSON.stringify(ask);
+  useEffect(() => {
+    const controller = new AbortController();
+    const { signal } = controller;
+    // A count is a courtesy: what makes it fail is reported when the prompt is sent.
+    const load = () =>
+      post<Count>("/api/count", ask, signal).then(setCount, () => signal.aborted || setCount(undefined));
+    const timer = setTimeout(load, countDelayMs);
+    return () => {
+      clearTimeout(timer);
+      controller.abort();
+    };
+  }, [question]);
+  if (!count) return null;
+  const over = contextLength > 0 && count.tokens > contextLength;
+  return (
+    <Explained class={`prompt-count ${over ? "bad" : ""}`} explanation={count.explanation}>
+      <b>
+        {count.source === "estimate" && "≈"}
+        {count.tokens.toLocaleString("en")}
+      </b>
+      {contextLength > 0 && ` of ${contextLength.toLocaleString("en")}`} prompt tokens · {sourceName(count.source)}
+      {over && " · too long"}
+    </Explained>
+  );
+}
+
+interface ComposerProps {
+  input: RefObject<HTMLTextAreaElement | null>;
+  label: string;
+  placeholder: string;
+  action: string;
+  draft: string;
+  /** Why nothing can be sent, or "". */
+  problem: string;
+  running: boolean;
+  onDraft(draft: string): void;
+  onSend(): void;
+  onStop(): void;
+  /** What stands beside the button. */
+  children: ComponentChildren;
+}
+
+export function Composer(props: ComposerProps) {
+  const { input, draft, problem, running, onStop } = props;
+  const ready = draft.trim() !== "" && !problem;
+  useLayoutEffect(() => {
+    if (!input.current) return;
+    input.current.style.height = "auto";
+    input.current.style.height = `${input.current.scrollHeight}px`;
+  }, [draft]);
+
+  const send = (event: Event) => {
+    event.preventDefault();
+    if (ready && !running) props.onSend();
+  };
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (event.isComposing) return;
+    if (event.key === "Enter" && !event.shiftKey) send(event);
+    if (event.key === "Escape" && running) onStop();
+  };
+  const onClick = (event: Event) => {
+    if (running) onStop();
+    else send(event);
+    input.current?.focus();
+  };
+
+  return (
+    <div class="composer">
+      <textarea
+        ref={input}
+        rows={1}
+        aria-label={props.label}
+        placeholder={props.placeholder}
+        value={draft}
+        onInput={(event) => props.onDraft(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+      />
+      <div class="composer-tools">
+        {problem ? (
+          <span class="composer-problem" role="alert">
+            {problem}
+          </span>
+        ) : (
+          props.children
+        )}
+        <span class="keys hint">{running ? "Esc stops" : "Shift+Enter for a new line"}</span>
+        <Button
+          variant={running ? "danger" : "primary"}
+          icon={running ? "stop" : "send"}
+          disabled={!running && !ready}
+          onClick={onClick}
+        >
+          {running ? "Stop" : props.action}
+        </Button>
+      </div>
+    </div>
+  );
+}

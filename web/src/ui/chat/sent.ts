@@ -1,0 +1,22 @@
+import { asList, readStored, writeStored } from "../storage";
+import type { Ask } from "./answer";
+
+const remembered = 500;
+
+/** FNV-1a. A collision only withholds a prefill speed. */
+function hash(text: string): number {
+  let value = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) value = Math.imul(value ^ text.charCodeAt(i), 0x01000193);
+  return value;
+}
+
+/**
+ * Notes that an ask is being sent, and marks it as a repeat if this model has seen its opening.
+ * The engine's cache outlasts both a deleted conversation and a restart of tokenmeter.
+ */
+export function noteSent(ask: Ask): Ask {
+  const opening = hash(JSON.stringify([ask.endpoint, ask.model, ask.system ?? "", ask.messages[0]?.content]));
+  const sent = asList(readStored("sent"));
+  writeStored("sent", [...sent.filter((other) => other !== opening), opening].slice(-remembered));
+  return sent.includes(opening) ? { ...ask, repeat: true } : ask;
+}

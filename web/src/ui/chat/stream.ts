@@ -1,0 +1,110 @@
+import { messageOf, post, request } from "../api";
+import { type Answer, type Ask, type Author, emptyAnswer, type Figure, findFigure } from "./answer";
+
+type Line =
+  | { type: "start"; id: string }
+  | {
+      type: "progress";
+      text?: string;
+      reasoning?: string;
+      tool_call?: string;
+      arrivals_ms?: number[];
+      figures?: Figure[];
+    }
+  | {
+      type: "end";
+      outcome: string;
+      error?: string;
+      protocol?: string;
+      figures?: Figure[];
+      notices?: Answer["notices"];
+    };
+
+const stopGraceMs = 2000;
+
+/** Yields the whole lines of each read, so that a backlog is drawn once. */
+async function* batchesOf(response: Response): AsyncGenerator<Line[]> {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let partial = "";
+  while (reader) {
+    const { done, value } = await reader.read();
+    if (done) return;
+    const lines = (partial + value).split("\n");
+    partial = lines.pop() ?? "";
+    yield lines.filter(Boolean).map((line) => JSON.parse(line));
+  }
+}
+
+function advance(answer: Answer, line: Exclude<Line, { type: "start" }>, elapsedMs: number): Answer {
+  const figures = line.figures ?? answer.figures;
+  const spanMs = findFigure(figures, "e2e_ms")?.value ?? elapsedMs;
+  if (line.type === "end") {
+    const { outcome, error = "", protocol = "" } = line;
+    return { ...answer, figures, spanMs, outcome, error, protocol, notices: line.notices ?? [] };
+  }
+  return {
+    ...answer,
+    figures,
+    spanMs,
+    text: answer.text + (line.text ?? ""),
+    reasoning: answer.reasoning + (line.reasoning ?? ""),
+    toolCall: answer.toolCall + (line.tool_call ?? ""),
+    // Finer times would only fill the browser's storage.
+    arrivalsMs: answer.arrivalsMs.concat(line.arrivals_ms?.map((time) => Math.round(time * 10) / 10) ?? []),
+  };
+}
+
+/** Reports the answer as it grows, and at its end. Any failure is an outcome, so it never throws. */
+export async function streamAnswer(
+  ask: Ask,
+  author: Author,
+  stop: AbortSignal,
+  onChange: (answer: Answer) => void,
+): Promise<Answer> {
+  let answer = emptyAnswer(author);
+  let id: string | undefined;
+  let graceTimer: number | undefined;
+  const connection = new AbortController();
+  // Asking the server to stop, unlike hanging up, still brings the last figures.
+  const askToStop = () => {
+    if (id === undefined) return connection.abort();
+    graceTimer = window.setTimeout(() => connection.abort(), stopGraceMs);
+    // If this fails, the answer has just ended or the timer will end it.
+    post(`/api/chat/${encodeURIComponent(id)}/stop`).catch(() => {});
+  };
+  stop.addEventListener("abort", askToStop);
+  onChange(answer);
+
+  let failure = { outcome: "lost", error: "" };
+  try {
+    const response = await request("POST", "/api/chat", ask, connection.signal);
+    const started = performance.now();
+    for await (const lines of batchesOf(response)) {
+      for (const line of lines) {
+        if (line.type === "start") id = line.id;
+        else answer = advance(answer, line, performance.now() - started);
+      }
+      if (answer.outcome === "streaming") onChange(answer);
+    }
+  } catch (error) {
+    if (stop.aborted) failure = { outcome: "cut_off", error: "" };
+    else if (id === undefined) failure = { outcome: "refused", error: messageOf(error) };
+  }
+  stop.removeEventListener("abort", askToStop);
+  clearTimeout(graceTimer);
+  connection.abort();
+  if (answer.outcome === "streaming") answer = { ...answer, ...failure };
+  onChange(answer);
+  return answer;
+}
+
+/** Measures prefill on a prompt of the server's making, and reports `answer` with the figures beside its own. */
+export async function measureFresh(ask: Ask, answer: Answer, stop: AbortSignal, onChange: (answer: Answer) => void) {
+  onChange({ ...answer, fresh: { measuring: true, figures: [], error: "" } });
+  const { outcome, figures, error } = await streamAnswer({ ...ask, fresh: true }, answer.author, stop, () => {});
+  const fresh =
+    outcome === "ok"
+      ? { measuring: false, figures, error: "" }
+      : { measuring: false, figures: [], error: error || "It ended before the engine had answered." };
+  onChange({ ...answer, fresh: outcome === "cut_off" ? undefined : fresh });
+}

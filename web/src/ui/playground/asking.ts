@@ -1,0 +1,81 @@
+import { type Answer, type Ask, type Message, splitReasoning } from "../chat/answer";
+import { noteSent } from "../chat/sent";
+import { type Settings, settingsToAsk } from "../chat/settings";
+import { measureFresh, streamAnswer } from "../chat/stream";
+import { authorOf, type Choice, choiceOf, choiceToAsk, type Target } from "../chat/target";
+import { createStore } from "../store";
+import { findConversation, newId, putTurn, save, type Turn } from "./conversations";
+
+/** One request runs at a time, since a second would slow the first. */
+export const running = createStore<{ conversation: string; controller: AbortController; discard?: boolean } | null>(
+  null,
+);
+
+export function stop() {
+  running.get()?.controller.abort();
+}
+
+/** Ends a conversation's request, if it has one, and drops what is still to come. */
+export function discardRequest(conversation: string) {
+  const request = running.get();
+  if (request?.conversation !== conversation) return;
+  running.set({ ...request, discard: true });
+  stop();
+}
+
+/** A turn with no reply is left out, since many templates demand that roles alternate. */
+export function buildAsk(earlier: Turn[], prompt: string, choice: Choice, settings: Settings): Ask {
+  const history = earlier.flatMap((turn): Message[] => {
+    const { reply } = splitReasoning(turn.answer);
+    if (!reply.trim()) return [];
+    return [
+      { role: "user", content: turn.prompt },
+      { role: "assistant", content: reply },
+    ];
+  });
+  return {
+    ...choiceToAsk(choice),
+    ...settingsToAsk(settings),
+    messages: [...history, { role: "user", content: prompt }],
+  };
+}
+
+type Work = (ask: Ask, stop: AbortSignal, onChange: (answer: Answer) => void) => Promise<unknown>;
+
+async function run(conversation: string, turn: Omit<Turn, "answer">, work: Work) {
+  if (running.get()) return;
+  const turns = findConversation(conversation)?.turns ?? [];
+  const place = turns.findIndex(({ id }) => id === turn.id);
+  const ask = buildAsk(place < 0 ? turns : turns.slice(0, place), turn.prompt, turn.choice, turn.settings);
+  const controller = new AbortController();
+  running.set({ conversation, controller });
+  const done = work(ask, controller.signal, (answer) => {
+    if (!running.get()?.discard) putTurn(conversation, { ...turn, answer });
+  });
+  save(conversation);
+  await done;
+  save(conversation);
+  running.set(null);
+}
+
+export function send(conversation: string, prompt: string, target: Target, settings: Settings) {
+  return run(conversation, { id: newId(), prompt, choice: choiceOf(target), settings }, (ask, stop, onChange) =>
+    streamAnswer(noteSent(ask), authorOf(target), stop, onChange),
+  );
+}
+
+export function regenerate(conversation: string, turn: Turn, target: Target, settings: Settings) {
+  return run(conversation, { ...turn, choice: choiceOf(target), settings }, (ask, stop, onChange) =>
+    streamAnswer({ ...noteSent(ask), repeat: true }, authorOf(target), stop, onChange),
+  );
+}
+
+export function measureFreshPrefill(conversation: string, turn: Turn) {
+  return run(conversation, turn, (ask, stop, onChange) => measureFresh(ask, turn.answer, stop, onChange));
+}
+
+// A reload keeps the text so far.
+addEventListener("pagehide", () => {
+  const request = running.get();
+  if (request) save(request.conversation);
+});
