@@ -23,10 +23,10 @@ const configTimeout = 15 * time.Second
 
 // bestProtocol returns the one that the command line points to, or else detection.
 func (b *benchmark) bestProtocol() (wire.Protocol, error) {
-	if len(b.candidates) == 0 {
-		return protocolNamed(cmp.Or(b.info.Protocol, defaultProtocol))
+	if chosen := b.info.Among(b.candidates); chosen != nil {
+		return chosen, nil
 	}
-	return b.candidates[max(indexOfProtocol(b.candidates, b.info.Native), 0)], nil
+	return protocolNamed(cmp.Or(b.info.Protocol, defaultProtocol))
 }
 
 // chooseRequest settles all that a request holds but its prompt.

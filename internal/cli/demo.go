@@ -62,26 +62,35 @@ func runDemo(cmd *cobra.Command, flags *benchFlags) error {
 		}
 	}
 
-	engine, err := sim.New(sim.DemoConfig())
+	url, stop, err := startDemoEngine(cmd.Context())
 	if err != nil {
 		return err
 	}
-	// The engine outlives an interrupt, or the requests that we cut off would look failed.
-	ctx, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
-	defer stop()
+	console := newConsole(cmd)
+	console.note("This engine is simulated: its figures describe no real model or hardware.")
+	if err = flags.run(cmd, url); err == nil {
+		console.note("To measure a real server: tokenmeter bench http://127.0.0.1:8080")
+	}
+	return errors.Join(err, stop())
+}
+
+// startDemoEngine serves a simulated engine until stop is called. It outlives an interrupt,
+// or the requests that we cut off would look failed.
+func startDemoEngine(ctx context.Context) (url string, stop func() error, err error) {
+	engine, err := sim.New(sim.DemoConfig())
+	if err != nil {
+		return "", nil, err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	listener, err := sim.Listen(ctx, "127.0.0.1:0")
 	if err != nil {
-		return fmt.Errorf("start the simulated engine: %w", err)
+		cancel()
+		return "", nil, fmt.Errorf("start the simulated engine: %w", err)
 	}
 	served := make(chan error, 1)
 	go func() { served <- engine.Serve(ctx, listener) }()
-
-	console := newConsole(cmd)
-	console.note("This engine is simulated: its figures describe no real model or hardware.")
-	err = flags.run(cmd, "http://"+listener.Addr().String())
-	if err == nil {
-		console.note("To measure a real server: tokenmeter bench http://127.0.0.1:8080")
-	}
-	stop()
-	return errors.Join(err, <-served)
+	return "http://" + listener.Addr().String(), func() error {
+		cancel()
+		return <-served
+	}, nil
 }

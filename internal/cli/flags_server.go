@@ -28,6 +28,8 @@ type serverFlags struct {
 	caCert   string
 	insecure bool
 	http2    bool
+	// settled, if set, stands in for the flags and the environment.
+	settled *client.Access
 }
 
 // Values that may be secret are parsed after the flags, since pflag's errors quote them.
@@ -64,6 +66,9 @@ const (
 
 // access takes the headers and the key's variable from the protocol, if there is only one that it can be.
 func (f *serverFlags) access(endpoint client.Endpoint, candidates []wire.Protocol) (client.Access, keyOrigin, error) {
+	if f.settled != nil {
+		return settledAccess(*f.settled, candidates)
+	}
 	header, err := parseHeaders(f.headers)
 	if err != nil {
 		return client.Access{}, keyOrigin{}, err

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"tokenmeter/internal/config"
 	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/report"
 )
@@ -189,17 +190,23 @@ func (f *ledgerFlags) readPrices() (map[string]ledger.Price, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
+	prices := pricesIn(file)
+	if prices == nil && f.prices != "" {
+		return nil, fmt.Errorf("--prices: %s holds no price: give each model one, as models.NAME.price: {input: 2.50, output: 10}", path)
+	}
+	return prices, nil
+}
+
+// pricesIn returns nil for a file that has none.
+func pricesIn(file config.File) map[string]ledger.Price {
 	prices := map[string]ledger.Price{}
 	for name, model := range file.Models {
 		if p := model.Price; p != nil {
 			prices[name] = ledger.Price{Input: float64(*p.Input), CachedInput: float64(*cmp.Or(p.CachedInput, p.Input)), Output: float64(*p.Output)}
 		}
 	}
-	switch {
-	case len(prices) > 0:
-		return prices, nil
-	case f.prices != "":
-		return nil, fmt.Errorf("--prices: %s holds no price: give each model one, as models.NAME.price: {input: 2.50, output: 10}", path)
+	if len(prices) == 0 {
+		return nil
 	}
-	return nil, nil
+	return prices
 }

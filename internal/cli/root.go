@@ -61,8 +61,10 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newDemoCommand(), newBenchCommand(), newCapacityCommand(), newTopCommand(), newReportCommand(), newCompareCommand(), newCountCommand(), newProxyCommand(), newUsageCommand(), newSimCommand())
-	root.AddCommand(newAsCommand())
+	root.AddCommand(
+		newDemoCommand(), newBenchCommand(), newCapacityCommand(), newTopCommand(), newReportCommand(), newCompareCommand(),
+		newCountCommand(), newProxyCommand(), newUsageCommand(), newUICommand(), newSimCommand(), newAsCommand(),
+	)
 	return root
 }
 

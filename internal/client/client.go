@@ -25,6 +25,9 @@ type Client struct {
 	ReturnAnswer bool
 	// ReturnText puts its text in the Result, for the conversation's next turn.
 	ReturnText bool
+	// Follow, if set, is given each output event with the record as it would be if the
+	// answer ended there. It runs between reads, so it must not block.
+	Follow func(wire.Delta, meter.Record)
 }
 
 // A Result is a finished request.
@@ -114,7 +117,7 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 func (c *Client) attempt(ctx context.Context, via link, call wire.Call, req wire.Request) *exchange {
 	x := &exchange{client: c, pool: c.poolFor(call.Route.GRPC), conn: via.conn, started: time.Now()}
 	x.timeline = timeline{keepText: c.KeepText || c.ReturnAnswer, keepSaid: c.ReturnText, expected: min(req.MaxTokens, usualEvents)}
-	x.leaveAfter = req.LeaveAfter
+	x.leaveAfter, x.streamAsked = req.LeaveAfter, req.Stream
 	if c.Protocol.Traits().MayEcho {
 		x.timeline.echo = req.Prompt
 	}

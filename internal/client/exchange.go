@@ -29,17 +29,18 @@ const (
 
 // An exchange is one attempt at a request, on one connection.
 type exchange struct {
-	client     *Client
-	pool       *transport.Pool
-	conn       *transport.Conn
-	started    time.Time
-	timeline   timeline
-	reply      wire.Reply
-	record     meter.Record
-	leaveAfter int // tokens
-	diedStale  bool
-	reusable   bool
-	rest       io.Reader // of a body that goes on after its last event
+	client      *Client
+	pool        *transport.Pool
+	conn        *transport.Conn
+	started     time.Time
+	timeline    timeline
+	reply       wire.Reply
+	record      meter.Record
+	leaveAfter  int // tokens
+	streamAsked bool
+	diedStale   bool
+	reusable    bool
+	rest        io.Reader // of a body that goes on after its last event
 }
 
 func (x *exchange) run(ctx context.Context, call wire.Call) {
@@ -107,7 +108,9 @@ func (x *exchange) readRefusal(ctx context.Context, resp *http.Response) (reusab
 func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusable bool) {
 	var decoder *wire.Decoder
 	decoder = wire.NewDecoder(x.client.Protocol, resp.Header, func(delta wire.Delta) {
-		x.timeline.add(delta, decoder.Reply())
+		if output := x.timeline.add(delta, decoder.Reply()); x.client.Follow != nil && output.IsOutput() {
+			x.report(output, decoder)
+		}
 	})
 
 	var readErr, err error
@@ -147,6 +150,19 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 		x.rest = resp.Body
 	}
 	return atEOF
+}
+
+// report is a function of its own to keep a record off the stack of every other stream.
+//
+//go:noinline
+func (x *exchange) report(output wire.Delta, decoder *wire.Decoder) {
+	soFar := meter.Record{Outcome: meter.OK, End: x.timeline.offset(x.timeline.arrival), Streamed: decoder.Streamed()}
+	x.timeline.complete(&soFar, decoder.Reply(), x.expected())
+	x.client.Follow(output, soFar)
+}
+
+func (x *exchange) expected() expectation {
+	return expectation{x.client.Protocol.Traits(), x.streamAsked, x.client.HidesCache}
 }
 
 // shouldLeave reports whether a request that is meant to be abandoned has had enough.
@@ -226,7 +242,7 @@ func (x *exchange) finish(req wire.Request) {
 	if texts := 1 + len(req.More); traits.Embeds && r.Outcome == meter.OK && x.reply.Vectors != texts {
 		r.Outcome, r.Error = meter.Malformed, fmt.Sprintf("the server gave %d vectors for %d texts", x.reply.Vectors, texts)
 	}
-	x.timeline.complete(r, &x.reply, expectation{traits, req.Stream, x.client.HidesCache})
+	x.timeline.complete(r, &x.reply, x.expected())
 	if !r.Input.Known() && x.timeline.didWork(r) {
 		r.Input = meter.Count{N: meter.EstimateTokens(req.Prompt), Source: meter.Estimate}
 		for _, text := range req.More {

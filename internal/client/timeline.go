@@ -63,13 +63,14 @@ func (t *timeline) supersede() {
 	t.lastIsNewest = false
 }
 
-func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
+// add returns the delta without any echo of the prompt.
+func (t *timeline) add(delta wire.Delta, reply *wire.Reply) wire.Delta {
 	t.supersede()
 	if t.echo != "" && delta.Text != "" {
 		delta.Text, t.echo = strings.TrimPrefix(delta.Text, t.echo), ""
 	}
 	if !delta.IsOutput() {
-		return
+		return delta
 	}
 
 	now := t.offset(t.arrival)
@@ -103,6 +104,7 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) {
 			t.text.WriteString(text)
 		}
 	}
+	return delta
 }
 
 func (t *timeline) doubtLastOutput() {

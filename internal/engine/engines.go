@@ -1,5 +1,11 @@
 package engine
 
+import (
+	"slices"
+
+	"tokenmeter/internal/wire"
+)
+
 // An Engine is a kind of server. Its zero value is an unknown one.
 type Engine struct {
 	Name string
@@ -20,6 +26,14 @@ type Engine struct {
 	// CutsStreams says that any request, even one to tokenize, ends a running stream.
 	CutsStreams bool
 	Simulated   bool
+}
+
+// Among returns the engine's own of protocols that share a route, or else the first, if any.
+func (e Engine) Among(protocols []wire.Protocol) wire.Protocol {
+	if len(protocols) == 0 {
+		return nil
+	}
+	return protocols[max(slices.IndexFunc(protocols, func(p wire.Protocol) bool { return p.Traits().Name == e.Native }), 0)]
 }
 
 // A signature tells how to recognise an engine, and where it says what.

@@ -63,15 +63,43 @@ type Group struct {
 
 // Usage adds up the requests that q selects.
 func (r *Reader) Usage(ctx context.Context, q Query) (Usage, error) {
-	g := newGrouping(q, exactRequests)
-	err := r.each(ctx, selection{Filter: q.Filter}, func(r *request) error {
-		g.add(r)
-		return nil
-	})
+	usages, err := r.Usages(ctx, q, q.By)
 	if err != nil {
 		return Usage{}, err
 	}
-	return g.finish(), nil
+	return usages[0], nil
+}
+
+// Usages answers q once for each way to group, in place of its By, and reads the rows only once.
+func (r *Reader) Usages(ctx context.Context, q Query, ways ...[]Dimension) ([]Usage, error) {
+	groupings := make([]*grouping, len(ways))
+	for i, by := range ways {
+		q.By = by
+		groupings[i] = newGrouping(q, exactRequests/int64(len(ways)))
+	}
+	err := r.each(ctx, selection{Filter: q.Filter}, func(r *request) error {
+		for _, g := range groupings {
+			g.add(r)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	usages := make([]Usage, len(ways))
+	for i, g := range groupings {
+		usages[i] = g.finish()
+	}
+	return usages, nil
+}
+
+// Period returns the label of the day, or else the hour, in which t falls in its own zone.
+func (d Dimension) Period(t time.Time) string {
+	if d == ByDay {
+		return t.Format(time.DateOnly)
+	}
+	// The offset tells apart the two hours that share a name when the clocks go back.
+	return t.Format("2006-01-02T15:00:00Z07:00")
 }
 
 type labels [dimensionCount]string
@@ -135,11 +163,8 @@ func (g *grouping) label(r *request, dimension Dimension) string {
 		return r.protocol
 	case ByOutcome:
 		return string(r.outcome)
-	case ByDay:
-		return g.local(r.time).Format(time.DateOnly)
 	default:
-		// The offset tells apart the two hours that share a name when the clocks go back.
-		return g.local(r.time).Format("2006-01-02T15:00:00Z07:00")
+		return dimension.Period(g.local(r.time))
 	}
 }
 

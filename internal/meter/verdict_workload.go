@@ -88,6 +88,9 @@ func (s *Stage) MayRepeat(inputTokens int, planned float64) bool {
 	return s.FixedSalt || planned*repeatOneIn > 1 || s.TemplateTokens*repeatOneIn > float64(inputTokens)
 }
 
+// MuchOf reports whether a part of a prompt is too large to overlook, if it may have been cached.
+func MuchOf(part, whole int) bool { return part*repeatOneIn > whole }
+
 // isBurst reports whether an answer came all at once for no reason that the
 // server's own decode time gives.
 func isBurst(r *Record) bool {

@@ -94,8 +94,7 @@ func writeHTML(w io.Writer, manifest run.Manifest, result run.Result, details []
 		return err
 	}
 	view := htmlPage{
-		Policy: fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
-			policyHash(htmlScript), policyHash(htmlStyles)),
+		Policy: HTMLPolicy(),
 		Script: template.JS(htmlScript), Styles: template.CSS(htmlStyles),
 
 		Title:     "Benchmark",
@@ -115,6 +114,12 @@ func writeHTML(w io.Writer, manifest run.Manifest, result run.Result, details []
 		view.Title = joined(result.Stages[0].Model)
 	}
 	return page.Execute(w, view)
+}
+
+// HTMLPolicy returns the content security policy of a report: its own script and styles, and nothing else.
+func HTMLPolicy() string {
+	return fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
+		policyHash(htmlScript), policyHash(htmlStyles))
 }
 
 func policyHash(source string) string {

@@ -91,13 +91,15 @@ func (s Status) legend(style Style) []string {
 	return []string{style.paint(caution, estimateMark+" marks an estimate")}
 }
 
-func (s Status) throughput() string {
-	rate := s.OutputTokensPerSecond
+// OutputRate is nil until a request has ended.
+func (s Status) OutputRate() *float64 {
 	if s.OK+s.CutOff+s.Failed == 0 {
-		rate = nil
+		return nil
 	}
-	return optional(rate, s.Estimated) + " tokens/s"
+	return s.OutputTokensPerSecond
 }
+
+func (s Status) throughput() string { return optional(s.OutputRate(), s.Estimated) + " tokens/s" }
 
 func (s Status) ttft() string {
 	return "TTFT p50 " + withUnit(p50().cell(s.TTFT, false), "ms") + ", p99 " + withUnit(p99().cell(s.TTFT, false), "ms")

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -17,11 +18,18 @@ import (
 // maxLine leaves room for the largest answer that a record may keep, escaped.
 const maxLine = 512 << 20
 
+// maxManifest is far above any real one. What is cut short there reads as damaged.
+const maxManifest = 64 << 20
+
 // A Folder is a stored run.
 type Folder struct {
 	Manifest Manifest
 	dir      string
+	open     func(path string) (*os.File, error)
 }
+
+// ErrNewerFormat is in the error for a folder that only a later tokenmeter can read.
+var ErrNewerFormat = errors.New("upgrade it")
 
 // Open reads the manifest of the run in dir, which may also be a file in it.
 func Open(dir string) (*Folder, error) {
@@ -30,11 +38,38 @@ func Open(dir string) (*Folder, error) {
 	} else if !info.IsDir() {
 		dir = filepath.Dir(dir)
 	}
-	path := filepath.Join(dir, manifestFile)
-	data, err := os.ReadFile(path)
+	f, err := openFolder(dir, os.Open)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, notARun(dir)
-	} else if err != nil {
+	}
+	return f, err
+}
+
+// OpenIn is Open for a folder that may be anyone's. It reads only regular files, and none
+// outside root, which must stay open while the Folder is used. With no manifest the error
+// is fs.ErrNotExist.
+func OpenIn(root *os.Root, dir string) (*Folder, error) {
+	return openFolder(dir, func(path string) (*os.File, error) {
+		// Opening a pipe would wait for ever.
+		if info, err := root.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s is not a regular file", path)
+		}
+		return root.Open(path)
+	})
+}
+
+// DataFiles names the files from which a Folder is read.
+func DataFiles() []string { return []string{manifestFile, stagesFile, recordsFile, engineFile} }
+
+func openFolder(dir string, open func(string) (*os.File, error)) (*Folder, error) {
+	path := filepath.Join(dir, manifestFile)
+	file, err := open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxManifest))
+	if err != nil {
 		return nil, err
 	}
 
@@ -46,9 +81,9 @@ func Open(dir string) (*Folder, error) {
 		return nil, fmt.Errorf("%s is damaged, or is not tokenmeter's: it has no format version", path)
 	}
 	if version.Format > Format {
-		return nil, fmt.Errorf("%s has format %d, and this tokenmeter reads up to %d: upgrade it", dir, version.Format, Format)
+		return nil, fmt.Errorf("%s has format %d, and this tokenmeter reads up to %d: %w", dir, version.Format, Format, ErrNewerFormat)
 	}
-	f := &Folder{dir: dir}
+	f := &Folder{dir: dir, open: open}
 	if err = json.Unmarshal(data, &f.Manifest); err == nil {
 		_, err = f.Manifest.Started.MarshalJSON() // some times can be read but not written
 	}
@@ -68,7 +103,7 @@ func notARun(dir string) error {
 
 // Records yields every record, in the order in which the requests ended.
 func (f *Folder) Records() iter.Seq2[*meter.Record, error] {
-	return readLines(filepath.Join(f.dir, recordsFile), (*meter.Record).Validate)
+	return readLines(f, recordsFile, (*meter.Record).Validate)
 }
 
 // RecordsOf yields the records of one stage.
@@ -84,11 +119,13 @@ func (f *Folder) RecordsOf(stage int) iter.Seq2[*meter.Record, error] {
 
 // Observations yields every scrape of an engine's metrics. A folder need not have their file.
 func (f *Folder) Observations() iter.Seq2[*meter.Observation, error] {
-	path := filepath.Join(f.dir, engineFile)
-	if !exists(path) {
-		return func(func(*meter.Observation, error) bool) {}
+	return func(yield func(*meter.Observation, error) bool) {
+		for o, err := range readLines(f, engineFile, (*meter.Observation).Validate) {
+			if errors.Is(err, fs.ErrNotExist) || !yield(o, err) {
+				return
+			}
+		}
 	}
-	return readLines(path, (*meter.Observation).Validate)
 }
 
 // Result recomputes every figure from the records. A stage with no stored end
@@ -102,7 +139,7 @@ func (f *Folder) Result() (Result, error) {
 		}
 		return m.validate()
 	}
-	for m, err := range readLines(filepath.Join(f.dir, stagesFile), inOrder) {
+	for m, err := range readLines(f, stagesFile, inOrder) {
 		switch {
 		case err != nil:
 			return Result{}, err
@@ -143,9 +180,10 @@ func (f *Folder) Result() (Result, error) {
 
 // readLines yields the values of a JSON Lines file. A last line that a kill or a
 // full disk cut short is left out; damage anywhere else is an error.
-func readLines[T any](path string, validate func(*T) error) iter.Seq2[*T, error] {
+func readLines[T any](f *Folder, name string, validate func(*T) error) iter.Seq2[*T, error] {
+	path := filepath.Join(f.dir, name)
 	return func(yield func(*T, error) bool) {
-		file, err := os.Open(path)
+		file, err := f.open(path)
 		if err != nil {
 			yield(nil, fmt.Errorf("the run folder is not whole: %w", err))
 			return

@@ -20,6 +20,13 @@ const (
 	traceTTFT
 	traceGPUUse
 	traceGPUPower
+	traceITL
+	traceQueue
+	traceE2E
+	traceCacheHits
+	tracePreemptions
+	tracePrefill
+	traceDecode
 	traces
 )
 
@@ -39,6 +46,9 @@ func (h history) with(from time.Time, r *Row) history {
 		traceRunning: r.Running, traceWaiting: r.Waiting, traceKVCache: r.KVCacheUsage,
 		traceInput: r.InputRate, traceOutput: r.OutputRate, traceTTFT: r.TTFTMean,
 		traceGPUUse: r.gpus().Utilization, traceGPUPower: r.gpus().Power,
+		traceITL: mean(r.ITL), traceQueue: mean(r.Queue), traceE2E: mean(r.E2E),
+		traceCacheHits: r.CacheHitRate, tracePreemptions: r.Preemptions,
+		tracePrefill: r.PrefillSpeed, traceDecode: r.DecodeSpeed,
 	} {
 		p.values[t] = float32(math.NaN())
 		if value != nil {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -101,6 +102,19 @@ type Traits struct {
 	MayEcho bool
 	// Embeds says that the answer is a vector for each text, and has no tokens.
 	Embeds bool
+}
+
+// SamplingField returns the dotted path of a setting such as temperature, which every
+// protocol keeps beside its limit.
+func (t Traits) SamplingField(name string) string {
+	if len(t.LimitFields) == 0 {
+		return name
+	}
+	limit := t.LimitFields[len(t.LimitFields)-1]
+	if prefix, ok := strings.CutSuffix(limit, "max_tokens"); ok {
+		return prefix + name
+	}
+	return limit[:strings.LastIndex(limit, ".")+1] + name
 }
 
 // A Configurer is a Protocol that must see the model's description before it can

@@ -28,11 +28,11 @@ export interface TimelineProps {
 }
 
 const plotHeight = 128;
-const axisWidth = 52;
-const rightPadding = 14;
+export const axisWidth = 52;
+export const rightPadding = 14;
 const wholeSteps = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((m) => m * 10 ** power)).flat();
 
-function nearest(times: number[], moment: number): number {
+export function nearest(times: number[], moment: number): number {
   const distances = times.map((time) => Math.abs(time - moment));
   return distances.indexOf(Math.min(...distances));
 }
@@ -116,7 +116,7 @@ function Plot({ times, panel, width, from, to, moment }: PlotProps) {
   return <div ref={host} />;
 }
 
-function options(panel: TimelinePanel, width: number, from: number, to: number): uPlot.Options {
+export function options(panel: TimelinePanel, width: number, from: number, to: number): uPlot.Options {
   const share = panel.unit === "share";
   const counted = panel.unit === "";
   const axis = {

@@ -37,7 +37,8 @@ function Bars({ contest, answers, settled }: { contest: Contest; answers: (Answe
   const figures = answers.map((answer) => (answer && competes(answer) ? contest.figureOf(answer) : undefined));
   const values = figures.flatMap((figure) => figure?.value ?? []);
   const longest = Math.max(...values, Number.MIN_VALUE);
-  const winner = settled ? winningValue(values, contest.better) : undefined;
+  const exact = figures.every((figure) => figure?.source !== "estimate");
+  const winner = settled && exact ? winningValue(values, contest.better) : undefined;
   return (
     <div class="contest">
       <h3>
@@ -86,7 +87,8 @@ export function Comparison(props: { answers: (Answer | undefined)[]; together: b
         ))}
       </div>
       <p class="hint">
-        One request each, {together ? "sent together" : "sent one after another"}; a lead under 3% names no winner.
+        One request each, {together ? "sent together" : "sent one after another"}; an estimate, or a lead under 3%,
+        names no winner.
         {mixed && " The sources differ: a measured speed includes the queue and the network, and an engine's does not."}
       </p>
     </Panel>

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/playground"
+	"tokenmeter/internal/ui"
+)
+
+const (
+	uiAddress       = "127.0.0.1:7788"
+	uiTokenVariable = "TOKENMETER_UI_TOKEN"
+)
+
+// uiFlags are all the flags of ui.
+type uiFlags struct {
+	listen    string
+	runs      string
+	ledgers   []string
+	prices    string
+	server    serverFlags
+	tokenizer tokenizerFlags
+}
+
+func newUICommand() *cobra.Command {
+	var f uiFlags
+	cmd := &cobra.Command{
+		Use:   "ui [URL...]",
+		Short: "Chat with a model in a browser and see its speeds; watch engines, runs and usage",
+		Long: `Serve a page that shows prefill and decode speed under every answer, with live engines, benchmarks and the
+proxy's ledger. With no URL it opens on a simulated engine, and you can add a real one there.`,
+		Example: `  tokenmeter ui
+  tokenmeter ui localhost:11434 localhost:8080
+  tokenmeter ui localhost:8000 --db tokenmeter.db`,
+		RunE: f.run,
+	}
+	addFlagGroups(cmd,
+		flagGroup{"Serving", func(flags *pflag.FlagSet) {
+			flags.StringVar(&f.listen, "listen", uiAddress, "the `ADDR` to serve on; any but loopback needs the token in the printed link, or $"+uiTokenVariable)
+			flags.StringVar(&f.runs, "runs", runsFolder, "the `DIR` that holds run folders")
+			flags.StringArrayVar(&f.ledgers, "db", nil, "show usage from this ledger's `FILE`; repeat it for several")
+			flags.StringVar(&f.prices, "prices", "", "add cost to usage, from a YAML `FILE` with a price for each model")
+		}},
+		flagGroup{"Counting tokens", f.tokenizer.add},
+		flagGroup{"Connection (a key and headers go only to the URLs given here)", f.server.addBasic},
+	)
+	return cmd
+}
+
+func (f *uiFlags) run(cmd *cobra.Command, urls []string) (err error) {
+	console := newConsole(cmd)
+	targets, err := f.targets(urls)
+	if err != nil {
+		return usageError(err)
+	}
+	tokenizers, err := f.tokenizer.resolve(console)
+	if err != nil {
+		return usageError(err)
+	}
+	defer tokenizers.store.Close()
+	names, err := metricNames(tokenizers.config)
+	if err != nil {
+		return usageError(err)
+	}
+	prices, err := f.readPrices(tokenizers.config)
+	if err != nil {
+		return usageError(err)
+	}
+	token, err := givenUIToken()
+	if err != nil {
+		return usageError(err)
+	}
+
+	if len(urls) == 0 {
+		address, stop, err := startDemoEngine(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer func() { _ = stop() }() // it has nothing to lose
+		target, err := f.addedTarget(address, "")
+		if err != nil {
+			return err
+		}
+		target.BuiltIn = true
+		targets = append(targets, target)
+		console.note("No URL was given, so the page opens on a simulated engine: its figures describe no real model or hardware.")
+	}
+	endpoints, err := playground.NewEndpoints(playground.Options{Protocols: protocols(), Tokenizers: tokenizers.steps}, targets...)
+	if err != nil {
+		return usageError(err)
+	}
+	defer endpoints.Close()
+	options := ui.Options{
+		Version: version(), Token: token, Endpoints: endpoints, Resolve: f.addedTarget, Ledgers: f.ledgers,
+		Prices: prices, MetricNames: names, Runs: f.runs, Bench: benchForUI(tokenizers.config),
+	}
+	return f.serve(cmd.Context(), options, console)
+}
+
+func (f *uiFlags) serve(ctx context.Context, options ui.Options, console console) error {
+	listener, err := listen(ctx, plainTCP, "--listen", f.listen)
+	if err != nil {
+		return err
+	}
+	address, _ := listener.Addr().(*net.TCPAddr) // it is a TCP listener
+	link := url.URL{Scheme: "http", Host: address.String()}
+	if address.IP.IsUnspecified() {
+		name, _ := os.Hostname() // without one, the link still works here
+		link.Host = net.JoinHostPort(cmp.Or(name, "localhost"), strconv.Itoa(address.Port))
+	}
+	switch {
+	case options.Token != "":
+		console.note("Add /?token= and the value of %s to the link.", uiTokenVariable)
+	case !address.IP.IsLoopback():
+		options.Token = rand.Text()
+		link.Path, link.RawQuery = "/", "token="+options.Token
+		console.note("Whoever has this link can use your endpoints and their keys. It is plain HTTP, so keep it to a network that you trust.")
+	}
+	fmt.Fprintln(console.out, link.String())
+	console.note("Open that in a browser. Ctrl-C stops.")
+
+	ctx, stop := context.WithCancel(ctx)
+	var detecting sync.WaitGroup
+	defer detecting.Wait()
+	defer stop()
+	detecting.Go(func() { options.Endpoints.Detect(ctx) })
+	return ui.New(options).Serve(ctx, listener)
+}
+
+func givenUIToken() (string, error) {
+	token := os.Getenv(uiTokenVariable)
+	if token != "" && len(token) < shortestToken {
+		return "", fmt.Errorf("%s is too easy to guess: use %d characters or more", uiTokenVariable, shortestToken)
+	}
+	return token, nil
+}
+
+// shortestToken is the least length of a secret that guards one of our own servers.
+const shortestToken = 16
+
+func (f *uiFlags) targets(urls []string) (targets []playground.Target, err error) {
+	for i, text := range urls {
+		target, _, err := uiTarget(&f.server, text)
+		if err != nil {
+			return nil, fmt.Errorf("URL number %d: %w", i+1, err)
+		}
+		targets = append(targets, target)
+	}
+	return targets, nil
+}
+
+// addedTarget gives an address that the page chose none of the command line's or the
+// environment's secrets, or whoever uses the page could have them sent anywhere.
+func (f *uiFlags) addedTarget(text, apiKey string) (playground.Target, error) {
+	target, key, err := uiTarget(&serverFlags{apiKey: apiKey, caCert: f.server.caCert, insecure: f.server.insecure}, text)
+	if key.source == keyFromEnvironment {
+		target.Access.APIKey = ""
+	}
+	return target, err
+}
+
+func uiTarget(server *serverFlags, text string) (target playground.Target, key keyOrigin, err error) {
+	target.URL = text
+	if target.Address, err = client.ParseEndpoint(text, protocols()); err != nil {
+		return target, key, err
+	}
+	if target.Candidates, _, err = (&requestFlags{protocol: autoProtocol}).aim(&target.Address); err != nil {
+		return target, key, err
+	}
+	if len(target.Candidates) > 0 && target.Candidates[0].Traits().Embeds {
+		return target, key, errors.New("that route embeds, and generates no text: give the server's own address")
+	}
+	target.Access, key, err = server.access(target.Address, target.Candidates)
+	return target, key, err
+}

@@ -1,0 +1,173 @@
+// Package playground sends one conversation at a time to a server, and gives the answer as
+// it comes, with the figures of that single request. They are taken by the same client, and
+// worked out by the same metrics, as a benchmark's.
+package playground
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"sync"
+	"sync/atomic"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/count"
+	"tokenmeter/internal/engine"
+	"tokenmeter/internal/wire"
+)
+
+const defaultProtocol = "openai-chat"
+
+// A Target says where a server is, and how to be let in.
+type Target struct {
+	// URL is the address as it was typed, which may hold a secret.
+	URL     string
+	Address client.Endpoint
+	Access  client.Access
+	// Candidates are the protocols that the address points to, if any.
+	Candidates []wire.Protocol
+	// BuiltIn marks the simulated engine of this process, whose port differs each time.
+	BuiltIn bool
+	// Added marks one that the page gave, and not the command line.
+	Added bool
+}
+
+// A State is what the last look at a server showed.
+type State string
+
+// The states.
+const (
+	Connecting State = "connecting"
+	Up         State = "up"
+	Down       State = "down"
+)
+
+// An Endpoint is a server that can be asked. It is safe for concurrent use.
+type Endpoint struct {
+	// ID is the same for the same address in every process.
+	ID string
+
+	target     Target
+	protocols  []wire.Protocol
+	tokenizers func(model string) count.Waterfall
+	// side carries detection and counting, apart from the measured requests.
+	side *client.Server
+	// asking counts the answers under way.
+	asking atomic.Int32
+	sent   history
+
+	mu       sync.Mutex
+	state    State
+	problem  string
+	info     engine.Info
+	counters map[string]count.Waterfall // by model
+}
+
+func newEndpoint(target Target, options Options) *Endpoint {
+	e := &Endpoint{
+		ID: "sim", target: target, protocols: options.Protocols, tokenizers: options.Tokenizers,
+		side: client.NewServer(target.Address, target.Access), state: Connecting,
+	}
+	if !target.BuiltIn {
+		identity := e.URL()
+		for _, candidate := range target.Candidates {
+			identity += " " + candidate.Traits().Name
+		}
+		digest := sha256.Sum256([]byte(identity + " " + target.Address.Model))
+		e.ID = hex.EncodeToString(digest[:6])
+	}
+	return e
+}
+
+// Target returns what the endpoint was made from, secrets included.
+func (e *Endpoint) Target() Target { return e.target }
+
+// Address returns where the server's routes lie.
+func (e *Endpoint) Address() client.Endpoint { return e.target.Address }
+
+// Access returns the server's credentials.
+func (e *Endpoint) Access() client.Access { return e.target.Access }
+
+// URL returns the address, fit to show.
+func (e *Endpoint) URL() string { return e.side.Secrets.Hide(e.target.Address.String()) }
+
+// Info returns what detection last found.
+func (e *Endpoint) Info() engine.Info {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.info
+}
+
+// Detect looks at the server again. It leaves alone one whose running answer a probe would cut.
+func (e *Endpoint) Detect(ctx context.Context) error {
+	if e.mustRest() {
+		return nil
+	}
+	info, err := engine.Detect(ctx, e.side)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err != nil {
+		e.state, e.problem = Down, e.side.Secrets.Quote(err.Error())
+		return err
+	}
+	e.state, e.problem, e.info, e.counters = Up, "", info, nil
+	return nil
+}
+
+func (e *Endpoint) mustRest() bool { return e.asking.Load() > 0 && e.Info().CutsStreams }
+
+// A View is what a page may know of an endpoint. It holds no secret.
+type View struct {
+	ID        string      `json:"id"`
+	URL       string      `json:"url"`
+	Engine    string      `json:"engine"`
+	Simulated bool        `json:"simulated"`
+	State     State       `json:"state"`
+	Problem   string      `json:"problem"`
+	Models    []ModelView `json:"models"`
+	Protocol  string      `json:"protocol"`
+	Protocols []string    `json:"protocols"`
+	Added     bool        `json:"added"`
+	HasKey    bool        `json:"has_key"`
+}
+
+// A ModelView is a model that a server lists.
+type ModelView struct {
+	ID            string `json:"id"`
+	Label         string `json:"label"`
+	ContextLength int    `json:"context_length"`
+}
+
+// View describes the endpoint as it stands.
+func (e *Endpoint) View() View {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	v := View{
+		ID: e.ID, URL: e.URL(), Engine: e.info.Title(), Simulated: e.info.Simulated || e.target.BuiltIn,
+		State: e.state, Problem: e.problem, Models: []ModelView{}, Protocol: e.bestProtocol(e.info),
+		Added: e.target.Added, HasKey: e.target.Access.APIKey != "",
+	}
+	for _, model := range e.info.Models {
+		v.Models = append(v.Models, ModelView{e.side.Secrets.Hide(model.ID), model.Label, e.info.ContextOf(model.ID)})
+	}
+	if named := e.target.Address.Model; named != "" {
+		v.Models = []ModelView{{named, named, e.info.ContextOf(named)}}
+	}
+	for _, protocol := range e.protocols {
+		if traits := protocol.Traits(); !traits.Embeds {
+			v.Protocols = append(v.Protocols, traits.Name)
+		}
+	}
+	return v
+}
+
+func (e *Endpoint) bestProtocol(info engine.Info) string {
+	if chosen := info.Among(e.target.Candidates); chosen != nil {
+		return chosen.Traits().Name
+	}
+	return cmp.Or(info.Protocol, defaultProtocol)
+}

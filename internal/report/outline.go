@@ -1,0 +1,171 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"tokenmeter/internal/compare"
+	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/run"
+)
+
+// An outline is a report's words and figures with no layout, for a page that draws its own.
+// Every figure is already written, with its marks, so the page reads as the commands do.
+
+// A Remark is a sentence with a Tone: good, caution, bad, or none.
+type Remark struct {
+	Tone string `json:"tone"`
+	Sign string `json:"sign"`
+	Text string `json:"text"`
+}
+
+// A Card is a headline figure.
+type Card struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+	Unit  string `json:"unit"`
+	Note  string `json:"note"`
+}
+
+// A Table has a name in the first cell of each row, and figures in the rest.
+type Table struct {
+	Title   string     `json:"title"`
+	Note    string     `json:"note"`
+	Columns []string   `json:"columns"`
+	Rows    []TableRow `json:"rows"`
+}
+
+// A TableRow is one of a Table's.
+type TableRow struct {
+	Tone  string   `json:"tone"`
+	Cells []string `json:"cells"`
+}
+
+func outlineRemarks(remarks []htmlRemark) []Remark {
+	all := make([]Remark, len(remarks))
+	for i, r := range remarks {
+		all[i] = Remark(r)
+	}
+	return all
+}
+
+// A RunOutline is what leads a run's HTML report.
+type RunOutline struct {
+	Model    string   `json:"model"`
+	Server   string   `json:"server"`
+	Load     string   `json:"load"`
+	Headline string   `json:"headline"`
+	Verdicts []Remark `json:"verdicts"`
+	Problems []Remark `json:"problems"`
+	Cards    []Card   `json:"cards"`
+	Caption  string   `json:"caption"`
+}
+
+// OutlineRun takes a result with at least one stage.
+func OutlineRun(result run.Result) RunOutline {
+	lead, target := newLead(result), result.Target
+	outline := RunOutline{
+		Model: joined(result.Stages[0].Model), Server: joined(target.Engine+" "+target.EngineVersion, target.URL),
+		Load: stageName(result, lead.Stage-1), Headline: lead.Headline, Caption: lead.Caption,
+		Verdicts: outlineRemarks(lead.Verdicts), Problems: outlineRemarks(lead.Problems), Cards: []Card{},
+	}
+	if len(result.Stages) > 1 {
+		outline.Load += ", one of " + plural(len(result.Stages), "stage")
+	}
+	for _, card := range lead.Cards {
+		outline.Cards = append(outline.Cards, Card(card))
+	}
+	return outline
+}
+
+// Cards returns the figures of a run under way.
+func (s Status) Cards() []Card {
+	counts := grouped(s.Failed) + " failed" + separator + grouped(s.InFlight) + " in flight"
+	if s.CutOff > 0 {
+		counts += separator + grouped(s.CutOff) + " cut off"
+	}
+	return []Card{
+		{"Throughput", optional(s.OutputRate(), s.Estimated), "tokens/s", "of the requests that have ended"},
+		{"Time to first token", p50().cell(s.TTFT, false), "ms", "median" + separator + "p99 " + withUnit(p99().cell(s.TTFT, false), "ms")},
+		{"Time per token", p50().cell(s.TPOT, s.Estimated), "ms", "median" + separator + "p99 " + withUnit(p99().cell(s.TPOT, s.Estimated), "ms")},
+		{"Requests", grouped(s.OK), "ok", counts},
+	}
+}
+
+// A ComparisonOutline is all that CompareText and CompareWarnings say.
+type ComparisonOutline struct {
+	// Runs describes A and B.
+	Runs     []string `json:"runs"`
+	Verdicts []Remark `json:"verdicts"`
+	Warnings []Remark `json:"warnings"`
+	Tables   []Table  `json:"tables"`
+	Notes    []string `json:"notes"`
+}
+
+// OutlineComparison gives a percentage only for a change that is confirmed.
+func OutlineComparison(c *compare.Comparison) ComparisonOutline {
+	sheet := newCompareSheet(c)
+	outline := ComparisonOutline{
+		Verdicts: outlineRemarks(htmlRemarks(sheet.verdicts...)), Warnings: outlineRemarks(htmlRemarks(compareWarnings(c)...)),
+		Notes: append([]string{}, sheet.notes...),
+	}
+	for _, f := range sheet.runs {
+		outline.Runs = append(outline.Runs, strings.Join(f.parts, separator))
+	}
+	for _, t := range sheet.tables {
+		table := Table{Title: t.title, Note: t.samples, Columns: t.header.cells[:], Rows: []TableRow{}}
+		for _, r := range t.rows {
+			table.Rows = append(table.Rows, TableRow{r.tone.class(), r.cells[:]})
+		}
+		outline.Tables = append(outline.Tables, table)
+	}
+	return outline
+}
+
+// A UsageOutline is what UsageTable says of all the requests together.
+type UsageOutline struct {
+	Cards []Card   `json:"cards"`
+	Notes []string `json:"notes"`
+}
+
+// OutlineUsage leaves out the groups, which OutlineGroups has.
+func OutlineUsage(usage ledger.Usage) UsageOutline {
+	t := &usage.Total
+	cards := []Card{
+		{"Requests", grouped(int(t.Requests)), "", grouped(int(t.Failed)) + " failed" + separator + grouped(int(t.CutOff)) + " cut off"},
+		{"Input", sumCell(t.Input), "tokens", partOf(t.Cached, "cached")},
+		{"Output", sumCell(t.Output), "tokens", partOf(t.Reasoning, "reasoning")},
+		{"Time to first token", p50().cell(t.TTFT, false), "ms", "median" + separator + "p99 " + withUnit(p99().cell(t.TTFT, false), "ms")},
+		{"Time per token", p50().cell(t.TPOT, t.TPOTEstimated), "ms", "median" + separator + "p99 " + withUnit(p99().cell(t.TPOT, t.TPOTEstimated), "ms")},
+	}
+	if usage.Query.Prices != nil {
+		cards = append(cards, Card{"Cost", costCell(t), "", "in the prices' currency"})
+	}
+	return UsageOutline{cards, append(usageLegend(usage), UsageNotes(usage)...)}
+}
+
+func partOf(sum ledger.Sum, kind string) string {
+	if sum.Requests == 0 {
+		return ""
+	}
+	return sumCell(sum) + " " + kind
+}
+
+// OutlineGroups tabulates usage that is grouped by one dimension, which is headed name.
+func OutlineGroups(usage ledger.Usage, name string) Table {
+	table, columns := Table{Columns: []string{name}, Rows: []TableRow{}}, slices.Concat(tokenColumns(usage), outcomeColumns())
+	for _, column := range columns {
+		table.Columns = append(table.Columns, column.title)
+	}
+	for i := range usage.Groups {
+		cells := []string{UsageLabel(usage.Groups[i].Labels[0])}
+		for _, column := range columns {
+			cells = append(cells, column.cell(&usage.Groups[i].Totals))
+		}
+		table.Rows = append(table.Rows, TableRow{Cells: cells})
+	}
+	return table
+}
+
+// UsageLabel writes a model or a caller as a table of usage does.
+func UsageLabel(label string) string { return usageLabel(label) }

@@ -1,0 +1,102 @@
+package top
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/vitals"
+)
+
+// An Outline is what the dashboard says of a row, with no layout, for a page that draws its own.
+type Outline struct {
+	State vitals.State `json:"state"`
+	// Trouble says why there are no figures, since when, and what to do.
+	Trouble string   `json:"trouble"`
+	Subject string   `json:"subject"`
+	Role    string   `json:"role"`
+	Caveats []string `json:"caveats"`
+	// Cards is empty unless the State is up.
+	Cards []Card `json:"cards"`
+	// The charts' values are a step apart, and the last is at End.
+	End    time.Time      `json:"end"`
+	Charts []report.Chart `json:"charts"`
+}
+
+// A Card is a figure as of the last scrape, or why there is none.
+type Card struct {
+	report.Card
+	Tone string `json:"tone"`
+}
+
+// Outline describes the row, with as many steps of its past as are asked for and kept.
+func (r *Row) Outline(now time.Time, step time.Duration, steps int) Outline {
+	f := newFigures()
+	o := Outline{State: stateOf(r, now), Subject: r.subject(), Role: printable(r.Role), Caveats: []string{}, Cards: []Card{}, End: now}
+	status, cause := trouble(r, now)
+	if o.Trouble = status + cause; o.State == vitals.Up {
+		o.End, o.Cards, o.Caveats = r.At, r.cards(f), append(o.Caveats, caveats(r, now)...)
+	}
+	o.Charts = r.charts(f, o.End, step, min(steps, historyLength))
+	return o
+}
+
+func (r *Row) cards(f figures) (cards []Card) {
+	shown := []figure{f.running, f.waiting, f.kvCache, f.output, f.input, f.ttft}
+	if r.onlyGPUs {
+		shown = nil
+	}
+	if r.GPUs != nil {
+		shown = append(shown, f.gpuUse, f.gpuPower)
+	}
+	for _, each := range shown {
+		card := Card{Card: report.Card{Label: each.name, Value: noObservation}}
+		if value := each.of(r); value != nil {
+			card.Value = each.mark(r) + each.format(*value, anyWidth)
+			card.Tone = map[tone]string{caution: "caution", bad: "bad"}[each.tone(*value)]
+		} else {
+			card.Note = absence(r.exposes(each.from...))[0].text
+		}
+		cards = append(cards, card)
+	}
+	return cards
+}
+
+// charts leaves out what the engine neither exposes nor has shown.
+func (r *Row) charts(f figures, end time.Time, step time.Duration, steps int) []report.Chart {
+	type source struct {
+		name   string
+		color  int
+		figure figure
+		trace  trace
+	}
+	charts := []report.Chart{}
+	add := func(title, unit string, sources ...source) {
+		chart := report.Chart{Title: title, Unit: unit}
+		for _, s := range sources {
+			values := r.history.values(s.trace, end, step, steps)
+			if r.exposes(s.figure.from...) || slices.ContainsFunc(values, func(v float64) bool { return !math.IsNaN(v) }) {
+				chart.Lines = append(chart.Lines, report.Line{Name: s.figure.mark(r) + s.name, Color: s.color, Shape: report.Solid, Values: values})
+			}
+		}
+		if chart.Lines != nil {
+			charts = append(charts, chart)
+		}
+	}
+	const tokenRate, share = "tokens/s", "share"
+	add("Output", tokenRate, source{"generated", report.Blue, f.output, traceOutput})
+	add("Requests", "", source{"running", report.Teal, f.running, traceRunning}, source{"waiting", report.Amber, f.waiting, traceWaiting})
+	add("KV cache", share, source{"in use", report.Violet, f.kvCache, traceKVCache})
+	add("Input", tokenRate, source{"read", report.Blue, f.input, traceInput})
+	add("First token", "ms", source{"mean TTFT", report.Teal, f.ttft, traceTTFT}, source{"queue", report.Amber, f.queue, traceQueue})
+	add("Between tokens", "ms", source{"mean ITL", report.Teal, f.itl, traceITL})
+	add("End to end", "ms", source{"mean", report.Teal, f.e2e, traceE2E})
+	add("Prefill speed", tokenRate, source{"a request", report.Blue, f.prefill, tracePrefill})
+	add("Decode speed", tokenRate, source{"a request", report.Blue, f.decode, traceDecode})
+	add("Prefix cache", share, source{"hits", report.Violet, f.cacheHits, traceCacheHits})
+	add("Preemptions", "", source{"in the window", report.Red, f.preemptions, tracePreemptions})
+	add("GPU use", share, source{"mean", report.Violet, f.gpuUse, traceGPUUse})
+	add("GPU power", "W", source{"total", report.Amber, f.gpuPower, traceGPUPower})
+	return charts
+}

@@ -1,0 +1,90 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"tokenmeter/internal/playground"
+	"tokenmeter/internal/scrape"
+	"tokenmeter/internal/vitals"
+)
+
+const (
+	// demandLasts lets someone try a prompt in the playground, and come back to see its trace.
+	demandLasts = time.Minute
+	// restWhenRefused spares a server with no metrics, such as a hosted API, a request a second.
+	restWhenRefused = 10 * time.Second
+)
+
+// A demand says whether a page has asked lately. Its zero value says no.
+type demand struct {
+	mu           sync.Mutex
+	since, until time.Time
+	renewed      chan struct{} // closed by the next renewal, if anything waits for it
+}
+
+// renew returns the time since which there has been demand without a break.
+func (d *demand) renew(now time.Time) (since time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if now.After(d.until) {
+		d.since = now
+	}
+	d.until = now.Add(demandLasts)
+	if d.renewed != nil {
+		close(d.renewed)
+		d.renewed = nil
+	}
+	return d.since
+}
+
+// lapsed returns nil while there is demand, and otherwise a channel that its return closes.
+func (d *demand) lapsed(now time.Time) <-chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !now.After(d.until) {
+		return nil
+	}
+	if d.renewed == nil {
+		d.renewed = make(chan struct{})
+	}
+	return d.renewed
+}
+
+// An engineTarget scrapes an endpoint only on demand, and only if that is harmless.
+type engineTarget struct {
+	*scrape.Target
+	endpoint *playground.Endpoint
+	names    *vitals.Table
+	demand   *demand
+}
+
+func newEngineTarget(endpoint *playground.Endpoint, names *vitals.Table, demand *demand) *engineTarget {
+	return &engineTarget{scrape.New(endpoint.Address(), endpoint.Access(), names), endpoint, names, demand}
+}
+
+func (t *engineTarget) Scrape(ctx context.Context) vitals.Scrape {
+	if renewed := t.demand.lapsed(time.Now()); renewed != nil {
+		// A fresh target keeps the whole pause from being taken for one interval.
+		t.Close()
+		t.Target = scrape.New(t.endpoint.Address(), t.endpoint.Access(), t.names)
+		select {
+		case <-renewed:
+		case <-ctx.Done():
+			return vitals.Scrape{}
+		}
+	}
+	if info := t.endpoint.Info(); info.CutsStreams {
+		return vitals.Scrape{
+			URL: t.URL(), State: vitals.Off, At: time.Now(),
+			Problem: cmp.Or(info.MetricsHint, "it has no metrics") + ", and is not polled, since a request to it can end a running answer",
+		}
+	}
+	s := t.Target.Scrape(ctx)
+	if s.State == vitals.Off || s.State == vitals.Denied {
+		s.Rest = max(s.Rest, restWhenRefused)
+	}
+	return s
+}

@@ -1,0 +1,135 @@
+package ui
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+
+	"tokenmeter/internal/compare"
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/run"
+	"tokenmeter/internal/scrub"
+)
+
+const compareConfidence = 0.95
+
+// A runPreview has either a Command or a Problem. Field names the one at fault, if it is one.
+type runPreview struct {
+	Command string `json:"command"`
+	Stages  int    `json:"stages"`
+	Problem string `json:"problem"`
+	Field   string `json:"field"`
+}
+
+func (s *Server) benchmarkOf(form runForm) (Benchmark, error) {
+	endpoint, err := s.endpoint(form.Endpoint)
+	if err != nil {
+		return Benchmark{}, err
+	}
+	flags, err := form.flags()
+	if err != nil {
+		return Benchmark{}, err
+	}
+	return s.options.Bench(endpoint, flags)
+}
+
+// previewRun takes a wrong form for no failure, since most are wrong while they are typed.
+func (s *Server) previewRun(r *http.Request) (runPreview, error) {
+	form, err := readJSON[runForm](r)
+	if err != nil {
+		return runPreview{}, err
+	}
+	benchmark, err := s.benchmarkOf(form)
+	preview := runPreview{Command: benchmark.Command, Stages: benchmark.Stages}
+	if err != nil {
+		preview.Problem = err.Error()
+	}
+	if fault, ok := errors.AsType[*FlagError](err); ok {
+		preview.Field = fault.Flag
+	}
+	return preview, nil
+}
+
+// A latestRun has no Run until one has been started.
+type latestRun struct {
+	Run *jobView `json:"run"`
+}
+
+func (s *Server) startRun(r *http.Request) (latestRun, error) {
+	form, err := readJSON[runForm](r)
+	if err != nil {
+		return latestRun{}, err
+	}
+	benchmark, err := s.benchmarkOf(form)
+	if err != nil {
+		return latestRun{}, err
+	}
+	started, err := s.runner.start(benchmark)
+	return latestRun{started.view()}, err
+}
+
+func (s *Server) showLatestRun(*http.Request) (latestRun, error) {
+	return latestRun{s.runner.job().view()}, nil
+}
+
+// stopRun takes the run's name, so that a stale page cannot stop a later one.
+func (s *Server) stopRun(r *http.Request) (latestRun, error) {
+	latest := s.runner.job()
+	if latest != nil && latest.name == r.PathValue("name") {
+		latest.stop()
+	}
+	return latestRun{latest.view()}, nil
+}
+
+func (s *Server) listRuns(*http.Request) (runListing, error) {
+	var underWay string
+	if latest := s.runner.job(); latest.active() {
+		underWay = latest.name
+	}
+	listing, err := s.runner.folders.list(underWay)
+	if err != nil {
+		return runListing{}, failure(http.StatusInternalServerError, "cannot read the runs folder: %w", err)
+	}
+	return listing, nil
+}
+
+// serveReport never serves the folder's own report.html, which may be anyone's. The sandbox
+// takes the page out of our origin, so not even a flaw in it could reach the API.
+func (s *Server) serveReport(w http.ResponseWriter, r *http.Request) {
+	var page bytes.Buffer
+	err := s.runner.folders.read(r.PathValue("name"), func(folder *run.Folder, result run.Result) error {
+		return report.HTML(&page, folder, result, 0)
+	})
+	if err != nil {
+		writeError(w, unreadableRun(err))
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", report.HTMLPolicy()+"; frame-ancestors 'none'; sandbox allow-scripts")
+	_, _ = page.WriteTo(w) // the browser has left
+}
+
+func (s *Server) compareRuns(r *http.Request) (report.ComparisonOutline, error) {
+	var sides [2]*compare.Run
+	for i, name := range []string{r.URL.Query().Get("a"), r.URL.Query().Get("b")} {
+		err := s.runner.folders.read(name, func(folder *run.Folder, result run.Result) (err error) {
+			sides[i], err = compare.NewRun(name, folder.Manifest, result.Stages, folder.Records())
+			return err
+		})
+		if err != nil {
+			return report.ComparisonOutline{}, unreadableRun(err)
+		}
+	}
+	comparison, err := compare.New(sides[0], sides[1], compareConfidence, nil)
+	if err != nil {
+		return report.ComparisonOutline{}, failure(http.StatusUnprocessableEntity, "%s", scrub.Line(err.Error()))
+	}
+	return report.OutlineComparison(comparison), nil
+}
+
+func unreadableRun(err error) error {
+	if errors.Is(err, errNoSuchRun) {
+		return failure(http.StatusNotFound, "%w", err)
+	}
+	return failure(http.StatusUnprocessableEntity, "cannot read the run: %s", scrub.Line(err.Error()))
+}

@@ -1,0 +1,263 @@
+package ui
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/scrub"
+)
+
+const (
+	firstSampleStep = 250 * time.Millisecond
+	mostSamples     = 600
+	mostNotes       = 100
+)
+
+// The states of a job.
+const (
+	jobRunning  = "running"
+	jobStopping = "stopping"
+	jobDone     = "done"
+	jobStopped  = "stopped"
+	jobFailed   = "failed"
+)
+
+// A runner runs one benchmark at a time, apart from the request that started it.
+type runner struct {
+	folders *runFolders
+
+	mu      sync.Mutex
+	latest  *job
+	closed  bool
+	running sync.WaitGroup
+}
+
+func (r *runner) start(benchmark Benchmark) (*job, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed || r.latest.active() {
+		return nil, failure(http.StatusConflict, "a run is under way, and two would disturb each other: stop it, or wait for it")
+	}
+	name, dir, err := r.folders.claim(time.Now())
+	if err != nil {
+		return nil, failure(http.StatusInternalServerError, "%w", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	j := &job{
+		name: name, command: benchmark.Command, stages: benchmark.Stages, simulated: benchmark.Simulated, began: time.Now(), cancel: cancel,
+		state: jobRunning, status: report.Status{Phase: "preparing", Fraction: -1}, step: firstSampleStep,
+	}
+	r.latest = j
+	r.running.Go(func() {
+		defer cancel()
+		err := benchmark.Run(ctx, dir, j)
+		j.finish(err, r.folders.release(name))
+	})
+	return j, nil
+}
+
+// job returns the run under way, or else the last, or else nil.
+func (r *runner) job() *job {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.latest
+}
+
+// close stops any run, and waits until its results are stored.
+func (r *runner) close() {
+	r.mu.Lock()
+	r.closed = true
+	r.latest.stop()
+	r.mu.Unlock()
+	r.running.Wait()
+}
+
+// A job is one run, as a page sees it. It is that run's Watcher.
+type job struct {
+	name, command string
+	stages        int
+	simulated     bool
+	began         time.Time
+	cancel        context.CancelFunc
+
+	mu      sync.Mutex
+	state   string
+	problem string
+	result  *runEntry
+	ended   time.Time
+	notes   []string
+	stage   int
+	status  report.Status
+	samples []runSample
+	step    time.Duration // the least between samples
+}
+
+// A runSample holds NaN for what was not yet known.
+type runSample struct {
+	at                                 time.Duration
+	output, inFlight                   float64
+	ttftP50, ttftP99, tpotP50, tpotP99 float64
+}
+
+func (j *job) active() bool {
+	if j == nil {
+		return false
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.ended.IsZero()
+}
+
+func (j *job) stop() {
+	if j == nil {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.state == jobRunning {
+		j.state = jobStopping
+		j.cancel()
+	}
+}
+
+func (j *job) finish(err error, result *runEntry) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.ended, j.result = time.Now(), result
+	switch {
+	case err != nil:
+		j.state, j.problem = jobFailed, err.Error()
+	case j.state == jobStopping:
+		j.state = jobStopped
+	default:
+		j.state = jobDone
+	}
+}
+
+// Write takes whole lines, as notes are.
+func (j *job) Write(text []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for line := range strings.Lines(string(text)) {
+		if line = scrub.Line(line); line != "" {
+			j.notes = append(j.notes[max(0, len(j.notes)+1-mostNotes):], line)
+		}
+	}
+	return len(text), nil
+}
+
+func (j *job) Follow(progress func() load.Progress) (stop func()) {
+	j.mu.Lock()
+	j.stage++
+	j.mu.Unlock()
+	done := make(chan struct{})
+	var sampling sync.WaitGroup
+	sampling.Go(func() {
+		ticker := time.NewTicker(firstSampleStep)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				j.observe(report.Status(progress()), time.Since(j.began))
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		sampling.Wait()
+	}
+}
+
+// observe keeps the whole run in bounded memory, by thinning its samples as it grows.
+func (j *job) observe(status report.Status, at time.Duration) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.status = status
+	if n := len(j.samples); n > 0 && at-j.samples[n-1].at < j.step-firstSampleStep/2 {
+		return
+	}
+	if len(j.samples) == mostSamples {
+		for i := range mostSamples / 2 {
+			j.samples[i] = j.samples[2*i+1]
+		}
+		j.samples, j.step = j.samples[:mostSamples/2], 2*j.step
+	}
+	none := math.NaN()
+	sample := runSample{at, none, float64(status.InFlight), none, none, none, none}
+	if rate := status.OutputRate(); rate != nil {
+		sample.output = *rate
+	}
+	if d := status.TTFT; d != nil {
+		sample.ttftP50, sample.ttftP99 = d.P50, d.P99
+	}
+	if d := status.TPOT; d != nil {
+		sample.tpotP50, sample.tpotP99 = d.P50, d.P99
+	}
+	j.samples = append(j.samples, sample)
+}
+
+type jobView struct {
+	Name      string `json:"name"`
+	Command   string `json:"command"`
+	Simulated bool   `json:"simulated"`
+	State     string `json:"state"`
+	Problem   string `json:"problem"`
+	Phase     string `json:"phase"`
+	Stage     int    `json:"stage"`
+	Stages    int    `json:"stages"`
+	// Fraction is of the stage. It is nil while that is not known.
+	Fraction *float64       `json:"fraction"`
+	Seconds  float64        `json:"elapsed_s"`
+	Cards    []report.Card  `json:"cards"`
+	Times    report.Values  `json:"times"`
+	Charts   []report.Chart `json:"charts"`
+	Notes    []string       `json:"notes"`
+	// Result is nil until the run has ended, and then if it stored nothing.
+	Result *runEntry `json:"result"`
+}
+
+func (j *job) view() *jobView {
+	if j == nil {
+		return nil
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	series := func(of func(*runSample) float64) report.Values {
+		values := make(report.Values, len(j.samples))
+		for i := range j.samples {
+			values[i] = of(&j.samples[i])
+		}
+		return values
+	}
+	single := func(title, unit, name string, color int, of func(*runSample) float64) report.Chart {
+		return report.Chart{Title: title, Unit: unit, Lines: []report.Line{{Name: name, Color: color, Shape: report.Solid, Values: series(of)}}}
+	}
+	view := &jobView{
+		Name: j.name, Command: j.command, Simulated: j.simulated, State: j.state, Problem: j.problem, Result: j.result,
+		Phase: j.status.Phase, Stage: j.stage, Stages: j.stages, Seconds: time.Since(j.began).Seconds(),
+		Cards: j.status.Cards(), Notes: append([]string{}, j.notes...), Times: series(func(s *runSample) float64 { return s.at.Seconds() }),
+		Charts: []report.Chart{
+			single("Throughput", unitOf("tokens/s", j.status.Estimated), "output", report.Blue, func(s *runSample) float64 { return s.output }),
+			single("Requests", "", "in flight", report.Amber, func(s *runSample) float64 { return s.inFlight }),
+			quantileChart("Time to first token", "ms",
+				series(func(s *runSample) float64 { return s.ttftP50 }), series(func(s *runSample) float64 { return s.ttftP99 })),
+			quantileChart("Time per token", unitOf("ms", j.status.Estimated),
+				series(func(s *runSample) float64 { return s.tpotP50 }), series(func(s *runSample) float64 { return s.tpotP99 })),
+		},
+	}
+	if !j.ended.IsZero() {
+		view.Seconds = j.ended.Sub(j.began).Seconds()
+	}
+	if j.status.Fraction >= 0 {
+		view.Fraction = new(j.status.Fraction)
+	}
+	return view
+}

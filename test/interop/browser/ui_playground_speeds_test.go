@@ -1,0 +1,171 @@
+//go:build interop
+
+package browser
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"tokenmeter/internal/testbed"
+	"tokenmeter/test/interop/harness"
+)
+
+const (
+	prefillFigure = "prefill_tokens_per_s"
+	decodeFigure  = "decode_tokens_per_s"
+)
+
+// shownFigures are what the page shows under one answer, by key.
+type shownFigures map[string]struct {
+	// Value is nil for a dash.
+	Value  *float64
+	Source string
+}
+
+// want allows for the three digits that the page shows.
+func (s shownFigures) want(t *testing.T, key string, value float64) {
+	t.Helper()
+	shown := s[key]
+	if shown.Value == nil {
+		t.Fatalf("%s is not shown, want %g", key, value)
+	}
+	if !(math.Abs(*shown.Value-value) <= 0.006*value) || math.IsInf(value, 0) || shown.Source != "engine" {
+		t.Errorf("%s is %g (%s), want %g from the engine", key, *shown.Value, shown.Source, value)
+	}
+}
+
+// shownSpeeds is what web/test/ui/playground-speeds.cjs saw.
+type shownSpeeds struct {
+	First, Repeated, Fresh shownFigures
+	// Text is that of the repeated answer.
+	Text string
+}
+
+func askThrice(t *testing.T, engine string) (seen shownSpeeds) {
+	t.Helper()
+	prompt := strings.Repeat("The quick brown fox jumps over the lazy dog. ", 12)
+	drive(t, "playground-speeds.cjs", startUI(t, engine), prompt, &seen)
+	return seen
+}
+
+func (s shownSpeeds) wantHiddenCache(t *testing.T) {
+	t.Helper()
+	if value := s.Repeated[prefillFigure].Value; value != nil {
+		t.Errorf("a repeated prompt shows a prefill speed of %g", *value)
+	}
+	harness.WantText(t, s.Text, "hides its cache hits")
+}
+
+// A wiretap passes requests on to an engine, and keeps what it answers.
+type wiretap struct {
+	URL string
+
+	mu      sync.Mutex
+	answers bytes.Buffer
+}
+
+func startWiretap(t *testing.T, engine string) *wiretap {
+	t.Helper()
+	target, err := url.Parse(engine)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tap := &wiretap{}
+	server := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		// llama.cpp closes connections that it promised to keep.
+		Transport: &http.Transport{DisableKeepAlives: true},
+		ModifyResponse: func(r *http.Response) error {
+			if strings.Contains(r.Request.URL.Path, "/chat") && r.StatusCode == http.StatusOK {
+				r.Body = struct {
+					io.Reader
+					io.Closer
+				}{io.TeeReader(r.Body, tap), r.Body}
+			}
+			return nil
+		},
+	})
+	t.Cleanup(server.Close)
+	tap.URL = server.URL
+	return tap
+}
+
+func (w *wiretap) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.answers.Write(p)
+}
+
+// endings returns the last events of the three answers, which are those that have the field.
+func (w *wiretap) endings(t *testing.T, field string) (first, repeated, fresh gjson.Result) {
+	t.Helper()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var events []gjson.Result
+	for line := range strings.Lines(w.answers.String()) {
+		if event := gjson.Parse(strings.TrimPrefix(line, "data: ")); event.Get(field).Exists() {
+			events = append(events, event)
+		}
+	}
+	if len(events) != 3 {
+		t.Fatalf("want three events with %s, got %v", field, events)
+	}
+	return events[0], events[1], events[2]
+}
+
+func TestPlaygroundSpeedsOnLlamaCpp(t *testing.T) {
+	tap := startWiretap(t, harness.StartLlama(t, testbed.Tiny))
+	seen := askThrice(t, tap.URL)
+	first, repeated, fresh := tap.endings(t, "timings")
+	prefill := func(e gjson.Result) float64 {
+		return 1000 * e.Get("timings.prompt_n").Float() / e.Get("timings.prompt_ms").Float()
+	}
+
+	seen.First.want(t, prefillFigure, prefill(first))
+	seen.First.want(t, decodeFigure, 1000*(first.Get("timings.predicted_n").Float()-1)/first.Get("timings.predicted_ms").Float())
+	cached := repeated.Get("timings.cache_n").Float()
+	if cached < first.Get("timings.prompt_n").Float()/2 {
+		t.Errorf("the repeated prompt was not cached: %s", repeated)
+	}
+	seen.Repeated.want(t, "cached_tokens", cached)
+	seen.Repeated.want(t, prefillFigure, prefill(repeated))
+	seen.Fresh.want(t, prefillFigure, prefill(fresh))
+}
+
+func TestPlaygroundSpeedsOnOllama(t *testing.T) {
+	tap := startWiretap(t, harness.StartOllama(t, testbed.Tiny))
+	seen := askThrice(t, tap.URL)
+	first, _, fresh := tap.endings(t, "eval_duration")
+	prefill := func(e gjson.Result) float64 {
+		return 1e9 * e.Get("prompt_eval_count").Float() / e.Get("prompt_eval_duration").Float()
+	}
+
+	seen.First.want(t, prefillFigure, prefill(first))
+	seen.First.want(t, decodeFigure, 1e9*(first.Get("eval_count").Float()-1)/first.Get("eval_duration").Float())
+	seen.wantHiddenCache(t)
+	seen.Fresh.want(t, prefillFigure, prefill(fresh))
+}
+
+func TestPlaygroundSpeedsOnLlamaCppPython(t *testing.T) {
+	seen := askThrice(t, harness.StartLlamaCppPython(t, testbed.Tiny))
+	wantOurOwn := func(figures shownFigures, key string) {
+		t.Helper()
+		if shown := figures[key]; shown.Value == nil || *shown.Value <= 0 || shown.Source == "engine" {
+			t.Errorf("%s is %+v, want a speed that tokenmeter measured", key, shown)
+		}
+	}
+	wantOurOwn(seen.First, prefillFigure)
+	wantOurOwn(seen.First, decodeFigure)
+	seen.wantHiddenCache(t)
+	wantOurOwn(seen.Fresh, prefillFigure)
+}

@@ -1,0 +1,61 @@
+import { usePoll } from "../api";
+import { ErrorState, Icon, Loading, PageHeader, Panel } from "../kit";
+import { Figures, Footnotes, type OutlineTable, type Remark, RemarkNotices } from "../outline";
+import { runPath } from "./types";
+
+interface Outline {
+  runs: string[];
+  verdicts: Remark[];
+  warnings: Remark[];
+  tables: OutlineTable[];
+  notes: string[];
+}
+
+export function comparisonRoute(a: string, b: string): string {
+  return `#/runs/compare/${encodeURIComponent(a)}/${encodeURIComponent(b)}`;
+}
+
+export function Comparison({ a, b }: { a: string; b: string }) {
+  const { data, error, reload } = usePoll<Outline>(`/api/runs/comparison?${new URLSearchParams({ a, b })}`, null);
+  return (
+    <>
+      <PageHeader title="From A to B" description="What changed between two runs, and whether it is more than noise.">
+        <a class="button" href={comparisonRoute(b, a)}>
+          <Icon name="refresh" /> Swap A and B
+        </a>
+        <a class="button" href="#/runs">
+          <Icon name="list" /> All runs
+        </a>
+      </PageHeader>
+      {error ? (
+        <ErrorState title="These runs cannot be compared" message={error} onRetry={reload} />
+      ) : !data ? (
+        <Loading label="Reading both runs…" />
+      ) : (
+        <>
+          <Panel class="stacked run-verdicts">
+            <dl class="run-sides">
+              {[a, b].map((name, i) => (
+                <div key={i}>
+                  <dt>{"AB"[i]}</dt>
+                  <dd>
+                    <a href={runPath(name, "report")} target="_blank" rel="noreferrer">
+                      {data.runs[i]}
+                    </a>
+                  </dd>
+                </div>
+              ))}
+            </dl>
+            <RemarkNotices remarks={[...data.verdicts, ...data.warnings]} />
+          </Panel>
+          {data.tables.map((table) => (
+            <Panel key={table.title} title={table.title} description={table.note}>
+              <Figures table={table} />
+            </Panel>
+          ))}
+          <Footnotes notes={data.notes} />
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,173 @@
+import { useEffect, useState } from "preact/hooks";
+import { messageOf, post } from "../api";
+import { Command } from "../command";
+import { Button, Field, Notice, Panel } from "../kit";
+import { endpointName, useSession } from "../session";
+import { readStored, writeStored } from "../storage";
+
+/** But for the endpoint, each is named for its flag. */
+const initial = {
+  endpoint: "",
+  model: "",
+  protocol: "",
+  concurrency: "4",
+  rate: "",
+  requests: "",
+  duration: "20s",
+  warmup: "",
+  "input-tokens": "256",
+  "output-tokens": "128",
+  slo: "",
+};
+type Form = typeof initial;
+
+interface Preview {
+  command: string;
+  stages: number;
+  problem: string;
+  field: string;
+}
+
+const storageKey = "runs.form";
+const typingPauseMs = 150;
+
+function storedForm(): Form {
+  const stored = Object(readStored(storageKey));
+  const entries = Object.entries(initial).map(([name, value]) => [
+    name,
+    typeof stored[name] === "string" ? stored[name] : value,
+  ]);
+  return Object.fromEntries(entries);
+}
+
+/** The last preview stays until the next has come, so that nothing flickers. */
+function usePreview(form: Form): Preview | undefined {
+  const [preview, setPreview] = useState<Preview>();
+  useEffect(() => {
+    const controller = new AbortController();
+    const ask = async () => {
+      const reply = await post<Preview>("/api/runs/preview", form, controller.signal).catch((error) => ({
+        command: "",
+        stages: 0,
+        problem: messageOf(error),
+        field: "",
+      }));
+      if (!controller.signal.aborted) setPreview(reply);
+    };
+    const timer = setTimeout(ask, typingPauseMs);
+    return () => {
+      clearTimeout(timer);
+      controller.abort();
+    };
+  }, [JSON.stringify(form)]);
+  return preview;
+}
+
+export function RunForm({ busy, onStarted }: { busy: boolean; onStarted(): void }) {
+  const { endpoints } = useSession();
+  const [typed, setTyped] = useState(storedForm);
+  const [starting, setStarting] = useState(false);
+  const [refusal, setRefusal] = useState("");
+  const endpoint = endpoints.find((e) => e.id === typed.endpoint) ?? endpoints[0];
+  const models = endpoint?.models ?? [];
+  // What was chosen for another endpoint does not carry over.
+  const own = endpoint?.id === typed.endpoint ? typed : { ...typed, model: "", protocol: "" };
+  const form = { ...own, endpoint: endpoint?.id ?? "", model: own.model || (models.length > 1 && models[0]?.id) || "" };
+  const preview = usePreview(form);
+
+  const change = (name: keyof Form, value: string) => {
+    const next = {
+      ...own,
+      endpoint: form.endpoint,
+      ...(name === "endpoint" && { model: "", protocol: "" }),
+      [name]: value,
+    };
+    setTyped(next);
+    setRefusal("");
+    writeStored(storageKey, next);
+  };
+  const bind = (name: keyof Form) => ({
+    name,
+    value: own[name],
+    "aria-invalid": preview?.field === name,
+    "aria-describedby": preview?.field === name ? "run-problem" : undefined,
+    onInput: (event: Event) => change(name, (event.currentTarget as HTMLInputElement).value),
+  });
+  const text = (name: keyof Form, label: string, placeholder: string, hint?: string) => (
+    <Field label={label} hint={hint}>
+      <input
+        {...bind(name)}
+        placeholder={placeholder}
+        autocomplete="off"
+        spellcheck={false}
+        list={name === "model" ? "run-models" : undefined}
+      />
+    </Field>
+  );
+  const start = async (event: Event) => {
+    event.preventDefault();
+    if (busy || starting) return;
+    setStarting(true);
+    await post("/api/runs", form).then(onStarted, (error) => setRefusal(messageOf(error)));
+    setStarting(false);
+  };
+
+  return (
+    <Panel title="New run">
+      <form class="run-form" onSubmit={start}>
+        <div class="whole-row">
+          <Field label="Endpoint">
+            <select {...bind("endpoint")} value={form.endpoint}>
+              {endpoints.map((e) => (
+                <option key={e.id} value={e.id}>
+                  {endpointName(e)}
+                </option>
+              ))}
+            </select>
+          </Field>
+        </div>
+        {text("model", "Model", models[0]?.label ?? "its only one")}
+        <datalist id="run-models">
+          {models.map((model) => (
+            <option key={model.id} value={model.id} />
+          ))}
+        </datalist>
+        <Field label="Protocol">
+          <select {...bind("protocol")}>
+            <option value="">auto</option>
+            {endpoint?.protocols.map((name) => (
+              <option key={name}>{name}</option>
+            ))}
+          </select>
+        </Field>
+        {text(
+          "concurrency",
+          "Concurrency",
+          own.rate ? "no cap" : "1",
+          own.rate ? "With a rate, it is a cap" : "A list sweeps: 1,4,16",
+        )}
+        {text("rate", "Rate", "none", "Requests a second, or a list")}
+        {text("requests", "Requests", own.duration ? "no limit" : "20 or more")}
+        {text("duration", "Duration", own.requests ? "no limit" : "up to 60s")}
+        {text("input-tokens", "Input tokens", "256")}
+        {text("output-tokens", "Output tokens", "128")}
+        {text("warmup", "Warm-up", "none", "A time, or requests")}
+        {text("slo", "Objectives", "none", "ttft<500ms,tpot<50ms")}
+        <div class="whole-row run-preview" id="run-problem" aria-live="polite">
+          {preview?.problem && <Notice tone="caution">{preview.problem}</Notice>}
+          {preview?.command && <Command text={preview.command} />}
+        </div>
+        {refusal && refusal.toLowerCase() !== preview?.problem.toLowerCase() && (
+          <div class="whole-row">
+            <Notice tone="bad">{refusal}</Notice>
+          </div>
+        )}
+        <div class="whole-row run-start">
+          <Button type="submit" variant="primary" icon="play" busy={busy || starting}>
+            {busy ? "Running" : preview && preview.stages > 1 ? `Start ${preview.stages} stages` : "Start"}
+          </Button>
+        </div>
+      </form>
+    </Panel>
+  );
+}

@@ -1,0 +1,57 @@
+// The replies of internal/ui's routes under /api/runs.
+import type { Chart } from "../../charts/live";
+import type { Card, Remark } from "../outline";
+
+export interface RunEntry {
+  name: string;
+  state: "whole" | "interrupted" | "killed" | "damaged" | "newer" | "large" | "unread";
+  problem: string;
+  started: string;
+  simulated: boolean;
+  outline: {
+    model: string;
+    server: string;
+    load: string;
+    headline: string;
+    caption: string;
+    verdicts: Remark[];
+    problems: Remark[];
+    cards: Card[];
+  } | null;
+}
+
+export interface Listing {
+  folder: string;
+  runs: RunEntry[];
+  left_out: number;
+}
+
+export interface Job {
+  name: string;
+  command: string;
+  simulated: boolean;
+  state: "running" | "stopping" | "done" | "stopped" | "failed";
+  problem: string;
+  phase: string;
+  stage: number;
+  stages: number;
+  fraction: number | null;
+  elapsed_s: number;
+  cards: Card[];
+  times: number[];
+  charts: Chart[];
+  notes: string[];
+  result: RunEntry | null;
+}
+
+export function isUnderWay(job: Job | null | undefined): boolean {
+  return job?.state === "running" || job?.state === "stopping";
+}
+
+export function hasReport(run: RunEntry): boolean {
+  return run.outline !== null || run.state === "large";
+}
+
+export function runPath(name: string, action: "report" | "stop"): string {
+  return `/api/runs/${encodeURIComponent(name)}/${action}`;
+}

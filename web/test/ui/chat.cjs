@@ -1,0 +1,60 @@
+// What the scripts of the Playground and of Side by side do alike.
+
+/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("playwright-core").Locator} Locator */
+
+/**
+ * Sends a message, and returns its turn once that has the outcome.
+ * @param {Page} page
+ * @param {string} message
+ */
+async function say(page, message, outcome = "ok") {
+  const input = page.getByRole("textbox", { name: "Message" });
+  await input.fill(message);
+  const turn = page.locator(".turn").nth(await page.locator(".turn").count());
+  await input.press("Enter");
+  await reach(turn, outcome);
+  return turn;
+}
+
+/**
+ * @param {Locator} answer A turn or a lane.
+ * @param {string} outcome
+ */
+async function reach(answer, outcome) {
+  const wanted = outcome === "streaming" ? "[data-outcome]" : `[data-outcome]:not([data-outcome="streaming"])`;
+  await answer.and(answer.page().locator(wanted)).waitFor();
+  const got = await answer.getAttribute("data-outcome");
+  if (got !== outcome) throw new Error(`the answer's outcome is ${got}, not ${outcome}`);
+}
+
+/**
+ * Presses a button that sends a request, and waits for the end of that.
+ * @param {Page} page
+ * @param {Locator} button
+ */
+async function pressAndFinish(page, button) {
+  const sent = page.waitForRequest("**/api/chat");
+  await button.press("Enter");
+  await sent;
+  await page.getByRole("button", { name: /^Send/ }).waitFor();
+}
+
+/**
+ * Reads the figures as they are shown, by key. A dash is null.
+ * @param {Locator} group
+ * @returns {Promise<Record<string, {value: number | null, source: string}>>}
+ */
+function readFigures(group) {
+  return group.locator("[data-figure]").evaluateAll((tiles) =>
+    Object.fromEntries(
+      tiles.map((tile) => {
+        const text = (/** @type {string} */ selector) => tile.querySelector(selector)?.textContent ?? "";
+        const value = text("b") === "–" ? null : Number(text("b").replace(/[≈,]/g, ""));
+        return [tile.getAttribute("data-figure"), { value, source: text(".source") }];
+      }),
+    ),
+  );
+}
+
+module.exports = { say, reach, pressAndFinish, readFigures };
