@@ -40,7 +40,7 @@ linters:
       - linters: [errcheck]
         text: 'Error return value of `(.*\.Close|os\.Remove(All)?|fmt\.Fprint(f|ln)?)` is not checked'
       - linters: [forbidigo]
-        path: ^(internal/cli|bench)/|(^|/)cmd/|_test\.go$
+        path: ^(internal/cli|bench)/|(^|/)cmd/|^tools/release/main\.go$|_test\.go$
 
   settings:
     nolintlint:
@@ -205,6 +205,19 @@ linters:
               desc: top shows what scrape and vitals give it; a new figure belongs in vitals
             - pkg: charm.land/lipgloss
               desc: importing it makes every command run `tmux info` as it starts; style with x/ansi
+        kube:
+          files: ["**/internal/kube/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/scrub]
+          deny:
+            - pkg: tokenmeter/
+              desc: kube starts pods and opens streams to them; what is said over those belongs in fleet
+            - pkg: k8s.io/api/
+              desc: the typed objects slow every command's start; declare the fields that you read
+            - pkg: k8s.io/client-go/kubernetes
+              desc: the typed clients link every API group; send plain JSON with api.call
+            - pkg: k8s.io/client-go/tools/portforward
+              desc: it links k8s.io/api/core; see tunnel.go
         below-cli:
           files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
           list-mode: lax

@@ -1,0 +1,73 @@
+package kube
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"tokenmeter/internal/scrub"
+)
+
+// client-go logs to standard error, over the live view.
+var silenceKlog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+
+// connect finds the cluster and the namespace as kubectl does. It sends nothing.
+func connect(s Spec) (*api, error) {
+	silenceKlog()
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = s.Kubeconfig
+	rules.MigrationRules = nil // these would write to the user's home
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: s.Context}
+	overrides.Context.Namespace = s.Namespace
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("found no kubeconfig that names a cluster; pass --kubeconfig, or set KUBECONFIG, and choose a context with --kube-context")
+	}
+	if err != nil {
+		return nil, unusableKubeconfig(scrub.Secrets{}, err)
+	}
+	config.UserAgent = "tokenmeter"
+	a := &api{config: config, secrets: secretsOf(s, config)}
+	if a.namespace, _, err = loader.Namespace(); err != nil {
+		return nil, unusableKubeconfig(a.secrets, err)
+	}
+	if a.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
+		return nil, unusableKubeconfig(a.secrets, err)
+	}
+	if a.transport, err = rest.TransportFor(config); err != nil {
+		return nil, unusableKubeconfig(a.secrets, err)
+	}
+	if a.upgrades, err = upgradeTransport(config); err != nil {
+		return nil, unusableKubeconfig(a.secrets, err)
+	}
+	return a, nil
+}
+
+// upgradeTransport keeps to HTTP/1.1, since HTTP/2 cannot switch protocols.
+func upgradeTransport(config *rest.Config) (http.RoundTripper, error) {
+	config = rest.CopyConfig(config)
+	config.NextProtos = []string{"http/1.1"}
+	return rest.TransportFor(config)
+}
+
+func unusableKubeconfig(secrets scrub.Secrets, err error) error {
+	return fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig and --kube-context against `kubectl config get-contexts`", secrets.Quote(err.Error()))
+}
+
+func secretsOf(s Spec, config *rest.Config) scrub.Secrets {
+	secrets := []string{config.BearerToken, config.Password}
+	for _, value := range s.Secrets {
+		// An admission webhook sees a Secret in base64, and may quote it.
+		secrets = append(secrets, value, base64.StdEncoding.EncodeToString([]byte(value)))
+	}
+	return scrub.NewSecrets(secrets...)
+}
