@@ -62,7 +62,7 @@ func runDemo(cmd *cobra.Command, flags *benchFlags) error {
 		}
 	}
 
-	url, stop, err := startDemoEngine(cmd.Context())
+	url, stop, err := startDemoEngine(cmd.Context(), sim.DemoConfig())
 	if err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func runDemo(cmd *cobra.Command, flags *benchFlags) error {
 
 // startDemoEngine serves a simulated engine until stop is called. It outlives an interrupt,
 // or the requests that we cut off would look failed.
-func startDemoEngine(ctx context.Context) (url string, stop func() error, err error) {
-	engine, err := sim.New(sim.DemoConfig())
+func startDemoEngine(ctx context.Context, cfg sim.Config) (url string, stop func() error, err error) {
+	engine, err := sim.New(cfg)
 	if err != nil {
 		return "", nil, err
 	}

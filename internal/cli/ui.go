@@ -17,12 +17,15 @@ import (
 
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/playground"
+	"tokenmeter/internal/sim"
 	"tokenmeter/internal/ui"
 )
 
 const (
 	uiAddress       = "127.0.0.1:7788"
 	uiTokenVariable = "TOKENMETER_UI_TOKEN"
+	// simulatedAnswerTokens ends a first answer in seconds; it would otherwise run to its limit.
+	simulatedAnswerTokens = 160
 )
 
 // uiFlags are all the flags of ui.
@@ -85,7 +88,9 @@ func (f *uiFlags) run(cmd *cobra.Command, urls []string) (err error) {
 	}
 
 	if len(urls) == 0 {
-		address, stop, err := startDemoEngine(cmd.Context())
+		engine := sim.DemoConfig()
+		engine.StopAfter = simulatedAnswerTokens
+		address, stop, err := startDemoEngine(cmd.Context(), engine)
 		if err != nil {
 			return err
 		}

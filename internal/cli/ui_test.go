@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -102,7 +103,7 @@ func (p page) ask(prompt string, settings object) object {
 type answer struct {
 	t        *testing.T
 	text     string
-	arrivals int
+	arrivals []gjson.Result
 	end      gjson.Result
 }
 
@@ -115,7 +116,7 @@ func readAnswer(t *testing.T, lines string) answer {
 	a := answer{t: t}
 	for line := range strings.Lines(lines) {
 		a.end = gjson.Parse(line)
-		a.text, a.arrivals = a.text+a.end.Get("text").Str, a.arrivals+len(a.end.Get("arrivals_ms").Array())
+		a.text, a.arrivals = a.text+a.end.Get("text").Str, append(a.arrivals, a.end.Get("arrivals_ms").Array()...)
 	}
 	return a
 }
@@ -154,7 +155,21 @@ const (
 func TestUIOpensOnASimulatedEngine(t *testing.T) {
 	p := openUI(t)
 	hasJSON(t, p.call(200, "GET", "/api/session", nil), "endpoints.#", "1", "endpoints.0.simulated", "true", "has_ledger", "false")
-	p.chat("Hello", nil).from("ttft_ms", "client", decode, "client", "output_tokens", "server")
+	a := p.chat("Hello", object{"max_tokens": nil}).from("ttft_ms", "client", decode, "client", "output_tokens", "server")
+	if a.noticed("limit") {
+		t.Errorf("a first answer ran to its limit: %s", a.end)
+	}
+
+	// The measured speeds are those of the arrivals that the strip shows.
+	value := func(key string) float64 { return a.figure(key).Get("value").Num }
+	first, last := a.arrivals[0].Num, a.arrivals[len(a.arrivals)-1].Num
+	for key, want := range map[string]float64{
+		"ttft_ms": first, prefill: 1000 * value("input_tokens") / first, decode: 1000 * (value("output_tokens") - 1) / (last - first),
+	} {
+		if math.Abs(value(key)-want) > 1e-6*want {
+			t.Errorf("%s is %g, want %g", key, value(key), want)
+		}
+	}
 }
 
 func TestUICountsAPromptBeforeItIsSent(t *testing.T) {
@@ -177,8 +192,8 @@ func TestUISpeaksEveryGeneratingProtocol(t *testing.T) {
 	}
 	for _, name := range names {
 		a := p.chat("Hello "+name.Str, object{"protocol": name.Str, "system": "Be brief.", "temperature": 0.5})
-		if a.end.Get("outcome").Str != "ok" || a.arrivals != 12 || len(strings.Fields(a.text)) != 12 || a.figure(decode).Get("value").Num <= 0 {
-			t.Errorf("%s: %d events of %q ended %s", name, a.arrivals, a.text, a.end)
+		if a.end.Get("outcome").Str != "ok" || len(a.arrivals) != 12 || len(strings.Fields(a.text)) != 12 || a.figure(decode).Get("value").Num <= 0 {
+			t.Errorf("%s: %d events of %q ended %s", name, len(a.arrivals), a.text, a.end)
 		}
 	}
 }

@@ -34,8 +34,11 @@ type Card struct {
 func (r *Row) Outline(now time.Time, step time.Duration, steps int) Outline {
 	f := newFigures()
 	o := Outline{State: stateOf(r, now), Subject: r.subject(), Role: printable(r.Role), Caveats: []string{}, Cards: []Card{}, End: now}
-	status, cause := trouble(r, now)
-	if o.Trouble = status + cause; o.State == vitals.Up {
+	// A page names the state apart, so only the cause is given, and for an outage its age.
+	if _, o.Trouble = trouble(r, now); o.State == vitals.Down {
+		o.Trouble = "down for " + age(now.Sub(r.Since)) + ": " + o.Trouble
+	}
+	if o.State == vitals.Up {
 		o.End, o.Cards, o.Caveats = r.At, r.cards(f), append(o.Caveats, caveats(r, now)...)
 	}
 	o.Charts = r.charts(f, o.End, step, min(steps, historyLength))

@@ -161,11 +161,19 @@ func TestPlaygroundSpeedsOnLlamaCppPython(t *testing.T) {
 	wantOurOwn := func(figures shownFigures, key string) {
 		t.Helper()
 		if shown := figures[key]; shown.Value == nil || *shown.Value <= 0 || shown.Source == "engine" {
-			t.Errorf("%s is %+v, want a speed that tokenmeter measured", key, shown)
+			t.Fatalf("%s is %+v, want a speed that tokenmeter measured", key, shown)
 		}
 	}
 	wantOurOwn(seen.First, prefillFigure)
 	wantOurOwn(seen.First, decodeFigure)
 	seen.wantHiddenCache(t)
 	wantOurOwn(seen.Fresh, prefillFigure)
+
+	// With no timings of the engine's, prefill is the prompt over TTFT. Each is shown to three digits.
+	for _, figures := range []shownFigures{seen.First, seen.Fresh} {
+		shown, want := *figures[prefillFigure].Value, 1000**figures["input_tokens"].Value / *figures["ttft_ms"].Value
+		if math.Abs(shown-want) > 0.012*want {
+			t.Errorf("prefill is %g, want %g", shown, want)
+		}
+	}
 }

@@ -51,9 +51,9 @@ func TestUIUsage(t *testing.T) {
 	var seen struct{ Cards, Models, Callers, Chart string }
 	drive(t, "usage.cjs", startUI(t, "--db", proxy.Ledger), input, &seen)
 
-	harness.WantText(t, seen.Cards, "Output\n15 tokens")
-	harness.WantText(t, seen.Models, hostileName+"\t3\t")
-	harness.WantText(t, seen.Callers, "<b>ann</b>\t3\t")
+	harness.WantText(t, seen.Cards, "Output 15 tokens")
+	harness.WantText(t, seen.Models, hostileName+" 3 ")
+	harness.WantText(t, seen.Callers, "<b>ann</b> 3 ")
 	harness.WantText(t, seen.Chart, "<b>ann</b>: ")
 }
 

@@ -4,7 +4,7 @@ import "./outline.css";
 export function Command({ text }: { text: string }) {
   return (
     <div class="shell-command">
-      <code>{text}</code>
+      <code>{text.split(/( )/).map((word, i) => (word.startsWith("-") ? <span key={i}>{word}</span> : word))}</code>
       <CopyButton text={text} label="Copy the command" />
     </div>
   );

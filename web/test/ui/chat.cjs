@@ -41,7 +41,7 @@ async function pressAndFinish(page, button) {
 }
 
 /**
- * Reads the figures as they are shown, by key. A dash is null.
+ * Reads the figures as they are shown, by key. A dash is null, and times are in ms.
  * @param {Locator} group
  * @returns {Promise<Record<string, {value: number | null, source: string}>>}
  */
@@ -50,7 +50,8 @@ function readFigures(group) {
     Object.fromEntries(
       tiles.map((tile) => {
         const text = (/** @type {string} */ selector) => tile.querySelector(selector)?.textContent ?? "";
-        const value = text("b") === "–" ? null : Number(text("b").replace(/[≈,]/g, ""));
+        const scale = text(".unit") === "s" ? 1000 : 1;
+        const value = text("b") === "–" ? null : scale * Number(text("b").replace(/[≈,]/g, ""));
         return [tile.getAttribute("data-figure"), { value, source: text(".source") }];
       }),
     ),

@@ -57,6 +57,8 @@ async function audit(page, name) {
   for (const [look, colorScheme, size] of looks) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize(size);
+    // In a picture of the whole page, the top bar would lie wherever the window was.
+    if (screenshots) await page.evaluate(() => scrollTo(0, 0));
     // Charts follow a new width a frame later.
     await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
     if (screenshots) await page.screenshot({ path: join(screenshots, `${name}-${look}.png`), fullPage: true });

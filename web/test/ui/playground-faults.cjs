@@ -26,6 +26,7 @@ drive(async ({ open, audit, input: { hostile, words } }) => {
   assert.ok((await refused.getByRole("alert").innerText()).includes(hostile));
   const died = await say(page, "die", "truncated");
   assert.match(await died.innerText(), /the text so far[\s\S]*broke off before the end/);
+  assert.equal(await died.locator("[data-figure]").count(), 0);
   assert.equal(await page.locator("main").locator("img, script, iframe, style, [onerror]").count(), 0);
   await audit(page, "playground-faults");
 
@@ -39,6 +40,7 @@ drive(async ({ open, audit, input: { hostile, words } }) => {
   await (await say(page, "hang", "streaming")).getByText("the text so far").waitFor();
   await page.reload();
   assert.match(await page.locator(".turn").last().innerText(), /the text so far[\s\S]*Unfinished/);
+  assert.equal(await page.locator(".turn").last().locator("[data-figure]").count(), 0);
 
   const closing = await open("playground");
   await (await say(closing, "hang", "streaming")).getByText("the text so far").waitFor();

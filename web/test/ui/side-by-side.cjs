@@ -32,6 +32,7 @@ drive(async ({ open, audit }) => {
     rows.map((row) => /fastest|failed/.exec(row)?.[0]),
     [undefined, "fastest", "failed"],
   );
+  assert.doesNotMatch(await page.locator(".contest", { hasText: "Prefill" }).innerText(), /fastest/);
   await audit(page, "side-by-side");
   await page.reload();
   await decode.first().waitFor();

@@ -104,6 +104,7 @@ export function restoreAnswer(stored: unknown): Answer {
   const answer = asRecord(stored);
   const author = asRecord(answer.author);
   const outcome = asText(answer.outcome);
+  const ended = outcome !== "" && outcome !== "streaming";
   const freshFigures = restoreFigures(asRecord(answer.fresh).figures);
   return {
     author: { model: asText(author.model), endpoint: asText(author.endpoint), simulated: author.simulated === true },
@@ -112,8 +113,8 @@ export function restoreAnswer(stored: unknown): Answer {
     toolCall: asText(answer.toolCall),
     arrivalsMs: asList(answer.arrivalsMs).flatMap((time) => asNumber(time) ?? []),
     spanMs: asNumber(answer.spanMs) ?? 0,
-    figures: restoreFigures(answer.figures),
-    outcome: outcome && outcome !== "streaming" ? outcome : "abandoned",
+    figures: ended ? restoreFigures(answer.figures) : [],
+    outcome: ended ? outcome : "abandoned",
     error: asText(answer.error),
     protocol: asText(answer.protocol),
     notices: asList(answer.notices)

@@ -61,7 +61,7 @@ export function SettingsFields({ settings, onChange }: { settings: Settings; onC
             <Field key={sampler.key} label={sampler.label} hint={problem && `Use ${problem}.`}>
               <input
                 inputMode={sampler.whole ? "numeric" : "decimal"}
-                placeholder="Default"
+                placeholder={sampler.key === "max_tokens" ? "4096" : "Default"}
                 aria-invalid={problem !== ""}
                 value={settings[sampler.key]}
                 onInput={(event) => onChange({ ...settings, [sampler.key]: event.currentTarget.value })}
@@ -70,7 +70,7 @@ export function SettingsFields({ settings, onChange }: { settings: Settings; onC
           );
         })}
       </div>
-      <p class="hint">A blank setting is left to the engine.</p>
+      <p class="hint">A blank sampling setting is left to the engine.</p>
     </>
   );
 }

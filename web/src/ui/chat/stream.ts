@@ -76,6 +76,11 @@ export async function streamAnswer(
   onChange(answer);
 
   let failure = { outcome: "lost", error: "" };
+  // A browser breaks the request before it lets the page go, which is no fault of tokenmeter's.
+  const leave = () => {
+    failure = { outcome: "abandoned", error: "" };
+  };
+  addEventListener("beforeunload", leave, { signal: connection.signal });
   try {
     const response = await request("POST", "/api/chat", ask, connection.signal);
     const started = performance.now();
@@ -93,7 +98,8 @@ export async function streamAnswer(
   stop.removeEventListener("abort", askToStop);
   clearTimeout(graceTimer);
   connection.abort();
-  if (answer.outcome === "streaming") answer = { ...answer, ...failure };
+  // The figures so far would pass for those of a short, quick answer.
+  if (answer.outcome === "streaming") answer = { ...answer, ...failure, figures: [] };
   onChange(answer);
   return answer;
 }

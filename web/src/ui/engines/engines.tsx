@@ -115,7 +115,7 @@ function RowPanel({ engine, row, step, seconds }: { engine: Engine; row: Row; st
       description={[row.role, row.subject && engine.engine, engine.url].filter(Boolean).join(" · ")}
       actions={
         <>
-          {engine.simulated && <Badge tone="accent">Simulated</Badge>}
+          {engine.simulated && <Badge tone="caution">Simulated</Badge>}
           <Badge tone={tone}>
             <i class="engine-light" /> {label}
           </Badge>

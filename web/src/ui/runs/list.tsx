@@ -134,7 +134,7 @@ function Row({ run, ticked, onToggle }: { run: RunEntry; ticked: boolean; onTogg
         <div class="actions">
           {state && <Badge tone={state[1]}>{state[0]}</Badge>}
           {outline && <RemarkBadges remarks={outline.verdicts} />}
-          {run.simulated && <Badge tone="accent">Simulated</Badge>}
+          {run.simulated && <Badge tone="caution">Simulated</Badge>}
         </div>
       </td>
     </tr>

@@ -53,7 +53,7 @@ function JobPanel({ job, onChange }: { job: Job; onChange(): void }) {
       title={`Run ${job.name}`}
       actions={
         <>
-          {job.simulated && <Badge tone="accent">Simulated</Badge>}
+          {job.simulated && <Badge tone="caution">Simulated</Badge>}
           <span role="status">
             <Badge tone={tone}>{label}</Badge>
           </span>

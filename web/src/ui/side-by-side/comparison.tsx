@@ -8,11 +8,18 @@ interface Contest {
   title: string;
   better: "higher" | "lower";
   figureOf(answer: Answer): Figure | undefined;
+  /** The code of a notice that makes the figure unfit to win or lose by. */
+  voidedBy?: string;
 }
 
 // Total time is no contest: it grows with the length of the answer.
 const contests: Contest[] = [
-  { title: "Prefill", better: "higher", figureOf: ({ figures }) => findFigure(figures, prefillKey) },
+  {
+    title: "Prefill",
+    better: "higher",
+    figureOf: ({ figures }) => findFigure(figures, prefillKey),
+    voidedBy: "short_prompt",
+  },
   { title: "Decode", better: "higher", figureOf: ({ figures }) => findFigure(figures, decodeKey) },
   { title: "Time to first token", better: "lower", figureOf: ({ figures }) => findFigure(figures, "ttft_ms") },
 ];
@@ -38,7 +45,8 @@ function Bars({ contest, answers, settled }: { contest: Contest; answers: (Answe
   const values = figures.flatMap((figure) => figure?.value ?? []);
   const longest = Math.max(...values, Number.MIN_VALUE);
   const exact = figures.every((figure) => figure?.source !== "estimate");
-  const winner = settled && exact ? winningValue(values, contest.better) : undefined;
+  const voided = answers.some((answer) => answer?.notices.some(({ code }) => code === contest.voidedBy));
+  const winner = settled && exact && !voided ? winningValue(values, contest.better) : undefined;
   return (
     <div class="contest">
       <h3>
@@ -87,8 +95,8 @@ export function Comparison(props: { answers: (Answer | undefined)[]; together: b
         ))}
       </div>
       <p class="hint">
-        One request each, {together ? "sent together" : "sent one after another"}; an estimate, or a lead under 3%,
-        names no winner.
+        One request each, {together ? "sent together" : "sent one after another"}. No winner is named on an estimate, a
+        lead under 3%, or the prefill of a short prompt.
         {mixed && " The sources differ: a measured speed includes the queue and the network, and an engine's does not."}
       </p>
     </Panel>
