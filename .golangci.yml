@@ -218,6 +218,39 @@ linters:
               desc: the typed clients link every API group; send plain JSON with api.call
             - pkg: k8s.io/client-go/tools/portforward
               desc: it links k8s.io/api/core; see tunnel.go
+        playground:
+          files: ["**/internal/playground/**", "!$test"]
+          list-mode: lax
+          allow:
+            - tokenmeter/internal/client
+            - tokenmeter/internal/count
+            - tokenmeter/internal/engine
+            - tokenmeter/internal/meter
+            - tokenmeter/internal/tokenizer/chat
+            - tokenmeter/internal/transport
+            - tokenmeter/internal/wire
+            - tokenmeter/internal/workload
+          deny:
+            - pkg: tokenmeter/
+              desc: playground turns one conversation into an answer and its figures; serving them belongs in ui
+        ui:
+          files: ["**/internal/ui/**", "!$test"]
+          list-mode: lax
+          allow:
+            - tokenmeter/internal/compare
+            - tokenmeter/internal/ledger
+            - tokenmeter/internal/load
+            - tokenmeter/internal/meter
+            - tokenmeter/internal/playground
+            - tokenmeter/internal/report
+            - tokenmeter/internal/run
+            - tokenmeter/internal/scrape
+            - tokenmeter/internal/scrub
+            - tokenmeter/internal/top
+            - tokenmeter/internal/vitals
+          deny:
+            - pkg: tokenmeter/
+              desc: ui serves what others measured; talking to an engine belongs in playground or scrape
         below-cli:
           files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
           list-mode: lax
