@@ -394,7 +394,7 @@ func TestBadInputIsRefusedBeforeAnyBuild(t *testing.T) {
 		"--targets plan9":                        `"plan9" is unknown`,
 		"--targets linux,":                       `"" is unknown`,
 		"--version ../v1":                        "as in v1.2.0",
-		"--verison v1":                           "--help lists",
+		"--unknown v1":                           "--help lists",
 		"v1":                                     "unexpected argument",
 		"--out=":                                 "name a folder",
 		"--out README.md":                        "must be a folder",
