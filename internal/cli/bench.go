@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +26,7 @@ type benchFlags struct {
 	tokenizer tokenizerFlags
 	metrics   metricsFlags
 	result    resultFlags
+	fleet     fleetFlags
 	search    *searchFlags // nil but in capacity
 
 	invoked invocation
@@ -45,6 +45,7 @@ With no flags it finds the engine and the model, and sends 20 requests one at a 
   tokenmeter bench localhost:8000 -c 1,4,16,64 -d 30s
   tokenmeter bench localhost:8000 --rate 10 -d 1m --slo 'ttft<500ms,tpot<50ms'
   tokenmeter bench grpc://localhost:8001 -m ensemble --extra temperature=0 --dry-run
+  tokenmeter bench http://vllm.serving:8000 --kubernetes 8 --image IMAGE -c 4096 -d 2m
   tokenmeter bench --config chat-mix.yaml`,
 		Args: urlArgument,
 		RunE: f.runConfigured,
@@ -63,6 +64,7 @@ func (f *benchFlags) groups(loadTitle string) []flagGroup {
 		{"Counting tokens", f.tokenizer.add},
 		{"The engine's metrics", f.metrics.add},
 		{"Connection", f.server.add},
+		{"Load from several machines", f.fleet.add},
 		{"Results", f.result.add},
 	}
 }
@@ -83,6 +85,7 @@ type settings struct {
 	tokenizers     tokenizers
 	objectives     meter.Objectives
 	maxConnections int
+	placement      placement
 
 	metricsEndpoints []client.Endpoint
 	metricNames      *vitals.Table
@@ -122,11 +125,15 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 	if s.objectives, err = f.result.objectives(flags, !f.request.noStream); err != nil {
 		return s, err
 	}
+	if s.placement, err = f.fleet.resolve(flags, f.request.dryRun); err != nil {
+		return s, err
+	}
 	if f.search != nil {
 		if s.search, err = f.search.resolve(&s); err != nil {
 			return s, err
 		}
 	}
+	f.tokenizer.keepFiles = s.placement.size() > 0
 	if s.tokenizers, err = f.tokenizer.resolve(newConsole(cmd)); err != nil {
 		return s, err
 	}
@@ -140,7 +147,9 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 		return s, err
 	}
 	s.load, s.endsByDefault = s.load.WithDefaults(), s.load.Requests == 0 && s.load.Duration == 0
-	s.maxConnections, err = roomFor(f.plan.mostStreams())
+	if s.placement.size() == 0 {
+		s.maxConnections, err = transport.EnsureRoom(f.plan.mostStreams())
+	}
 	return s, err
 }
 
@@ -152,18 +161,6 @@ func (s *settings) close() {
 	for _, set := range s.datasets {
 		_ = set.Close() // it was only read
 	}
-}
-
-// roomFor makes sure that the plan's connections can be opened, so that our own
-// limit is never taken for the server's failure.
-func roomFor(streams int) (int, error) {
-	needed := max(streams, 1)
-	room := transport.RoomForConnections(needed)
-	if room < needed {
-		return 0, fmt.Errorf("%d streams need a connection each, and the limit on open files leaves room for %d: "+
-			"raise it (ulimit -n) or lower -c", needed, room)
-	}
-	return room, nil
 }
 
 func (f *benchFlags) run(cmd *cobra.Command, url string) error {

@@ -12,6 +12,7 @@ import (
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/engine"
+	"tokenmeter/internal/fleet"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
@@ -41,6 +42,10 @@ type benchmark struct {
 	filler       *count.Filler // nil if nothing but the responses counts tokens
 	sample       count.Result  // the filler's first count of a prompt
 	exactLengths bool
+	rulerOffset  *int // set if the filler cuts prompts to length
+
+	fleet       *fleet.Fleet // nil if this process sends the load
+	description []byte       // of the model, if the protocol was built from one
 }
 
 func runBenchmark(ctx context.Context, s settings, console console) error {
@@ -56,22 +61,34 @@ func runBenchmark(ctx context.Context, s settings, console console) error {
 	b.runner.Watch = transport.StartWatch()
 	defer b.runner.Watch.Stop()
 	b.access.Transport.Watch = b.runner.Watch
-	b.target = client.NewServer(b.endpoint, b.access)
-	defer b.target.Close()
-	b.url = b.target.Secrets.Hide(b.endpoint.String())
 
-	if s.request.dryRun {
+	if s.request.dryRun && s.placement.pods != nil {
+		return b.printManifests()
+	} else if s.request.dryRun {
+		defer b.openTarget()()
 		return b.dryRun(ctx)
 	}
 	if b.folder, err = s.result.createFolder(); err != nil {
 		return usageError(err)
 	}
-	if err := b.prepare(ctx); err != nil {
+	release, err := b.hireWorkers(ctx)
+	defer release()
+	if err == nil {
+		defer b.openTarget()()
+		err = b.prepare(ctx)
+	}
+	if err != nil {
 		b.folder.Discard()
 		return cmp.Or(ctx.Err(), err)
 	}
 	defer b.findMetrics(ctx)()
 	return b.measure(ctx)
+}
+
+func (b *benchmark) openTarget() (release func()) {
+	b.target = client.NewServer(b.endpoint, b.access)
+	b.url = b.target.Secrets.Hide(b.endpoint.String())
+	return b.target.Close
 }
 
 func (b *benchmark) detect(ctx context.Context) (err error) {
@@ -164,6 +181,11 @@ func (b *benchmark) prepare(ctx context.Context) error {
 	}
 	b.runner.Sender, b.runner.Journal, b.runner.MaxConnections = b.client, b.folder, b.maxConnections
 	b.runner.Epoch = time.Now()
+	if b.fleet != nil {
+		if err := b.equipWorkers(ctx, preflight.Records); err != nil {
+			return err
+		}
+	}
 	return b.storeManifest(preflight.Records)
 }
 

@@ -157,7 +157,8 @@ func (b *benchmark) configure(ctx context.Context, protocol wire.Configurer, mod
 	if err != nil || page.Status != http.StatusOK {
 		return nil, b.explainConfig(model, call, page, err)
 	}
-	configured, err := protocol.Configure([]byte(page.Body))
+	b.description = []byte(page.Body)
+	configured, err := protocol.Configure(b.description)
 	if err != nil {
 		return nil, fmt.Errorf("cannot send prompts to the model %s: %s", scrub.Line(model), b.target.Secrets.Quote(err.Error()))
 	}

@@ -33,8 +33,8 @@ func (b *benchmark) nextStage(done []meter.Summary) (step, bool) {
 func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, lastError string, err error) {
 	first, conversations := b.runner.Workload, 0
 	// Making a prompt leaves several copies of it, at about five bytes a token.
-	const roomPerToken, mostRoom = 640, 64 << 20
-	defer spaceOutCollections(min(int(first.MeanGenerated())*roomPerToken, mostRoom))()
+	const roomPerToken = 640
+	defer spaceOutCollections(min(int(first.MeanGenerated())*roomPerToken, mostCollectionRoom))()
 	for next, ok := b.nextStage(nil); ok; next, ok = b.nextStage(stages) {
 		// After an interrupt here the next stage still begins, to record that the run is not whole.
 		if len(stages) > 0 {

@@ -114,16 +114,15 @@ func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) err
 		return nil
 	}
 
-	measure := func(prompt string) (int, error) {
-		result, err := b.filler.Prompt(ctx, prompt)
-		if err == nil && result.By == nil {
-			err = workload.ErrNoCount
-		}
-		return result.N, err
-	}
-	prompts := b.runner.Workload
-	if !prompts.Scale().Calibrated {
-		if err := prompts.Calibrate(func(item workload.Item) (int, error) { return measure(item.Prompt) }); err != nil {
+	if prompts := b.runner.Workload; !prompts.Scale().Calibrated {
+		err := prompts.Calibrate(func(item workload.Item) (int, error) {
+			n, err := b.filler.Ruler(ctx, 0)(item.Prompt)
+			if errors.Is(err, count.ErrNoCount) {
+				err = workload.ErrNoCount
+			}
+			return n, err
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -131,19 +130,19 @@ func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) err
 		return nil // asking the engine about every prompt would be load of its own
 	}
 
-	b.fitPrompts(probes, measure)
+	b.fitPrompts(ctx, probes)
 	return ctx.Err()
 }
 
 // fitPrompts has prompts cut to their length by a local tokenizer, and says how exact that is.
-func (b *benchmark) fitPrompts(probes []load.Probe, measure workload.Ruler) {
-	offset, err := offsetFromServer(probes, measure)
-	ruler := func(prompt string) (int, error) {
-		n, err := measure(prompt)
-		return n + offset, err
-	}
+func (b *benchmark) fitPrompts(ctx context.Context, probes []load.Probe) {
+	offset, err := offsetFromServer(probes, b.filler.Ruler(ctx, 0))
+	ruler := b.filler.Ruler(ctx, offset)
 	if err == nil {
 		err = b.runner.Workload.UseRuler(ruler)
+	}
+	if err == nil {
+		b.rulerOffset = &offset
 	}
 	if err == nil && len(b.load.Workload.Classes) == 0 {
 		err = checkLength(b.runner.Workload.Item(0, 0), ruler)

@@ -77,9 +77,12 @@ func (f *searchFlags) resolve(s *settings) (*load.Search, error) {
 	plan.Duration = cmp.Or(plan.Duration, probeTime)
 	const mostStreams = 10_000
 	search.Start, search.Max = max(plan.Rate, float64(plan.Concurrency)), cmp.Or(search.Max, 1e6)
-	if search.Unit == meter.ByConcurrency {
+	switch workers := s.placement.size(); {
+	case search.Unit == meter.ByConcurrency && workers > 0:
+		search.Max = min(search.Max, float64(workers*mostStreams))
+	case search.Unit == meter.ByConcurrency:
 		search.Max = min(search.Max, float64(transport.RoomForConnections(mostStreams)))
-	} else {
+	default:
 		plan.Rate = max(plan.Rate, 1) // each probe has its own
 	}
 	return &search, nil

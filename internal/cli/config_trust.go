@@ -33,6 +33,8 @@ func refuseSecret(flag, text string) error {
 	const why = "a config file holds no secret: "
 	isURL := flag == urlKey || flag == "metrics-url"
 	switch {
+	case choosesMachines(flag):
+		return errors.New("a config file cannot choose the machines that get your keys: give --" + flag + " on the command line")
 	case flag == apiKeyFlag && !onlyReference.MatchString(text):
 		return errors.New(why + "write ${NAME}, and put the key in the environment variable NAME")
 	case flag == headerFlag && strings.Contains(reference.ReplaceAllString(text, ""), "${"):

@@ -89,6 +89,8 @@ func (f *resultFlags) judge(result run.Result, lastError string, outputErr error
 	switch {
 	case interrupted:
 		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted; the results cover what was measured"), outputErr)}
+	case len(result.Stages) > 0 && result.Stages[len(result.Stages)-1].Ended == meter.WorkerLost:
+		return errors.Join(fmt.Errorf("stopped early, because a worker was lost: %s", result.Stages[len(result.Stages)-1].LostWorkers()), outputErr)
 	case some(func(s meter.Summary) bool { return s.Ended == meter.ServerFailing }), found != nil && meter.WentDown(result.Stages):
 		return errors.Join(fmt.Errorf("stopped early, because every request was failing: %s", lastError), outputErr)
 	case !succeeded && lastError != "":

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,6 +25,7 @@ type serverFlags struct {
 	apiKey   string
 	headers  []string
 	caCert   string
+	caPEM    []byte // what that file held
 	insecure bool
 	http2    bool
 	// settled, if set, stands in for the flags and the environment.
@@ -144,18 +144,13 @@ func parseHeaders(lines []string) (http.Header, error) {
 	return header, nil
 }
 
-func (f *serverFlags) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: f.insecure}
-	if f.caCert == "" {
-		return config, nil
+func (f *serverFlags) tlsConfig() (config *tls.Config, err error) {
+	if f.caCert != "" {
+		if f.caPEM, err = os.ReadFile(f.caCert); err != nil {
+			return nil, fmt.Errorf("--ca-cert: %w; give the path of a PEM certificate", err)
+		}
 	}
-	pem, err := os.ReadFile(f.caCert)
-	if err != nil {
-		return nil, fmt.Errorf("--ca-cert: %w; give the path of a PEM certificate", err)
-	}
-	system, _ := x509.SystemCertPool() // without it, the given CA is still enough
-	config.RootCAs = cmp.Or(system, x509.NewCertPool())
-	if !config.RootCAs.AppendCertsFromPEM(pem) {
+	if config, err = transport.NewTLS(f.caPEM, f.insecure); err != nil {
 		return nil, fmt.Errorf("--ca-cert: %s holds no PEM certificate; for a DER file, convert it with openssl x509 -inform der", f.caCert)
 	}
 	return config, nil

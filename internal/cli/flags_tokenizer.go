@@ -19,6 +19,8 @@ type tokenizerFlags struct {
 	source string
 	config string
 	file   *config.File // if the command has read it already
+	// keepFiles is for a run that sends its tokenizer to workers.
+	keepFiles bool
 }
 
 func (f *tokenizerFlags) add(flags *pflag.FlagSet) {
@@ -49,7 +51,7 @@ func (f *tokenizerFlags) resolve(console console) (t tokenizers, err error) {
 		}
 		t.chosen = &source
 	}
-	t.store = store.New(store.Options{Progress: console.downloads()})
+	t.store = store.New(store.Options{Progress: console.downloads(), KeepFiles: f.keepFiles})
 	return t, nil
 }
 

@@ -2,6 +2,8 @@ package cli
 
 import "runtime"
 
+const mostCollectionRoom = 64 << 20
+
 // spaceOutCollections lets that much more garbage gather between collections, until stop is
 // called. A small heap is collected many times a second, and on one core each time delays
 // whatever is due. The runtime has no setting for a least heap, so this holds a block that is

@@ -62,7 +62,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newDemoCommand(), newBenchCommand(), newCapacityCommand(), newTopCommand(), newReportCommand(), newCompareCommand(),
-		newCountCommand(), newProxyCommand(), newUsageCommand(), newUICommand(), newSimCommand(), newAsCommand(),
+		newCountCommand(), newProxyCommand(), newUsageCommand(), newUICommand(), newWorkerCommand(), newSimCommand(), newAsCommand(),
 	)
 	return root
 }

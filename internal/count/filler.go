@@ -3,6 +3,7 @@ package count
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/tokenizer/chat"
@@ -28,6 +29,20 @@ func (f *Filler) Prompt(ctx context.Context, prompt string) (Result, error) {
 	conversation := *f.Chat
 	conversation.Messages = chat.UserMessage(prompt).Messages
 	return f.Prompts.Count(ctx, Input{Chat: &conversation})
+}
+
+// ErrNoCount reports a prompt that no step could count.
+var ErrNoCount = errors.New("no count could be had")
+
+// Ruler returns a function that gives a prompt's count plus offset, and never a guess.
+func (f *Filler) Ruler(ctx context.Context, offset int) func(prompt string) (int, error) {
+	return func(prompt string) (int, error) {
+		result, err := f.Prompt(ctx, prompt)
+		if err == nil && result.By == nil {
+			err = ErrNoCount
+		}
+		return result.N + offset, err
+	}
 }
 
 // Answer counts an answer whole, since tokens span the edges of events.

@@ -84,21 +84,29 @@ func (r *remote) count(ctx context.Context, in Input) (Result, error) {
 // loads when a count is first needed. The By of its results holds that tokenizer,
 // and so can be used with no further look at the store.
 func FromStore(s *store.Store, source store.Source) Step {
-	name := "the tokenizer " + source.String()
-	return Step{Name: name, count: func(ctx context.Context, in Input) (Result, error) {
+	return Step{Name: stepName(source), count: func(ctx context.Context, in Input) (Result, error) {
 		model, err := s.Load(ctx, source)
 		if err != nil {
 			return Result{}, err
 		}
-		loaded := Step{Name: name, count: func(_ context.Context, in Input) (Result, error) { return countLocally(model, source, in) }}
-		if model.Origin != "" {
-			loaded.Name += " (" + model.Origin + ")"
-		}
+		loaded := FromModel(model, source)
 		result, err := loaded.count(ctx, in)
 		result.By = &loaded
 		return result, err
 	}}
 }
+
+// FromModel returns the step that counts with a tokenizer that was loaded from source.
+func FromModel(model *store.Model, source store.Source) Step {
+	step := Step{Name: stepName(source), Model: model}
+	step.count = func(_ context.Context, in Input) (Result, error) { return countLocally(model, source, in) }
+	if model.Origin != "" {
+		step.Name += " (" + model.Origin + ")"
+	}
+	return step
+}
+
+func stepName(source store.Source) string { return "the tokenizer " + source.String() }
 
 func countLocally(model *store.Model, source store.Source, in Input) (result Result, err error) {
 	text, special := in.Text, !in.NoSpecial

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tokenmeter/internal/count/store"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/tokenizer/chat"
 )
@@ -48,7 +49,9 @@ type Pass struct {
 
 // A Step is one source of counts.
 type Step struct {
-	Name    string
+	Name string
+	// Model is set in a step that holds a loaded tokenizer.
+	Model   *store.Model
 	count   func(context.Context, Input) (Result, error)
 	missing bool
 }

@@ -48,6 +48,20 @@ func (b *Budget) settle(r *meter.Record) {
 	}
 }
 
+// Spent returns what has been paid so far.
+func (b *Budget) Spent() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.spent
+}
+
+// Spend pays for tokens that were used elsewhere.
+func (b *Budget) Spend(tokens int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spent += tokens
+}
+
 func (b *Budget) share() float64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -14,6 +14,8 @@ type job struct {
 	// spare is how many turns after this one already count towards the plan's requests.
 	spare  int
 	warmup bool
+	// others says that it is another shard's to send.
+	others bool
 	asked  meter.Lengths
 }
 
@@ -40,13 +42,13 @@ func (p *pass) claim(due time.Time) (job, bool) {
 	}
 
 	// A trace keeps its order through the warm-up.
-	j := job{index: p.begun, warmup: !counted || p.tally == nil}
+	j := job{index: p.begun, warmup: !counted || !p.measured}
 	if j.warmup && !p.plan.Replays() {
 		j.index = -int(p.warmups.Add(1))
 	}
 	var first workload.Lengths
 	j.turns, first = p.Workload.Outline(p.stage.Index, j.index)
-	if j.asked = asked(first); !p.Budget.reserve(j.asked) {
+	if j.asked, j.others = asked(first), !p.owns(j.index); !j.others && !p.Budget.reserve(j.asked) {
 		p.reason = meter.EndedByBudget
 		return job{}, false
 	}
@@ -91,7 +93,7 @@ func (p *pass) claimTurn(j *job, due time.Time, lengths workload.Lengths) bool {
 	case counted:
 		p.claimed++
 	}
-	j.turn, j.asked, j.warmup = j.turn+1, asked(lengths), !counted || p.tally == nil
+	j.turn, j.asked, j.warmup = j.turn+1, asked(lengths), !counted || !p.measured
 	return true
 }
 

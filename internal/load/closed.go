@@ -14,6 +14,9 @@ import (
 func (p *pass) runClosed(ctx context.Context) {
 	var streams sync.WaitGroup
 	for i := range p.plan.Concurrency {
+		if !p.owns(i) {
+			continue
+		}
 		share := float64(i) / float64(p.plan.Concurrency)
 		begins := p.begins.Add(time.Duration(share * float64(p.plan.Ramp)))
 		if p.over() || !sleepUntil(ctx, begins) {
@@ -31,7 +34,9 @@ func (p *pass) runStream(ctx context.Context, free time.Time) {
 		if !ok {
 			return
 		}
-		p.converse(ctx, j, s)
+		if !j.others {
+			p.converse(ctx, j, s)
+		}
 	}
 }
 

@@ -65,7 +65,7 @@ func newWorkload(t *testing.T) *workload.Mix {
 func newRig(t *testing.T, answer func(int) fate) *rig {
 	t.Helper()
 	r := &rig{answer: answer, prompts: map[string]bool{}}
-	r.Runner = Runner{Sender: r, Journal: r, Workload: newWorkload(t), Budget: new(Budget), Epoch: time.Now(), MaxConnections: 1000}
+	r.Runner = Runner{Journal: r, Generator: Generator{Sender: r, Workload: newWorkload(t), Budget: new(Budget), Epoch: time.Now(), MaxConnections: 1000}}
 	return r
 }
 

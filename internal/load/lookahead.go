@@ -25,17 +25,19 @@ type lookahead struct {
 
 // newLookahead returns once the first prompts are built: those from index 0 if
 // measured requests are to come, and those down from firstWarmup if it is negative.
-func newLookahead(w *workload.Mix, stage, streams int, measured bool, firstWarmup int) *lookahead {
-	l := &lookahead{workload: w, stage: stage, builders: make(semaphore, builders), built: map[int]func() (*workload.Script, error){}}
-	if w.HasRuler() {
-		const leastDistance = 4
-		l.distance = max(streams, leastDistance)
+func newLookahead(p *pass, firstWarmup int) *lookahead {
+	l := &lookahead{workload: p.Workload, stage: p.stage.Index, builders: make(semaphore, builders), built: map[int]func() (*workload.Script, error){}}
+	period := p.Shard.period(p.plan)
+	if own := p.Shard.Streams(period); own > 0 && p.Workload.HasRuler() {
+		// Whole periods lead from one of the shard's own to another.
+		const leastAhead = 4
+		l.distance = period * ((leastAhead + own - 1) / own)
 	}
 	for i := range l.distance {
-		if measured {
+		if p.measured && p.owns(i) {
 			l.start(i)
 		}
-		if firstWarmup < 0 {
+		if firstWarmup < 0 && p.owns(firstWarmup-i) {
 			l.start(firstWarmup - i)
 		}
 	}

@@ -36,11 +36,11 @@ func (r *Runner) baseline(ctx context.Context) []vitals.Scrape {
 }
 
 // observe scrapes every server until finish is called, and then once more.
-func (p *pass) observe(ctx context.Context, baseline []vitals.Scrape) (finish func()) {
+func (r *round) observe(ctx context.Context, baseline []vitals.Scrape) (finish func()) {
 	loading, loaded := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	for i, first := range baseline {
-		w := watcher{pass: p, scraper: p.Scrapers[i]}
+		w := watcher{round: r, scraper: r.Scrapers[i]}
 		w.keep(first, meter.Baseline, false)
 		running.Go(func() { w.follow(ctx, loading) })
 	}
@@ -50,9 +50,9 @@ func (p *pass) observe(ctx context.Context, baseline []vitals.Scrape) (finish fu
 	}
 }
 
-// A watcher follows one server through a pass.
+// A watcher follows one server through a stage.
 type watcher struct {
-	*pass
+	*round
 	scraper Scraper
 	// restUntil is when the last page's cost has been paid for.
 	restUntil time.Time

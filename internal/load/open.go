@@ -24,7 +24,7 @@ func (p *pass) runOpen(ctx context.Context) {
 	admitted, running := make(semaphore, p.MaxConnections), make(semaphore, p.MaxConnections)
 	capped := p.plan.Concurrency > 0
 	if capped {
-		admitted, running = make(semaphore, min(2*p.plan.Concurrency, p.MaxConnections)), make(semaphore, p.plan.Concurrency)
+		admitted, running = make(semaphore, min(2*p.streams, p.MaxConnections)), make(semaphore, p.streams)
 	}
 
 	var requests sync.WaitGroup
@@ -42,6 +42,9 @@ func (p *pass) runOpen(ctx context.Context) {
 		j, ok := p.claim(due)
 		if !ok {
 			return
+		}
+		if j.others {
+			continue
 		}
 		var blocked time.Duration
 		if ok = sleepUntil(ctx, due.Add(-p.lead)); ok {
@@ -101,15 +104,19 @@ func (p *pass) giveUp(j job, rest func() (time.Time, bool)) {
 	if !j.warmup {
 		p.unsent++
 	}
-	for rest != nil && p.room() > 0 {
+	for index := p.begun; rest != nil && p.room() > 0; {
 		due, ok := rest()
 		if !ok || p.closed(due) {
 			return
 		}
-		if !due.Before(p.opens) {
-			p.claimed++
+		if due.Before(p.opens) {
+			continue
+		}
+		if p.owns(index) {
 			p.unsent++
 		}
+		p.claimed++
+		index++
 	}
 }
 

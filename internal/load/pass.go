@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -12,25 +13,23 @@ import (
 // It holds what the open and the closed loop share: when to stop, and what to do
 // with a result.
 type pass struct {
-	*Runner
-	plan  Plan
-	stage *meter.Stage
+	*Generator
+	bounds
+	plan     Plan
+	stage    *meter.Stage
+	measured bool
+	streams  int // the shard's part of the plan's concurrency
 	// lead is how long before it is due a scheduled request is made ready.
-	lead          time.Duration
-	begins, opens time.Time
-	abort         context.CancelFunc
-	counting      *counting
-	prompts       *lookahead
-
-	// recording keeps the journal and the tally in one order, so that their sums
-	// round alike. It is apart from mu, which a request needs in order to start.
-	recording sync.Mutex
-	tally     *meter.Tally // nil in a pass of warm-up requests
+	lead    time.Duration
+	prompts *lookahead
+	deliver func(*meter.Record)
 
 	mu        sync.Mutex
+	abort     context.CancelFunc // nil until the pass is sent, as is counting
+	counting  *counting
 	reason    meter.Reason // set once no more requests may be claimed
-	claimed   int          // towards plan.Requests
-	begun     int          // conversations, which gives each its index
+	claimed   int          // towards plan.Requests, by all shards
+	begun     int          // conversations of all shards, which gives each its index
 	sent      int
 	unsent    int
 	breaker   breaker
@@ -39,61 +38,64 @@ type pass struct {
 	openingStall time.Duration
 }
 
-// newPass readies the prompts and connections that the pass starts with, and fixes its times.
-func (r *Runner) newPass(ctx context.Context, plan Plan, stage *meter.Stage, measured bool) *pass {
-	p := &pass{Runner: r, plan: plan, stage: stage}
-	firstWarmup := 0
-	if (!measured || plan.Ramp+plan.Warmup > 0) && !plan.Replays() {
-		firstWarmup = -int(r.warmups.Load()) - 1
-	}
-	p.prompts = newLookahead(r.Workload, stage.Index, plan.Concurrency, measured, firstWarmup)
-	switch {
-	case plan.Rate > 0:
-		const minLead, maxLead = 50 * time.Millisecond, 2 * time.Second
-		p.lead = min(max(3*r.Sender.Preconnect(ctx, 1), minLead), maxLead)
-	case plan.Ramp > 0:
-		// Connections opened now could time out before their streams start.
-	case plan.Requests > 0 && plan.Warmup == 0:
-		r.Sender.Preconnect(ctx, min(plan.Concurrency, plan.Requests))
-	default:
-		r.Sender.Preconnect(ctx, plan.Concurrency)
-	}
-	p.begins = time.Now().Add(p.lead)
-	p.opens = p.begins.Add(plan.Ramp + plan.Warmup)
-	return p
-}
-
-func (p *pass) closes() time.Time { return p.opens.Add(p.plan.Duration) }
-
-func (p *pass) closed(now time.Time) bool { return p.plan.Duration > 0 && !now.Before(p.closes()) }
-
-// run returns when every request has ended.
-func (p *pass) run(parent context.Context) {
+// Send implements Pass.
+func (p *pass) Send(parent context.Context, begins time.Time, record func(*meter.Record)) Report {
 	ctx, abort := context.WithCancel(parent)
 	defer abort()
+	p.mu.Lock()
+	p.bounds, p.deliver = newBounds(p.plan, begins), record
 	p.abort, p.counting = abort, newCounting(parent, p.Counter, p.CountLater)
+	p.mu.Unlock()
 	if p.plan.Duration > 0 {
 		defer time.AfterFunc(time.Until(p.closes().Add(p.plan.Grace)), abort).Stop()
 	}
 	defer time.AfterFunc(time.Until(p.opens), p.forgetEarlyStalls).Stop()
-	p.current.Store(p)
 
-	if p.plan.Rate > 0 {
+	switch {
+	case p.Shard.Share(p.plan) == 0:
+		p.end(meter.EndedByCount)
+	case p.plan.Rate > 0:
 		p.runOpen(ctx)
-	} else {
+	default:
 		p.runClosed(ctx)
 	}
 	p.counting.finish()
 	p.prompts.running.Wait()
+	return p.report(parent.Err() != nil)
+}
 
+func (p *pass) report(interrupted bool) Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case parent.Err() != nil:
+	case interrupted:
 		p.reason = meter.Interrupted
 	case p.reason == "", p.reason == meter.EndedByCount && p.unsent > 0:
 		p.reason = meter.EndedByDuration
 	}
+	ending := meter.Ending{Reason: p.reason, Sent: p.sent, Unsent: p.unsent}
+	ending.LongestStall = meter.ToMicros(max(p.openingStall, p.Watch.TakeStall()))
+	return Report{ending, p.lastError, p.begun}
+}
+
+// Halt implements Pass.
+func (p *pass) Halt(reason meter.Reason) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.reason = cmp.Or(p.reason, reason); p.abort != nil {
+		p.abort()
+	}
+}
+
+// Status implements Pass.
+func (p *pass) Status() Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	status := Status{Sent: p.sent, InFlight: p.breaker.inFlight()}
+	if p.counting != nil {
+		status.Held = int(p.counting.held.Load())
+	}
+	return status
 }
 
 // forgetEarlyStalls runs as the window opens: a stall before then spoils nothing.
@@ -109,28 +111,11 @@ func (p *pass) over() bool {
 	return p.reason != ""
 }
 
+func (p *pass) owns(index int) bool { return p.Shard.owns(p.plan, index) }
+
 func (p *pass) record(r *meter.Record) {
 	p.Budget.settle(r)
-	p.recording.Lock()
-	p.Journal.Record(r)
-	if p.tally != nil {
-		p.tally.Add(r)
-	}
-	hopeless := p.isHopeless()
-	p.recording.Unlock()
-	if hopeless {
-		p.end(meter.Hopeless)
-		p.abort()
-	}
-}
-
-// isHopeless reports whether a probe may as well stop. The caller holds recording.
-func (p *pass) isHopeless() bool {
-	elapsed := time.Since(p.opens)
-	if p.tally == nil || p.plan.Patience == 0 || elapsed < p.plan.Patience {
-		return false
-	}
-	return p.tally.Hopeless(p.plan.Rate*p.plan.Duration.Seconds(), elapsed.Seconds()/p.plan.Duration.Seconds())
+	p.deliver(r)
 }
 
 func (p *pass) count(r *meter.Record, number int) {

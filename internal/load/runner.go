@@ -2,21 +2,12 @@ package load
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"tokenmeter/internal/client"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/transport"
-	"tokenmeter/internal/wire"
-	"tokenmeter/internal/workload"
 )
-
-// A Sender makes measured requests. A client.Client is one.
-type Sender interface {
-	Do(ctx context.Context, req wire.Request, gate func() bool) (result *client.Result, sent bool)
-	Preconnect(ctx context.Context, n int) time.Duration
-}
 
 // A Journal keeps the facts of a run. Its methods must not block.
 type Journal interface {
@@ -26,29 +17,17 @@ type Journal interface {
 	End(meter.Ending)
 }
 
-// A Runner runs the stages of one run, one at a time.
+// A Runner runs the stages of one run, one at a time, and keeps their facts.
 type Runner struct {
-	Sender   Sender
-	Workload *workload.Mix
-	// Request holds what all requests share.
-	Request wire.Request
-	Budget  *Budget
+	Generator
+	// Crew, if set, sends the load in the Generator's place.
+	Crew    Crew
 	Journal Journal
-	Counter Counter // may be nil
-	// CountLater keeps the Counter idle until the load has ended.
-	CountLater bool
-	Watch      *transport.Watch
 	// Scrapers are read about every ScrapeInterval.
 	Scrapers       []Scraper
 	ScrapeInterval time.Duration
-	// Epoch is the zero of the run's clock.
-	Epoch time.Time
-	// MaxConnections is how many the system lets us open.
-	MaxConnections int
 
-	ideal   *workload.IdealCache // nil unless the stage's prompts may share
-	current atomic.Pointer[pass]
-	warmups atomic.Int64 // warm-up requests so far; they take the indexes below zero
+	current atomic.Pointer[round]
 }
 
 // An Outcome is how a stage went.
@@ -64,57 +43,99 @@ type Outcome struct {
 // Run sends a plan's load and sums it up. Stage describes what the plan does not:
 // the model, the protocol and the objectives. Ending ctx interrupts the stage.
 func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome {
-	stage.Concurrency, stage.Rate, stage.Arrival = plan.Concurrency, plan.Rate, string(plan.Arrival)
-	stage.Duration = meter.ToMicros(plan.Duration)
-	if r.ideal = nil; r.Workload.Shares() {
-		r.ideal = workload.NewIdealCache()
-	}
-	stage.Conversations, stage.Classes = r.Workload.Converses(), nil
-	for _, class := range r.Workload.Classes() {
-		if stage.OwnPrompts = stage.OwnPrompts || class.Rows != nil && !class.Info.LengthsOnly; class.Name != "" {
-			stage.Classes = append(stage.Classes, class.Name)
-		}
-	}
-
-	var warmup *pass
+	r.describe(&stage, plan)
+	warmup := Report{Ending: meter.Ending{Reason: meter.EndedByCount}}
 	if plan.WarmupRequests > 0 {
 		warmupPlan := plan
 		warmupPlan.Requests, warmupPlan.Duration, warmupPlan.Ramp, warmupPlan.Warmup = plan.WarmupRequests, 0, 0, 0
-		warmup = r.newPass(ctx, warmupPlan, &stage, false)
-		warmup.run(ctx)
+		warmup = r.ready(ctx, warmupPlan, &stage, false).send(ctx)
 	}
 
 	baseline := r.baseline(ctx)
 	if baseline != nil {
 		stage.ScrapedFrom = r.clock(time.Now())
 	}
-	measured := r.newPass(ctx, plan, &stage, true)
+	measured := r.ready(ctx, plan, &stage, true)
 	stage.Opens = r.clock(measured.opens)
 	measured.tally = meter.NewTally(stage)
 	r.Journal.Begin(stage)
 	finishScraping := measured.observe(ctx, baseline)
-	if warmup != nil && warmup.reason != meter.EndedByCount {
-		measured.reason, measured.lastError = warmup.reason, warmup.lastError
-	} else {
-		measured.run(ctx)
+	if warmup.Reason != meter.EndedByCount {
+		measured.pass.Halt(warmup.Reason)
 	}
-	// Scraping goes on after the load, and a stall then would spoil nothing.
-	stall := r.Watch.TakeStall()
+	report := measured.send(ctx)
 	finishScraping()
 
-	measured.mu.Lock()
-	ending := meter.Ending{
-		Stage: stage.Index, Reason: measured.reason, Sent: measured.sent, Unsent: measured.unsent,
-		LongestStall: meter.ToMicros(max(measured.openingStall, stall)),
+	report.Stage = stage.Index
+	r.Journal.End(report.Ending)
+	if warmup.Reason != meter.EndedByCount {
+		report.LastError = warmup.LastError
 	}
-	measured.mu.Unlock()
-	r.Journal.End(ending)
 	measured.recording.Lock()
 	defer measured.recording.Unlock()
-	return Outcome{measured.tally.Summarize(ending), measured.lastError, measured.begun}
+	return Outcome{measured.tally.Summarize(report.Ending), report.LastError, report.Conversations}
 }
 
-func (r *Runner) clock(t time.Time) meter.Micros { return meter.ToMicros(t.Sub(r.Epoch)) }
+// describe adds to a stage what the plan and the workload say of it.
+func (r *Runner) describe(stage *meter.Stage, plan Plan) {
+	stage.Concurrency, stage.Rate, stage.Arrival = plan.Concurrency, plan.Rate, string(plan.Arrival)
+	stage.Duration = meter.ToMicros(plan.Duration)
+	stage.Conversations, stage.Classes = r.Workload.Converses(), nil
+	for _, class := range r.Workload.Classes() {
+		if stage.OwnPrompts = stage.OwnPrompts || class.Rows != nil && !class.Info.LengthsOnly; class.Name != "" {
+			stage.Classes = append(stage.Classes, class.Name)
+		}
+	}
+}
+
+// A round is a Pass as the Runner sees it, wherever its requests are sent from.
+type round struct {
+	*Runner
+	bounds
+	pass  Pass
+	plan  Plan
+	stage *meter.Stage
+
+	// recording keeps the journal and the tally in one order, so that their sums round alike.
+	recording sync.Mutex
+	tally     *meter.Tally // nil in a pass of warm-up requests
+}
+
+func (r *Runner) ready(ctx context.Context, plan Plan, stage *meter.Stage, measured bool) *round {
+	crew := r.Crew
+	if crew == nil {
+		crew = &r.Generator
+	}
+	pass, lead := crew.Ready(ctx, Order{plan, *stage, measured, r.Workload.Skipped()})
+	return &round{Runner: r, bounds: newBounds(plan, time.Now().Add(lead)), pass: pass, plan: plan, stage: stage}
+}
+
+func (r *round) send(ctx context.Context) Report {
+	r.current.Store(r)
+	return r.pass.Send(ctx, r.begins, r.record)
+}
+
+func (r *round) record(record *meter.Record) {
+	r.recording.Lock()
+	r.Journal.Record(record)
+	if r.tally != nil {
+		r.tally.Add(record)
+	}
+	hopeless := r.isHopeless()
+	r.recording.Unlock()
+	if hopeless {
+		r.pass.Halt(meter.Hopeless)
+	}
+}
+
+// isHopeless reports whether a probe may as well stop. The caller holds recording.
+func (r *round) isHopeless() bool {
+	if r.tally == nil || r.plan.Patience == 0 {
+		return false
+	}
+	elapsed := time.Since(r.opens)
+	return elapsed >= r.plan.Patience && r.tally.Hopeless(r.plan.Rate*r.plan.Duration.Seconds(), elapsed.Seconds()/r.plan.Duration.Seconds())
+}
 
 // Progress is a view of the stage under way.
 type Progress struct {
@@ -131,11 +152,8 @@ func (r *Runner) Progress() Progress {
 	if p == nil {
 		return Progress{Phase: "connecting", Elapsed: time.Since(r.Epoch), Fraction: -1}
 	}
-	p.mu.Lock()
-	inFlight, sent := p.breaker.inFlight(), p.sent
-	p.mu.Unlock()
-	now := time.Now()
-	progress := Progress{Phase: "warm-up", Elapsed: now.Sub(r.Epoch), Fraction: -1, InFlight: inFlight}
+	status, now := p.pass.Status(), time.Now()
+	progress := Progress{Phase: "warm-up", Elapsed: now.Sub(r.Epoch), Fraction: -1, InFlight: status.InFlight}
 	switch {
 	case now.Before(p.begins):
 		progress.Phase = "connecting"
@@ -145,13 +163,13 @@ func (r *Runner) Progress() Progress {
 		p.recording.Lock()
 		progress.Phase, progress.Progress = "measuring", p.tally.Progress()
 		p.recording.Unlock()
-		progress.OK += int(p.counting.held.Load())
+		progress.OK += status.Held
 		if p.closed(now) {
 			progress.Phase = "finishing"
 		}
 		progress.Fraction = r.Budget.share()
 		if p.plan.Requests > 0 {
-			progress.Fraction = max(progress.Fraction, float64(sent)/float64(p.plan.Requests))
+			progress.Fraction = max(progress.Fraction, float64(status.Sent)/float64(p.plan.Requests))
 		}
 		if p.plan.Duration > 0 {
 			progress.Fraction = max(progress.Fraction, now.Sub(p.opens).Seconds()/p.plan.Duration.Seconds())

@@ -83,7 +83,7 @@ func (m *model) miss(t *testing.T, unit string, seed uint64) (share float64, loa
 		if err != nil {
 			t.Fatal(err)
 		}
-		runner := Runner{Sender: m, Journal: discard{}, Workload: newWorkload(t), Budget: new(Budget), Epoch: time.Now(), MaxConnections: 1 << 16}
+		runner := Runner{Journal: discard{}, Generator: Generator{Sender: m, Workload: newWorkload(t), Budget: new(Budget), Epoch: time.Now(), MaxConnections: 1 << 16}}
 		probe := func(plan Plan) meter.Summary {
 			return runner.Run(t.Context(), plan, meter.Stage{Stream: true, Objectives: objectives, Share: 0.99, Searching: unit}).Summary
 		}

@@ -40,7 +40,9 @@ func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
 		if j.turn+1 >= j.turns || r.Outcome != meter.OK {
 			return true
 		}
-		p.overlap(script, script.With(result.Text)) // an engine keeps what it generated too
+		if p.ideal != nil {
+			p.ideal.Use(script.Fingerprint(script.With(result.Text))) // an engine keeps what it generated too
+		}
 		script.Advance(j.turn+1, result.Text, r.Input.N+r.Output.N)
 
 		delay, at := script.Pause(j.turn + 1)
@@ -76,7 +78,7 @@ func Request(shared wire.Request, script *workload.Script) wire.Request {
 // send makes one request when its pacer allows, and has it recorded.
 func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pacer) (*client.Result, bool) {
 	req := Request(p.Request, script)
-	overlap := p.overlap(script, req.Prompt)
+	overlap := p.overlap(j, script)
 
 	// On one core, a request that has fallen due goes between making this prompt and encoding it.
 	runtime.Gosched()
@@ -96,18 +98,27 @@ func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pa
 	pace.annotate(result)
 	r := new(result.Record) // a copy, since counting may change it while the conversation goes on
 	p.place(r, j, script, result.Started)
-	r.PlannedCache = overlap.Share(float64(r.Input.N) - p.stage.TemplateTokens)
-	r.MayRepeat = r.Reused || p.stage.MayRepeat(j.asked.Input, r.PlannedCache)
+	PlanCache(r, overlap, p.stage)
 	p.count(r, number)
 	p.counting.then(r, req, result.Answer, p.record)
 	return result, true
 }
 
-func (p *pass) overlap(script *workload.Script, text string) workload.Overlap {
+func (p *pass) overlap(j job, script *workload.Script) workload.Overlap {
 	if p.ideal == nil {
 		return workload.Overlap{}
 	}
-	return p.ideal.Use(script, text)
+	prompt := script.Fingerprint(script.Turn().Prompt)
+	if p.Opening != nil && j.turn == 0 {
+		p.Opening(j.index, prompt)
+	}
+	return p.ideal.Use(prompt)
+}
+
+// PlanCache notes in a record how much of its prompt others were meant to have sent before.
+func PlanCache(r *meter.Record, overlap workload.Overlap, stage *meter.Stage) {
+	r.PlannedCache = max(r.PlannedCache, overlap.Share(float64(r.Input.N)-stage.TemplateTokens))
+	r.MayRepeat = r.Reused || stage.MayRepeat(r.Asked.Input, r.PlannedCache)
 }
 
 func (p *pass) place(r *meter.Record, j job, script *workload.Script, started time.Time) {

@@ -55,7 +55,7 @@ func (t *Tally) Hopeless(due, elapsed float64) bool {
 
 // cutShort reports whether a stage was ended by something other than its load.
 func (s *Summary) cutShort() bool {
-	return s.Ended == Interrupted || s.Ended == Killed || s.Ended == EndedByBudget
+	return s.Ended == Interrupted || s.Ended == Killed || s.Ended == WorkerLost || s.Ended == EndedByBudget
 }
 
 // probe is nil for a stage that is no part of a search, or that says nothing of its load.

@@ -76,6 +76,8 @@ type Record struct {
 	Stage  int  `json:"stage"`
 	Index  int  `json:"index"`
 	Warmup bool `json:"warmup,omitzero"` // sent before the window opened
+	// Worker says which machine sent it, counting from one, in a run that has workers.
+	Worker int `json:"worker,omitzero"`
 	// Class names its part of a mix. Turn counts from one, in a stage that has conversations,
 	// whose turns share an Index.
 	Class string `json:"class,omitzero"`

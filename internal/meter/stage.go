@@ -68,7 +68,8 @@ const (
 	Interrupted     Reason = "interrupted"
 	ServerFailing   Reason = "failing"
 	Hopeless        Reason = "hopeless" // a probe that could no longer pass
-	Killed          Reason = "killed"   // no Ending was stored
+	WorkerLost      Reason = "worker_lost"
+	Killed          Reason = "killed" // no Ending was stored
 )
 
 // An Ending holds the facts that are known only when a stage is over.
@@ -79,6 +80,8 @@ type Ending struct {
 	Sent int `json:"sent"`
 	// Unsent counts the requests that fell due in the window and never started.
 	Unsent int `json:"unsent,omitzero"`
-	// LongestStall is the longest time in the window that this process did not run.
+	// LongestStall is the longest time in the window that this process, or any worker, did not run.
 	LongestStall Micros `json:"longest_stall_us"`
+	// Workers are in the order of their numbers.
+	Workers []WorkerEnding `json:"workers,omitzero"`
 }

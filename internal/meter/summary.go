@@ -36,10 +36,11 @@ type Summary struct {
 	// PlannedCachedShare is the share that a perfect cache would have had, by the workload's design.
 	PlannedCachedShare *float64 `json:"planned_cached_share"`
 
-	Point   *Point  `json:"point,omitzero"`
-	Probe   *Probe  `json:"probe,omitzero"`
-	Classes []Group `json:"classes,omitzero"`
-	Turns   []Group `json:"turns,omitzero"`
+	Point   *Point   `json:"point,omitzero"`
+	Probe   *Probe   `json:"probe,omitzero"`
+	Classes []Group  `json:"classes,omitzero"`
+	Turns   []Group  `json:"turns,omitzero"`
+	Workers []Worker `json:"workers,omitzero"`
 
 	Objectives *Attainment `json:"objectives"`
 	Verdict    Verdict     `json:"verdict"`
@@ -142,6 +143,7 @@ func (t *Tally) Summarize(ending Ending) Summary {
 			ForcedLength: t.stage.ForcedLength,
 		},
 		Requests:              t.countRequests(),
+		Workers:               t.summarizeWorkers(ending),
 		RequestsPerSecond:     ratio(t.window.requests, window),
 		OutputTokensPerSecond: t.window.output.rate(window),
 		InputTokensPerSecond:  t.window.input.rate(window),

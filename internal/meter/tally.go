@@ -21,6 +21,7 @@ type Tally struct {
 	classes, turns []group
 	trend          trend
 	sources        []*source
+	workers        []workerTally
 }
 
 type failureKind struct {
@@ -87,6 +88,7 @@ func (t *Tally) Add(r *Record) {
 		return
 	}
 	t.pacing.add(r)
+	t.addToWorker(r)
 	t.trend.add(r, t.stage.Opens)
 	t.requests.Sent++
 	if r.Reused {

@@ -19,6 +19,9 @@ func (r *Record) Validate() error {
 	if !(r.PlannedCache >= 0 && r.PlannedCache <= 1) {
 		return errors.New("its planned share of the cache is not from 0 to 1")
 	}
+	if r.Worker < 0 || r.Worker > MaxWorkers {
+		return fmt.Errorf("its worker is not from 1 to %d", MaxWorkers)
+	}
 	if r.Wait != nil {
 		numbers = append(numbers, r.Wait.Cap, r.Wait.Connect, r.Wait.Late)
 	}

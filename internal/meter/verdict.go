@@ -45,7 +45,8 @@ func (e evidence) verdict() Verdict {
 	for _, f := range []*Finding{
 		e.incomplete(), e.failed(), e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
 		e.zeroCounts(), e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
-		e.datasetReused(), e.otherTraffic(), e.engineMetrics(), e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.fewSamples(),
+		e.datasetReused(), e.otherTraffic(), e.engineMetrics(), e.workerClocks(),
+		e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.fewSamples(),
 	} {
 		switch {
 		case f == nil:
@@ -71,6 +72,9 @@ func (e evidence) incomplete() *Finding {
 	case e.ending.Reason == Killed:
 		return finding(code, Invalid, "The run was killed, or is still going. The figures cover the %s recorded, and miss those in flight, "+
 			"which tend to be the slowest. Run it again.", plural(sent, "request"))
+	case e.ending.Reason == WorkerLost:
+		return finding(code, Invalid, "A worker was lost, so the others were stopped: %s. The figures cover the %s recorded, and miss "+
+			"those that it had in flight. Run it again.", e.summary.LostWorkers(), plural(sent, "request"))
 	case e.ending.Reason == Hopeless:
 		return finding(code, Invalid, "The probe was stopped after %s, since it could no longer meet the objectives. Its latencies miss the slowest.",
 			plural(sent, "request"))
@@ -78,7 +82,7 @@ func (e evidence) incomplete() *Finding {
 		return finding(code, Invalid, "The run stopped early, after %s, because every request was failing. Check the server and run it again.",
 			plural(sent, "request"))
 	case e.ending.Sent > sent:
-		return finding(code, Invalid, "The run sent %s, but only %d were recorded. Check the disk and run it again.",
+		return finding(code, Invalid, "The run sent %s, but only %d were recorded. Check the disk, or the network to any workers, and run it again.",
 			plural(e.ending.Sent, "request"), sent)
 	case sent == 0:
 		return finding(code, Invalid, "No request started inside the window. Raise --duration, --rate or --max-total-tokens.")

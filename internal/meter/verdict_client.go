@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 )
@@ -27,8 +28,9 @@ const (
 func (e evidence) clientLag() *Finding {
 	const code = "client_lag"
 	if stall := e.ending.LongestStall; stall > stallLimit {
-		return finding(code, Invalid, "tokenmeter itself did not run for %.0f ms, so times around then are wrong. "+
-			"Keep the machine awake and otherwise idle, and run it again.", stall.Milliseconds())
+		return finding(code, Invalid, "%s itself did not run for %.0f ms, so times around then are wrong. "+
+			"Keep the machine awake and otherwise idle, and run it again.",
+			e.worstWorker(func(i int) Micros { return e.ending.Workers[i].LongestStall }), stall.Milliseconds())
 	}
 
 	// Each metric is worked out again as if a doubted moment had come as early as it may have.
@@ -55,8 +57,8 @@ func (e evidence) clientLag() *Finding {
 			} else if e.timing == KernelTiming {
 				cause = "read late"
 			}
-			return finding(code, Invalid, "tokenmeter %s, which could have moved %s %s, %.2f ms, by %.2f ms. %s",
-				cause, metric.Label, name, seen, moved, clientAdvice)
+			return finding(code, Invalid, "%s %s, which could have moved %s %s, %.2f ms, by %.2f ms. %s",
+				e.worstWorker(func(i int) Micros { return e.worker(i).doubt }), cause, metric.Label, name, seen, moved, clientAdvice)
 		}
 	}
 	return nil
@@ -96,44 +98,73 @@ func (e evidence) droppedConnections() *Finding {
 		e.pacing.slowDeaths, e.requests.Sent, slowDeath.Milliseconds())
 }
 
-func (e evidence) loadNotReached() *Finding {
-	if e.requests.Sent == 0 {
+// loadNotReached judges each worker by itself, since the others' punctuality would hide its lag.
+func (e evidence) loadNotReached() (first *Finding) {
+	if len(e.ending.Workers) == 0 {
+		return sender{"", &e.stage, e.pacing, e.requests.Sent, e.ending.Unsent}.shortfall()
+	}
+	for i, w := range e.ending.Workers {
+		tally := e.worker(i)
+		f := sender{w.Name, &e.stage, tally.pacing, tally.requests, w.Unsent}.shortfall()
+		if f != nil && f.Severity == Invalid {
+			return f
+		}
+		first = cmp.Or(first, f)
+	}
+	return first
+}
+
+// A sender is the evidence of one process's load.
+type sender struct {
+	worker string // empty in a run that has none
+	stage  *Stage
+	pacing
+	sent, unsent int
+}
+
+func (s sender) shortfall() *Finding {
+	if s.sent == 0 {
 		return nil
 	}
-	if e.stage.Rate > 0 {
-		return e.behindSchedule()
+	if s.stage.Rate > 0 {
+		return s.behindSchedule()
 	}
-	p := e.pacing
-	empty := float64(p.idle) / float64(p.idle+p.busy)
-	if p.idle <= idleSlack*Micros(e.requests.Sent) || empty <= loadShortfall {
+	empty := float64(s.idle) / float64(s.idle+s.busy)
+	if s.idle <= idleSlack*Micros(s.sent) || empty <= loadShortfall {
 		return nil
 	}
 	advice := clientAdvice
-	if 2*p.connect > p.idle {
+	if 2*s.connect > s.idle {
 		advice = "Most of that went on connections that closed and had to be opened again: let the server keep them alive, or run nearer to it."
 	}
-	return finding("load_not_reached", Invalid, "Streams stood empty %.0f%% of the time between requests, so the concurrency was about %.1f, not %d. %s",
-		100*empty, (1-empty)*float64(e.stage.Concurrency), e.stage.Concurrency, advice)
+	const code, seen = "load_not_reached", "stood empty %.0f%% of the time between requests"
+	if s.worker != "" {
+		return finding(code, Invalid, "The streams of the worker %s "+seen+". %s", s.worker, 100*empty, advice)
+	}
+	return finding(code, Invalid, "Streams "+seen+", so the concurrency was about %.1f, not %d. %s",
+		100*empty, (1-empty)*float64(s.stage.Concurrency), s.stage.Concurrency, advice)
 }
 
 // behindSchedule compares the starts with the seeded schedule, not with the
 // nominal rate, from which a short random schedule may differ by chance.
-func (e evidence) behindSchedule() *Finding {
+func (s sender) behindSchedule() *Finding {
 	const code = "load_not_reached"
-	wait, span := e.pacing.lastWait, e.pacing.lastDue-e.stage.Opens
-	due := e.requests.Sent + e.ending.Unsent
+	wait, span := s.lastWait, s.lastDue-s.stage.Opens
+	due := s.sent + s.unsent
 	late := wait.Total() > scheduleSlack && float64(wait.Total()) > loadShortfall*float64(span) && due > 1
-	if !late && float64(e.ending.Unsent) <= loadShortfall*float64(due) {
+	if !late && float64(s.unsent) <= loadShortfall*float64(due) {
 		return nil
 	}
-	const seen = "%d of %d requests due were sent, the last of them %.0f ms late"
-	sent, lateMS := e.requests.Sent, wait.Total().Milliseconds()
-	capped := e.stage.Concurrency > 0 && (wait.Cap >= wait.Connect+wait.Late || !late)
+	seen := fmt.Sprintf("%d of %d requests due were sent, the last of them %.0f ms late", s.sent, due, wait.Total().Milliseconds())
+	if s.worker != "" {
+		seen = "on the worker " + s.worker + ", " + seen
+	}
+	capped := s.stage.Concurrency > 0 && (wait.Cap >= wait.Connect+wait.Late || !late)
 	switch {
 	case capped:
-		return finding(code, Note, "The cap of %d held the rate down: "+seen+". Raise -c to reach the rate.", e.stage.Concurrency, sent, due, lateMS)
+		return finding(code, Note, "The cap of %d held the rate down: %s. Raise -c to reach the rate.", s.stage.Concurrency, seen)
 	case wait.Connect > wait.Late:
-		return finding(code, Invalid, "Connections opened too slowly for the schedule: "+seen+". Check the network and the server's accept queue.", sent, due, lateMS)
+		return finding(code, Invalid, "Connections opened too slowly for the schedule: %s. Check the network and the server's accept queue.", seen)
 	}
-	return finding(code, Invalid, "tokenmeter fell behind the schedule: "+seen+". %s", sent, due, lateMS, clientAdvice)
+	return finding(code, Invalid, "tokenmeter fell behind the schedule: %s. %s", seen, clientAdvice)
 }

@@ -32,7 +32,7 @@ func (AIPerf) Render(r *Run) ([]byte, []string, error) {
 		{"input_config", aiperfConfig(r)},
 		{"run_info", object{{"benchmark_id", id}, {"trial", 0}, {"cli_command", r.Manifest.Command}}},
 		{"was_cancelled", ended == meter.Interrupted},
-		{"is_complete", ended != meter.Interrupted && ended != meter.Killed && ended != meter.ServerFailing},
+		{"is_complete", ended != meter.Interrupted && ended != meter.Killed && ended != meter.WorkerLost && ended != meter.ServerFailing},
 		{"error_summary", aiperfErrors(r.Summary.Requests)},
 		{"start_time", r.clock(r.first).Format(aiperfTime)}, {"end_time", r.Ended().Format(aiperfTime)},
 	})

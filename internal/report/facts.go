@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,6 +62,9 @@ func facts(s *meter.Summary) []fact {
 		all = append(all, outputFact(s))
 	}
 	all = append(all, loadFact(s.Load), windowFact(s))
+	if len(s.Workers) > 0 {
+		all = append(all, workersFact(s.Workers))
+	}
 	if s.Objectives != nil {
 		all = append(all, objectivesFact(s.Objectives), goodputFact(s))
 	}
@@ -144,10 +148,44 @@ func windowFact(s *meter.Summary) fact {
 	return newFact("Window", length+", "+ending(s.Ended), timing(s.TimingSource))
 }
 
+// workersFact gives the worst of each figure. The JSON has every worker's.
+func workersFact(workers []meter.Worker) fact {
+	var offsets, clockErrors, startLags []float64
+	var lost int
+	for _, w := range workers {
+		if w.ClockOffset != nil {
+			offsets, clockErrors = append(offsets, math.Abs(*w.ClockOffset)), append(clockErrors, *w.ClockError)
+		}
+		if w.StartLag != nil {
+			startLags = append(startLags, *w.StartLag)
+		}
+		if w.Lost != nil {
+			lost++
+		}
+	}
+	count, started, clocks := grouped(len(workers)), "", ""
+	if lost > 0 {
+		count += " (" + grouped(lost) + " lost)"
+	}
+	if len(startLags) > 0 {
+		started = "started within " + withUnit(brief(slices.Max(startLags)), "ms")
+	}
+	if len(offsets) > 0 {
+		clocks = "clocks up to " + brief(slices.Max(offsets)) + " ms off, lined up to ±" + brief(slices.Max(clockErrors)) + " ms"
+	}
+	f := newFact("Workers", count, started, clocks)
+	if lost > 0 {
+		f.tone = bad
+	}
+	return f
+}
+
 func ending(reason meter.Reason) string {
 	switch reason {
 	case meter.Interrupted, meter.Killed:
 		return string(reason)
+	case meter.WorkerLost:
+		return "stopped when a worker was lost"
 	case meter.Hopeless:
 		return "stopped as hopeless"
 	case meter.ServerFailing:

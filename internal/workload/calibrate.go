@@ -54,7 +54,7 @@ func (s *Synthetic) Calibrate(count func(probe Item) (int, error)) error {
 			return err
 		}
 		more := c.record(reading{units, tokens})
-		s.setScale(c.scale)
+		s.SetScale(c.scale)
 		if !more {
 			return nil
 		}

@@ -1,8 +1,11 @@
 package workload
 
 import (
-	"hash/maphash"
+	"slices"
+	"strconv"
 	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 const (
@@ -18,13 +21,12 @@ const (
 // before it. That is the most that the workload's own sharing can explain. It is safe for
 // concurrent use.
 type IdealCache struct {
-	seed  maphash.Seed
 	slots []atomic.Uint64
 }
 
 // NewIdealCache returns an empty cache.
 func NewIdealCache() *IdealCache {
-	return &IdealCache{maphash.MakeSeed(), make([]atomic.Uint64, idealSlots)}
+	return &IdealCache{make([]atomic.Uint64, idealSlots)}
 }
 
 // An Overlap is how much of a prompt a cache held.
@@ -45,42 +47,58 @@ func (o Overlap) Share(tokens float64) float64 {
 	return held / max(all, 1)
 }
 
-// Use stores a script's text and images, and returns how much of them was there. A row that
-// is sent again finds nothing of its first time, since that is no sharing that anyone planned.
-func (c *IdealCache) Use(s *Script, text string) Overlap {
-	var h maphash.Hash
-	h.SetSeed(c.seed)
-	maphash.WriteComparable(&h, [...]any{s.Model, s.Repeats, string(s.Tools)})
-	// Templates put the tools first, and JSON has about twice the tokens to a byte that prose has.
-	tools := 2 * len(s.Tools)
-	o := Overlap{bytes: tools + len(text), images: len(s.images)}
-	if c.swap(h.Sum64()) {
-		o.bytesHeld = tools
-	}
-	from, images, whole := 0, 0, false
-	for {
-		to := from + max(leastStep, from/stepsPerLength)
-		isImage := images < len(s.images) && s.images[images].at <= to
-		if isImage {
-			to = s.images[images].at
-		} else if to > len(text) {
-			break
-		}
-		h.WriteString(text[from:to])
-		if from = to; isImage {
-			h.WriteString(s.images[images].url)
-			images++
-		}
-		// A slot may have been taken by another, so a later hit makes up for a miss.
-		if whole = c.swap(h.Sum64()); whole {
-			o.bytesHeld, o.imagesHeld = tools+to, images
-		}
-	}
-	if whole {
-		o.bytesHeld = o.bytes
-	}
-	return o
+// A Fingerprint stands for a prompt in an IdealCache. It is the same in every process.
+type Fingerprint struct {
+	// Keys are the hashes of ever longer prefixes, the first of which is only the tools.
+	Keys []uint64
+	// Ends are their lengths in bytes.
+	Ends []int32
+	// ImageKeys are the places in Keys of those that end with an image.
+	ImageKeys []int32
+	Bytes     int
 }
 
-// swap stores a key, and reports whether it was there.
-func (c *IdealCache) swap(key uint64) bool { return c.slots[key%idealSlots].Swap(key) == key }
+// Fingerprint hashes a text with the script's tools and images. A row that is sent again has
+// nothing in common with its first time, since that is no sharing that anyone planned.
+func (s *Script) Fingerprint(text string) Fingerprint {
+	var h xxhash.Digest
+	h.Reset()
+	hashText := func(text string) { _, _ = h.WriteString(text) } // it never fails
+	hashText(s.Model + "\x00" + strconv.Itoa(s.Repeats) + "\x00" + string(s.Tools) + "\x00")
+	// Templates put the tools first, and JSON has about twice the tokens to a byte that prose has.
+	tools := 2 * len(s.Tools)
+	const usualKeys = 96
+	f := Fingerprint{Keys: make([]uint64, 0, usualKeys), Ends: make([]int32, 0, usualKeys), Bytes: tools + len(text)}
+	for from := 0; ; {
+		f.Keys, f.Ends = append(f.Keys, h.Sum64()), append(f.Ends, int32(tools+from))
+		to, images := from+max(leastStep, from/stepsPerLength), s.images[len(f.ImageKeys):]
+		isImage := len(images) > 0 && images[0].at <= to
+		if isImage {
+			to = images[0].at
+		} else if to > len(text) {
+			return f
+		}
+		hashText(text[from:to])
+		if from = to; isImage {
+			hashText(images[0].url)
+			f.ImageKeys = append(f.ImageKeys, int32(len(f.Keys)))
+		}
+	}
+}
+
+// Use stores a prompt, and returns how much of it was there.
+func (c *IdealCache) Use(f Fingerprint) Overlap {
+	o := Overlap{bytes: f.Bytes, images: len(f.ImageKeys)}
+	held := -1
+	for i, key := range f.Keys[:min(len(f.Keys), len(f.Ends))] {
+		// A slot may have been taken by another, so a later hit makes up for a miss.
+		if c.slots[key%idealSlots].Swap(key) == key {
+			held, o.bytesHeld = i, int(f.Ends[i])
+		}
+	}
+	if held > 0 && held == len(f.Keys)-1 {
+		o.bytesHeld = o.bytes
+	}
+	o.imagesHeld, _ = slices.BinarySearch(f.ImageKeys, int32(held+1))
+	return o
+}

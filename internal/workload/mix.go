@@ -34,7 +34,7 @@ func NewMix(spec Spec) (*Mix, error) {
 func (m *Mix) With(input, output Length, skipped int) (*Mix, error) {
 	synthetic := &Synthetic{spec: m.spec, salt: m.salt, composer: m.composer}
 	synthetic.spec.Input, synthetic.spec.Output = input, output
-	synthetic.setScale(m.Scale())
+	synthetic.SetScale(m.Scale())
 	synthetic.fitter.Store(m.fitter.Load())
 	return newMix(synthetic, skipped)
 }
@@ -79,6 +79,9 @@ func (m *Mix) calibrationTarget() float64 {
 
 // MeanGenerated returns about how many tokens a made-up prompt has.
 func (m *Mix) MeanGenerated() float64 { return m.target }
+
+// Skipped returns how many conversations earlier stages sent.
+func (m *Mix) Skipped() int { return m.skipped }
 
 // Classes returns the classes, with their defaults filled in. The caller must not change them.
 func (m *Mix) Classes() []Class { return m.classes }

@@ -87,7 +87,7 @@ func NewSynthetic(spec Spec) (*Synthetic, error) {
 	}
 	salt := sha256.Sum256([]byte(spec.Salt))
 	s := &Synthetic{spec: spec, target: spec.Input.Mean(), salt: binary.BigEndian.Uint64(salt[:]), composer: newComposer(body)}
-	s.setScale(uncalibrated())
+	s.SetScale(uncalibrated())
 	return s, nil
 }
 
@@ -133,7 +133,8 @@ func (s *Synthetic) Lengths(k int) (input, output int) {
 // Scale returns what is known of how the server counts.
 func (s *Synthetic) Scale() Scale { return *s.scale.Load() }
 
-func (s *Synthetic) setScale(scale Scale) { s.scale.Store(&scale) }
+// SetScale takes on what another process has learnt.
+func (s *Synthetic) SetScale(scale Scale) { s.scale.Store(&scale) }
 
 // random is the same in every stage, so that stages differ only in their load and their words.
 func (s *Synthetic) random(stream uint64, k int) random {

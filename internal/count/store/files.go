@@ -106,7 +106,7 @@ func (f files) parse(origin string) (*Model, error) {
 		}
 		return nil, err
 	}
-	model := &Model{Tokenizer: loaded, Origin: origin}
+	model := &Model{Tokenizer: loaded, Origin: origin, files: func() (files, error) { return f, nil }}
 	model.Template, model.TemplateErr = f.template()
 	return model, nil
 }

@@ -31,7 +31,7 @@ func loadLocal(path string) (*Model, error) {
 	defer file.Close()
 	reader := bufio.NewReader(file)
 	if magic, _ := reader.Peek(len(ggufMagic)); string(magic) == ggufMagic {
-		return loadGGUF(reader)
+		return loadGGUF(reader, file)
 	}
 	return loadFromFolder(func(name string) ([]byte, error) {
 		if name != tokenizerFile {
@@ -74,12 +74,29 @@ func findTokenizer(path string) (string, error) {
 	return "", errors.New("the folder has no tokenizer.json and several GGUF files; name one of them")
 }
 
-func loadGGUF(r io.Reader) (*Model, error) {
+// loadGGUF reads r, which is a buffer over file.
+func loadGGUF(r io.Reader, file *os.File) (*Model, error) {
 	loaded, prompt, err := tokenizer.FromGGUF(r)
 	if err != nil {
 		return nil, err
 	}
-	model := &Model{Tokenizer: loaded, Origin: originLocal}
+	headerSize, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return nil, err
+	}
+	path := file.Name()
+	model := &Model{Tokenizer: loaded, Origin: originLocal, files: func() (files, error) { return readHeader(path, headerSize) }}
 	model.Template, model.TemplateErr = chat.New(prompt.Template, prompt.SpecialTokens)
 	return model, nil
+}
+
+func readHeader(path string, size int64) (files, error) {
+	file, _, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	header := make([]byte, size)
+	_, err = io.ReadFull(file, header)
+	return files{"tokenizer.gguf": header}, err
 }

@@ -32,6 +32,8 @@ type Options struct {
 	// Getenv stands in for os.Getenv. The AWS SDK still reads its rarer
 	// settings, such as AWS_PROFILE, from the process.
 	Getenv func(string) string
+	// KeepFiles lets Model.Files work, at the cost of their memory.
+	KeepFiles bool
 	// Progress is told of downloads. Loads of different sources may call it at
 	// the same time, and it must not block.
 	Progress func(Progress)

@@ -95,10 +95,19 @@ func ParseSource(text string) (Source, error) {
 	case looksLikePath(text):
 		return Source{}, fmt.Errorf("tokenizer path %s: %w", quote(text), withoutPath(err))
 	}
-	if encoding := strings.TrimSuffix(text, "_base"); encoding == "cl100k" || encoding == "o200k" {
-		return Source{kind: Builtin, name: encoding + "_base"}, nil
+	if source, err := BuiltinSource(text); err == nil {
+		return source, nil
 	}
 	return parseHub(text)
+}
+
+// BuiltinSource accepts only the name of an encoding that is in the binary.
+func BuiltinSource(name string) (Source, error) {
+	encoding := strings.TrimSuffix(name, "_base")
+	if encoding != "cl100k" && encoding != "o200k" {
+		return Source{}, fmt.Errorf("%s is not a built-in encoding", quote(name))
+	}
+	return Source{kind: Builtin, name: encoding + "_base"}, nil
 }
 
 // HubSource reads a model name that a server gave. It accepts only OWNER/NAME,

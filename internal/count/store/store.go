@@ -28,6 +28,20 @@ type Model struct {
 	TemplateErr error
 	// Origin says where the files were found, as in "the Hub cache" or "downloaded".
 	Origin string
+	// Builtin names an encoding that needs no file.
+	Builtin string
+
+	// files reads what the model was loaded from. It is nil unless Options.KeepFiles.
+	files func() (files, error)
+}
+
+// Files returns, by name, what a folder must hold to load as this model. Of a GGUF file that
+// is only the header. The store must have had Options.KeepFiles.
+func (m *Model) Files() (map[string][]byte, error) {
+	if m.files == nil {
+		return nil, errors.New("the tokenizer's files were not kept")
+	}
+	return m.files()
 }
 
 // Store loads tokenizers and keeps them. It is safe for concurrent use.
@@ -96,6 +110,9 @@ func (s *Store) loadAndRemember(source Source) (*Model, error) {
 		s.memory.addFailure(key, err)
 		return nil, err
 	}
+	if !s.options.KeepFiles && model.files != nil {
+		model.files = nil
+	}
 	var expires time.Time
 	if source.moves() {
 		expires = time.Now().Add(freshFor)
@@ -113,7 +130,7 @@ func (s *Store) load(source Source) (*Model, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &Model{Tokenizer: loaded, TemplateErr: chat.ErrNoTemplate, Origin: "built in"}, nil
+		return &Model{Tokenizer: loaded, TemplateErr: chat.ErrNoTemplate, Origin: "built in", Builtin: source.name}, nil
 	case Hub, S3:
 		return s.loadRemote(source)
 	}

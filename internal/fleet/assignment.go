@@ -1,0 +1,231 @@
+package fleet
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"tokenmeter/internal/count"
+	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/engine"
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/tokenizer/chat"
+	"tokenmeter/internal/wire"
+	"tokenmeter/internal/workload"
+)
+
+// The files that a worker is sent.
+const (
+	corpusFile    = "corpus"
+	datasetPrefix = "dataset-"
+	tokenizerDir  = "tokenizer"
+)
+
+// Access is all of a run that may be secret.
+type Access struct {
+	URL    string      `json:"url"`
+	APIKey string      `json:"api_key,omitzero"`
+	Header http.Header `json:"header,omitzero"`
+	Extra  wire.Extra  `json:"extra,omitzero"`
+	// Secrets are masked, along with the key and the headers.
+	Secrets []string `json:"secrets,omitzero"`
+}
+
+// A Target says how to ask the server, as the preflight has settled it.
+type Target struct {
+	// Access is nil if the workers were started with it.
+	Access          *Access
+	CACert          []byte // PEM
+	Insecure, HTTP2 bool
+
+	Protocol string
+	// OwnHeaders says that the protocol was known early enough to add its headers.
+	OwnHeaders bool
+	// Description is the model's, for a protocol that is built from one. Refusals are the
+	// preflight's failed requests, to which the protocol may have adapted.
+	Description []byte
+	Refusals    []meter.Record
+	Route       *wire.Route
+	Request     wire.Request
+	Timeout     time.Duration
+	KeepText    bool
+	Engine      engine.Engine
+}
+
+// A Run is what the workers need in order to send what one process would.
+type Run struct {
+	Target   Target
+	Workload workload.Spec
+	Scale    workload.Scale
+	// Streams is the highest concurrency that is planned.
+	Streams int
+
+	Filler     *count.Filler // may be nil
+	CountLater bool
+	// RulerOffset is set if prompts are cut to length by the Filler's count plus this.
+	RulerOffset *int
+}
+
+// An assignment is a Run as one worker is told it, once it has the files.
+type assignment struct {
+	Shard    load.Shard
+	Target   Target
+	Workload workload.Spec
+	Scale    workload.Scale
+	Streams  int
+	// Datasets names the file of each class, if it has one.
+	Datasets []string
+	Counting *counting
+}
+
+// counting describes a count.Filler.
+type counting struct {
+	Prompts, Answers countSource
+	Builtin          string // the tokenizer, if it needs no file
+	Chat             *chat.Conversation
+	Later            bool
+	RulerOffset      *int
+}
+
+type countSource int
+
+const (
+	noSource countSource = iota
+	byEngine
+	byTokenizer
+)
+
+// Equip sends every worker the run with its files, and returns when all could begin.
+func (f *Fleet) Equip(ctx context.Context, run Run) error {
+	a := assignment{Target: run.Target, Workload: run.Workload, Scale: run.Scale, Streams: run.Streams}
+	if err := errors.Join(f.shipPrompts(ctx, &a), f.shipCounting(ctx, run, &a)); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	failures := make([]error, len(f.links))
+	f.each(func(l *link) {
+		own := a
+		own.Shard = l.shard
+		if _, err := l.ask(ctx, &command{Assign: &own}); err != nil {
+			failures[l.shard.Index] = fmt.Errorf("the worker %s cannot take the run: %s", l.name, cmp.Or(f.fate(ctx, l.shard.Index), err.Error()))
+		}
+	})
+	return cmp.Or(ctx.Err(), cmp.Or(failures...))
+}
+
+// Join has the fleet send a runner's load, on its clock and its budget.
+func (f *Fleet) Join(runner *load.Runner) {
+	if f.epoch, f.budget, runner.Crew = runner.Epoch, runner.Budget, f; runner.Workload.Shares() {
+		f.ideal = workload.NewIdealCache()
+	}
+}
+
+func (f *Fleet) shipPrompts(ctx context.Context, a *assignment) error {
+	classes := a.Workload.Classes
+	for i, class := range classes {
+		first := slices.IndexFunc(classes, func(other workload.Class) bool { return other.Rows == class.Rows })
+		if class.Rows == nil {
+			a.Datasets = append(a.Datasets, "")
+			continue
+		}
+		if a.Datasets = append(a.Datasets, datasetPrefix+strconv.Itoa(first)); first < i {
+			continue
+		}
+		if err := f.ship(ctx, a.Datasets[i], func(w io.Writer) error { return writeRows(w, class.Rows) }); err != nil {
+			return fmt.Errorf("cannot send the workers the dataset: %w", err)
+		}
+	}
+	if a.Workload.Corpus == "" {
+		return nil
+	}
+	file, err := os.Open(a.Workload.Corpus)
+	if err == nil {
+		defer file.Close()
+		err = f.ship(ctx, corpusFile, func(w io.Writer) error {
+			_, err := io.Copy(w, file)
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("cannot send the workers the corpus: %w", err)
+	}
+	return nil
+}
+
+func (f *Fleet) shipCounting(ctx context.Context, run Run, a *assignment) error {
+	if run.Filler == nil {
+		return nil
+	}
+	var model *store.Model
+	source := func(steps count.Waterfall) countSource {
+		switch {
+		case len(steps) == 0:
+			return noSource
+		case steps[0].Model == nil:
+			return byEngine
+		}
+		model = steps[0].Model
+		return byTokenizer
+	}
+	a.Counting = &counting{
+		Answers: source(run.Filler.Answers), Prompts: source(run.Filler.Prompts),
+		Chat: run.Filler.Chat, Later: run.CountLater, RulerOffset: run.RulerOffset,
+	}
+	if model == nil {
+		return nil
+	}
+	if a.Counting.Builtin = model.Builtin; model.Builtin != "" {
+		return nil
+	}
+	files, err := model.Files()
+	for name, data := range files {
+		err = cmp.Or(err, f.ship(ctx, tokenizerDir+"/"+name, func(w io.Writer) error {
+			_, err := w.Write(data)
+			return err
+		}))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot send the workers the tokenizer: %w", err)
+	}
+	return nil
+}
+
+// ship sends a file to every worker, and makes it only once.
+func (f *Fleet) ship(ctx context.Context, name string, write func(io.Writer) error) error {
+	out := bufio.NewWriterSize(shipment{ctx, f, name}, chunkBytes)
+	if err := write(out); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+const chunkBytes = 256 << 10
+
+type shipment struct {
+	ctx   context.Context
+	fleet *Fleet
+	name  string
+}
+
+func (s shipment) Write(p []byte) (int, error) {
+	for data := range slices.Chunk(p, chunkBytes) {
+		c := &command{Chunk: &chunk{s.name, slices.Clone(data)}}
+		for _, l := range s.fleet.links {
+			if l.send(c); l.open.Err() != nil {
+				return 0, fmt.Errorf("the worker %s: %w", l.name, context.Cause(l.open))
+			}
+		}
+		if err := s.ctx.Err(); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}

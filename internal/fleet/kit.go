@@ -1,0 +1,228 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/count"
+	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/transport"
+	"tokenmeter/internal/wire"
+	"tokenmeter/internal/workload"
+)
+
+// maxFileBytes bounds all the files of one run.
+const maxFileBytes int64 = 32 << 30
+
+// A kit is what a worker builds from an assignment and its files. It reads nothing else of the
+// worker's machine, and reaches nothing but the server.
+type kit struct {
+	worker *Worker
+	dir    string // empty until there is a file
+	stored int64
+
+	generator load.Generator
+	mix       *workload.Mix // nil until the kit is equipped
+	closers   []func()
+}
+
+func (k *kit) store(c *chunk) (err error) {
+	if k.stored += int64(len(c.Data)); k.stored > maxFileBytes {
+		return fmt.Errorf("the run's files are over %d GiB: take fewer rows, with --limit", maxFileBytes>>30)
+	}
+	if !filepath.IsLocal(c.Name) {
+		return errors.New("a file's name leads out of its folder")
+	}
+	if k.dir == "" {
+		k.dir, err = os.MkdirTemp("", "tokenmeter-worker-")
+	}
+	if err == nil {
+		err = appendFile(filepath.Join(k.dir, c.Name), c.Data)
+	}
+	if err != nil {
+		return fmt.Errorf("it cannot keep the run's files: %w; set its TMPDIR to a folder with room", err)
+	}
+	return nil
+}
+
+func appendFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+// path returns where a file that was sent lies. For one that was not, it names nothing.
+func (k *kit) path(name string) string {
+	if k.dir == "" {
+		return filepath.Join(os.DevNull, "missing")
+	}
+	return filepath.Join(k.dir, filepath.Base(name))
+}
+
+func (k *kit) close() {
+	for _, closer := range slices.Backward(k.closers) {
+		closer()
+	}
+	if k.dir != "" {
+		_ = os.RemoveAll(k.dir) // the system clears its temporary folder in the end
+	}
+}
+
+func (k *kit) equip(ctx context.Context, a *assignment) error {
+	g := &k.generator
+	g.Shard, g.Request, g.Watch = a.Shard, a.Target.Request, transport.StartWatch()
+	k.closers = append(k.closers, g.Watch.Stop)
+	if err := k.makeRoom(a.Streams); err != nil {
+		return err
+	}
+	mix, err := k.newMix(a)
+	if err != nil {
+		return err
+	}
+	sender, err := k.newClient(&a.Target)
+	if err != nil {
+		return err
+	}
+	sender.ReturnText, g.Sender = mix.Converses(), sender
+	if a.Counting != nil {
+		filler, err := k.newFiller(ctx, a, sender)
+		if err == nil && a.Counting.RulerOffset != nil {
+			err = mix.UseRuler(filler.Ruler(ctx, *a.Counting.RulerOffset))
+		}
+		if err != nil {
+			return err
+		}
+		g.Counter, g.CountLater, sender.ReturnAnswer = filler, a.Counting.Later, true
+	}
+	k.mix = mix
+	return nil
+}
+
+// adjust fits the generator to an order.
+func (k *kit) adjust(o *order) (err error) {
+	k.generator.Budget = &load.Budget{Limit: o.Allowance}
+	if k.generator.Workload, err = k.mix.With(o.Plan.Workload.Input, o.Plan.Workload.Output, o.Skipped); err != nil {
+		return err
+	}
+	return k.makeRoom(o.Plan.Concurrency)
+}
+
+func (k *kit) makeRoom(concurrency int) (err error) {
+	k.generator.MaxConnections, err = transport.EnsureRoom(k.generator.Shard.Streams(concurrency))
+	return err
+}
+
+func (k *kit) newMix(a *assignment) (*workload.Mix, error) {
+	spec := a.Workload
+	if spec.Corpus != "" {
+		spec.Corpus = k.path(corpusFile)
+	}
+	opened := map[string]workload.Rows{"": nil}
+	for i, name := range a.Datasets[:min(len(a.Datasets), len(spec.Classes))] {
+		if _, ok := opened[name]; !ok {
+			file, err := os.Open(k.path(name))
+			if err != nil {
+				return nil, err
+			}
+			k.closers = append(k.closers, func() { _ = file.Close() })
+			if opened[name], err = indexRows(file); err != nil {
+				return nil, err
+			}
+		}
+		spec.Classes[i].Rows = opened[name]
+	}
+	mix, err := workload.NewMix(spec)
+	if err == nil {
+		mix.SetScale(a.Scale)
+	}
+	return mix, err
+}
+
+func (k *kit) newClient(t *Target) (*client.Client, error) {
+	given := cmp.Or(t.Access, k.worker.Access)
+	if given == nil {
+		return nil, errors.New("it was not told how to reach the server")
+	}
+	endpoint, err := client.ParseEndpoint(given.URL, k.worker.Protocols)
+	if err != nil {
+		return nil, err
+	}
+	protocol, err := k.protocol(t)
+	if err != nil {
+		return nil, err
+	}
+	config, err := transport.NewTLS(t.CACert, t.Insecure)
+	if err != nil {
+		return nil, err
+	}
+	access := client.Access{
+		APIKey: given.APIKey, Header: given.Header, Secrets: given.Secrets, UserAgent: "tokenmeter/" + k.worker.Version,
+		Transport: transport.Options{TLS: config, HTTP2: t.HTTP2, Watch: k.generator.Watch},
+	}
+	if t.OwnHeaders {
+		access.Protocol = protocol
+	}
+	server := client.NewServer(endpoint, access)
+	k.closers = append(k.closers, server.Close)
+	return &client.Client{
+		Server: server, Protocol: protocol, Route: t.Route, Extra: given.Extra,
+		Timeout: t.Timeout, HidesCache: t.Engine.HidesCache, KeepText: t.KeepText,
+	}, nil
+}
+
+// protocol brings a protocol to the form that the coordinator's has, by the same steps.
+func (k *kit) protocol(t *Target) (protocol wire.Protocol, err error) {
+	i := slices.IndexFunc(k.worker.Protocols, func(p wire.Protocol) bool { return p.Traits().Name == t.Protocol })
+	if i < 0 {
+		return nil, fmt.Errorf("it does not speak %s", t.Protocol)
+	}
+	protocol = k.worker.Protocols[i]
+	if configurer, ok := protocol.(wire.Configurer); ok {
+		if protocol, err = configurer.Configure(t.Description); err != nil {
+			return nil, err
+		}
+	}
+	for _, refusal := range t.Refusals {
+		if adapter, ok := protocol.(wire.Adapter); ok {
+			if adapted, ok := adapter.Adapt(refusal.Status, refusal.Error); ok {
+				protocol = adapted
+			}
+		}
+	}
+	return protocol, nil
+}
+
+func (k *kit) newFiller(ctx context.Context, a *assignment, sender *client.Client) (*count.Filler, error) {
+	c := a.Counting
+	steps := map[countSource]count.Waterfall{byEngine: {count.FromEngine(sender.Server, a.Target.Engine, a.Target.Request.Model)}}
+	if c.Prompts == byTokenizer || c.Answers == byTokenizer {
+		source, err := store.BuiltinSource(c.Builtin)
+		if c.Builtin == "" {
+			source, err = store.ParseSource(k.path(tokenizerDir))
+		}
+		if err != nil {
+			return nil, err
+		}
+		tokenizers := store.New(store.Options{DiskLimit: -1})
+		defer tokenizers.Close()
+		model, err := tokenizers.Load(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		steps[byTokenizer] = count.Waterfall{count.FromModel(model, source)}
+	}
+	return &count.Filler{Prompts: steps[c.Prompts], Answers: steps[c.Answers], Chat: c.Chat, Converses: sender.Protocol.Traits().Converses}, nil
+}

@@ -1,0 +1,88 @@
+package load
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/transport"
+	"tokenmeter/internal/wire"
+	"tokenmeter/internal/workload"
+)
+
+// A Sender makes measured requests. A client.Client is one.
+type Sender interface {
+	Do(ctx context.Context, req wire.Request, gate func() bool) (result *client.Result, sent bool)
+	Preconnect(ctx context.Context, n int) time.Duration
+}
+
+// A Generator sends one shard of the load from this process, a pass at a time.
+type Generator struct {
+	Shard    Shard
+	Sender   Sender
+	Workload *workload.Mix
+	// Request holds what all requests share.
+	Request wire.Request
+	Budget  *Budget
+	Counter Counter // may be nil
+	// CountLater keeps the Counter idle until the load has ended.
+	CountLater bool
+	Watch      *transport.Watch
+	// Epoch is the zero of the run's clock.
+	Epoch time.Time
+	// MaxConnections is how many the system lets us open.
+	MaxConnections int
+	// Opening, if set, is told of each conversation's first prompt where prompts may share,
+	// since what it shares with another shard's is not seen here. It must not block.
+	Opening func(index int, prompt workload.Fingerprint)
+
+	ideal      *workload.IdealCache // nil unless the prompts of idealStage may share
+	idealStage int
+	warmups    atomic.Int64 // warm-up requests so far; they take the indexes below zero
+}
+
+// Ready implements Crew.
+func (g *Generator) Ready(ctx context.Context, order Order) (Pass, time.Duration) {
+	if !g.Workload.Shares() {
+		g.ideal = nil
+	} else if g.ideal == nil || g.idealStage != order.Stage.Index {
+		g.ideal, g.idealStage = workload.NewIdealCache(), order.Stage.Index
+	}
+	plan := order.Plan
+	p := &pass{Generator: g, plan: plan, stage: &order.Stage, measured: order.Measured, streams: g.Shard.Streams(plan.Concurrency)}
+	firstWarmup := 0
+	if (!p.measured || plan.Ramp+plan.Warmup > 0) && !plan.Replays() {
+		firstWarmup = -int(g.warmups.Load()) - 1
+	}
+	p.prompts = newLookahead(p, firstWarmup)
+	switch {
+	case plan.Rate > 0:
+		const minLead, maxLead = 50 * time.Millisecond, 2 * time.Second
+		p.lead = min(max(3*g.Sender.Preconnect(ctx, 1), minLead), maxLead)
+	case plan.Ramp > 0:
+		// Connections opened now could time out before their streams start.
+	case plan.Requests > 0 && plan.Warmup == 0:
+		g.Sender.Preconnect(ctx, min(p.streams, plan.Requests))
+	default:
+		g.Sender.Preconnect(ctx, p.streams)
+	}
+	return p, p.lead
+}
+
+func (g *Generator) clock(t time.Time) meter.Micros { return meter.ToMicros(t.Sub(g.Epoch)) }
+
+// bounds are the times of a pass.
+type bounds struct {
+	begins, opens time.Time
+	duration      time.Duration // of the window; zero if it ends by count alone
+}
+
+func newBounds(plan Plan, begins time.Time) bounds {
+	return bounds{begins, begins.Add(plan.Ramp + plan.Warmup), plan.Duration}
+}
+
+func (b bounds) closes() time.Time { return b.opens.Add(b.duration) }
+
+func (b bounds) closed(now time.Time) bool { return b.duration > 0 && !now.Before(b.closes()) }

@@ -1,0 +1,35 @@
+package load
+
+// A Shard is one of Count parts of a plan. Every shard goes through the whole plan, and sends
+// only its own conversations, so together they send what one process would. The zero Shard is
+// the whole.
+type Shard struct {
+	Index, Count int
+}
+
+// Streams returns the shard's part of a concurrency. Streams are dealt in turn.
+func (s Shard) Streams(concurrency int) int {
+	count := max(s.Count, 1)
+	return (concurrency - s.Index + count - 1) / count
+}
+
+// Share returns the part of a plan's conversations that are the shard's.
+func (s Shard) Share(plan Plan) float64 {
+	period := s.period(plan)
+	return float64(s.Streams(period)) / float64(period)
+}
+
+// period is how many conversations are dealt before the pattern repeats. They follow the
+// streams, so that a shard with one stream more does not run out of requests early.
+func (s Shard) period(plan Plan) int {
+	if plan.Concurrency > 0 {
+		return plan.Concurrency
+	}
+	return max(s.Count, 1)
+}
+
+// owns reports whether conversation k, which may be negative, is the shard's.
+func (s Shard) owns(plan Plan, k int) bool {
+	period := s.period(plan)
+	return (k%period+period)%period%max(s.Count, 1) == s.Index
+}
