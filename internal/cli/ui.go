@@ -110,7 +110,7 @@ func (f *uiFlags) run(cmd *cobra.Command, urls []string) (err error) {
 	defer endpoints.Close()
 	options := ui.Options{
 		Version: version(), Token: token, Endpoints: endpoints, Resolve: f.addedTarget, Ledgers: f.ledgers,
-		Prices: prices, MetricNames: names, Runs: f.runs, Bench: benchForUI(tokenizers.config),
+		Prices: prices, MetricNames: names, Runs: f.runs, Bench: benchForUI(tokenizers.config, f.benchFlags()),
 	}
 	return f.serve(cmd.Context(), options, console)
 }

@@ -20,9 +20,10 @@ import (
 
 // benchForUI runs the bench command for the page. Of the config file it takes the
 // tokenizers and the metric names, and not the bench section.
-func benchForUI(file config.File) ui.BenchFunc {
+func benchForUI(file config.File, inherited []ui.Flag) ui.BenchFunc {
 	return func(endpoint *playground.Endpoint, flags []ui.Flag) (ui.Benchmark, error) {
 		target := endpoint.Target()
+		flags = slices.Concat(flags, inherited)
 		f, cmd, err := pageBenchCommand(context.Background(), target.Access, file, flags)
 		if err != nil {
 			return ui.Benchmark{}, err
@@ -43,6 +44,12 @@ func benchForUI(file config.File) ui.BenchFunc {
 			Command: equalCommandLine(target, flags), Stages: f.plan.sweep.count(), Simulated: endpoint.View().Simulated, Run: run,
 		}, nil
 	}
+}
+
+// benchFlags returns those of ui's flags that every run has too.
+func (f *uiFlags) benchFlags() []ui.Flag {
+	flags := []ui.Flag{{Name: "tokenizer", Value: f.tokenizer.source}, {Name: "ca-cert", Value: f.server.caCert}}
+	return slices.DeleteFunc(flags, func(flag ui.Flag) bool { return flag.Value == "" })
 }
 
 // pageBenchCommand returns bench with its flags set, and printing nothing.

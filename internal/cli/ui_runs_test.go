@@ -82,6 +82,13 @@ func TestUIPreviewsARunAsItsCommandOrItsError(t *testing.T) {
 	hasJSON(t, p.call(200, "GET", "/api/runs/latest", nil), "run", "null")
 }
 
+func TestUIRunsWithItsOwnTokenizer(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	p := openUI(t, "--tokenizer", folder)
+	contains(t, gjson.Get(p.call(200, "POST", "/api/runs/preview", p.runForm()), "command").Str, "--tokenizer "+folder)
+}
+
 func TestUIRunsWithAnEndpointsSecretsAndStoresNone(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "sk-of-the-environment")
 	t.Setenv("ANTHROPIC_API_KEY", "sk-of-the-environment")

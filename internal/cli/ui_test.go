@@ -255,6 +255,15 @@ func TestUIKeepsTheTextOfAFailedAnswerAndGivesItNoSpeed(t *testing.T) {
 	}
 }
 
+func TestUIDoubtsTheDecodeSpeedOfABufferedAnswer(t *testing.T) {
+	engine := startSim(t, func(cfg *sim.Config) {
+		cfg.TTFT, cfg.TokensPerEvent, cfg.Faults = time.Second, 1, []sim.Fault{{Kind: sim.FaultBuffered, Share: 1}}
+	})
+	if a := openUI(t, engine).chat("Hello", object{"max_tokens": 20}); !a.noticed("buffered_stream") || a.figure(decode).Get("source").Str == "client" {
+		t.Errorf("it ended %s", a.end)
+	}
+}
+
 func TestUIEndsTheRequestOnStopAndWhenThePageGoes(t *testing.T) {
 	hungUp := make(chan struct{}, 2)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -23,7 +23,7 @@ func TestUIShowsALedgerWhileItIsWritten(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer writer.Close()
-	hasJSON(t, p.call(200, "GET", "/api/usage", nil), "requests", "0", `cards.#(label=="Input").value`, `"-"`)
+	hasJSON(t, p.call(200, "GET", "/api/usage", nil), "requests", "0", `cards.#(label=="Input tokens").value`, `"-"`)
 
 	now := time.Now()
 	add := func(age time.Duration, model string, source meter.Source) {
@@ -42,7 +42,7 @@ func TestUIShowsALedgerWhileItIsWritten(t *testing.T) {
 
 	day := p.call(200, "GET", "/api/usage", nil)
 	hasJSON(t, day, "requests", "8", "times.#", "24",
-		`cards.#(label=="Input").value`, `"800"`, `cards.#(label=="Output").value`, `"~80"`, `cards.#(label=="Cost").value`, `"~0.2400+"`,
+		`cards.#(label=="Input tokens").value`, `"800"`, `cards.#(label=="Output tokens").value`, `"~80"`, `cards.#(label=="Cost").value`, `"~0.2400+"`,
 		"charts.1.unit", `"tokens, partly estimated"`, "charts.1.series.#.name", `["m0","m1","m2","m3","3 others"]`,
 		"charts.1.series.4.values.#(>0)#", "[30]", "charts.3.series.0.values.0", "null", "charts.3.series.0.values.#(>0)#", "[20]",
 		"tables.0.rows.#", "7", "tables.1.rows.0.cells.0", `"ann"`)

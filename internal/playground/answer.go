@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"tokenmeter/internal/client"
@@ -142,10 +143,15 @@ func (a *Answer) Send(ctx context.Context) Ending {
 	if r.Outcome == meter.OK {
 		a.improveCounts(ctx, result)
 	}
-	return Ending{
+	ending := Ending{
 		Outcome: r.Outcome, Error: explainFailure(r), FinishReason: r.FinishReason, Protocol: a.protocol.Traits().Name,
 		Figures: a.finalFigures(r), Notices: a.notices(r, stall),
 	}
+	buffered := slices.ContainsFunc(ending.Notices, func(n Notice) bool { return n.Code == bufferedStream })
+	if decode := find(ending.Figures, meter.DecodeSpeed); buffered && decode.Source != nil && *decode.Source != meter.Server {
+		decode.doubt("The tokens came nearly all at once, so this may be the speed of a buffer and not of the model.")
+	}
+	return ending
 }
 
 // exchange has a connection of its own, since the headers depend on the protocol.

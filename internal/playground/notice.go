@@ -3,7 +3,6 @@ package playground
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -17,6 +16,8 @@ type Notice struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
 }
+
+const bufferedStream = "buffered_stream"
 
 func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	notices := []Notice{}
@@ -42,8 +43,12 @@ func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	tally.Add(r)
 	summary := tally.Summarize(meter.Ending{Reason: meter.EndedByCount, Sent: 1, LongestStall: meter.ToMicros(stall)})
 	for _, finding := range summary.Verdict.Findings {
-		if slices.Contains([]string{"client_lag", "buffered_stream", "hidden_reasoning"}, finding.Code) {
+		switch finding.Code {
+		case "client_lag", "hidden_reasoning":
 			notices = append(notices, Notice{finding.Code, finding.Message})
+		case bufferedStream:
+			notices = append(notices, Notice{finding.Code, "The answer came nearly all at once. If something on the way buffers the stream " +
+				"(nginx: proxy_buffering), TTFT is too long and a measured decode speed too high."})
 		}
 	}
 	return notices

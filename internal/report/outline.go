@@ -133,8 +133,8 @@ func OutlineUsage(usage ledger.Usage) UsageOutline {
 	t := &usage.Total
 	cards := []Card{
 		{"Requests", grouped(int(t.Requests)), "", grouped(int(t.Failed)) + " failed" + separator + grouped(int(t.CutOff)) + " cut off"},
-		{"Input", sumCell(t.Input), "tokens", partOf(t.Cached, "cached")},
-		{"Output", sumCell(t.Output), "tokens", partOf(t.Reasoning, "reasoning")},
+		{"Input tokens", sumCell(t.Input), "", partOf(t.Cached, "cached")},
+		{"Output tokens", sumCell(t.Output), "", partOf(t.Reasoning, "reasoning")},
 		{"Time to first token", p50().cell(t.TTFT, false), "ms", "median" + separator + "p99 " + withUnit(p99().cell(t.TTFT, false), "ms")},
 		{"Time per token", p50().cell(t.TPOT, t.TPOTEstimated), "ms", "median" + separator + "p99 " + withUnit(p99().cell(t.TPOT, t.TPOTEstimated), "ms")},
 	}

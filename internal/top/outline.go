@@ -3,7 +3,9 @@ package top
 import (
 	"math"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/vitals"
@@ -56,7 +58,9 @@ func (r *Row) cards(f figures) (cards []Card) {
 	for _, each := range shown {
 		card := Card{Card: report.Card{Label: each.name, Value: noObservation}}
 		if value := each.of(r); value != nil {
-			card.Value = each.mark(r) + each.format(*value, anyWidth)
+			text := each.mark(r) + each.format(*value, anyWidth)
+			card.Value = strings.TrimRightFunc(text, unicode.IsLetter)
+			card.Unit = text[len(card.Value):]
 			card.Tone = map[tone]string{caution: "caution", bad: "bad"}[each.tone(*value)]
 		} else {
 			card.Note = absence(r.exposes(each.from...))[0].text
@@ -80,7 +84,7 @@ func (r *Row) charts(f figures, end time.Time, step time.Duration, steps int) []
 		for _, s := range sources {
 			values := r.history.values(s.trace, end, step, steps)
 			if r.exposes(s.figure.from...) || slices.ContainsFunc(values, func(v float64) bool { return !math.IsNaN(v) }) {
-				chart.Lines = append(chart.Lines, report.Line{Name: s.figure.mark(r) + s.name, Color: s.color, Shape: report.Solid, Values: values})
+				chart.Lines = append(chart.Lines, report.Line{Name: strings.TrimSpace(s.figure.mark(r) + " " + s.name), Color: s.color, Shape: report.Solid, Values: values})
 			}
 		}
 		if chart.Lines != nil {
@@ -91,12 +95,12 @@ func (r *Row) charts(f figures, end time.Time, step time.Duration, steps int) []
 	add("Output", tokenRate, source{"generated", report.Blue, f.output, traceOutput})
 	add("Requests", "", source{"running", report.Teal, f.running, traceRunning}, source{"waiting", report.Amber, f.waiting, traceWaiting})
 	add("KV cache", share, source{"in use", report.Violet, f.kvCache, traceKVCache})
-	add("Input", tokenRate, source{"read", report.Blue, f.input, traceInput})
+	add("Input", tokenRate, source{"prompts", report.Blue, f.input, traceInput})
 	add("First token", "ms", source{"mean TTFT", report.Teal, f.ttft, traceTTFT}, source{"queue", report.Amber, f.queue, traceQueue})
 	add("Between tokens", "ms", source{"mean ITL", report.Teal, f.itl, traceITL})
 	add("End to end", "ms", source{"mean", report.Teal, f.e2e, traceE2E})
-	add("Prefill speed", tokenRate, source{"a request", report.Blue, f.prefill, tracePrefill})
-	add("Decode speed", tokenRate, source{"a request", report.Blue, f.decode, traceDecode})
+	add("Prefill speed", tokenRate, source{"per request", report.Blue, f.prefill, tracePrefill})
+	add("Decode speed", tokenRate, source{"per request", report.Blue, f.decode, traceDecode})
 	add("Prefix cache", share, source{"hits", report.Violet, f.cacheHits, traceCacheHits})
 	add("Preemptions", "", source{"in the window", report.Red, f.preemptions, tracePreemptions})
 	add("GPU use", share, source{"mean", report.Violet, f.gpuUse, traceGPUUse})

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -76,10 +75,10 @@ func (t *engineTarget) Scrape(ctx context.Context) vitals.Scrape {
 			return vitals.Scrape{}
 		}
 	}
-	if info := t.endpoint.Info(); info.CutsStreams {
+	if t.endpoint.Info().CutsStreams {
 		return vitals.Scrape{
 			URL: t.URL(), State: vitals.Off, At: time.Now(),
-			Problem: cmp.Or(info.MetricsHint, "it has no metrics") + ", and is not polled, since a request to it can end a running answer",
+			Problem: "no metrics: this engine is not polled, since a request to it can end a running answer",
 		}
 	}
 	s := t.Target.Scrape(ctx)

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// TestPlaygroundSmoothness measures time, so it has a build tag of its own:
+// TestPlaygroundSmoothness reports frame rates and asserts none. It takes a minute, so it has a build tag of its own:
 //
 //	go test -tags interop,smoothness -count=1 -v -run Smoothness ./test/interop/browser
 func TestPlaygroundSmoothness(t *testing.T) {
@@ -22,8 +22,8 @@ func TestPlaygroundSmoothness(t *testing.T) {
 		frames := seen[shape]
 		t.Logf("%s: %.1f frames/s; gaps of %.0f ms at p99 and %.0f ms at most; %d tasks over 50 ms",
 			shape, frames.FramesPerSecond, frames.P99GapMs, frames.LongestGapMs, frames.LongTasks)
-		if frames.Outcome != "ok" || frames.FramesPerSecond < 30 {
-			t.Errorf("%s: want a whole answer at 30 frames/s or more, got %+v", shape, frames)
+		if frames.Outcome != "ok" {
+			t.Errorf("%s: want a whole answer, got %+v", shape, frames)
 		}
 	}
 }

@@ -51,14 +51,14 @@ func TestUIUsage(t *testing.T) {
 	var seen struct{ Cards, Models, Callers, Chart string }
 	drive(t, "usage.cjs", startUI(t, "--db", proxy.Ledger), input, &seen)
 
-	harness.WantText(t, seen.Cards, "Output 15 tokens")
+	harness.WantText(t, seen.Cards, "Output tokens 15")
 	harness.WantText(t, seen.Models, hostileName+" 3 ")
 	harness.WantText(t, seen.Callers, "<b>ann</b> 3 ")
 	harness.WantText(t, seen.Chart, "<b>ann</b>: ")
 }
 
-func TestUIUsageWithoutALedger(t *testing.T) {
+func TestUIWhenEmptyLoadingOrCutOff(t *testing.T) {
 	var seen string
-	drive(t, "usage-empty.cjs", startUI(t), nil, &seen)
+	drive(t, "states.cjs", startUI(t), nil, &seen)
 	harness.WantText(t, seen, "tokenmeter proxy http://127.0.0.1:8080 --db tokenmeter.db")
 }

@@ -4,7 +4,9 @@ import "./outline.css";
 export function Command({ text }: { text: string }) {
   return (
     <div class="shell-command">
-      <code>{text.split(/( )/).map((word, i) => (word.startsWith("-") ? <span key={i}>{word}</span> : word))}</code>
+      <code>
+        {text.split(/( )(?=--)/).map((part, i) => (part.startsWith("--") ? <span key={i}>{part}</span> : part))}
+      </code>
       <CopyButton text={text} label="Copy the command" />
     </div>
   );

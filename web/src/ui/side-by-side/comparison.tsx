@@ -21,7 +21,12 @@ const contests: Contest[] = [
     voidedBy: "short_prompt",
   },
   { title: "Decode", better: "higher", figureOf: ({ figures }) => findFigure(figures, decodeKey) },
-  { title: "Time to first token", better: "lower", figureOf: ({ figures }) => findFigure(figures, "ttft_ms") },
+  {
+    title: "Time to first token",
+    better: "lower",
+    figureOf: ({ figures }) => findFigure(figures, "ttft_ms"),
+    voidedBy: "model_load",
+  },
 ];
 const freshContest: Contest = {
   title: "Prefill, fresh prompt",
@@ -96,7 +101,7 @@ export function Comparison(props: { answers: (Answer | undefined)[]; together: b
       </div>
       <p class="hint">
         One request each, {together ? "sent together" : "sent one after another"}. No winner is named on an estimate, a
-        lead under 3%, or the prefill of a short prompt.
+        lead under 3%, a short prompt's prefill, or a wait for a model to load.
         {mixed && " The sources differ: a measured speed includes the queue and the network, and an engine's does not."}
       </p>
     </Panel>

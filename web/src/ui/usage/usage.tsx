@@ -21,7 +21,6 @@ const ranges = [
   { name: "24 hours", days: 1, step: "hour" },
   { name: "7 days", days: 7, step: "hour" },
   { name: "30 days", days: 30, step: "day" },
-  { name: "90 days", days: 90, step: "day" },
   { name: "1 year", days: 365, step: "day" },
 ] as const;
 const splits = [
