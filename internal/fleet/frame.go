@@ -27,9 +27,9 @@ var (
 		return mode
 	})
 	decoding = sync.OnceValue(func() cbor.DecMode {
-		const longestAnswer = 1 << 24 // events
+		const mostSegments = 1 << 20 // of a trace's prompt
 		mode, err := cbor.DecOptions{
-			TextUnmarshaler: cbor.TextUnmarshalerTextString, UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: longestAnswer,
+			TextUnmarshaler: cbor.TextUnmarshalerTextString, UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: mostSegments,
 		}.DecMode()
 		if err != nil {
 			panic(err)

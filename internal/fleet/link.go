@@ -54,10 +54,11 @@ func (l *link) handle(u *update) error {
 		defer l.mu.Unlock()
 		l.status = *u.Status
 	case u.Record != nil && part != nil:
-		if err := u.Record.Validate(); err != nil {
+		r, err := u.Record.unpack()
+		if err != nil {
 			return fmt.Errorf("it sent a record that cannot be right: %w", err)
 		}
-		part.record(u.Record)
+		part.record(r)
 	case u.Opening != nil && part != nil:
 		part.open(u.Opening)
 	default:

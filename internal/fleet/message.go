@@ -50,7 +50,7 @@ type start struct {
 
 // An update comes from a worker. It has one of its fields.
 type update struct {
-	Record  *meter.Record  `json:",omitzero"`
+	Record  *packedRecord  `json:",omitzero"`
 	Opening *opening       `json:",omitzero"`
 	Status  *load.Status   `json:",omitzero"` // also its sign of life
 	Clock   *reading       `json:",omitzero"`

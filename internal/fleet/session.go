@@ -140,7 +140,7 @@ func (s *session) run(ctx context.Context, pass load.Pass, times *start) *report
 	lag := make(chan meter.Micros, 1)
 	timer := time.AfterFunc(time.Until(begins), func() { lag <- meter.ToMicros(time.Since(begins)) })
 
-	r := &report{Pass: pass.Send(ctx, begins, func(r *meter.Record) { s.offer(&update{Record: r}) })}
+	r := &report{Pass: pass.Send(ctx, begins, func(r *meter.Record) { s.offer(&update{Record: pack(r)}) })}
 	if r.Spent = s.kit.generator.Budget.Spent(); !timer.Stop() {
 		r.StartLag = new(<-lag)
 	}
