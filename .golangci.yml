@@ -205,6 +205,16 @@ linters:
               desc: top shows what scrape and vitals give it; a new figure belongs in vitals
             - pkg: charm.land/lipgloss
               desc: importing it makes every command run `tmux info` as it starts; style with x/ansi
+        fleet:
+          files: ["**/internal/fleet/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: tokenmeter/internal/kube
+              desc: fleet reaches workers through a Roster, wherever they run
+            - pkg: tokenmeter/internal/run
+              desc: fleet hands out records; storing and showing them belongs in run, report and cli
+            - pkg: tokenmeter/internal/report
+              desc: fleet hands out records; storing and showing them belongs in run, report and cli
         kube:
           files: ["**/internal/kube/**", "!$test"]
           list-mode: lax

@@ -55,7 +55,7 @@ const fleetOutput = 20
 func arrivals(log string) (times []time.Time, err error) {
 	err = readLog(log, func(t sim.Timing) {
 		if t.OutputTokens == fleetOutput {
-			times = append(times, ARRIVED)
+			times = append(times, t.Arrived)
 		}
 	})
 	slices.SortFunc(times, time.Time.Compare)

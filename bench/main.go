@@ -36,6 +36,7 @@ func benchmarks() []benchmark {
 		{"llama", measureLlama},
 		{"tokenizer", measureTokenizer},
 		{"workloads", measureWorkloads},
+		{"fleet", measureFleet},
 		{"proxy", measureProxy},
 		{"litellm", measureLiteLLM},
 		{"soak", measureSoak},

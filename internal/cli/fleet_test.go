@@ -109,6 +109,7 @@ func TestWorkersSendWhatOneProcessWould(t *testing.T) {
 		"trace":              {flags: []string{"--dataset", writeFile(t, trace.String()), "--block-tokens", "100"}},
 		"corpus":             {flags: append(lengths, "-c", "3", "--corpus", writeFile(t, rows.String()))},
 		"built-in tokenizer": {append(lengths, "-c", "3", "--tokenizer", "cl100k"), func(c *sim.Config) { c.OmitUsage = true }},
+		"tokenizer's folder": {append(lengths, "-c", "3", "--tokenizer", toy), func(c *sim.Config) { c.OmitUsage = true }},
 		"engine's tokenizer": {append(lengths, "-c", "3"), func(c *sim.Config) { c.Engine, c.OmitUsage = "vllm", true }},
 		"configured gRPC":    {flags: append(lengths, "-c", "3", "--protocol", "triton-grpc")},
 		"own headers":        {append(lengths, "-c", "3", "--protocol", "anthropic", "--api-key", "sk-ant"), func(c *sim.Config) { c.APIKey = "sk-ant" }},
@@ -203,7 +204,7 @@ func TestAWorkerAcceptsNothingWithoutItsToken(t *testing.T) {
 	url := startSim(t)
 	for _, scheme := range []string{"http", "https"} {
 		transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
-		req, _ := http.NewRequestWithContext(t.Context(), "GET", strings.Replace(workers[0].url, "https", scheme, 1), nil)
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.Replace(workers[0].url, "https", scheme, 1), nil)
 		if resp, err := transport.RoundTrip(req); err == nil {
 			resp.Body.Close()
 			t.Errorf("the worker answered %s with %s", scheme, resp.Status)

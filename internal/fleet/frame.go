@@ -78,7 +78,7 @@ func (f *frames) read(r io.Reader, value any) (int, error) {
 		return 0, io.ErrUnexpectedEOF
 	}
 	if err := decoding().Unmarshal(f.buffer.Bytes(), value); err != nil {
-		return 0, fmt.Errorf("a message is damaged: %.200s", err)
+		return 0, fmt.Errorf("a message is damaged: %.200w", err)
 	}
 	return headerBytes + size, nil
 }

@@ -54,7 +54,7 @@ func runSession(ctx context.Context, w *Worker, conn net.Conn) error {
 		s.fail(net.ErrClosed)
 	}
 	// The coordinator hangs up once it has read all. Closing first could lose it the last records.
-	for range work { //nolint:revive // only to wait for the reader
+	for range work {
 	}
 	<-s.written
 	return err

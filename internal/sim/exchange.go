@@ -33,7 +33,7 @@ func newExchange(w http.ResponseWriter, r *http.Request, p protocol, id string) 
 		chunked:  r.ProtoAtLeast(1, 1),
 		protocol: p,
 		arrived:  arrival.at,
-		timing:   Timing{ID: id, Route: r.URL.Path, KernelStamp: arrival.kernel},
+		timing:   Timing{ID: id, Route: r.URL.Path, Arrived: arrival.at.UTC(), KernelStamp: arrival.kernel},
 	}
 }
 

@@ -41,7 +41,7 @@ func (c *grpcCall) admit(req grpcRequest) *grpcExchange {
 		id:         id,
 		arrived:    req.arrival.at,
 		emptyFinal: req.GetParameters()[emptyFinalParameter].GetBoolParam(),
-		timing:     Timing{ID: loggedID(id), Route: method, KernelStamp: req.arrival.kernel},
+		timing:     Timing{ID: loggedID(id), Route: method, Arrived: req.arrival.at.UTC(), KernelStamp: req.arrival.kernel},
 	}
 	x.refusal = x.enqueue(req.ModelInferRequest)
 	return x

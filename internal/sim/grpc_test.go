@@ -208,18 +208,20 @@ func TestGRPCLogHoldsTheTrueTiming(t *testing.T) {
 			last, err = stream.Recv()
 			must(t, err)
 		}
+		second := time.Now()
+		first := second.Add(-420 * ms)
 		whole, err := client.ModelInfer(t.Context(), askModel("plain", 3, false))
 		must(t, err)
 
 		const streamRoute = kserve.GRPCInferenceService_ModelStreamInfer_FullMethodName
 		expect(t, "log", r.timings(), []Timing{{
 			ID: "named", Route: streamRoute, Status: 200, Outcome: OutcomeOK, InputTokens: 2, OutputTokens: 2, Events: 2,
-			TTFTMS: new(200.0), LastOutputMS: new(220.0), E2EMS: new(220.0),
+			Arrived: first, TTFTMS: new(200.0), LastOutputMS: new(220.0), E2EMS: new(220.0),
 		}, {
 			ID: last.GetInferResponse().GetId(), Route: streamRoute, Status: 200, Outcome: OutcomeOK, InputTokens: 2, OutputTokens: 1, Events: 1,
-			QueueMS: 220, TTFTMS: new(420.0), LastOutputMS: new(420.0), E2EMS: new(420.0),
+			Arrived: first, QueueMS: 220, TTFTMS: new(420.0), LastOutputMS: new(420.0), E2EMS: new(420.0),
 		}, {
-			ID: whole.GetId(), Route: kserve.GRPCInferenceService_ModelInfer_FullMethodName, Status: 200, Outcome: OutcomeOK,
+			Arrived: second, ID: whole.GetId(), Route: kserve.GRPCInferenceService_ModelInfer_FullMethodName, Status: 200, Outcome: OutcomeOK,
 			InputTokens: 2, OutputTokens: 3, E2EMS: new(240.0),
 		}})
 		expect(t, "made-up ids", whole.GetId() != "" && whole.GetId() != last.GetInferResponse().GetId(), true)

@@ -36,6 +36,7 @@ type Timing struct {
 	ReasoningTokens int `json:"reasoning_tokens"`
 	Events          int `json:"events"` // those that held output
 
+	Arrived time.Time `json:"arrived"`
 	// KernelStamp is false where the arrival is only the time of the first read.
 	KernelStamp  bool     `json:"kernel_stamp"`
 	QueueMS      float64  `json:"queue_ms"`

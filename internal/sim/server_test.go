@@ -49,18 +49,20 @@ func TestLogHoldsTheTrueTiming(t *testing.T) {
 		r := startInMemory(t, steadyConfig())
 		r.do(t.Context(), http.MethodGet, "/health", "")
 		time.Sleep(time.Second) // the connection is reused, and its last stamp must not be
+		first := time.Now()
 		streamed := r.post(chatPath, ask(words("a", 20), 3, true))
 		time.Sleep(time.Second)
+		second := time.Now()
 		whole := r.post(chatPath, ask(words("a", 20), 3, false))
 		time.Sleep(200 * ms)
 
 		expect(t, "log before shutdown", r.logged(), []Timing{{
 			ID: streamed.fromEnd(2, "id"), Route: chatPath, Status: 200, Outcome: OutcomeOK,
-			InputTokens: 28, OutputTokens: 3, Events: 3,
+			InputTokens: 28, OutputTokens: 3, Events: 3, Arrived: first,
 			TTFTMS: new(200.0), LastOutputMS: new(240.0), E2EMS: new(240.0),
 		}, {
 			ID: whole.get("id"), Route: chatPath, Status: 200, Outcome: OutcomeOK,
-			InputTokens: 28, CachedTokens: 16, OutputTokens: 3, E2EMS: new(240.0),
+			InputTokens: 28, CachedTokens: 16, OutputTokens: 3, Arrived: second, E2EMS: new(240.0),
 		}})
 	})
 }
