@@ -13,7 +13,7 @@ drive(async ({ open, audit }) => {
   const problem = await page.locator(".run-preview").innerText();
   await audit(page, "runs-refused");
   await duration.fill("1h");
-  const command = await page.locator(".run-preview").getByText("--duration 1h").innerText();
+  const command = await page.locator(".run-preview code", { hasText: "--duration 1h" }).innerText();
   await duration.press("Enter");
   await state("Running");
 
