@@ -31,6 +31,7 @@ func benchmarks() []benchmark {
 		{"memory", measureMemory},
 		{"timing", measureTiming},
 		{"cpu", measureCPU},
+		{"verdict", measureVerdict},
 		{"grpc", measureGRPC},
 		{"scrape", measureScrape},
 		{"llama", measureLlama},
@@ -40,6 +41,7 @@ func benchmarks() []benchmark {
 		{"proxy", measureProxy},
 		{"litellm", measureLiteLLM},
 		{"soak", measureSoak},
+		{"endurance", measureEndurance},
 	}
 }
 
