@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,14 +13,16 @@ import (
 
 	"k8s.io/streaming/pkg/httpstream"
 	"k8s.io/streaming/pkg/httpstream/spdy"
+
+	"tokenmeter/internal/scrub"
 )
 
 // pingPeriod keeps load balancers from dropping a quiet tunnel.
 const pingPeriod = 5 * time.Second
 
 // Dial opens a new stream to a pod's port. The context bounds only the opening. A kubelet
-// connects to the port after it has accepted the stream, so a closed port is an error of the
-// first Read.
+// connects to the port while it accepts the stream, so a closed port is more often an error
+// of the first Read than of Dial.
 //
 // Each stream has a tunnel of its own. SPDY here has no flow control, so in a shared one a slow
 // reader would hold up the rest; and some runtimes drop the tunnel when one stream fails.
@@ -40,7 +43,7 @@ func (j *Job) dial(ctx context.Context, pod string) (net.Conn, error) {
 	t, err := j.api.openTunnel(opening, j.api.core("pods", pod, "portforward"))
 	if err == nil {
 		var f forward
-		if f, err = startForward(opening, t, j.spec.Port); err == nil {
+		if f, err = startForward(opening, t, j.spec.Port, j.api.secrets); err == nil {
 			return newStream(j.open, f, address(net.JoinHostPort(pod, strconv.Itoa(j.spec.Port))), j.api.secrets), nil
 		}
 		t.Close()
@@ -61,7 +64,7 @@ type forward struct {
 	drop func()
 }
 
-func startForward(ctx context.Context, t net.Conn, port int) (forward, error) {
+func startForward(ctx context.Context, t net.Conn, port int, secrets scrub.Secrets) (forward, error) {
 	session, err := spdy.NewClientConnectionWithPings(t, pingPeriod)
 	if err != nil {
 		return forward{}, err
@@ -72,13 +75,25 @@ func startForward(ctx context.Context, t net.Conn, port int) (forward, error) {
 		session.Close()
 	}}
 	if f.complaints, err = createStream(ctx, session, "error", port); err == nil {
-		f.data, err = createStream(ctx, session, "data", port)
+		if f.data, err = createStream(ctx, session, "data", port); err == nil {
+			return f, nil
+		}
+		if ctx.Err() == nil {
+			defer time.AfterFunc(complaintLag, f.drop).Stop()
+			err = cmp.Or(f.complaint(secrets), err)
+		}
 	}
-	if err != nil {
-		f.drop()
-		return forward{}, fmt.Errorf("the node did not accept the stream: %w", err)
+	f.drop()
+	return forward{}, fmt.Errorf("the node did not accept the stream: %w", err)
+}
+
+// complaint waits until the kubelet has no more to say, and is nil if it said nothing.
+func (f forward) complaint(secrets scrub.Secrets) error {
+	words, _ := io.ReadAll(io.LimitReader(f.complaints, maxRefusalBytes))
+	if len(words) == 0 {
+		return nil
 	}
-	return f, nil
+	return errors.New(secrets.Quote(string(words)))
 }
 
 func createStream(ctx context.Context, session httpstream.Connection, kind string, port int) (httpstream.Stream, error) {

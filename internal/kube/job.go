@@ -119,7 +119,7 @@ func (j *Job) liftDeadline(ctx context.Context) error {
 // Name returns the name of a pod.
 func (j *Job) Name(index int) string { return j.pods[index] }
 
-// Fate says why a pod ended or is gone, in words that follow "it". It is empty if that is
+// Fate says why a pod ended or is gone, as in "its pod was deleted". It is empty if that is
 // unknown, or if the pod still runs two seconds later.
 func (j *Job) Fate(ctx context.Context, index int) string {
 	query := url.Values{"fieldSelector": {"metadata.name=" + j.pods[index]}}
@@ -129,10 +129,13 @@ func (j *Job) Fate(ctx context.Context, index int) string {
 			return ""
 		}
 		if len(pods) == 0 {
-			return "was deleted"
+			return "its pod was deleted"
 		}
-		if fate := pods[0].fate(j.api.secrets); fate != "" || time.Now().After(deadline) || !pause(ctx, pollInterval) {
-			return fate
+		if fate := pods[0].fate(j.api.secrets); fate != "" {
+			return "its pod " + fate
+		}
+		if time.Now().After(deadline) || !pause(ctx, pollInterval) {
+			return ""
 		}
 	}
 }

@@ -22,7 +22,7 @@ import (
 const (
 	DefaultCPU          = "1"
 	DefaultMemory       = "1Gi"
-	DefaultStartTimeout = 3 * time.Minute
+	DefaultStartTimeout = 2 * time.Minute
 )
 
 // MaxWorkers keeps a slip of the finger from filling a cluster.

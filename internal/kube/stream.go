@@ -44,8 +44,8 @@ func newStream(ctx context.Context, f forward, remote address, secrets scrub.Sec
 	heard := make(chan struct{})
 	go func() {
 		defer close(heard)
-		if words, _ := io.ReadAll(io.LimitReader(f.complaints, maxRefusalBytes)); len(words) > 0 {
-			s.complaint.Store(new(errors.New(secrets.Quote(string(words)))))
+		if complaint := f.complaint(secrets); complaint != nil {
+			s.complaint.Store(&complaint)
 			// Some kubelets leave the data open after a failure.
 			time.AfterFunc(complaintLag, end)
 		}

@@ -25,6 +25,12 @@ type tunnel struct {
 func (t tunnel) Read(p []byte) (int, error)  { return t.payload.Read(p) }
 func (t tunnel) Write(p []byte) (int, error) { return t.payload.Write(p) }
 
+// Close never fails. The SPDY session closes it a second time, and would linger over an error.
+func (t tunnel) Close() error {
+	t.Conn.Close()
+	return nil
+}
+
 // openTunnel tries a WebSocket, which passes more proxies, and then bare SPDY, as kubectl does.
 // client-go's own dialers cannot be cancelled, and would link all of k8s.io/api/core.
 func (a *api) openTunnel(ctx context.Context, target *url.URL) (tunnel, error) {

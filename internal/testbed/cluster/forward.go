@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -38,8 +39,9 @@ func (k *kubelet) PortForward(ctx context.Context, pod, _ string, port int32, st
 	go relay(conn, stream)
 	err = <-ended
 	select {
-	case <-ended:
+	case later := <-ended:
+		return errors.Join(err, later)
 	case <-time.After(time.Second):
+		return err
 	}
-	return err
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // shortWait is long enough for a busy control plane to say what is wrong.
-const shortWait = 6 * time.Second
+const shortWait = 8 * time.Second
 
 func (n namespace) impatient(spec kube.Spec) kube.Spec {
 	spec.StartTimeout = shortWait
@@ -72,13 +72,6 @@ func TestCrashingContainerIsQuoted(t *testing.T) {
 		job.Close()
 	}
 	n.wantCleanedUp()
-}
-
-func TestQuotaIsNamed(t *testing.T) {
-	t.Parallel()
-	n := newNamespace(t)
-	n.refusePods()
-	n.wantStartError(n.impatient(n.spec(2)), "refuses to create the pods", "exceeded quota: small", "--worker-cpu")
 }
 
 func TestCancelledStartLeavesNothing(t *testing.T) {

@@ -106,7 +106,7 @@ func TestSelectorAndTolerationPlaceThePods(t *testing.T) {
 	}
 }
 
-func TestClosedPortIsAnErrorOfTheStream(t *testing.T) {
+func TestClosedPortIsNamed(t *testing.T) {
 	t.Parallel()
 	n := newNamespace(t)
 	spec := n.spec(1)
@@ -117,11 +117,10 @@ func TestClosedPortIsAnErrorOfTheStream(t *testing.T) {
 	}
 	defer job.Close()
 	conn, err := job.Dial(t.Context(), 0)
-	if err != nil {
-		t.Fatal(err)
+	if err == nil {
+		defer conn.Close()
+		_, err = conn.Read(make([]byte, 1))
 	}
-	defer conn.Close()
-	_, err = conn.Read(make([]byte, 1))
 	harness.WantText(t, fmt.Sprint(err), "connection refused")
 }
 
@@ -136,14 +135,14 @@ func TestLostPodsAreNotReplacedAndTakeNoOtherWithThem(t *testing.T) {
 		"apiVersion": "policy/v1", "kind": "Eviction", "metadata": cluster.Object{"name": job.Name(2)},
 	})
 	// An evicted pod that has been removed can no longer be told from a deleted one.
-	if fate := job.Fate(t.Context(), 2); !strings.HasPrefix(fate, "was evicted") && fate != "was deleted" {
+	if fate := job.Fate(t.Context(), 2); !strings.HasPrefix(fate, "its pod was evicted") && fate != "its pod was deleted" {
 		t.Errorf("the evicted pod %q", fate)
 	}
 	n.await("the controller has counted all three", func() bool {
 		status := n.only("jobs").Get("status")
 		return status.Get("failed").Int()+status.Get("succeeded").Int() == 3
 	})
-	for index, want := range map[int]string{0: "was deleted", 1: "was deleted", 3: ""} {
+	for index, want := range map[int]string{0: "its pod was deleted", 1: "its pod was deleted", 3: ""} {
 		if fate := job.Fate(t.Context(), index); fate != want {
 			t.Errorf("the fate of pod %d is %q, want %q", index, fate, want)
 		}
@@ -188,7 +187,7 @@ func TestEveryPermissionOfTheRoleIsUsed(t *testing.T) {
 	record(n)
 	n = newNamespace(t)
 	n.refusePods()
-	n.wantStartError(n.impatient(n.spec(1)), "exceeded quota")
+	n.wantStartError(n.impatient(n.spec(1)), "refuses to create the pods", "exceeded quota: small", "--worker-cpu")
 	record(n)
 
 	if diff := cmp.Diff(slices.Sorted(maps.Keys(exampleRole(t))), slices.Sorted(maps.Keys(used))); diff != "" {
