@@ -77,6 +77,9 @@ func runBenchmark(ctx context.Context, s settings, console console) error {
 		defer b.openTarget()()
 		err = b.prepare(ctx)
 	}
+	if err != nil && b.fleet != nil {
+		err = cmp.Or(b.fleet.Lost(ctx), err) // else the server would get the blame
+	}
 	if err != nil {
 		b.folder.Discard()
 		return cmp.Or(ctx.Err(), err)

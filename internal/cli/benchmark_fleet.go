@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -86,13 +84,13 @@ func (b *benchmark) equipWorkers(ctx context.Context, preflight []meter.Record) 
 			Route:    b.client.Route, Request: b.runner.Request, Timeout: b.client.Timeout, KeepText: b.client.KeepText, Engine: b.info.Engine,
 		},
 		Workload: b.load.Workload, Scale: b.runner.Workload.Scale(), Streams: b.plan.mostStreams(),
-		Filler: b.filler, CountLater: b.runner.CountLater, RulerOffset: b.rulerOffset,
+		Filler: b.filler, RulerOffset: b.rulerOffset,
 	}
 	if b.placement.pods == nil {
 		run.Target.Access = b.workerAccess()
 	}
 	if err := b.fleet.Equip(ctx, run); err != nil {
-		return cmp.Or(ctx.Err(), fmt.Errorf("no load was sent: %w", err))
+		return err
 	}
 	b.fleet.Join(&b.runner)
 	if size, streams := b.placement.size(), run.Streams; streams > 0 && streams < size && b.search == nil {

@@ -106,6 +106,9 @@ func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) err
 	if b.filler == nil && needed {
 		model := b.runner.Request.Model
 		steps := append(count.Waterfall{count.FromEngine(b.client.Server, b.info.Engine, model)}, b.tokenizers.steps(model)...)
+		if b.fleet != nil && b.info.CutsStreams {
+			steps[0] = count.Missing(count.EngineStep, errors.New("it would cut another worker's stream"))
+		}
 		if err := b.findCounter(ctx, steps); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,6 +102,9 @@ func (f *fleetFlags) resolve(flags *pflag.FlagSet, dryRun bool) (p placement, er
 
 func (f *fleetFlags) resolvePods() (placement, error) {
 	pods := f.pods
+	if _, err := os.Stat(pods.Kubeconfig); pods.Kubeconfig != "" && err != nil {
+		return placement{}, fmt.Errorf("--kubeconfig: %w; give the file that kubectl uses", err)
+	}
 	pods.NodeSelector = map[string]string{}
 	for _, label := range f.labels {
 		key, value, found := strings.Cut(label, "=")

@@ -86,11 +86,17 @@ func (f *resultFlags) judge(result run.Result, lastError string, outputErr error
 	if found != nil && found.Stage != nil {
 		judged = judged[*found.Stage : *found.Stage+1]
 	}
+	var last meter.Summary
+	if n := len(result.Stages); n > 0 {
+		last = result.Stages[n-1]
+	}
 	switch {
 	case interrupted:
 		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted; the results cover what was measured"), outputErr)}
-	case len(result.Stages) > 0 && result.Stages[len(result.Stages)-1].Ended == meter.WorkerLost:
-		return errors.Join(fmt.Errorf("stopped early, because a worker was lost: %s", result.Stages[len(result.Stages)-1].LostWorkers()), outputErr)
+	case last.Ended == meter.WorkerLost:
+		return errors.Join(fmt.Errorf("stopped early, because a worker was lost: %s", last.LostWorkers()), outputErr)
+	case last.Ended == meter.ServerFailing && last.FailingWorker() != "":
+		return errors.Join(fmt.Errorf("stopped early, because every request from the worker %s was failing: %s", last.FailingWorker(), lastError), outputErr)
 	case some(func(s meter.Summary) bool { return s.Ended == meter.ServerFailing }), found != nil && meter.WentDown(result.Stages):
 		return errors.Join(fmt.Errorf("stopped early, because every request was failing: %s", lastError), outputErr)
 	case !succeeded && lastError != "":

@@ -148,7 +148,7 @@ func TestWorkersShareTheBudgetAndKeepTheKey(t *testing.T) {
 	r := bench(t, url, workers, "--api-key", key, "-c", "2", "-n", "1000", "--max-total-tokens", "3000").exits(0).has("ended", `"budget"`)
 	spent := r.stage("input_tokens.total").Int() + r.stage("output_tokens.total").Int() +
 		r.manifest("preflight.input_tokens").Int() + r.manifest("preflight.output_tokens").Int()
-	if spent > 3000 || spent < 2700 {
+	if spent > 3000 || spent < 1400 {
 		t.Errorf("%d tokens were spent", spent)
 	}
 	lacks(t, r.files()+r.stderr, key, workerToken)

@@ -69,8 +69,7 @@ type Run struct {
 	// Streams is the highest concurrency that is planned.
 	Streams int
 
-	Filler     *count.Filler // may be nil
-	CountLater bool
+	Filler *count.Filler // may be nil
 	// RulerOffset is set if prompts are cut to length by the Filler's count plus this.
 	RulerOffset *int
 }
@@ -92,7 +91,6 @@ type counting struct {
 	Prompts, Answers countSource
 	Builtin          string // the tokenizer, if it needs no file
 	Chat             *chat.Conversation
-	Later            bool
 	RulerOffset      *int
 }
 
@@ -123,7 +121,8 @@ func (f *Fleet) Equip(ctx context.Context, run Run) error {
 
 // Join has the fleet send a runner's load, on its clock and its budget.
 func (f *Fleet) Join(runner *load.Runner) {
-	if f.epoch, f.budget, runner.Crew = runner.Epoch, runner.Budget, f; runner.Workload.Shares() {
+	f.epoch, f.budget, f.watch, runner.Crew = runner.Epoch, runner.Budget, runner.Watch, f
+	if runner.Workload.Shares() {
 		f.ideal = workload.NewIdealCache()
 	}
 }
@@ -177,7 +176,7 @@ func (f *Fleet) shipCounting(ctx context.Context, run Run, a *assignment) error 
 	}
 	a.Counting = &counting{
 		Answers: source(run.Filler.Answers), Prompts: source(run.Filler.Prompts),
-		Chat: run.Filler.Chat, Later: run.CountLater, RulerOffset: run.RulerOffset,
+		Chat: run.Filler.Chat, RulerOffset: run.RulerOffset,
 	}
 	if model == nil {
 		return nil

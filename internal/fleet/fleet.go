@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tokenmeter/internal/load"
+	"tokenmeter/internal/transport"
 	"tokenmeter/internal/workload"
 )
 
@@ -61,6 +62,7 @@ type Fleet struct {
 
 	epoch  time.Time
 	budget *load.Budget
+	watch  *transport.Watch
 	// ideal sees every worker's prompts in the stage idealStage, as the server does.
 	ideal      *workload.IdealCache
 	idealStage int
@@ -164,11 +166,36 @@ func (c abrupt) Close() error { return c.plain.Close() }
 // Dial reaches an address as the first worker does, so that the coordinator can detect, try and
 // scrape a server that only the workers can see.
 func (f *Fleet) Dial(ctx context.Context, _, address string) (net.Conn, error) {
-	conn, err := f.greet(ctx, 0, address)
+	first := f.links[0]
+	dialing, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(first.open, cancel)()
+	conn, err := f.greet(dialing, 0, address)
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), fmt.Errorf("from the worker %s: %w", f.links[0].name, err))
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("from the worker %s: %w", first.name, cmp.Or(context.Cause(first.open), err)))
 	}
-	return conn, nil
+	// A tunnel has no signs of life of its own.
+	return tunnelConn{conn, context.AfterFunc(first.open, func() { _ = conn.Close() })}, nil
+}
+
+type tunnelConn struct {
+	net.Conn
+	unwatch func() bool
+}
+
+func (c tunnelConn) Close() error {
+	c.unwatch()
+	return c.Conn.Close()
+}
+
+// Lost names the first worker that has been, if any.
+func (f *Fleet) Lost(ctx context.Context) error {
+	for i, l := range f.links {
+		if cause := context.Cause(l.open); cause != nil {
+			return fmt.Errorf("the worker %s was lost: %s", l.name, cmp.Or(f.fate(ctx, i), cause.Error()))
+		}
+	}
+	return nil
 }
 
 func (f *Fleet) fate(ctx context.Context, index int) string {

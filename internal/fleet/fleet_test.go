@@ -181,3 +181,21 @@ func TestAWorkerChecksTheTokenItself(t *testing.T) {
 		t.Error("the worker took another token")
 	}
 }
+
+func TestATunnelEndsWithItsWorker(t *testing.T) {
+	f, err := connect(t, startWorker(t, Worker{Version: version}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	silent := listen(t)
+	defer silent.Close()
+	conn, err := f.Dial(t.Context(), "tcp", silent.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	f.links[0].fail(io.ErrNoProgress)
+	if _, err := conn.Read(make([]byte, 1)); err == nil || !strings.Contains(f.Lost(t.Context()).Error(), "was lost") {
+		t.Errorf("the tunnel gave %v", err)
+	}
+}

@@ -105,7 +105,7 @@ func (k *kit) equip(ctx context.Context, a *assignment) error {
 		if err != nil {
 			return err
 		}
-		g.Counter, g.CountLater, sender.ReturnAnswer = filler, a.Counting.Later, true
+		g.Counter, sender.ReturnAnswer = filler, true
 	}
 	k.mix = mix
 	return nil

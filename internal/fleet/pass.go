@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,9 @@ type pass struct {
 	stage   meter.Stage
 	parts   []*part
 	deliver func(*meter.Record)
+	// spent ends when a worker has used up its part of the budget.
+	spent context.Context
+	spend context.CancelFunc
 	// halted ends, with a haltError as its cause, when the workers are to stop.
 	halted context.Context
 	halt   context.CancelCauseFunc
@@ -53,6 +57,7 @@ func (f *Fleet) Ready(ctx context.Context, o load.Order) (load.Pass, time.Durati
 	}
 	p := &pass{Fleet: f, stage: o.Stage}
 	p.halted, p.halt = context.WithCancelCause(context.Background())
+	p.spent, p.spend = context.WithCancel(context.Background())
 	o.Stage.Objectives = nil // the workers judge nothing
 	for _, l := range f.links {
 		p.parts = append(p.parts, &part{pass: p, link: l, overlaps: map[int]workload.Overlap{}})
@@ -124,6 +129,7 @@ func (p *part) send(ctx context.Context, begins time.Time) {
 	l.part.Store(p)
 	defer l.part.Store(nil)
 	defer context.AfterFunc(p.halted, func() { l.send(&command{Halt: p.haltedFor()}) })()
+	defer context.AfterFunc(p.spent, func() { l.send(&command{Halt: meter.EndedByBudget}) })()
 	defer context.AfterFunc(ctx, func() { l.send(&command{Halt: meter.Interrupted}) })()
 
 	// After an interrupt the worker still has the requests that it cut off to hand in.
@@ -136,8 +142,11 @@ func (p *part) send(ctx context.Context, begins time.Time) {
 	p.report = *answer.Report
 	p.reported.Store(true)
 	p.budget.Spend(p.report.Spent)
-	if p.report.Pass.Reason == meter.ServerFailing {
-		p.Halt(meter.ServerFailing)
+	// The others would go on at a lighter load.
+	if reason := p.report.Pass.Reason; reason == meter.ServerFailing {
+		p.Halt(reason)
+	} else if reason == meter.EndedByBudget {
+		p.spend()
 	}
 	// A worker that is lost only now has done its part.
 	if later, err := l.takeFix(ctx); err == nil {
@@ -181,10 +190,14 @@ func (p *pass) merge(ctx context.Context, reason meter.Reason) (total load.Repor
 	}
 	total.Workers = make([]meter.WorkerEnding, len(p.parts))
 	p.each(func(l *link) { total.Workers[l.shard.Index] = p.parts[l.shard.Index].ending(ctx) })
-	for _, part := range p.parts {
+	ownStall := p.watch.TakeStall()
+	for i, part := range p.parts {
 		own := &part.report.Pass
 		if reasons = append(reasons, own.Reason); part.lost != nil {
 			reasons = append(reasons, meter.WorkerLost)
+		}
+		if part.lost != nil && ownStall > silenceLimit-beatPeriod {
+			total.Workers[i].Lost = fmt.Sprintf("it gave up, since the coordinator did not run for %s", ownStall.Round(time.Second))
 		}
 		total.Sent, total.Unsent = total.Sent+own.Sent, total.Unsent+own.Unsent
 		total.LongestStall, total.Conversations = max(total.LongestStall, own.LongestStall), max(total.Conversations, own.Conversations)

@@ -14,7 +14,7 @@ import (
 func (p *pass) runClosed(ctx context.Context) {
 	var streams sync.WaitGroup
 	for i := range p.plan.Concurrency {
-		if !p.owns(i) {
+		if !p.Shard.hasStream(i) {
 			continue
 		}
 		share := float64(i) / float64(p.plan.Concurrency)

@@ -28,7 +28,7 @@ type Pass interface {
 	// Send returns when every request has ended and been handed to record, which may be
 	// called concurrently. Ending ctx interrupts it.
 	Send(ctx context.Context, begins time.Time, record func(*meter.Record)) Report
-	// Halt starts no more requests, and cuts off those in flight.
+	// Halt starts no more requests, and cuts off those in flight, unless they have only used up the budget.
 	Halt(meter.Reason)
 	Status() Status
 }

@@ -14,8 +14,8 @@ const builders = 2
 type lookahead struct {
 	workload *workload.Mix
 	stage    int
-	// distance is how far ahead it builds. At zero, prompts are built on demand.
-	distance int
+	// ahead gives the index to build when one is asked for. If nil, prompts are built on demand.
+	ahead    func(index int) int
 	builders semaphore
 	running  sync.WaitGroup
 
@@ -28,12 +28,19 @@ type lookahead struct {
 func newLookahead(p *pass, firstWarmup int) *lookahead {
 	l := &lookahead{workload: p.Workload, stage: p.stage.Index, builders: make(semaphore, builders), built: map[int]func() (*workload.Script, error){}}
 	period := p.Shard.period(p.plan)
-	if own := p.Shard.Streams(period); own > 0 && p.Workload.HasRuler() {
-		// Whole periods lead from one of the shard's own to another.
-		const leastAhead = 4
-		l.distance = period * ((leastAhead + own - 1) / own)
+	own := p.Shard.Streams(period)
+	if own == 0 || !p.Workload.HasRuler() {
+		return l
 	}
-	for i := range l.distance {
+	const leastAhead = 4
+	periods := (leastAhead + own - 1) / own
+	l.ahead = func(index int) int {
+		if index < 0 {
+			return p.Shard.later(p.plan, index, -periods)
+		}
+		return p.Shard.later(p.plan, index, periods)
+	}
+	for i := range period * periods {
 		if p.measured && p.owns(i) {
 			l.start(i)
 		}
@@ -47,14 +54,10 @@ func newLookahead(p *pass, firstWarmup int) *lookahead {
 
 // script returns the script of an index, which is asked for only once.
 func (l *lookahead) script(index int) (*workload.Script, error) {
-	if l.distance == 0 {
+	if l.ahead == nil {
 		return l.workload.Script(l.stage, index)
 	}
-	if index >= 0 {
-		l.start(index + l.distance)
-	} else {
-		l.start(index - l.distance)
-	}
+	l.start(l.ahead(index))
 	build := l.builder(index)
 	l.mu.Lock()
 	delete(l.built, index)

@@ -74,7 +74,10 @@ func (p *pass) report(interrupted bool) Report {
 		p.reason = meter.EndedByDuration
 	}
 	ending := meter.Ending{Reason: p.reason, Sent: p.sent, Unsent: p.unsent}
-	ending.LongestStall = meter.ToMicros(max(p.openingStall, p.Watch.TakeStall()))
+	// A shard with nothing to send has no time that a stall could spoil.
+	if stall := p.Watch.TakeStall(); p.Shard.Share(p.plan) > 0 {
+		ending.LongestStall = meter.ToMicros(max(p.openingStall, stall))
+	}
 	return Report{ending, p.lastError, p.begun}
 }
 
@@ -82,7 +85,7 @@ func (p *pass) report(interrupted bool) Report {
 func (p *pass) Halt(reason meter.Reason) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.reason = cmp.Or(p.reason, reason); p.abort != nil {
+	if p.reason = cmp.Or(p.reason, reason); p.abort != nil && reason != meter.EndedByBudget {
 		p.abort()
 	}
 }

@@ -69,3 +69,22 @@ func TestEachUnsentRequestIsOneShards(t *testing.T) {
 		check(t, "sent and unsent", []int{len(sent), unsent}, []int{3, 97})
 	})
 }
+
+func TestNoShardIsDealtOneKindOfRow(t *testing.T) {
+	plan, shard := Plan{Concurrency: 4}, Shard{0, 2}
+	even := 0
+	for k := -2000; k < 2000; k++ {
+		if !shard.owns(plan, k) {
+			continue
+		}
+		if k%2 == 0 {
+			even++
+		}
+		if later := shard.later(plan, k, 3); !shard.owns(plan, later) || shard.later(plan, later, -3) != k {
+			t.Fatalf("%d leads to %d", k, later)
+		}
+	}
+	if even < 900 || even > 1100 {
+		t.Errorf("%d of its 2000 rows are even", even)
+	}
+}

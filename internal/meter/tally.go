@@ -38,6 +38,7 @@ type failureGroup struct {
 type pacing struct {
 	slowDeaths            int // resent after the server had held the first attempt
 	starts                int // of conversations
+	capped                int // held back by the cap
 	firstStart, lastStart Micros
 	lastDue               Micros
 	lastIndex             int
@@ -180,6 +181,9 @@ func (p *pacing) add(r *Record) {
 	}
 	if r.Wait == nil {
 		return
+	}
+	if r.Wait.Cap > 0 {
+		p.capped++
 	}
 	// Requests can fall due together; the index keeps the choice free of their order.
 	if due := r.Start - r.Wait.Total(); due > p.lastDue || due == p.lastDue && r.Index >= p.lastIndex {

@@ -78,6 +78,9 @@ func (e evidence) incomplete() *Finding {
 	case e.ending.Reason == Hopeless:
 		return finding(code, Invalid, "The probe was stopped after %s, since it could no longer meet the objectives. Its latencies miss the slowest.",
 			plural(sent, "request"))
+	case e.ending.Reason == ServerFailing && e.summary.FailingWorker() != "":
+		return finding(code, Invalid, "The run stopped early, after %s, because every request from the worker %s was failing. "+
+			"Check its route to the server and run it again.", plural(sent, "request"), e.summary.FailingWorker())
 	case e.ending.Reason == ServerFailing:
 		return finding(code, Invalid, "The run stopped early, after %s, because every request was failing. Check the server and run it again.",
 			plural(sent, "request"))

@@ -105,13 +105,14 @@ func (e evidence) loadNotReached() (first *Finding) {
 	}
 	for i, w := range e.ending.Workers {
 		tally := e.worker(i)
+		tally.pacing.lastDue = e.pacing.lastDue // lateness is a share of the whole schedule
 		f := sender{w.Name, &e.stage, tally.pacing, tally.requests, w.Unsent}.shortfall()
 		if f != nil && f.Severity == Invalid {
 			return f
 		}
 		first = cmp.Or(first, f)
 	}
-	return first
+	return cmp.Or(e.unevenShards(), first)
 }
 
 // A sender is the evidence of one process's load.

@@ -53,6 +53,9 @@ type workerTally struct {
 	lateEvents       int
 	timed            int // requests in ttft
 	ttft, doubt      Micros
+	// lastEnds has every end that came after the latest start, and some that did not.
+	lastEnds    []Micros
+	latestStart Micros
 }
 
 func (t *Tally) addToWorker(r *Record) {
@@ -63,7 +66,9 @@ func (t *Tally) addToWorker(r *Record) {
 		t.workers = append(t.workers, make([]workerTally, missing)...)
 	}
 	w := &t.workers[r.Worker-1]
-	w.pacing.add(r)
+	if w.pacing.add(r); t.stage.Rate == 0 {
+		w.addEnd(r)
+	}
 	if w.requests++; r.Outcome.Failed() {
 		w.failed++
 		return
@@ -73,6 +78,14 @@ func (t *Tally) addToWorker(r *Record) {
 	if r.FirstOutput != nil {
 		w.timed, w.ttft = w.timed+1, w.ttft+*r.FirstOutput
 	}
+}
+
+func (w *workerTally) addEnd(r *Record) {
+	if w.latestStart = max(w.latestStart, r.Start); len(w.lastEnds) == cap(w.lastEnds) {
+		w.lastEnds = slices.DeleteFunc(w.lastEnds, func(end Micros) bool { return end <= w.latestStart })
+		w.lastEnds = slices.Grow(w.lastEnds, len(w.lastEnds))
+	}
+	w.lastEnds = append(w.lastEnds, r.Start+r.End)
 }
 
 // worker returns the tally of the worker at a place in an Ending.
@@ -117,6 +130,43 @@ func (s *Summary) LostWorkers() string {
 		lost = append(lost[:quoted], plural(more, "other"))
 	}
 	return strings.Join(lost, "; ")
+}
+
+// FailingWorker names a worker whose every request failed while another's did not, if there is one.
+func (s *Summary) FailingWorker() string {
+	i := slices.IndexFunc(s.Workers, func(w Worker) bool { return w.Failed > 0 && w.Failed == w.Requests })
+	if i < 0 || !slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Failed == 0 && w.Requests > 0 }) {
+		return ""
+	}
+	return s.Workers[i].Name
+}
+
+// unevenShards finds where the workers' fixed parts made another load than one process would have sent.
+func (e evidence) unevenShards() *Finding {
+	const code = "load_not_reached"
+	if len(e.ending.Workers) < 2 {
+		return nil
+	}
+	if e.pacing.capped > 0 {
+		return finding(code, Note, "%d of %s waited for room in their own worker's part of the cap, though another's may have had some. "+
+			"So times from due are longer than under one cap of %d. Raise or drop -c.",
+			e.pacing.capped, plural(e.requests.Sent, "request"), e.stage.Concurrency)
+	}
+	// One process keeps every stream busy until the last request has started.
+	var empty Micros
+	for _, w := range e.workers {
+		for _, end := range w.lastEnds {
+			if end > w.latestStart {
+				empty += max(0, e.pacing.lastStart-end)
+			}
+		}
+	}
+	share := valueOf(ratio(empty.Seconds(), e.summary.Window*float64(e.stage.Concurrency)))
+	if e.ending.Reason != EndedByCount || share <= loadShortfall {
+		return nil
+	}
+	return finding(code, Invalid, "Some workers ran out of requests before the others, so streams stood empty for %.0f%% of the window and "+
+		"the rates are too low. Measure for a time (-d), or raise -n.", 100*share)
 }
 
 // worstWorker returns the subject of a sentence about lag: the worker with the most of it, or

@@ -41,11 +41,31 @@ func TestTheVerdictNamesTheWorker(t *testing.T) {
 			}
 		}},
 		{"incomplete", "b (evicted)", func(_ *Record, e *Ending) { e.Reason, e.Workers[1].Lost = WorkerLost, "evicted" }},
+		{"incomplete", "from the worker b was failing", func(r *Record, e *Ending) {
+			if e.Reason = ServerFailing; r.Worker == 2 {
+				r.Outcome = Connect
+			}
+		}},
+		{"load_not_reached", "own worker's part of the cap", func(r *Record, _ *Ending) { r.Wait.Cap = 1 }},
 		{"worker_clocks", "worker b is known only to ±90 ms", func(_ *Record, e *Ending) { e.Workers[1].Clock = &Clock{Error: 90_000} }},
 	} {
 		verdict := threeWorkers(test.change).Verdict
 		if f := verdict.Findings[0]; f.Code != test.code || !strings.Contains(f.Message, test.phrase) {
 			t.Errorf("want %s with %q first in %+v", test.code, test.phrase, verdict)
+		}
+	}
+}
+
+func TestAWorkerThatRunsOutEarlyIsAShortfall(t *testing.T) {
+	for slow, want := range map[Micros]bool{100_000: true, 102_000: true, 200_000: false} {
+		tally := NewTally(Stage{Concurrency: 2})
+		for i := range Micros(20) {
+			tally.Add(&Record{Worker: 1, Outcome: OK, Start: i * 100_000, End: 100_000})
+			tally.Add(&Record{Worker: 2, Outcome: OK, Start: i * slow, End: slow})
+		}
+		verdict := tally.Summarize(Ending{Reason: EndedByCount, Workers: make([]WorkerEnding, 2)}).Verdict
+		if verdict.Trustworthy != want || !want && !strings.Contains(verdict.Findings[0].Message, "empty for 22%") {
+			t.Errorf("beside requests of %d µs: %+v", slow, verdict)
 		}
 	}
 }
