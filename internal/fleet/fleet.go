@@ -98,14 +98,19 @@ func Connect(ctx context.Context, options Options) (*Fleet, error) {
 type refusalError struct{ error }
 
 func (f *Fleet) claim(ctx context.Context, index int) (net.Conn, error) {
-	const pause = 200 * time.Millisecond
-	for deadline := time.Now().Add(f.options.Patience); ; {
+	const pause, usualStart = 200 * time.Millisecond, 3 * time.Second
+	for began := time.Now(); ; {
 		conn, err := f.greet(ctx, index, "")
 		if _, refused := errors.AsType[refusalError](err); err == nil || refused {
 			return conn, err
 		}
-		if time.Now().After(deadline) {
-			return nil, fmt.Errorf("%w; %s", err, cmp.Or(f.fate(ctx, index), "check that tokenmeter worker runs there, with a --listen that can be reached"))
+		if time.Since(began) > usualStart {
+			if fate := f.fate(ctx, index); fate != "" {
+				return nil, errors.New(fate)
+			}
+		}
+		if time.Since(began) > f.options.Patience {
+			return nil, fmt.Errorf("%w; check that tokenmeter worker runs there, with a --listen that can be reached", err)
 		}
 		select {
 		case <-time.After(pause):

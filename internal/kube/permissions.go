@@ -50,7 +50,7 @@ func (a *api) checkPermissions(ctx context.Context) error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("in the namespace %q you lack the permission to %s; choose another with --namespace, or ask for the Role in examples/kubernetes-rbac.yaml",
+		return fmt.Errorf("in the namespace %q you lack the permission to %s; choose another with --namespace, or ask for the Role in examples/kubernetes/rbac.yaml",
 			a.namespace, strings.Join(missing, ", "))
 	}
 	return nil

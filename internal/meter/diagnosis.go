@@ -48,7 +48,7 @@ type patient struct {
 
 func diagnose(s *Summary) []Diagnosis {
 	found := []Diagnosis{}
-	if s.Requests.OK < leastRequests {
+	if s.Requests.OK < leastRequests || s.Ended == WorkerLost {
 		return found
 	}
 	p := newPatient(s)

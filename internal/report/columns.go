@@ -46,6 +46,7 @@ func columns() []column {
 		column{"class", func(r *request) any { return unlessZero(r.Class) }},
 		column{"turn", func(r *request) any { return unlessZero(r.Turn) }},
 		column{"cancelled", func(r *request) any { return r.Cancelled }},
+		column{"worker", func(r *request) any { return unlessZero(r.Worker) }},
 	)
 }
 

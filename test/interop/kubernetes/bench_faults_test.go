@@ -154,7 +154,7 @@ func TestFaultsOfTheStartAreNamed(t *testing.T) {
 		},
 		"no permission": {
 			withheld: []string{"create pods/portforward", "delete secrets"},
-			want:     []string{"permission to delete secrets, create pods/portforward", "kubernetes-rbac.yaml"},
+			want:     []string{"permission to delete secrets, create pods/portforward", "kubernetes/rbac.yaml"},
 		},
 		"no such context":    {flags: []string{"--kube-context", "other"}, want: []string{`"other"`, "--kube-context"}},
 		"no such kubeconfig": {flags: []string{"--kubeconfig", "absent.yaml"}, want: []string{"absent.yaml", "--kubeconfig"}},

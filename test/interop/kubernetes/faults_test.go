@@ -50,7 +50,7 @@ func TestEachMissingPermissionIsNamedBeforeAnythingIsMade(t *testing.T) {
 			continue // SPDY does without it
 		}
 		n := newNamespace(t, permission)
-		n.wantStartError(n.spec(1), "the permission to "+permission+";", n.name, "kubernetes-rbac.yaml")
+		n.wantStartError(n.spec(1), "the permission to "+permission+";", n.name, "kubernetes/rbac.yaml")
 		if requests, err := started.Requests(n.name); err != nil || len(requests) > 0 {
 			t.Errorf("without %s, it went on to %q (%v)", permission, requests, err)
 		}

@@ -40,7 +40,7 @@ type rule struct {
 func exampleRole(t *testing.T) map[string]cluster.Object {
 	t.Helper()
 	var role struct{ Rules []rule }
-	if err := yaml.Unmarshal([]byte(harness.ReadFile(t, "../../../examples", "kubernetes-rbac.yaml")), &role); err != nil {
+	if err := yaml.Unmarshal([]byte(harness.ReadFile(t, "../../../examples", "kubernetes/rbac.yaml")), &role); err != nil {
 		t.Fatal(err)
 	}
 	rules := map[string]cluster.Object{}

@@ -1,6 +1,6 @@
 # All that `tokenmeter bench --kubernetes` needs, in the namespace where the workers run.
 #
-#   kubectl -n NAMESPACE apply -f examples/kubernetes-rbac.yaml
+#   kubectl -n NAMESPACE apply -f examples/kubernetes/rbac.yaml
 #   kubectl -n NAMESPACE create rolebinding tokenmeter --role tokenmeter --user USER
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
