@@ -39,10 +39,14 @@ func (l *loader) readParquet(raw io.Reader) error {
 	var file *parquet.File
 	var schema *column
 	if err := guardParquet(func() (err error) {
-		if file, err = parquet.OpenFile(copied.file, copied.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err == nil {
-			schema, err = newColumn(file.Root(), &column{depth: -1})
+		if err := checkFooter(copied.file, copied.size); err != nil {
+			return err
 		}
-		return err
+		if file, err = parquet.OpenFile(copied.file, copied.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err != nil {
+			return err
+		}
+		schema = newColumn(file.Root(), &column{depth: -1})
+		return checkPages(file)
 	}); err != nil {
 		return err
 	}
@@ -60,7 +64,7 @@ func guardParquet(read func() error) (err error) {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
-		if err != nil {
+		if _, isLimit := errors.AsType[parquetLimitError](err); err != nil && !isLimit {
 			const limit = 200
 			err = fmt.Errorf("the Parquet data is damaged or cut short (%s); fetch the file again", scrub.Line(scrub.Clip(err.Error(), limit)))
 		}
@@ -115,13 +119,10 @@ type column struct {
 	timeUnit time.Duration
 }
 
-func newColumn(source *parquet.Column, parent *column) (*column, error) {
+func newColumn(source *parquet.Column, parent *column) *column {
 	c := &column{
 		name: []byte(source.Name()), firstLeaf: parent.endLeaf, endLeaf: parent.endLeaf, depth: parent.depth + 1,
 		definition: source.MaxDefinitionLevel(), repetition: source.MaxRepetitionLevel(), repeated: source.Repeated(),
-	}
-	if c.depth > maxDepth {
-		return nil, errTooDeep
 	}
 	if source.Leaf() {
 		c.endLeaf++
@@ -132,14 +133,11 @@ func newColumn(source *parquet.Column, parent *column) (*column, error) {
 		}
 	}
 	for _, s := range source.Columns() {
-		child, err := newColumn(s, c)
-		if err != nil {
-			return nil, err
-		}
+		child := newColumn(s, c)
 		c.children, c.endLeaf = append(c.children, child), child.endLeaf
 	}
 	c.isList = c.depth > 0 && len(c.children) == 1 && c.children[0].repeated
-	return c, nil
+	return c
 }
 
 // An assembler rebuilds a row's nesting from the levels of its leaves' values.
@@ -224,7 +222,9 @@ func (a *assembler) scalar(c *column, v parquet.Value) value {
 	case parquet.Double:
 		return floatValue(v.Double(), 64)
 	}
-	a.bytes += len(v.ByteArray())
+	if a.bytes += len(v.ByteArray()); a.bytes > maxRowBytes {
+		return value{} // the row is refused, and a dictionary can repeat a long text for free
+	}
 	data := v.ByteArray()
 	if string(c.name) != "bytes" && !utf8.Valid(data) { // "bytes" holds an image
 		data = bytes.ToValidUTF8(data, []byte(string(utf8.RuneError)))
