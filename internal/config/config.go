@@ -146,6 +146,9 @@ func parse(data []byte) (File, error) {
 	if len(data) > maxSize {
 		return File{}, fmt.Errorf("it is larger than the limit of %d MiB", maxSize>>20)
 	}
+	if err := checkBounds(data); err != nil {
+		return File{}, err
+	}
 	var f File
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
@@ -172,6 +175,21 @@ func parse(data []byte) (File, error) {
 		}
 	}
 	return f, nil
+}
+
+// checkBounds goes before the YAML library's decoding, which compares every key of a map with
+// every other, and keeps a message for each equal pair. It leaves syntax errors to that decoding.
+func checkBounds(data []byte) error {
+	var e expansion
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	var document yaml.Node
+	for decoder.Decode(&document) == nil {
+		const aboveSections = 2 // the document, and its map
+		if _, err := e.value(&document, -aboveSections); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // PathFrom makes a path absolute, starting from dir. A URL stays as it is, and

@@ -37,7 +37,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"models:\n  m:\n    tokeniser: x\n": `line 3: unknown key "tokeniser"`,
 		"models:\n  m: org/repo\n":          "line 2: a value of the wrong kind",
 		"models:\n  m: {s3: bucket}\n":      "must start with s3://",
-		"models:\n  m: {}\n  m: {}\n":       "already defined",
+		"models:\n  m: {}\n  m: {}\n":       "already on line 2",
 		"models: {}\n---\nmodels: {}\n":     "more than one",
 		"models:\n\tm: {}\n":                "line 2",
 		strings.Repeat("#", maxSize+1):      "limit of 1 MiB",

@@ -18,6 +18,9 @@ const (
 	maxText   = 4 * maxSize
 )
 
+// maxKeys bounds one map, whose decoding takes time in the square of its size.
+const maxKeys = 5000
+
 // Kind is the shape of a Value.
 type Kind int
 
@@ -55,11 +58,14 @@ type expansion struct{ values, text int }
 func (e *expansion) value(node *yaml.Node, depth int) (Value, error) {
 	e.values, e.text = e.values+1, e.text+len(node.Value)
 	if depth > maxDepth || e.values > maxValues || e.text > maxText {
-		return Value{}, fmt.Errorf("line %d: with its aliases written out, the section passes the limit of %d levels, %d values or %d MiB",
+		return Value{}, fmt.Errorf("line %d: with its aliases written out, the file passes the limit of %d levels, %d values or %d MiB",
 			node.Line, maxDepth, maxValues, maxText>>20)
 	}
 	if node.Kind == yaml.AliasNode {
 		return e.value(node.Alias, depth+1)
+	}
+	if node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys {
+		return Value{}, fmt.Errorf("line %d: a map has more than the limit of %d keys", node.Line, maxKeys)
 	}
 	v := Value{Line: node.Line, Tag: node.ShortTag()}
 	for _, child := range node.Content {
