@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -146,7 +147,7 @@ func parseHeaders(lines []string) (http.Header, error) {
 
 func (f *serverFlags) tlsConfig() (config *tls.Config, err error) {
 	if f.caCert != "" {
-		if f.caPEM, err = os.ReadFile(f.caCert); err != nil {
+		if f.caPEM, err = readCertificates(f.caCert); err != nil {
 			return nil, fmt.Errorf("--ca-cert: %w; give the path of a PEM certificate", err)
 		}
 	}
@@ -154,4 +155,18 @@ func (f *serverFlags) tlsConfig() (config *tls.Config, err error) {
 		return nil, fmt.Errorf("--ca-cert: %s holds no PEM certificate; for a DER file, convert it with openssl x509 -inform der", f.caCert)
 	}
 	return config, nil
+}
+
+func readCertificates(path string) ([]byte, error) {
+	const limit = 4 << 20 // a system's whole bundle is a twentieth of that
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	pem, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if len(pem) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
+	}
+	return pem, err
 }

@@ -9,6 +9,9 @@ import (
 	"tokenmeter/internal/wire"
 )
 
+// maxWitnessedText is about half a million tokens. A proxy has thousands of answers under way.
+const maxWitnessedText = 2 << 20
+
 // A Witness makes the record of a successful response that someone else is receiving, by
 // the rules that a Client applies to its own.
 type Witness struct {
@@ -36,6 +39,10 @@ func (w *Witness) Push(p []byte, arrived time.Time) {
 	if w.err = w.decoder.Push(p); w.err == nil {
 		w.err = w.timeline.checkLimits()
 	}
+	if w.timeline.text.Len() > maxWitnessedText {
+		w.timeline.keepText = false
+		w.timeline.text.Reset()
+	}
 }
 
 // Close notes that the body has ended cleanly.
@@ -51,8 +58,8 @@ func (w *Witness) Reply() *wire.Reply { return w.decoder.Reply() }
 // Failed reports whether the response has shown itself to be a failure.
 func (w *Witness) Failed() bool { return w.err != nil }
 
-// Answer returns the output so far, reasoning included.
-func (w *Witness) Answer() string { return w.timeline.text.String() }
+// Answer returns the output so far, reasoning included, unless it grew too long to keep.
+func (w *Witness) Answer() (text string, kept bool) { return w.timeline.text.String(), w.timeline.keepText }
 
 // Record returns the record so far, as if the response ended here. Its input is unknown
 // unless the server gave it, and its texts are not yet masked.

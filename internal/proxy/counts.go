@@ -157,7 +157,11 @@ func (x *exchange) settle(r *meter.Record, patience time.Duration) {
 
 func (x *exchange) fill(r *meter.Record, patience time.Duration) {
 	t := &x.tally
+	var text string
 	needsInput, needsOutput := !r.Input.Known() && x.document.Exists(), r.Output.Source == meter.Estimate && r.Outcome == meter.OK
+	if needsOutput {
+		text, needsOutput = x.tap.witness.Answer()
+	}
 	if !needsInput && !needsOutput {
 		return
 	}
@@ -165,7 +169,7 @@ func (x *exchange) fill(r *meter.Record, patience time.Duration) {
 	defer cancel()
 	var output pending
 	if needsOutput {
-		steps, answer := x.model.steps, count.Input{Text: x.tap.witness.Answer(), NoSpecial: true}
+		steps, answer := x.model.steps, count.Input{Text: text, NoSpecial: true}
 		output = x.start(func(ctx context.Context) count.Result {
 			result, _ := steps.Count(ctx, answer) // with no step, the estimate stands
 			return result

@@ -214,7 +214,9 @@ func readLines[T any](f *Folder, name string, validate func(*T) error) iter.Seq2
 				return
 			}
 		}
-		if err := lines.Err(); err != nil {
+		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(nil, fmt.Errorf("%s has a line of over %d MiB, which no run writes: delete it to read the rest", path, maxLine>>20))
+		} else if err != nil {
 			yield(nil, fmt.Errorf("read %s: %w", path, err))
 		}
 	}
