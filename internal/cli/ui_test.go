@@ -139,10 +139,11 @@ func (a answer) noticed(code string) bool {
 	return a.end.Get(`notices.#(code=="` + code + `")`).Exists()
 }
 
+// uiEngine spaces its tokens out, so that a busy machine does not read them all at once.
 func uiEngine(t *testing.T, engine string, faults ...sim.Fault) string {
 	t.Helper()
 	return startSim(t, func(cfg *sim.Config) {
-		cfg.Engine, cfg.Faults, cfg.TTFT, cfg.ITL, cfg.PrefillPerToken = engine, faults, time.Millisecond, time.Millisecond, 10*time.Microsecond
+		cfg.Engine, cfg.Faults, cfg.TTFT, cfg.ITL, cfg.PrefillPerToken = engine, faults, time.Millisecond, 20*time.Millisecond, 10*time.Microsecond
 		cfg.TokensPerEvent = 1
 	})
 }
@@ -243,9 +244,22 @@ func TestUINeverCountsACacheAsPrefill(t *testing.T) {
 			}
 			p.chat(long, object{"fresh": true}).from(prefill, source)
 			p.chat(long, object{"fresh": true}).from(prefill, source)
+			p.chat(long[:200]+strings.Repeat("six seven ", 200), nil).from(prefill, "estimate")
 			p.chat("Why?", nil).from(prefill, "estimate")
 		})
 	}
+}
+
+func TestUIKnowsAServerByAnotherName(t *testing.T) {
+	url, long := uiEngine(t, "ollama"), strings.Repeat("one two three four ", 100)
+	p := openUI(t, url)
+	p.chat(long, nil).from(prefill, "server")
+	alias := p.call(200, "POST", "/api/endpoints", object{"url": strings.Replace(url, "127.0.0.1", "localhost", 1)})
+	p.chat(long, object{"endpoint": gjson.Get(alias, "id").Str}).from(prefill, "")
+}
+
+func TestUIDoubtsADecodeSpeedFromFewGaps(t *testing.T) {
+	openUI(t, uiEngine(t, "")).chat("Hello", object{"max_tokens": 7}).from(decode, "estimate")
 }
 
 func TestUIKeepsTheTextOfAFailedAnswerAndGivesItNoSpeed(t *testing.T) {

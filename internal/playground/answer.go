@@ -138,13 +138,14 @@ func (a *Answer) Send(ctx context.Context) Ending {
 	result := a.exchange(ctx, watch)
 	stall := watch.TakeStall()
 	watch.Stop()
+	a.live.ended.Store(true)
 
 	r := &result.Record
 	if r.Outcome == meter.OK {
 		a.improveCounts(ctx, result)
 	}
 	ending := Ending{
-		Outcome: r.Outcome, Error: explainFailure(r), FinishReason: r.FinishReason, Protocol: a.protocol.Traits().Name,
+		Outcome: r.Outcome, Error: a.explainFailure(r), FinishReason: r.FinishReason, Protocol: a.protocol.Traits().Name,
 		Figures: a.finalFigures(r), Notices: a.notices(r, stall),
 	}
 	buffered := slices.ContainsFunc(ending.Notices, func(n Notice) bool { return n.Code == bufferedStream })

@@ -1,10 +1,12 @@
 package playground
 
 import (
+	"net"
 	"slices"
 	"strings"
 	"sync"
 
+	"tokenmeter/internal/client"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/workload"
 )
@@ -14,6 +16,7 @@ type exposure int
 
 const (
 	unseen       exposure = iota
+	partlySeen            // too little to withhold a speed, and enough to move it
 	templateSeen          // of a prompt so short that the chat template is much of it
 	repeated
 )
@@ -21,7 +24,9 @@ const (
 const (
 	// shortPrompt is the size of text, in tokens, beside which a chat template matters.
 	shortPrompt = 128
-	freshTokens = 512
+	// noticeableShare of a prompt, if cached, moves its speed by as much as wins a race.
+	noticeableShare = 0.03
+	freshTokens     = 512
 	// freshOutput is few tokens, but enough for models that refuse a limit of one.
 	freshOutput = 16
 )
@@ -30,6 +35,15 @@ const (
 type history struct {
 	mu      sync.Mutex
 	prompts []sentPrompt
+}
+
+// historyKey is the same for the spellings of one server's address.
+func historyKey(address client.Endpoint) string {
+	host, port, _ := net.SplitHostPort(strings.ToLower(address.Address())) // it was joined from its parts
+	if ip := net.ParseIP(host); ip != nil && ip.IsLoopback() {
+		host = "localhost"
+	}
+	return net.JoinHostPort(host, port)
 }
 
 type sentPrompt struct{ model, opening string }
@@ -49,11 +63,13 @@ func (h *history) add(a *Ask) exposure {
 	seen := unseen
 	for _, earlier := range h.prompts {
 		switch shared := commonPrefix(earlier.opening, latest.opening); {
-		case earlier.model != a.Model:
+		case earlier.model != a.Model && earlier.model != "" && a.Model != "":
 		case meter.MuchOf(shared, len(latest.opening)):
 			seen = repeated
 		case meter.EstimateTokens(text) < shortPrompt:
 			seen = max(seen, templateSeen)
+		case float64(shared) > noticeableShare*float64(len(text)):
+			seen = max(seen, partlySeen)
 		}
 	}
 	h.prompts = append(h.prompts[max(len(h.prompts)+1-kept, 0):], latest)

@@ -55,7 +55,7 @@ type Endpoint struct {
 	side *client.Server
 	// asking counts the answers under way.
 	asking atomic.Int32
-	sent   history
+	sent   *history // set when it is listed
 
 	mu       sync.Mutex
 	state    State

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/wire"
 )
@@ -26,11 +28,17 @@ type Endpoints struct {
 
 	mu   sync.Mutex
 	list []*Endpoint
+	// histories outlast the endpoints, as the servers' caches do.
+	histories *lru.Cache[string, *history]
 }
 
 // NewEndpoints lists targets that are yet to be detected. The caller must Close it.
 func NewEndpoints(options Options, targets ...Target) (*Endpoints, error) {
-	s := &Endpoints{options: options}
+	histories, err := lru.New[string, *history](2 * MaxEndpoints)
+	if err != nil {
+		return nil, err
+	}
+	s := &Endpoints{options: options, histories: histories}
 	for _, target := range targets {
 		if err := s.put(newEndpoint(target, options)); err != nil {
 			s.Close()
@@ -45,7 +53,7 @@ func NewEndpoints(options Options, targets ...Target) (*Endpoints, error) {
 func (s *Endpoints) Add(ctx context.Context, target Target) (*Endpoint, error) {
 	e := newEndpoint(target, s.options)
 	if listed := s.Get(e.ID); listed != nil && !listed.target.Added {
-		return nil, fmt.Errorf("%s is listed already, by the command line", e.URL())
+		return nil, fmt.Errorf("the command line lists %s already", e.URL())
 	}
 	err := e.Detect(ctx)
 	if err != nil {
@@ -63,6 +71,9 @@ func (s *Endpoints) Add(ctx context.Context, target Target) (*Endpoint, error) {
 func (s *Endpoints) put(e *Endpoint) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	key := historyKey(e.Address())
+	s.histories.ContainsOrAdd(key, new(history))
+	e.sent, _ = s.histories.Get(key)
 	switch i := s.index(e.ID); {
 	case i >= 0:
 		s.list[i].side.Close()

@@ -150,6 +150,12 @@ func (a *Answer) wholeFigures(r *meter.Record) []Figure {
 		withoutTemplate.Input.N = own
 		*prefill = *find(figures(&withoutTemplate), meter.PrefillSpeed)
 		prefill.doubt("The engine may have cached the chat template without saying so, so only your own text is counted, by its length.")
+	case a.seen == partlySeen:
+		prefill.doubt("The engine may have cached the start of this prompt without saying so, which would make this up to a third too high.")
+	}
+	const fewEvents = 8
+	if decode := find(all, meter.DecodeSpeed); r.Events() < fewEvents && r.Server.Decode == nil {
+		decode.doubt("It rests on only a few gaps between tokens, which one hiccup of the network can change.")
 	}
 	return all
 }

@@ -3,6 +3,7 @@ package playground
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tokenmeter/internal/meter"
@@ -17,6 +18,7 @@ type live struct {
 	soFar                     meter.Record
 	text, reasoning, toolCall strings.Builder
 	arrivals                  []float64
+	ended                     atomic.Bool
 }
 
 func (l *live) add(output wire.Delta, soFar meter.Record) {
@@ -41,7 +43,16 @@ type Progress struct {
 
 // Progress may be called while Send runs, and once more after it for the rest of the text.
 func (a *Answer) Progress() Progress {
-	l, hide := &a.live, a.endpoint.side.Secrets.Hide
+	l := &a.live
+	ended := l.ended.Load()
+	take := func(text *strings.Builder) string {
+		shown, held := a.endpoint.side.Secrets.HideInProse(text.String())
+		if text.Reset(); ended {
+			return shown + held
+		}
+		text.WriteString(held)
+		return shown
+	}
 	l.mu.Lock()
 	text, reasoning, toolCall := take(&l.text), take(&l.reasoning), take(&l.toolCall)
 	arrivals, soFar := append([]float64{}, l.arrivals...), l.soFar
@@ -49,10 +60,5 @@ func (a *Answer) Progress() Progress {
 	// The clock goes on through a stall.
 	soFar.Outcome, soFar.End = meter.OK, soFar.End+meter.ToMicros(time.Since(l.updated))
 	l.mu.Unlock()
-	return Progress{hide(text), hide(reasoning), hide(toolCall), arrivals, a.liveFigures(&soFar)}
-}
-
-func take(text *strings.Builder) string {
-	defer text.Reset()
-	return text.String()
+	return Progress{text, reasoning, toolCall, arrivals, a.liveFigures(&soFar)}
 }

@@ -32,6 +32,9 @@ func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	hidden, read := r.MayRepeat && !r.Cached.Known(), r.Input.N-r.Cached.N
 	add(hidden, "cache_hidden", "This engine hides its cache hits, and has seen much of this prompt before, so its prefill speed is unknown.")
 	add(!hidden && read < shortPrompt, "short_prompt", "With so few prompt tokens to read, prefill speed is mostly fixed overhead.")
+	context := a.info.ContextOf(a.ask.Model)
+	add(context > 0 && r.Input.N == context && a.counted.N > context, "prompt_cut",
+		"The conversation is longer than the context of %d tokens, and the engine left part of it out.", context)
 	add(r.Output.N >= a.request.MaxTokens || r.FinishReason == "length", "limit", "The answer ran into a limit: the %d tokens asked for, or the model's context.", a.request.MaxTokens)
 	add(!a.protocol.Traits().Converses && len(a.ask.turns()) > 1, "transcript", "This protocol has no messages, so the conversation went as one text.")
 	if load := r.Server.Load; load != nil {
@@ -55,7 +58,7 @@ func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 }
 
 // explainFailure adds the next step to what the server said.
-func explainFailure(r *meter.Record) string {
+func (a *Answer) explainFailure(r *meter.Record) string {
 	var next string
 	switch {
 	case !r.Outcome.Failed():
@@ -64,6 +67,8 @@ func explainFailure(r *meter.Record) string {
 		next = "Add the endpoint again with its key, or start tokenmeter ui with --api-key."
 	case r.Status == http.StatusNotFound, r.Status == http.StatusMethodNotAllowed, r.Outcome == meter.Malformed:
 		next = "Check the model's name, and that the server speaks this protocol."
+	case r.Outcome == meter.Truncated && a.info.CutsStreams:
+		next = "This engine ends an answer when another request comes: ask it one thing at a time."
 	case r.Outcome == meter.Connect:
 		next = "Check that the server is up."
 	case r.Outcome == meter.RateLimited:

@@ -47,6 +47,22 @@ func (s Secrets) Hide(text string) string {
 	return text
 }
 
+// HideInProse is Hide for a model's output as it streams. It leaves alone a short secret, which is
+// a placeholder and may be a word of the answer. Held is an end that more text could make a secret.
+func (s Secrets) HideInProse(text string) (shown, held string) {
+	long := slices.DeleteFunc(slices.Clone(s.forms), func(form string) bool { return len(form) < distinctiveLength })
+	text = Secrets{long}.Hide(text)
+	cut := len(text)
+	for _, form := range long {
+		for start := max(len(text)-len(form), 0); start < cut; start++ {
+			if strings.HasPrefix(form, text[start:]) {
+				cut = start
+			}
+		}
+	}
+	return text[:cut], text[cut:]
+}
+
 // Quote makes a server's words fit to print and store: masked, on one line, and
 // short. It masks before it clips, so that no part of a secret survives the cut.
 func (s Secrets) Quote(text string) string {

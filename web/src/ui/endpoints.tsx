@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import "./endpoints.css";
 import { messageOf, post, remove } from "./api";
+import { chooseEndpoint } from "./chat/target";
 import { Badge, Button, Dialog, EmptyState, Field, IconButton, Notice } from "./kit";
 import { type Endpoint, endpointAddress, useSession } from "./session";
 
@@ -120,7 +121,7 @@ export function EndpointsDialog({ onClose }: { onClose(): void }) {
           <EndpointRow key={endpoint.id} endpoint={endpoint} />
         ))}
       </ul>
-      <AddEndpoint />
+      <AddEndpoint onAdded={chooseEndpoint} />
       <p class="hint">
         tokenmeter detects the engine, its protocols and its models. A key is never kept in the browser.
       </p>

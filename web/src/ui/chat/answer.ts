@@ -75,10 +75,11 @@ export function findFigure(figures: Figure[] | undefined, key: string): Figure |
 
 /** Parts the reasoning from the reply, also where the engine left a <think> block in the text. */
 export function splitReasoning({ text, reasoning }: Answer): { reasoning: string; reply: string } {
-  const opening = /^\s*<think>/.exec(text)?.[0];
-  if (!opening) return { reasoning, reply: text };
+  const opening = /^\s*<think>/.exec(text)?.[0] ?? "";
   const closing = "</think>";
   const end = text.indexOf(closing);
+  // Some templates write the opening tag themselves. A closing one then stands on a line of its own.
+  if (!opening && (text[end - 1] !== "\n" || text.includes("<think>"))) return { reasoning, reply: text };
   if (end < 0) return { reasoning: reasoning + text.slice(opening.length), reply: "" };
   return {
     reasoning: reasoning + text.slice(opening.length, end),

@@ -70,6 +70,16 @@ export function Composer(props: ComposerProps) {
     input.current.style.height = `${input.current.scrollHeight}px`;
   }, [draft]);
 
+  useLayoutEffect(() => {
+    if (!running) return;
+    // In a dialog, Escape closes that.
+    const stopOnEscape = (event: KeyboardEvent) => {
+      if (event.key === "Escape" && !event.isComposing && !document.querySelector("dialog[open]")) onStop();
+    };
+    addEventListener("keydown", stopOnEscape);
+    return () => removeEventListener("keydown", stopOnEscape);
+  }, [running, onStop]);
+
   const send = (event: Event) => {
     event.preventDefault();
     if (ready && !running) props.onSend();
@@ -77,7 +87,6 @@ export function Composer(props: ComposerProps) {
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.isComposing) return;
     if (event.key === "Enter" && !event.shiftKey) send(event);
-    if (event.key === "Escape" && running) onStop();
   };
   const onClick = (event: Event) => {
     if (running) onStop();

@@ -1,7 +1,7 @@
 import { asList, readStored, writeStored } from "../storage";
 import type { Ask } from "./answer";
 
-const remembered = 500;
+const remembered = 1000;
 
 /** FNV-1a. A collision only withholds a prefill speed. */
 function hash(text: string): number {
@@ -15,8 +15,13 @@ function hash(text: string): number {
  * The engine's cache outlasts both a deleted conversation and a restart of tokenmeter.
  */
 export function noteSent(ask: Ask): Ask {
-  const opening = hash(JSON.stringify([ask.endpoint, ask.model, ask.system ?? "", ask.messages[0]?.content]));
+  const system = ask.system ?? "";
+  const first = ask.messages[0]?.content ?? "";
+  const withSystem = hash(JSON.stringify([ask.endpoint, ask.model, system]));
+  const opening = hash(JSON.stringify([ask.endpoint, ask.model, system, first]));
   const sent = asList(readStored("sent"));
-  writeStored("sent", [...sent.filter((other) => other !== opening), opening].slice(-remembered));
-  return sent.includes(opening) ? { ...ask, repeat: true } : ask;
+  const others = sent.filter((other) => other !== withSystem && other !== opening);
+  writeStored("sent", [...others, withSystem, opening].slice(-remembered));
+  const systemIsMuch = 4 * system.length > system.length + first.length;
+  return sent.includes(opening) || (systemIsMuch && sent.includes(withSystem)) ? { ...ask, repeat: true } : ask;
 }

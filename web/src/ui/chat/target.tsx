@@ -2,7 +2,8 @@ import { useState } from "preact/hooks";
 import { messageOf, post } from "../api";
 import { Button, Field, Notice } from "../kit";
 import { type Endpoint, endpointAddress, endpointName, useSession } from "../session";
-import { asRecord, asText } from "../storage";
+import { asRecord, asText, readStored, writeStored } from "../storage";
+import { createStore } from "../store";
 import type { Ask, Author } from "./answer";
 
 /** What the user chose. A blank is the default. */
@@ -15,6 +16,14 @@ export interface Choice {
 export function restoreChoice(stored: unknown): Choice {
   const { endpoint, model, protocol } = asRecord(stored);
   return { endpoint: asText(endpoint), model: asText(model), protocol: asText(protocol) };
+}
+
+/** The Playground's. */
+export const latestChoice = createStore(restoreChoice(readStored("choice")));
+latestChoice.subscribe(() => writeStored("choice", latestChoice.get()));
+
+export function chooseEndpoint({ id }: Endpoint) {
+  latestChoice.set({ endpoint: id, model: "", protocol: "" });
 }
 
 /** A choice, fitted to the endpoints that exist now. */

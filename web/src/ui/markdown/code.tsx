@@ -53,6 +53,12 @@ highlighter.registerAlias({ bash: ["shell", "console"] });
 
 /** Highlighting more than this at once would freeze the page. */
 const highlightLimit = 30_000;
+/** Some grammars take quadratic time in the length of a line. */
+const longestLine = 1000;
+
+function isQuick(text: string): boolean {
+  return text.length <= highlightLimit && text.split("\n").every((line) => line.length <= longestLine);
+}
 
 type Highlighted = ReturnType<typeof highlighter.highlight>["children"];
 
@@ -70,7 +76,7 @@ function spans(tree: Highlighted): ComponentChildren {
 export function Code({ language, title = language, text }: { language: string; title?: string; text: string }) {
   const content = useMemo(() => {
     const known = /^[\w+#-]+$/.test(language) && highlighter.registered(language);
-    return known && text.length <= highlightLimit ? spans(highlighter.highlight(language, text).children) : text;
+    return known && isQuick(text) ? spans(highlighter.highlight(language, text).children) : text;
   }, [language, text]);
   return (
     <div class="code">

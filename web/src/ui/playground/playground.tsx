@@ -8,9 +8,10 @@ import { latestSettings, SettingsFields, settingsProblem } from "../chat/setting
 import {
   authorOf,
   choiceOf,
+  chooseEndpoint,
   EndpointProblem,
+  latestChoice,
   resolveTarget,
-  restoreChoice,
   type Target,
   TargetFields,
 } from "../chat/target";
@@ -18,7 +19,6 @@ import { NoEndpoints } from "../endpoints";
 import { Button, Dialog, IconButton, Notice } from "../kit";
 import { useRoute } from "../route";
 import { useSession } from "../session";
-import { readStored, writeStored } from "../storage";
 import { createStore, useStore } from "../store";
 import { buildAsk, measureFreshPrefill, regenerate, running, send, stop } from "./asking";
 import { conversations, findConversation, maxConversations, newId } from "./conversations";
@@ -26,8 +26,6 @@ import { History } from "./history";
 import { TurnView } from "./turn";
 import { Welcome } from "./welcome";
 
-const latestChoice = createStore(restoreChoice(readStored("choice")));
-latestChoice.subscribe(() => writeStored("choice", latestChoice.get()));
 const drafts = createStore("");
 /** The conversation that is open, or "". The address follows it, so that each tab reloads to its own. */
 const opened = createStore("");
@@ -102,7 +100,10 @@ function Workspace({ target }: { target: Target }) {
   useLayoutEffect(catchUp, [id]);
 
   const turns = conversation?.turns ?? [];
-  const problem = settingsProblem(settings);
+  // A conversation goes to another server only if the user says so.
+  const chosen = useStore(latestChoice).endpoint;
+  const orphaned = turns.length > 0 && chosen !== target.endpoint.id;
+  const problem = orphaned ? "Choose an endpoint to go on." : settingsProblem(settings);
   const closeDialog = () => setDialog(undefined);
   const focusInput = () => input.current?.focus();
   const onOpen = (next: string) => {
@@ -113,6 +114,7 @@ function Workspace({ target }: { target: Target }) {
   };
   const onSend = () => {
     const destination = conversation?.id ?? newId();
+    latestChoice.set(choiceOf(target));
     void send(destination, draft.trim(), target, settings);
     opened.set(destination);
     drafts.set("");
@@ -143,7 +145,7 @@ function Workspace({ target }: { target: Target }) {
                   drafts.set(example);
                   focusInput();
                 }}
-                onAdded={(endpoint) => latestChoice.set({ endpoint: endpoint.id, model: "", protocol: "" })}
+                onAdded={chooseEndpoint}
               />
             )}
             {turns.map((turn) => {
@@ -175,6 +177,15 @@ function Workspace({ target }: { target: Target }) {
             <Notice tone="caution">
               <b>This conversation is not saved.</b> The browser's storage is full or switched off; it holds a few
               megabytes, and {maxConversations} conversations at most. Delete some to make room.
+            </Notice>
+          )}
+          {orphaned && (
+            <Notice
+              tone="caution"
+              action={<Button onClick={() => chooseEndpoint(target.endpoint)}>Go on with this one</Button>}
+            >
+              <b>This conversation's endpoint is no longer listed.</b> Add it again, or send the conversation to{" "}
+              {authorOf(target).endpoint}.
             </Notice>
           )}
           <EndpointProblem endpoint={target.endpoint} />

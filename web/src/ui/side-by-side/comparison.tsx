@@ -8,8 +8,15 @@ interface Contest {
   title: string;
   better: "higher" | "lower";
   figureOf(answer: Answer): Figure | undefined;
-  /** The code of a notice that makes the figure unfit to win or lose by. */
-  voidedBy?: string;
+  /** Whether an answer's figure is unfit to win or lose by. */
+  voids?(answer: Answer): boolean;
+}
+
+const noticed = (answer: Answer, ...codes: string[]) => answer.notices.some(({ code }) => codes.includes(code));
+
+function muchCached({ figures }: Answer): boolean {
+  const tokens = (key: string) => findFigure(figures, key)?.value ?? 0;
+  return 4 * tokens("cached_tokens") > tokens("input_tokens");
 }
 
 // Total time is no contest: it grows with the length of the answer.
@@ -18,14 +25,14 @@ const contests: Contest[] = [
     title: "Prefill",
     better: "higher",
     figureOf: ({ figures }) => findFigure(figures, prefillKey),
-    voidedBy: "short_prompt",
+    voids: (answer) => noticed(answer, "short_prompt", "prompt_cut"),
   },
   { title: "Decode", better: "higher", figureOf: ({ figures }) => findFigure(figures, decodeKey) },
   {
     title: "Time to first token",
     better: "lower",
     figureOf: ({ figures }) => findFigure(figures, "ttft_ms"),
-    voidedBy: "model_load",
+    voids: (answer) => noticed(answer, "model_load", "cache_hidden", "prompt_cut") || muchCached(answer),
   },
 ];
 const freshContest: Contest = {
@@ -50,8 +57,11 @@ function Bars({ contest, answers, settled }: { contest: Contest; answers: (Answe
   const values = figures.flatMap((figure) => figure?.value ?? []);
   const longest = Math.max(...values, Number.MIN_VALUE);
   const exact = figures.every((figure) => figure?.source !== "estimate");
-  const voided = answers.some((answer) => answer?.notices.some(({ code }) => code === contest.voidedBy));
-  const winner = settled && exact && !voided ? winningValue(values, contest.better) : undefined;
+  const voided = answers.some((answer) => answer && contest.voids?.(answer));
+  const best = settled && exact && !voided ? winningValue(values, contest.better) : undefined;
+  // A measured prefill speed is only a lower bound, so an engine's own figure cannot beat it.
+  const bounds = figures.filter((figure) => figure?.key === prefillKey && figure.source === "client");
+  const winner = bounds.length > 0 && !bounds.some((figure) => figure?.value === best) ? undefined : best;
   return (
     <div class="contest">
       <h3>
@@ -101,7 +111,7 @@ export function Comparison(props: { answers: (Answer | undefined)[]; together: b
       </div>
       <p class="hint">
         One request each, {together ? "sent together" : "sent one after another"}. No winner is named on an estimate, a
-        lead under 3%, a short prompt's prefill, or a wait for a model to load.
+        lead under 3%, a short prompt's prefill, a cached prompt's TTFT, or a wait for a model to load.
         {mixed && " The sources differ: a measured speed includes the queue and the network, and an engine's does not."}
       </p>
     </Panel>
