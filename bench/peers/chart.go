@@ -46,7 +46,7 @@ func chart(rows []row) []byte {
 	}
 	drawPanel(svg, rows, panelMargin, "Error of TTFT, p99 (ms)", func(r row) float64 { return r.ttft.p99 })
 	drawPanel(svg, rows, 2*panelMargin+panelWidth+10, "Error of per-token time, p99 (ms)", func(r row) float64 { return r.perToken.p99 })
-	note := "Lower is better."
+	note := "Lower is better. Each tool had one core."
 	if slices.ContainsFunc(rows, func(r row) bool { return r.failure != "" }) {
 		note += " Where a point is missing, the tool gave no result."
 	}
@@ -88,7 +88,7 @@ func drawPanel(svg *bytes.Buffer, rows []row, left float64, title string, errorO
 	for _, streams := range loads {
 		fmt.Fprintf(svg, `<text x="%.1f" y="%d" text-anchor="middle">%s</text>`+"\n", x(streams), plotTop+plotHeight+20, grouped(streams))
 	}
-	fmt.Fprintf(svg, `<text x="%g" y="%d" text-anchor="middle">Streams</text>`+"\n", left+panelWidth/2, plotTop+plotHeight+40)
+	fmt.Fprintf(svg, `<text x="%g" y="%d" text-anchor="middle">Streams asked for</text>`+"\n", left+panelWidth/2, plotTop+plotHeight+40)
 	for i, series := range byTool(rows) {
 		var points, markers string
 		for _, r := range series {

@@ -77,7 +77,7 @@ func readTokenmeter(dir string, launch instant) (r report, err error) {
 	summary, err := readJSON(dir, "summary.json")
 	r.itlMS = number(summary.Get("stages.0.itl_ms.p50"))
 	for _, code := range summary.Get(`stages.0.verdict.findings.#(severity=="invalid")#.code`).Array() {
-		r.alarms = append(r.alarms, code.Str)
+		r.alarms = append(r.alarms, "raised `"+code.Str+"`")
 	}
 	return r, err
 }
@@ -98,6 +98,10 @@ func readAIPerf(dir string, launch instant) (r report, err error) {
 			tokens:     number(record.Get("metrics.output_sequence_length.value")),
 			failure:    record.Get("error.type").Str,
 		})
+	}
+	// Without a log there is only no warning to pass on.
+	if log, _ := os.ReadFile(filepath.Join(dir, "logs", "aiperf.log")); bytes.Contains(log, []byte("is taking too long to run")) {
+		r.alarms = append(r.alarms, "warned of a slow event loop")
 	}
 	summary, err := readJSON(dir, "profile_export_aiperf.json")
 	r.itlMS = number(summary.Get("inter_token_latency.p50"))
@@ -125,6 +129,9 @@ func readGuideLLM(dir string, launch instant) (r report, err error) {
 				r.requests = append(r.requests, q)
 			}
 		}
+	}
+	for _, code := range benchmark.Get("warnings.#.code").Array() {
+		r.alarms = append(r.alarms, "raised `"+code.Str+"`")
 	}
 	r.itlMS = number(benchmark.Get("metrics.inter_token_latency_ms.successful.median"))
 	return r, err

@@ -25,6 +25,14 @@ func figure(value float64) string {
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
+// whole rounds to a whole number, so that all of 1,024 streams do not read as 1,020.
+func whole(value float64) string {
+	if math.IsNaN(value) {
+		return "-"
+	}
+	return grouped(int(math.Round(value)))
+}
+
 func grouped(n int) string {
 	if -1000 < n && n < 1000 {
 		return strconv.Itoa(n)
@@ -63,7 +71,7 @@ func printLoads(out io.Writer, rows []row) {
 	printHeader(out, "Cost", "Streams", "Tool", "Streams held", "Tokens/s", "CPU per token, µs", "Peak memory, MB",
 		"First request, s", "Whole run, s", "Its CPU, s")
 	for _, r := range rows {
-		printCells(out, grouped(r.streams), r.tool, figure(r.held), figure(r.tokensPerSecond), figure(r.microsPerToken),
+		printCells(out, grouped(r.streams), r.tool, whole(r.held), figure(r.tokensPerSecond), figure(r.microsPerToken),
 			figure(r.peakMB), figure(r.firstRequest), figure(r.seconds), figure(r.cpuSeconds))
 	}
 
@@ -88,12 +96,9 @@ func (r row) notes() string {
 		notes = append(notes, grouped(r.failed)+" failed")
 	}
 	if r.unsent > 0 {
-		notes = append(notes, grouped(r.unsent)+" not sent")
+		notes = append(notes, grouped(r.unsent)+" fewer than asked for")
 	}
-	for _, alarm := range r.alarms {
-		notes = append(notes, "raised `"+alarm+"`")
-	}
-	return strings.Join(notes, "; ")
+	return strings.Join(append(notes, r.alarms...), "; ")
 }
 
 // byTool groups rows, keeping their order.

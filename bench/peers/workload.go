@@ -40,7 +40,7 @@ func steadyLoad(streams int, itl time.Duration) workload {
 	case streams <= 1024:
 		w.requests, w.limit = 3*streams, 100*time.Second
 	default:
-		w.requests, w.limit = 2*streams, 130*time.Second
+		w.requests, w.limit = 2*streams, 180*time.Second
 	}
 	return w
 }
