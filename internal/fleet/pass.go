@@ -19,9 +19,12 @@ const startMargin = 100 * time.Millisecond
 // A pass is an order that the workers share.
 type pass struct {
 	*Fleet
-	stage   meter.Stage
-	parts   []*part
-	deliver func(*meter.Record)
+	stage meter.Stage
+	parts []*part
+	// records leads to the one goroutine that merges. Readers that took turns at its lock instead
+	// would all wait for each other, and leave the other cores idle.
+	records chan *meter.Record
+	merged  chan struct{}
 	// spent ends when a worker has used up its part of the budget.
 	spent context.Context
 	spend context.CancelFunc
@@ -116,12 +119,21 @@ func (p *pass) haltedFor() meter.Reason {
 
 // Send implements load.Pass.
 func (p *pass) Send(ctx context.Context, begins time.Time, record func(*meter.Record)) load.Report {
-	p.deliver = record
-	if ctx.Err() == nil && p.halted.Err() == nil {
-		p.each(func(l *link) { p.parts[l.shard.Index].send(ctx, begins) })
-		return p.merge(ctx, "")
+	if ctx.Err() != nil || p.halted.Err() != nil {
+		return p.merge(ctx, p.haltedFor())
 	}
-	return p.merge(ctx, p.haltedFor())
+	const backlog = 4096
+	p.records, p.merged = make(chan *meter.Record, backlog), make(chan struct{})
+	go func() {
+		defer close(p.merged)
+		for r := <-p.records; r != nil; r = <-p.records {
+			record(r)
+		}
+	}()
+	p.each(func(l *link) { p.parts[l.shard.Index].send(ctx, begins) })
+	p.records <- nil // not closed, since a faulty worker could send more after its report
+	<-p.merged
+	return p.merge(ctx, "")
 }
 
 func (p *part) send(ctx context.Context, begins time.Time) {
@@ -167,7 +179,10 @@ func (p *part) record(r *meter.Record) {
 		load.PlanCache(r, overlap, &p.stage)
 		delete(p.overlaps, r.Index)
 	}
-	p.deliver(r)
+	select {
+	case p.records <- r:
+	case <-p.merged:
+	}
 }
 
 // Status implements load.Pass.

@@ -88,6 +88,8 @@ type sketch struct {
 	bins            *ddsketch.DDSketch
 	total, min, max float64
 	count           int
+	// unbinned counts, by the microsecond, the gaps that are not yet in bins.
+	unbinned []float64
 }
 
 // sketchAccuracy is the largest relative error of a sketch's quantiles.
@@ -101,12 +103,37 @@ func (k *sketch) add(v float64) {
 	if k.bins.Add(v) != nil {
 		return // NaN or infinite, which a time in microseconds never is
 	}
+	k.note(v)
+}
+
+func (k *sketch) note(v float64) {
 	k.total += v
 	k.min, k.max = min(k.min, v), max(k.max, v)
 	k.count++
 }
 
+// addGap is add for a time, in milliseconds. Finding a bin takes a logarithm, which in a long run
+// is cheaper once for each value that short gaps take than once for each gap.
+func (k *sketch) addGap(gap Micros) {
+	const longRun, shortGaps = 1 << 20, 1 << 17
+	if k.count < longRun || gap < 0 || gap >= shortGaps {
+		k.add(gap.Milliseconds())
+		return
+	}
+	if k.unbinned == nil {
+		k.unbinned = make([]float64, shortGaps)
+	}
+	k.unbinned[gap]++
+	k.note(gap.Milliseconds())
+}
+
 func (k *sketch) distribution() *Distribution {
+	for gap, count := range k.unbinned {
+		if count > 0 {
+			_ = k.bins.AddWithCount(Micros(gap).Milliseconds(), count) // both are finite, and not negative
+		}
+	}
+	k.unbinned = nil
 	return newDistribution(k.count, k.total, func(rank int) float64 {
 		switch rank {
 		case 0:

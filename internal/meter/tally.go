@@ -107,7 +107,7 @@ func (t *Tally) Add(r *Record) {
 		t.answers.add(r, t.stage)
 		t.cache.add(r, &t.stage)
 		for _, gap := range r.Gaps {
-			t.itl.add(gap.Milliseconds())
+			t.itl.addGap(gap)
 		}
 	case CutOff:
 		t.requests.CutOff++
