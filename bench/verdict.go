@@ -72,8 +72,8 @@ func trueError(dir, log string) (worst float64, what string, err error) {
 		return 0, "", err
 	}
 	metrics := []struct {
-		name       string
-		floor      float64
+		name         string
+		floor        float64
 		seen, actual []float64
 	}{{name: "TTFT", floor: 1}, {name: "TPOT", floor: 0.05}, {name: "e2e", floor: 1}}
 	for r, err := range folder.Records() {

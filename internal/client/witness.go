@@ -59,7 +59,9 @@ func (w *Witness) Reply() *wire.Reply { return w.decoder.Reply() }
 func (w *Witness) Failed() bool { return w.err != nil }
 
 // Answer returns the output so far, reasoning included, unless it grew too long to keep.
-func (w *Witness) Answer() (text string, kept bool) { return w.timeline.text.String(), w.timeline.keepText }
+func (w *Witness) Answer() (text string, kept bool) {
+	return w.timeline.text.String(), w.timeline.keepText
+}
 
 // Record returns the record so far, as if the response ended here. Its input is unknown
 // unless the server gave it, and its texts are not yet masked.
