@@ -121,8 +121,10 @@ type viewer struct {
 func watch(t *testing.T, fakes ...*fake) viewer {
 	t.Helper()
 	board := newBoard(t, fakes...)
+	// The first screen is made before any scrape can end.
+	v := viewer{newDashboard(board, true, time.Now().UTC()), t}.resize(leastWidth, leastHeight)
 	go board.Watch(t.Context())
-	return viewer{newDashboard(board, true, time.Now().UTC()), t}.resize(leastWidth, leastHeight)
+	return v
 }
 
 func (v viewer) wait(d time.Duration) viewer {
