@@ -40,6 +40,8 @@ type Query struct {
 	Zone *time.Location
 	// Prices is keyed by model. With none, not even an empty map, cost was not asked for.
 	Prices map[string]Price
+	// Frugal has large groups' quantiles come from sketches at once, for a question that is asked often.
+	Frugal bool
 }
 
 // Usage is the answer to a Query.
@@ -72,10 +74,13 @@ func (r *Reader) Usage(ctx context.Context, q Query) (Usage, error) {
 
 // Usages answers q once for each way to group, in place of its By, and reads the rows only once.
 func (r *Reader) Usages(ctx context.Context, q Query, ways ...[]Dimension) ([]Usage, error) {
-	groupings := make([]*grouping, len(ways))
+	groupings, exactLimit := make([]*grouping, len(ways)), exactRequests/int64(len(ways))
+	if q.Frugal {
+		exactLimit = 0
+	}
 	for i, by := range ways {
 		q.By = by
-		groupings[i] = newGrouping(q, exactRequests/int64(len(ways)))
+		groupings[i] = newGrouping(q, exactLimit)
 	}
 	err := r.each(ctx, selection{Filter: q.Filter}, func(r *request) error {
 		for _, g := range groupings {

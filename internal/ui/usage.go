@@ -124,7 +124,7 @@ func (l *ledgers) answer(ctx context.Context, q usageQuestion) (usageView, error
 		return usageView{}, err
 	}
 	defer reader.Close()
-	query := ledger.Query{Filter: ledger.Filter{Since: q.starts[0]}, Zone: q.starts[0].Location(), Prices: l.prices}
+	query := ledger.Query{Filter: ledger.Filter{Since: q.starts[0]}, Zone: q.starts[0].Location(), Prices: l.prices, Frugal: true}
 	usages, err := reader.Usages(ctx, query,
 		[]ledger.Dimension{ledger.ByModel}, []ledger.Dimension{ledger.ByKey}, []ledger.Dimension{q.step}, []ledger.Dimension{q.step, q.stack})
 	if err != nil {
