@@ -248,6 +248,7 @@ func TestBadWorkersAreNamed(t *testing.T) {
 		"add --kubernetes": {"--namespace", "n"},
 		"at most 1000":     {"--kubernetes", "1001"},
 		"KEY=VALUE":        {"--kubernetes", "2", "--node-selector", "pool"},
+		"absent.yaml":      {"--kubernetes", "2", "--kubeconfig", "absent.yaml"},
 		"cannot choose":    {"--config", writeFile(t, "bench:\n  workers: [a]\n")},
 	} {
 		bench(t, url, flags...).exits(2, phrase).leavesNoFolder()

@@ -156,8 +156,8 @@ func TestFaultsOfTheStartAreNamed(t *testing.T) {
 			withheld: []string{"create pods/portforward", "delete secrets"},
 			want:     []string{"permission to delete secrets, create pods/portforward", "kubernetes/rbac.yaml"},
 		},
-		"no such context":    {flags: []string{"--kube-context", "other"}, want: []string{`"other"`, "--kube-context"}},
-		"no such kubeconfig": {flags: []string{"--kubeconfig", "absent.yaml"}, want: []string{"absent.yaml", "--kubeconfig"}},
+		"no such context": {flags: []string{"--kube-context", "other"}, want: []string{`"other"`, "--kube-context"}},
+		"no such context": {flags: []string{"--kube-context", "absent"}, want: []string{"absent", "context"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
