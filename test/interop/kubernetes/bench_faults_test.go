@@ -157,7 +157,6 @@ func TestFaultsOfTheStartAreNamed(t *testing.T) {
 			want:     []string{"permission to delete secrets, create pods/portforward", "kubernetes/rbac.yaml"},
 		},
 		"no such context": {flags: []string{"--kube-context", "other"}, want: []string{`"other"`, "--kube-context"}},
-		"no such context": {flags: []string{"--kube-context", "absent"}, want: []string{"absent", "context"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
