@@ -101,13 +101,16 @@ func Tokenmeter(t *testing.T, args ...string) Result {
 }
 
 func (r Result) String() string {
-	return fmt.Sprintf("%q exited with %d\nstdout:\n%s\nstderr:\n%s", r.cmd.Args, r.cmd.ProcessState.ExitCode(), r.Stdout, r.Stderr)
+	return fmt.Sprintf("%q exited with %d\nstdout:\n%s\nstderr:\n%s", r.cmd.Args, r.ExitCode(), r.Stdout, r.Stderr)
 }
+
+// ExitCode is for a test that allows several; otherwise use WantExit.
+func (r Result) ExitCode() int { return r.cmd.ProcessState.ExitCode() }
 
 // WantExit ends the test unless the program exited with code.
 func (r Result) WantExit(t *testing.T, code int) Result {
 	t.Helper()
-	if r.cmd.ProcessState.ExitCode() != code {
+	if r.ExitCode() != code {
 		t.Fatalf("want exit code %d, but %v", code, r)
 	}
 	return r

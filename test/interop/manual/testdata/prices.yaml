@@ -1,0 +1,3 @@
+models:
+  sim:
+    price: {input: 0.20, output: 0.60}
