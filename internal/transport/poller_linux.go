@@ -5,6 +5,7 @@ import (
 	"os"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -70,8 +71,12 @@ func (s *socketSet) ready(n int) []unix.EpollEvent {
 	if len(s.events) < n {
 		s.events = make([]unix.EpollEvent, 2*n)
 	}
-	count, _ := unix.EpollWait(s.fd, s.events, 0) // after a signal, the next sweep finds them
-	return s.events[:max(count, 0)]
+	// The call never blocks. Telling the scheduler of it would wake its monitor thread each time.
+	count, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(s.events))), uintptr(len(s.events)), 0, 0, 0)
+	if errno != 0 {
+		return nil // after a signal, the next sweep finds them
+	}
+	return s.events[:count]
 }
 
 // wait returns at the deadline or, if eager, as soon as a packet comes.

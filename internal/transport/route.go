@@ -88,13 +88,17 @@ func (r *route) dial(ctx context.Context, c *Conn, address string) (net.Conn, er
 	if err != nil {
 		return nil, err
 	}
-	c.socket = &stampedConn{socket: clockSocket{conn, r.options.Watch}}
+	c.socket = &stampedConn{socket: r.bestSocket(conn)}
+	return c.socket, nil
+}
+
+func (r *route) bestSocket(conn net.Conn) socket {
 	if !r.options.HTTP2 {
 		if swept, ok := r.sweepers.adopt(conn, r.options.Watch); ok {
-			c.socket.socket = swept
+			return swept
 		}
 	}
-	return c.socket, nil
+	return newClockSocket(conn, r.options.Watch)
 }
 
 func (r *route) dialThrough(ctx context.Context, c *Conn, via *url.URL) (net.Conn, error) {

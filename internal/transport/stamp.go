@@ -38,6 +38,11 @@ type clockSocket struct {
 	watch *Watch
 }
 
+func newClockSocket(conn net.Conn, watch *Watch) clockSocket {
+	watch.expectClockReads()
+	return clockSocket{conn, watch}
+}
+
 func (s clockSocket) receive(p []byte) (int, Arrival, error) {
 	n, err := s.Read(p)
 	return n, s.watch.arrivalNow(), err

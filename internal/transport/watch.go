@@ -16,11 +16,13 @@ const (
 
 // A Watch measures this process's own lateness, in two ways. A gap between signs
 // of life, from a timer or a sweep of the sockets, is a stall. A beat that queues as
-// readers do gives the doubt of a time that was read from the clock.
+// readers do gives the doubt of a time that was read from the clock. The beat starts
+// with the first connection that has no stamps, since at a light load it costs more
+// than the streams do.
 //
 // A nil Watch sees no lateness.
 type Watch struct {
-	stop func()
+	stop, startBeat func()
 
 	mu       sync.Mutex
 	lastBeat time.Time
@@ -31,19 +33,30 @@ type Watch struct {
 
 // StartWatch starts a Watch. The caller must Stop it.
 func StartWatch() *Watch {
-	w := &Watch{lastBeat: time.Now(), lastSeen: time.Now()}
+	w := &Watch{lastSeen: time.Now()}
 	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
 	repeat := func(period time.Duration, f func()) {
-		running.Go(func() {
-			for ctx.Err() == nil {
-				time.Sleep(period)
-				f()
-			}
-		})
+		for ctx.Err() == nil {
+			time.Sleep(period)
+			f()
+		}
 	}
-	repeat(stallPeriod, w.noteAlive)
-	repeat(beatPeriod, w.beat)
+	beating := make(chan struct{})
+	w.startBeat = sync.OnceFunc(func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.lastBeat = time.Now()
+		close(beating)
+	})
+	var running sync.WaitGroup
+	running.Go(func() { repeat(stallPeriod, w.noteAlive) })
+	running.Go(func() {
+		select {
+		case <-beating:
+			repeat(beatPeriod, w.beat)
+		case <-ctx.Done():
+		}
+	})
 	release := holdStampsOn()
 	w.stop = func() {
 		cancel()
@@ -55,6 +68,13 @@ func StartWatch() *Watch {
 
 // Stop ends the Watch.
 func (w *Watch) Stop() { w.stop() }
+
+// expectClockReads must come before arrivalNow.
+func (w *Watch) expectClockReads() {
+	if w != nil {
+		w.startBeat()
+	}
+}
 
 func (w *Watch) beat() {
 	runtime.Gosched() // to the back of the queue

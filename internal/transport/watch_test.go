@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"net"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,6 +36,11 @@ func TestRunningWatchSeesNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := StartWatch()
 		defer w.Stop()
+		time.Sleep(time.Second) // before the beat starts, which must not count as lateness
+		w.expectClockReads()
+		if doubt := w.arrivalNow().Doubt; doubt != 0 {
+			t.Errorf("a doubt of %s at the first read", doubt)
+		}
 		time.Sleep(time.Second)
 		if doubt, stall := w.arrivalNow().Doubt, w.TakeStall(); doubt != 0 || stall != 0 {
 			t.Errorf("a doubt of %s and a stall of %s", doubt, stall)
@@ -67,4 +73,19 @@ func TestNilWatchSeesNoLateness(t *testing.T) {
 	if behind, stall := w.arrivalNow().Doubt, w.TakeStall(); behind != 0 || stall != 0 {
 		t.Errorf("%s behind, stalled %s", behind, stall)
 	}
+}
+
+// Without its beat, a Watch would find every read later than the last.
+func TestConnectionWithoutStampsStartsTheBeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := StartWatch()
+		defer w.Stop()
+		ours, theirs := net.Pipe()
+		defer theirs.Close()
+		defer newRoute("http", "server", Options{Watch: w}).bestSocket(ours).Close()
+		time.Sleep(time.Second)
+		if doubt := w.arrivalNow().Doubt; doubt != 0 {
+			t.Errorf("a doubt of %s", doubt)
+		}
+	})
 }
