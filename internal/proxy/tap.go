@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/client"
+	"tokenmeter/internal/wire"
 )
 
 // maxHeldResponse bounds an event, or a response that is not streamed, that is metered.
@@ -32,6 +33,7 @@ type tap struct {
 
 	mode    mode
 	witness *client.Witness // nil unless the upstream gave a success
+	counts  wire.Counter    // bound once, since binding it allocates
 	framer  framer
 	held    []byte
 	// reserved is the room taken for held, or for what the witness keeps of a whole answer.
@@ -61,7 +63,7 @@ func (t *tap) WriteHeader(status int) {
 
 func (t *tap) begin() {
 	x, header := t.exchange, t.Header()
-	t.witness = client.NewWitness(x.ask.Protocol, header, x.started)
+	t.witness, t.counts = client.NewWitness(x.ask.Protocol, header, x.started), x.counts
 	kind, sized := strings.ToLower(header.Get("Content-Type")), header.Get("Content-Length") != ""
 	isJSON := strings.Contains(kind, "/json")
 	t.streamed = strings.Contains(kind, "event-stream") || strings.Contains(kind, "ndjson") || x.ask.Stream && (!isJSON || !sized)
@@ -200,7 +202,7 @@ func (t *tap) sendFrame(frame []byte) {
 func (t *tap) sendEdited(before, data, after []byte) (changed bool) {
 	var events [][]byte
 	x := t.exchange
-	x.guard(func() { events, changed = x.editor.Event(data, t.witness.Reply(), x.counts) })
+	x.guard(func() { events, changed = x.editor.Event(data, t.witness.Reply(), t.counts) })
 	for i, event := range events {
 		t.send(before)
 		t.send(event)
@@ -234,7 +236,7 @@ func (t *tap) finish() {
 	case whole:
 		t.close()
 		x.guard(func() {
-			if edited := x.editor.Whole(held, x.counts); edited != nil {
+			if edited := x.editor.Whole(held, t.counts); edited != nil {
 				held = edited
 			}
 		})

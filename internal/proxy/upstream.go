@@ -107,16 +107,23 @@ func (u *upstream) send(req *http.Request) (resp *http.Response, started time.Ti
 		GotConn:              func(info httptrace.GotConnInfo) { started, reused = time.Now(), info.Reused },
 		GotFirstResponseByte: func() { answered.Store(true) },
 	}))
-	resp, err = u.pooled.RoundTrip(traced)
+	resp, err = u.pooled.RoundTrip(withFreshBody(traced))
 	diedStale := err != nil && reused && !answered.Load() && time.Since(started) < client.StaleWithin
 	if !diedStale || req.GetBody == nil || req.Context().Err() != nil {
 		return resp, started, err
 	}
-	again := traced.WithContext(traced.Context())
-	if again.Body, err = req.GetBody(); err == nil {
-		resp, err = u.fresh.RoundTrip(again)
-	}
+	resp, err = u.fresh.RoundTrip(withFreshBody(traced))
 	return resp, started, err
+}
+
+// withFreshBody returns req with a new reader of the body, if that is held. Only in this form,
+// and not in ReverseProxy's wrapper, does net/http send it in one write with the header.
+func withFreshBody(req *http.Request) *http.Request {
+	if req.GetBody != nil && req.Body != nil {
+		req = req.WithContext(req.Context())
+		req.Body, _ = req.GetBody() // setBody's cannot fail
+	}
+	return req
 }
 
 // RoundTrip implements http.RoundTripper, for requests that are not metered.
