@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"math"
-	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
@@ -121,8 +120,10 @@ func (l *lab) watchProcesses(ctx context.Context, uiURL string, processes map[st
 	const period = 2 * time.Second
 	memory, files := map[string][]float64{}, map[string][]float64{}
 	for began := time.Now(); time.Since(began) < enduranceTime-2*period; time.Sleep(period) {
-		if err := errors.Join(fetchOK(ctx, uiURL+"/api/engines"), fetchOK(ctx, uiURL+"/api/usage")); err != nil {
-			return err
+		for _, route := range []string{"/api/engines", "/api/usage"} {
+			if _, err := fetch(ctx, uiURL+route); err != nil {
+				return err
+			}
 		}
 		for name, process := range processes {
 			size, sizeErr := memoryOf(process.PID(), "RssAnon")
@@ -145,23 +146,6 @@ func (l *lab) watchProcesses(ctx context.Context, uiURL string, processes map[st
 		l.check("growth of its descriptors", quarter(files[name], 3)-quarter(files[name], 1), 20, "")
 	}
 	return nil
-}
-
-func fetchOK(ctx context.Context, url string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s: %.200s", url, response.Status, body)
-	}
-	return err
 }
 
 // checkAgreement compares the number of all requests, and the tokens of those that succeeded.

@@ -16,18 +16,26 @@ import (
 // A metricsPage has the value of each series, by its name and labels.
 type metricsPage map[string]float64
 
-func fetchMetrics(ctx context.Context, root string) (metricsPage, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, root+"/metrics", nil)
+func fetch(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept-Encoding", "identity") // a compressor would show in the heap
+	request.Header.Set("Accept-Encoding", "identity") // a compressor would show in the server's heap
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s: %.200s", url, response.Status, body)
+	}
+	return body, err
+}
+
+func fetchMetrics(ctx context.Context, root string) (metricsPage, error) {
+	text, err := fetch(ctx, root+"/metrics")
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,8 @@ import (
 func measureVerdict(ctx context.Context, l *lab) error {
 	var missed, unfounded float64
 	for _, load := range []struct{ streams, rivals int }{
-		{1, 0}, {16, 0}, {256, 0}, {1024, 0}, {2048, 0}, {16, 1}, {256, 1}, {1024, 1}, {256, 4}, {1024, 4}, {256, 12},
+		{1, 0}, {16, 0}, {256, 0}, {1024, 0}, {2048, 0}, {16, 1}, {256, 1}, {1024, 1}, {256, 4}, {256, 6}, {256, 8}, {256, 12},
+		{1024, 2}, {1024, 3}, {1024, 4}, {2048, 1}, {4096, 0},
 	} {
 		s := fastStreams()
 		s.streams, s.duration = load.streams, 6*time.Second
