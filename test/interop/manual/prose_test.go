@@ -70,7 +70,7 @@ func TestFlagsExist(t *testing.T) {
 	// These pages are about flags that no --help of tokenmeter lists.
 	definedIn := map[string]string{
 		"docs/install.md":   "tools/release/main.go",
-		"docs/testing.md":   "tools/release/main.go",
+		"docs/interop.md":   "tools/release/main.go",
 		"docs/switching.md": "internal/peer/translate/*.go",
 	}
 	flagsOf := flagsByCommand(t)
