@@ -111,9 +111,10 @@ func (s *shell) checkFlags(command string) {
 		return
 	}
 	command = strings.TrimSuffix(command[start[0]:], " &")
+	harmless := "--help"
 	if strings.Contains(command, " --kubernetes ") {
-		s.bash(s.localize(command)+" --dry-run").WantExit(s.t, 0)
-	} else {
-		s.bash(command+" --help").WantExit(s.t, 0)
+		command, harmless = s.localize(command), "--dry-run"
 	}
+	// At the end of the line, the flag might go to another program of a pipe.
+	s.bash(invocation.ReplaceAllString(command, "$0 "+harmless)).WantExit(s.t, 0)
 }

@@ -64,6 +64,8 @@ func (s *shell) localize(command string) string {
 			local.WriteString("127.0.0.1:0")
 		case previous == "--workers":
 			local.WriteString(s.workersFor(given))
+		case given[0] == '/': // a route, as after --endpoint
+			local.WriteString(given)
 		case positional || looksLikeOne.MatchString(given) || precedesOne.MatchString(previous):
 			local.WriteString(s.standInFor(given, command))
 			found++
