@@ -10,11 +10,8 @@ import (
 // readConversation makes a turn of what comes before each answer. The answers are measured
 // and dropped, since the model's own take their place.
 func (l *loader) readConversation(r *record, list *value, p *part) error {
-	messages, err := l.readMessageList(list)
+	messages, err := l.readMessageList(r, list)
 	if err != nil {
-		return err
-	}
-	if messages, err = l.withRowContext(r, messages); err != nil {
 		return err
 	}
 	messages = l.tidy(pairCalls(messages))

@@ -51,7 +51,7 @@ func roleOf(speaker string) string {
 	return ""
 }
 
-func (l *loader) readMessageList(list *value) ([]message, error) {
+func (l *loader) readMessageList(r *record, list *value) ([]message, error) {
 	if list.empty() {
 		return nil, skipNoUser
 	}
@@ -65,7 +65,7 @@ func (l *loader) readMessageList(list *value) ([]message, error) {
 			return nil, err
 		}
 	}
-	return messages, nil
+	return l.withRowContext(r, messages)
 }
 
 func (l *loader) readMessage(v *value) (message, error) {

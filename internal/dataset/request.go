@@ -56,11 +56,8 @@ func (l *loader) addTurn(p *part, messages []message, outputTokens int) {
 
 // readMessages reads one request with its history.
 func (l *loader) readMessages(r *record, list *value, p *part) error {
-	messages, err := l.readMessageList(list)
+	messages, err := l.readMessageList(r, list)
 	if err != nil {
-		return err
-	}
-	if messages, err = l.withRowContext(r, messages); err != nil {
 		return err
 	}
 	return l.addRequest(p, pairCalls(messages))
