@@ -108,7 +108,7 @@ func (p *jsonParser) fill(v *value) error {
 			return err
 		}
 		item.key = key.data
-		p.open = append(p.open, item)
+		p.open = append(withRoom(p.open, 1), item)
 	}
 	start := len(p.done)
 	p.done, p.open = append(p.done, p.open[first:]...), p.open[:first]

@@ -26,7 +26,7 @@ func (r *lineReader) next() ([]byte, error) {
 	r.line = r.line[:0]
 	for {
 		part, err := r.src.ReadSlice('\n')
-		r.line = append(r.line, part...)
+		r.line = append(withRoom(r.line, len(part)), part...)
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 		case err == nil, errors.Is(err, io.EOF) && len(r.line) > 0:
@@ -35,6 +35,15 @@ func (r *lineReader) next() ([]byte, error) {
 			return nil, err
 		}
 	}
+}
+
+// withRoom doubles a slice that is too small. Append grows a large one by a quarter, and so leaves
+// four times its size as garbage.
+func withRoom[T any](s []T, more int) []T {
+	if len(s)+more <= cap(s) {
+		return s
+	}
+	return append(make([]T, 0, 2*len(s)+more), s...)
 }
 
 // readLines takes each line that is not blank as a prompt.
@@ -54,9 +63,11 @@ func (l *loader) readLines(text *textReader) error {
 			return errorAt(lines.number, "%w", err)
 		}
 		if prompt = (value{kind: kindText, data: bytes.TrimSpace(line)}); len(prompt.data) == 0 {
-			continue
+			err = l.countRow(place{line: lines.number})
+		} else {
+			err = l.add(place{line: lines.number}, &prompt)
 		}
-		if err := l.add(place{line: lines.number}, &prompt); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"hash/maphash"
 	"math"
 )
@@ -20,8 +19,11 @@ type loader struct {
 	// rows holds the parts, and index an entry for each. The index waits on disk until its
 	// size is known, since a growing slice would take several times its final memory.
 	rows, index *spool
-	entries     int
 	encoder     encoder
+
+	file countingReader
+	// seen counts rows of any kind, and entries the parts that were stored.
+	seen, entries int64
 
 	info Info
 	// container is the kind of file. info.Format names the shape of its rows, if that has a name.
@@ -80,7 +82,7 @@ func newLoader(ctx context.Context, dir string, o Options) (*loader, error) {
 
 // add takes in one row of the file.
 func (l *loader) add(at place, row *value) error {
-	if err := l.ctx.Err(); err != nil {
+	if err := l.countRow(at); err != nil {
 		return err
 	}
 	line := cmp.Or(at.line, at.row)
@@ -106,15 +108,14 @@ func (l *loader) add(at place, row *value) error {
 }
 
 // skipRow counts a row that a reader has left out.
-func (l *loader) skipRow(reason skip, line int) {
+func (l *loader) skipRow(reason skip, line int) error {
 	l.info.Rows++
 	l.info.skip(reason, line, 1)
+	return l.countRow(place{line: line})
 }
 
 func (l *loader) store(line int, p *part) error {
-	if l.entries++; l.entries > math.MaxInt32 {
-		return fmt.Errorf("the file has more than the limit of %d rows", math.MaxInt32)
-	}
+	l.entries++
 	e := entry{
 		offset: l.rows.size, at: p.at, session: p.session, traits: p.traits,
 		line: uint32(min(int64(line), math.MaxUint32)), turns: int32(len(p.Turns)),

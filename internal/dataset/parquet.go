@@ -46,8 +46,15 @@ func (l *loader) readParquet(raw io.Reader) error {
 			return err
 		}
 		schema = newColumn(file.Root(), &column{depth: -1})
-		return checkPages(file)
+		return checkPages(file, l.file.size)
 	}); err != nil {
+		return err
+	}
+	var rows int64
+	for _, group := range file.RowGroups() {
+		rows += min(max(group.NumRows(), 0), maxRows+1)
+	}
+	if err := l.checkRows(rows); err != nil {
 		return err
 	}
 	for _, group := range file.RowGroups() {

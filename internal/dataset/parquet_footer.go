@@ -8,7 +8,6 @@ import (
 	"io"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 )
 
 // The Parquet library allocates whatever a file declares, and running out of memory is no
@@ -18,7 +17,14 @@ const (
 	// These bound the footer, and each page's header.
 	maxThriftBytes   = 64 << 20
 	maxThriftStructs = 1_000_000
+	maxThriftItems   = 4 * maxThriftStructs
 	maxThriftDepth   = 32
+
+	// maxColumns counts groups too. The library gives each column about 10 kB of buffers.
+	maxColumns = 10_000
+	// minChunkBytes is under what the required fields of a column chunk take in a footer. The
+	// library makes a struct of hundreds of bytes for each.
+	minChunkBytes = 16
 )
 
 var errMetadataTooLarge = parquetLimitError(fmt.Sprintf("the Parquet metadata is over the limit of %d MiB or %d entries; write the file with larger row groups",
@@ -46,25 +52,38 @@ func checkFooter(file io.ReaderAt, size int64) error {
 	if _, err := file.ReadAt(footer, start); err != nil {
 		return err
 	}
-	var metadata format.FileMetaData
-	if err := readThrift(bytes.NewReader(footer), &metadata); err != nil {
+	var outline footerOutline
+	if err := readThrift(bytes.NewReader(footer), &outline); err != nil {
 		return err
 	}
-	return checkSchema(&metadata)
+	return outline.check(len(footer))
 }
 
-func checkSchema(metadata *format.FileMetaData) error {
+// A footerOutline is the shape of a format.FileMetaData, in a small part of its memory.
+type footerOutline struct {
+	Schema []struct {
+		NumChildren int32 `thrift:"5,optional"`
+	} `thrift:"2,optional"`
+	RowGroups []struct {
+		Columns []struct{} `thrift:"1,optional"`
+	} `thrift:"4,optional"`
+}
+
+func (o *footerOutline) check(footerBytes int) error {
+	if len(o.Schema) > maxColumns {
+		return parquetLimitError(fmt.Sprintf("the Parquet file has more than the limit of %d columns; drop those that are not needed", maxColumns))
+	}
 	var unseen []int32 // for each group around the element, its children that are still to come
 	leaves := 0
-	for _, element := range metadata.Schema {
+	for _, element := range o.Schema {
 		if len(unseen) > maxDepth {
 			return errTooDeep
 		}
 		if len(unseen) > 0 {
 			unseen[len(unseen)-1]--
 		}
-		if element.NumChildren.V > 0 {
-			unseen = append(unseen, element.NumChildren.V)
+		if element.NumChildren > 0 {
+			unseen = append(unseen, element.NumChildren)
 			continue
 		}
 		leaves++
@@ -72,7 +91,14 @@ func checkSchema(metadata *format.FileMetaData) error {
 			unseen = unseen[:len(unseen)-1]
 		}
 	}
-	if leaves*len(metadata.RowGroups) > maxThriftStructs {
+	chunks := 0
+	for _, group := range o.RowGroups {
+		chunks += max(leaves, len(group.Columns), 1)
+	}
+	if chunks*minChunkBytes > footerBytes {
+		return errors.New("its footer is too short for its row groups")
+	}
+	if chunks > maxThriftStructs {
 		return errMetadataTooLarge
 	}
 	return nil
@@ -90,8 +116,8 @@ func readThrift(source io.Reader, into any) error {
 }
 
 type thriftWalker struct {
-	r       thrift.Reader
-	structs int
+	r              thrift.Reader
+	structs, items int
 }
 
 func (w *thriftWalker) value(kind thrift.Type, depth int) (err error) {
@@ -113,6 +139,9 @@ func (w *thriftWalker) value(kind thrift.Type, depth int) (err error) {
 	case thrift.LIST:
 		var list thrift.List
 		for list, err = w.r.ReadList(); err == nil && list.Size > 0; list.Size-- {
+			if w.items++; w.items > maxThriftItems {
+				return errMetadataTooLarge
+			}
 			err = w.value(list.Type, depth+1)
 		}
 	case thrift.STRUCT:

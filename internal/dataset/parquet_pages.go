@@ -23,29 +23,46 @@ const (
 	// maxOpenPageBytes bounds the pages that are unpacked at once: a row group's
 	// dictionaries, and a page of each of its columns.
 	maxOpenPageBytes = 512 << 20
+	// freePageBytes of those are allowed to a file of any size.
+	freePageBytes = 128 << 20
+	// maxListValues bounds the sum of each column's longest list, which one row may hold all of.
+	maxListValues = 4 * maxRowValues
 	// pageValueBytes is about what a value takes in an open page, besides its text.
 	pageValueBytes = 10
+	// rowValueBytes is the same for a value in an assembled row.
+	rowValueBytes = 100
 )
 
 var (
-	errPagesTooLarge = parquetLimitError(fmt.Sprintf("the Parquet pages of one row group unpack to more than the limit of %d MiB; write the file with smaller row groups",
-		maxOpenPageBytes>>20))
+	errPagesTooLarge = parquetLimitError(fmt.Sprintf("the Parquet pages of one row group unpack to more than the limit of %d MiB, or of %d MiB and %d times the file's size; write the file with smaller row groups",
+		maxOpenPageBytes>>20, freePageBytes>>20, maxExpansion))
+	errListsTooLong = parquetLimitError(fmt.Sprintf("the longest lists of the Parquet columns hold more than the limit of %d values together; drop the columns that are not needed",
+		maxListValues))
 	errPageSize   = errors.New("a page is not of the size that it declares")
 	errPageValues = errors.New("a page has more values than it declares")
 )
 
 // checkPages unpacks every page within the size that it declares, which the library does not.
-func checkPages(file *parquet.File) error {
+func checkPages(file *parquet.File, size int64) error {
 	leaves := leafColumns(file.Root())
 	groups := file.Metadata().RowGroups
-	var c pageChecker
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxOpenPageBytes))
+	if err != nil {
+		return err
+	}
+	defer decoder.Close()
+	c := pageChecker{fileRoom: freeBytes + maxExpansion*size, zstd: decoder}
 	for _, group := range groups {
-		c.room = maxOpenPageBytes
+		c.room = min(maxOpenPageBytes, freePageBytes+maxExpansion*size)
+		listValues := 0
 		for i, leaf := range leaves {
 			// The library unpacks all of a column as it does the first chunk.
-			c.leaf, c.codec = leaf, groups[0].Columns[i].MetaData.Codec
+			c.leaf, c.codec, c.rowValues, c.longestRow = leaf, groups[0].Columns[i].MetaData.Codec, 0, 0
 			if err := c.chunk(file, &group.Columns[i].MetaData); err != nil {
 				return err
+			}
+			if listValues += c.longestRow; listValues > maxListValues {
+				return errListsTooLong
 			}
 		}
 	}
@@ -65,13 +82,18 @@ func leafColumns(c *parquet.Column) (leaves []*parquet.Column) {
 type pageChecker struct {
 	leaf  *parquet.Column
 	codec format.CompressionCodec
-	// room is what the row group has left of maxOpenPageBytes.
-	room int64
+	// room is what the row group's open pages may still take, and fileRoom what all pages and the
+	// rows made from them may.
+	room, fileRoom int64
 	// rowValues counts the values of the leaf's last row so far.
-	rowValues int
+	rowValues, longestRow int
+	// dictionary has the length of each text in the chunk's dictionary, and is nil before it.
+	dictionary []uint32
 	// These are reused from page to page.
 	packed, plain bytes.Buffer
 	levels        []byte
+	indices       []int32
+	zstd          *zstd.Decoder
 }
 
 func (c *pageChecker) chunk(file io.ReaderAt, chunk *format.ColumnMetaData) error {
@@ -80,7 +102,8 @@ func (c *pageChecker) chunk(file io.ReaderAt, chunk *format.ColumnMetaData) erro
 		start = chunk.DictionaryPageOffset
 	}
 	pages := bufio.NewReader(io.NewSectionReader(file, start, chunk.TotalCompressedSize))
-	var largest int64
+	var open, largest int64
+	c.dictionary = nil
 	for {
 		if _, err := pages.Peek(1); errors.Is(err, io.EOF) {
 			c.room -= largest
@@ -91,41 +114,59 @@ func (c *pageChecker) chunk(file io.ReaderAt, chunk *format.ColumnMetaData) erro
 			return err
 		}
 		values := max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues, header.DictionaryPageHeader.V.NumValues)
-		if min(values, header.CompressedPageSize, header.UncompressedPageSize) < 0 {
+		if min(values, header.CompressedPageSize, header.UncompressedPageSize, header.DataPageHeaderV2.V.NumNulls) < 0 {
 			return errPageSize
 		}
 		size := int64(max(header.CompressedPageSize, header.UncompressedPageSize)) + pageValueBytes*int64(values)
-		if header.Type == format.DictionaryPage {
-			c.room -= size
-		} else {
-			largest = max(largest, size)
-		}
-		if largest > c.room {
+		if size > c.room {
 			return errPagesTooLarge
 		}
 		c.packed.Reset()
 		if _, err := io.CopyN(&c.packed, pages, int64(header.CompressedPageSize)); err != nil {
 			return err
 		}
-		if err := c.page(&header, c.packed.Bytes(), uint64(values)); err != nil {
+		implied, err := c.page(&header, c.packed.Bytes(), uint64(values))
+		if err != nil {
 			return err
+		}
+		switch size += implied; {
+		case header.Type == format.DictionaryPage:
+			c.room -= size
+		case c.rowValues > int(values): // a row keeps every page that it spans
+			open += size
+		default:
+			open = size
+		}
+		if largest = max(largest, open); largest > c.room {
+			return errPagesTooLarge
+		}
+		if c.fileRoom -= size + rowValueBytes*int64(values); c.fileRoom < 0 {
+			return errDenseBytes
 		}
 	}
 }
 
-// page, like the library, may panic at a length that points outside the page.
-func (c *pageChecker) page(header *format.PageHeader, data []byte, values uint64) (err error) {
+// page returns what checkValues does. Like the library, it may panic at a length that points outside the page.
+func (c *pageChecker) page(header *format.PageHeader, data []byte, values uint64) (implied int64, err error) {
 	var repetitions, definitions []byte
-	var encoding format.Encoding
+	encoding := header.DictionaryPageHeader.V.Encoding
+	if isIndexed(encoding) { // older files say so of the dictionary itself
+		encoding = format.Plain
+	}
 	packed := true
 	if v2 := header.DataPageHeaderV2.V; header.Type == format.DataPageV2 {
 		repetitions, data = data[:v2.RepetitionLevelsByteLength], data[v2.RepetitionLevelsByteLength:]
 		definitions, data = data[:v2.DefinitionLevelsByteLength], data[v2.DefinitionLevelsByteLength:]
 		encoding, packed = v2.Encoding, !v2.IsCompressed.Valid || v2.IsCompressed.V
 	}
-	if packed && len(data) > 0 {
-		if data, err = c.unpack(data, int(header.UncompressedPageSize)); err != nil {
-			return err
+	if packed && c.codec != format.Uncompressed {
+		const slack = 1 << 20 // the library allocates the declared size, but does not insist on it
+		size := int(header.UncompressedPageSize)
+		if data, err = c.unpack(data, size); err != nil {
+			return 0, err
+		}
+		if size > len(repetitions)+len(definitions)+len(data)+slack {
+			return 0, errPageSize
 		}
 	}
 	if v1 := header.DataPageHeader.V; header.Type == format.DataPage {
@@ -137,13 +178,44 @@ func (c *pageChecker) page(header *format.PageHeader, data []byte, values uint64
 		}
 		encoding = v1.Encoding
 	}
-	indexed := len(data) > 0 && (encoding == format.RLEDictionary || encoding == format.PlainDictionary) //nolint:staticcheck // older files have it
 	if !runsFit(repetitions, bits.Len(uint(c.leaf.MaxRepetitionLevel())), values) ||
-		!runsFit(definitions, bits.Len(uint(c.leaf.MaxDefinitionLevel())), values) ||
-		indexed && !runsFit(data[1:], int(data[0]), values) {
-		return errPageValues
+		!runsFit(definitions, bits.Len(uint(c.leaf.MaxDefinitionLevel())), values) {
+		return 0, errPageValues
 	}
-	return c.countRowValues(repetitions, int(values))
+	if err := c.countRowValues(repetitions, int(values)); err != nil {
+		return 0, err
+	}
+	if implied, err = checkValues(c.leaf.Type(), encoding, data, values); err != nil {
+		return 0, err
+	}
+	return implied, c.chargeRepeats(header.Type, encoding, data, int(values))
+}
+
+// chargeRepeats counts a dictionary's text once for each use, since each row gets a copy.
+func (c *pageChecker) chargeRepeats(page format.PageType, encoding format.Encoding, data []byte, values int) (err error) {
+	switch kind := c.leaf.Type(); {
+	case kind.Kind() == parquet.FixedLenByteArray && isIndexed(encoding):
+		c.fileRoom -= int64(values) * int64(max(kind.Length(), 0))
+	case kind.Kind() != parquet.ByteArray:
+	case page == format.DictionaryPage && (encoding != format.Plain || c.dictionary != nil):
+		return errors.New("a column has two dictionaries, or one that is not plain")
+	case page == format.DictionaryPage:
+		for c.dictionary = []uint32{}; len(c.dictionary) < values && len(data) > 0; {
+			var text []byte
+			text, data = cutSized(data)
+			c.dictionary = append(c.dictionary, uint32(len(text)))
+		}
+	case isIndexed(encoding):
+		if c.indices, err = new(rle.DictionaryEncoding).DecodeInt32(c.indices, data); err != nil {
+			return err
+		}
+		for _, i := range c.indices[:min(values, len(c.indices))] {
+			if uint(i) < uint(len(c.dictionary)) { // the last run may be padded with anything
+				c.fileRoom -= int64(c.dictionary[i])
+			}
+		}
+	}
+	return nil
 }
 
 // countRowValues finds a list that is too long for a row, which the library would build whole.
@@ -162,57 +234,47 @@ func (c *pageChecker) countRowValues(repetitions []byte, values int) (err error)
 		if c.rowValues++; c.rowValues > maxRowValues {
 			return parquetLimitError(fmt.Sprintf("a row of the column %s holds more than the limit of %d values", quote(c.leaf.Path()[0]), maxRowValues))
 		}
+		c.longestRow = max(c.longestRow, c.rowValues)
 	}
 	return nil
 }
 
 // cutLevels takes a list of levels off the front of a page. It returns them if they are runs.
 func cutLevels(data []byte, encoding format.Encoding) (runs, rest []byte) {
+	if runs, rest = cutSized(data); encoding != format.RLE {
+		return nil, rest
+	}
+	return runs, rest
+}
+
+// cutSized takes off the bytes that follow their own length.
+func cutSized(data []byte) (sized, rest []byte) {
 	const lengthSize = 4
 	end := lengthSize + int(binary.LittleEndian.Uint32(data))
-	if encoding != format.RLE {
-		return nil, data[end:]
-	}
 	return data[lengthSize:end], data[end:]
 }
 
-// runsFit reports whether runs of values, each width bits wide, hold no more than they should.
-func runsFit(runs []byte, width int, values uint64) bool {
-	const padding = 1 << 12 // some writers fill up their last block
-	left := values + padding
-	for len(runs) > 0 {
-		head, n := binary.Uvarint(runs)
-		if n <= 0 || head>>1 > left {
-			return false
-		}
-		count, size := head>>1, uint64(width+7)/8
-		if head&1 == 1 { // groups of eight, written out
-			count, size = 8*count, count*uint64(width)
-		}
-		if count > left {
-			return false
-		}
-		if count == 0 {
-			size = 0
-		}
-		left, runs = left-count, runs[min(uint64(n)+size, uint64(len(runs))):]
-	}
-	return true
-}
-
 func (c *pageChecker) unpack(packed []byte, size int) ([]byte, error) {
+	if len(packed) == 0 {
+		return nil, nil
+	}
+	const maxBlockExpansion = 255 // of LZ4; Snappy's is less
 	c.plain.Reset()
+	block := func() []byte {
+		size = min(size, maxBlockExpansion*len(packed))
+		c.plain.Grow(size)
+		return c.plain.AvailableBuffer()[:size]
+	}
 	var stream io.Reader
 	switch c.codec {
 	case format.Snappy:
-		if n, err := snappy.DecodedLen(packed); err != nil || n > size {
+		plain := block()
+		if n, err := snappy.DecodedLen(packed); err != nil || n > len(plain) {
 			return nil, errPageSize
 		}
-		c.plain.Grow(size)
-		return snappy.Decode(c.plain.AvailableBuffer()[:size], packed)
+		return snappy.Decode(plain, packed)
 	case format.Lz4Raw: // at any damage, the library doubles its buffer without end
-		c.plain.Grow(size)
-		plain := c.plain.AvailableBuffer()[:size]
+		plain := block()
 		n, err := lz4.UncompressBlock(packed, plain)
 		return plain[:max(n, 0)], err
 	case format.Gzip:
@@ -224,15 +286,10 @@ func (c *pageChecker) unpack(packed []byte, size int) ([]byte, error) {
 	case format.Brotli:
 		stream = brotli.NewReader(bytes.NewReader(packed))
 	case format.Zstd:
-		r, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
-		if err != nil {
+		if err := c.zstd.Reset(bytes.NewReader(packed)); err != nil {
 			return nil, err
 		}
-		defer r.Close()
-		c.plain.Grow(size)
-		return r.DecodeAll(packed, c.plain.AvailableBuffer())
-	case format.Uncompressed:
-		return packed, nil
+		stream = c.zstd
 	default:
 		return nil, parquetLimitError(fmt.Sprintf("Parquet's %s compression cannot be read; write the file with Snappy or Zstandard", c.codec))
 	}
