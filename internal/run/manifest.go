@@ -6,6 +6,7 @@ package run
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"tokenmeter/internal/meter"
@@ -89,7 +90,11 @@ type mark struct {
 
 func (m *mark) validate() error {
 	const largest = 1 << 61 // so that the window's end cannot overflow
+	// Each stage and class costs a tally, and no run has more.
+	const maxStages, maxClasses = 10_000, 64
 	switch {
+	case m.Begin != nil && (m.Begin.Index >= maxStages || len(m.Begin.Classes) > maxClasses):
+		return fmt.Errorf("it is past the limit of %d stages, or of %d classes in one", maxStages, maxClasses)
 	case m.Begin != nil && (min(m.Begin.Opens, m.Begin.Duration) < 0 || max(m.Begin.Opens, m.Begin.Duration) > largest):
 		return errors.New("the window's times are negative or absurd")
 	case m.End != nil && m.End.Reason == "":

@@ -1,8 +1,6 @@
 package run
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,10 +13,7 @@ import (
 	"tokenmeter/internal/meter"
 )
 
-// maxLine leaves room for the largest answer that a record may keep, escaped.
-const maxLine = 512 << 20
-
-// maxManifest is far above any real one. What is cut short there reads as damaged.
+// maxManifest is far above any real one.
 const maxManifest = 64 << 20
 
 // A Folder is a stored run.
@@ -68,9 +63,12 @@ func openFolder(dir string, open func(string) (*os.File, error)) (*Folder, error
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxManifest))
+	data, err := io.ReadAll(io.LimitReader(file, maxManifest+1))
 	if err != nil {
 		return nil, err
+	}
+	if len(data) > maxManifest || tooManyValues(data) {
+		return nil, fmt.Errorf("%s is damaged, or is not tokenmeter's: it is over the limit of %d MiB or %d values", path, maxManifest>>20, maxValues)
 	}
 
 	// The version is read alone, since a newer format may not fit the rest.
@@ -176,48 +174,4 @@ func (f *Folder) Result() (Result, error) {
 		stages = append(stages, tally.Summarize(endings[i]))
 	}
 	return NewResult(f.Manifest, stages...), nil
-}
-
-// readLines yields the values of a JSON Lines file. A last line that a kill or a
-// full disk cut short is left out; damage anywhere else is an error.
-func readLines[T any](f *Folder, name string, validate func(*T) error) iter.Seq2[*T, error] {
-	path := filepath.Join(f.dir, name)
-	return func(yield func(*T, error) bool) {
-		file, err := f.open(path)
-		if err != nil {
-			yield(nil, fmt.Errorf("the run folder is not whole: %w", err))
-			return
-		}
-		defer file.Close()
-
-		unterminated := false
-		lines := bufio.NewScanner(file)
-		lines.Buffer(nil, maxLine)
-		lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-			unterminated = atEOF && bytes.IndexByte(data, '\n') < 0
-			return bufio.ScanLines(data, atEOF)
-		})
-		for number := 1; lines.Scan(); number++ {
-			line := bytes.TrimSpace(lines.Bytes())
-			if len(line) == 0 || (unterminated && !json.Valid(line)) {
-				continue
-			}
-			value := new(T)
-			if err = json.Unmarshal(line, value); err == nil {
-				err = validate(value)
-			}
-			if err != nil {
-				yield(nil, fmt.Errorf("%s, line %d, is damaged: %w; delete the line to read the rest", path, number, err))
-				return
-			}
-			if !yield(value, nil) {
-				return
-			}
-		}
-		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(nil, fmt.Errorf("%s has a line of over %d MiB, which no run writes: delete it to read the rest", path, maxLine>>20))
-		} else if err != nil {
-			yield(nil, fmt.Errorf("read %s: %w", path, err))
-		}
-	}
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/workload"
 )
 
 func replaceLine(number int, with string) func(string) string {
@@ -26,6 +28,14 @@ func cut(bytes int) func(string) string {
 }
 
 func become(text string) func(string) string { return func(string) string { return text } }
+
+func beginnings(stages int) string {
+	var lines []byte
+	for i := range stages {
+		lines = fmt.Appendf(lines, `{"begin":{"index":%d}}`+"\n", i)
+	}
+	return string(lines)
+}
 
 func TestRunThatWasCutShort(t *testing.T) {
 	for _, test := range []struct {
@@ -72,6 +82,10 @@ func TestDamageIsNamed(t *testing.T) {
 		{"an end with no beginning", stagesFile, replaceLine(1, ""), "stages.jsonl, line 1, is damaged: a stage is out of order"},
 		{"an end with no reason", stagesFile, replaceLine(2, `{"end":{}}`+"\n"), "stages.jsonl, line 2,"},
 		{"a negative window", stagesFile, replaceLine(1, `{"begin":{"opens_us":-1}}`+"\n"), "stages.jsonl, line 1,"},
+		{"too many gaps", recordsFile, replaceLine(2, `{"outcome":"ok","gaps_us":[`+strings.Repeat("0,", maxValues)+"0]}\n"), "line 2, is damaged: it holds more than the limit of 2000000 values"},
+		{"a manifest of too many values", manifestFile, become(`{"format":1,"a":[` + strings.Repeat("0,", maxValues) + "0]}"), "over the limit of 64 MiB or 2000000 values"},
+		{"too many classes", stagesFile, replaceLine(1, `{"begin":{"classes":[`+strings.Repeat(`"",`, workload.MaxClasses)+`""]}}`+"\n"), "line 1, is damaged: it is past the limit of 10000 stages, or of 64 classes"},
+		{"too many stages", stagesFile, become(beginnings(10_001)), "line 10001, is damaged: it is past the limit of 10000 stages"},
 		{"no stage", stagesFile, become(""), "stopped before it measured anything"},
 		{"a newer format", manifestFile, become(`{"format":2,"started":{}}`), "has format 2, and this tokenmeter reads up to 1: upgrade"},
 		{"someone else's manifest", manifestFile, become(`{"name":"x"}`), "run.json is damaged, or is not tokenmeter's"},
