@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,9 @@ const (
 	// the body, to use the same connection; the connection itself is given longer.
 	drainWait, drainTimeout = time.Millisecond, 250 * time.Millisecond
 	maxErrorBody            = 64 << 10
+	// maxIdleBytes ends a flood of events with no output, which would otherwise take a core from
+	// the other streams until the timeout. It has room for closing events that repeat the answer.
+	maxIdleBytes = 4 * wire.MaxBodySize
 )
 
 // An exchange is one attempt at a request, on one connection.
@@ -114,6 +118,7 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 	})
 
 	var readErr, err error
+	var idle idleBytes
 	buffer := make([]byte, 1<<10)
 	for readErr == nil && err == nil && !decoder.Reply().Ended {
 		var n int
@@ -125,7 +130,7 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 			}
 		}
 		if err == nil {
-			err = x.timeline.checkLimits()
+			err = cmp.Or(x.timeline.checkLimits(), idle.add(n, x.timeline.events, decoder.Reply()))
 		}
 		if err == nil && readErr == nil && x.shouldLeave(decoder.Reply()) {
 			x.reply, x.record.Streamed = *decoder.Reply(), decoder.Streamed()
@@ -150,6 +155,23 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 		x.rest = resp.Body
 	}
 	return atEOF
+}
+
+// idleBytes counts what has been read since an answer last moved on.
+type idleBytes struct{ bytes, progress int }
+
+func (i *idleBytes) add(bytes, events int, reply *wire.Reply) error {
+	progress := events
+	if reply.Usage.Output != nil {
+		progress += *reply.Usage.Output // a special token has no text, but is counted
+	}
+	if i.bytes += bytes; progress > i.progress {
+		*i = idleBytes{progress: progress}
+	}
+	if i.bytes > maxIdleBytes {
+		return &wire.MalformedError{Problem: fmt.Sprintf("the server sent more than the limit of %d MiB with no output in it", maxIdleBytes>>20)}
+	}
+	return nil
 }
 
 // report is a function of its own to keep a record off the stack of every other stream.
