@@ -62,7 +62,7 @@ func (r *jsonReader) expect(b byte) {
 // list calls element to read each element of an array or an object.
 func (r *jsonReader) list(opening, closing byte, element func()) {
 	if r.depth++; r.depth > maxJSONDepth {
-		r.fail("less nesting")
+		r.fail(fmt.Sprintf("no more than %d levels of nesting", maxJSONDepth))
 	}
 	if r.expect(opening); !r.accept(closing) {
 		for more := true; more; more = r.accept(',') {
