@@ -128,9 +128,6 @@ func (w *Window) per(numerator, denominator Quantity) *float64 {
 	return quotient(w.Total(numerator), w.Total(denominator))
 }
 
-// Exposes reports whether the engine has a timing, even if it observed nothing.
-func (w *Window) Exposes(q Quantity) bool { return w.timings[q] != nil }
-
 // A Timing sums up a histogram, in milliseconds. Its mean is exact. Its quantiles are
 // interpolated between the engine's bounds, and are nil if those do not give them.
 type Timing struct {
