@@ -25,10 +25,11 @@ type benchmark struct {
 	run  func(context.Context, *lab) error
 }
 
-// Memory comes first, while this process is smaller than the ones it measures.
+// Memory and limits come first, while this process is smaller than the ones it measures.
 func benchmarks() []benchmark {
 	return []benchmark{
 		{"memory", measureMemory},
+		{"limits", measureLimits},
 		{"timing", measureTiming},
 		{"cpu", measureCPU},
 		{"verdict", measureVerdict},
