@@ -97,6 +97,7 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 	flags := cmd.Flags()
 	s = settings{benchFlags: f, saltGiven: f.plan.plan.Workload.Salt != ""}
 	f.plan.searches = f.search != nil
+	warnOfThousands(flags, newConsole(cmd))
 	if s.load, err = f.plan.resolve(flags); err != nil {
 		return s, err
 	}

@@ -3,7 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -14,6 +16,8 @@ import (
 )
 
 const maxStages = 1000
+
+var groupedNumber = regexp.MustCompile(`^([1-9]\d?),(\d{3})(±\d+)?$`)
 
 // A listValue is a flag that takes one value, or several between commas. The first is also
 // kept where a single one would be.
@@ -55,6 +59,19 @@ func (l *listValue[T]) Type() string { return l.one(l.first).Type() }
 
 func (l *listValue[T]) isList() bool { return len(l.values) > 1 }
 
+// mayBeOneNumber reports whether the list reads as a number with a thousands separator, as 1,500
+// does. The usual steps of a sweep, as in 32,128 or 50,100, do not.
+func (l *listValue[T]) mayBeOneNumber() bool {
+	match := groupedNumber.FindStringSubmatch(l.String())
+	if match == nil {
+		return false
+	}
+	first, _ := strconv.Atoi(match[1]) // the pattern admits only digits
+	second, _ := strconv.Atoi(match[2])
+	isPowerOfTwo, isSmallMultiple := second&(second-1) == 0, second%first == 0 && second <= 10*first
+	return !isPowerOfTwo && !isSmallMultiple
+}
+
 // orElse returns the values, unless there is no list of them.
 func (l *listValue[T]) orElse(only T) []T {
 	if l.isList() {
@@ -78,6 +95,16 @@ func (f *sweepFlags) count() int {
 		n = min(n, maxStages+1) * max(size, 1)
 	}
 	return n
+}
+
+// warnOfThousands notes each list that may have been meant as one number.
+func warnOfThousands(flags *pflag.FlagSet, console console) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if list, ok := flag.Value.(interface{ mayBeOneNumber() bool }); ok && list.mayBeOneNumber() {
+			first, second, _ := strings.Cut(flag.Value.String(), ",")
+			console.note("--%s %s is read as a list, of %s and %s. If you meant %s, drop the comma.", flag.Name, flag.Value, first, second, first+second)
+		}
+	})
 }
 
 // A step is a stage that is yet to run.
