@@ -144,6 +144,16 @@ func TestAConversationThinksThroughTheEndOfTheWindow(t *testing.T) {
 	near(t, stage, 0, map[string]float64{"requests.sent": 4, "window_s": 5})
 }
 
+func TestThinkTimeOverridesADatasetsDelays(t *testing.T) {
+	path := datasetFile(t, `{"turns": [{"text": "Why?"}, {"text": "And?", "delay": 9000}]}`)
+	for flags, pause := range map[string]float64{
+		"": 9, "--think-time 2s": 2, "--think-time 0": 0, "--think-time 2s --class think-time=0": 0,
+	} {
+		stage := runInMemory(t, caching, "--output-tokens 2 --dataset "+path+" "+flags)
+		near(t, stage, 0.01, map[string]float64{"requests.ok": 2, "window_s": 0.1 + pause})
+	}
+}
+
 func TestCancelledConversationsLeaveTheirTurnsToOthers(t *testing.T) {
 	near(t, benchInMemory(t, caching, "-c 8 -n 80 --turns 4 --cancel-share 0.3"), 0, map[string]float64{"requests.sent": 80})
 }
