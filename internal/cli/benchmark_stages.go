@@ -23,7 +23,7 @@ func (b *benchmark) nextStage(done []meter.Summary) (step, bool) {
 		base.Requests, base.Duration = 0, 0
 	}
 	steps := b.plan.sweep.steps(base)
-	if n := len(done); n == len(steps) || n > 0 && done[n-1].Ended != meter.EndedByCount && done[n-1].Ended != meter.EndedByDuration {
+	if n := len(done); n == len(steps) || n > 0 && !done[n-1].Ended.AsPlanned() {
 		return step{}, false
 	}
 	return steps[len(done)], true
@@ -91,10 +91,22 @@ func (b *benchmark) measure(ctx context.Context) error {
 	if printErr != nil {
 		printErr = fmt.Errorf("cannot print the summary: %w; read it with tokenmeter report", printErr)
 	}
-	if planned := b.plan.sweep.count(); b.search == nil && len(stages) < planned && len(stages) > 0 {
-		b.console.note("Only %d of the %d stages were run; the last one ended by: %s.", len(stages), planned, stages[len(stages)-1].Ended)
-	}
+	b.explainEnd(stages)
 	b.console.saveHTMLReport(b.folder.Dir(), result)
 	b.console.note("Saved in %s", b.folder.Dir())
 	return b.result.judge(result, lastError, errors.Join(runErr, storeErr, printErr))
+}
+
+// explainEnd says why a run was shorter than its flags may suggest.
+func (b *benchmark) explainEnd(stages []meter.Summary) {
+	if b.search != nil || len(stages) == 0 {
+		return
+	}
+	switch last, planned := &stages[len(stages)-1], b.plan.sweep.count(); {
+	case len(stages) < planned:
+		b.console.note("Only %d of the %d stages were run; the last one ended by: %s.", len(stages), planned, last.Ended)
+	case b.load.MaxTotalTokens > 0 && b.endsByDefault && last.Ended.AsPlanned():
+		b.console.note("--max-total-tokens is only a cap, and was not reached: with neither -n nor -d, a run ends after %d requests or %.0f s. "+
+			"To go on until the cap, add a long -d.", b.load.Requests, b.load.Duration.Seconds())
+	}
 }

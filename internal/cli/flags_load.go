@@ -37,7 +37,7 @@ func (f *planFlags) addLoad(flags *pflag.FlagSet) {
 	durationFlag(flags, &p.Ramp, "ramp", "", 0, "raise the load from zero over this long, unmeasured")
 	flags.Var(warmupValue{p}, "warmup", "unmeasured load first: a time, or a number of requests")
 	durationFlag(flags, &p.Grace, "grace", "", 30*time.Second, "how long requests may go on after --duration")
-	flags.Var((*countValue)(&p.MaxTotalTokens), "max-total-tokens", "end before input and output together pass this many tokens")
+	flags.Var((*countValue)(&p.MaxTotalTokens), "max-total-tokens", "a cap: end early, before input and output together pass this many tokens")
 	flags.Var((*countValue)(&f.sweep.repeat), "repeat", "run every stage this many times, for compare to judge the noise")
 	durationFlag(flags, &f.cooldown, "cooldown", "", 0, "rest this long between stages, once the server has drained")
 }

@@ -23,3 +23,14 @@ func TestAListThatLooksLikeThousandsIsPointedOut(t *testing.T) {
 		}
 	}
 }
+
+func TestATokenCapAloneSaysThatItDidNotEndTheRun(t *testing.T) {
+	const note = "--max-total-tokens is only a cap"
+	url := startSim(t)
+	capped := func(flags string) result {
+		return benchAlone(t, strings.Fields(url+" --input-tokens 64 --output-tokens 4 --max-total-tokens "+flags)...)
+	}
+	capped("50000").exits(0, note, "after 20 requests or 60 s", "-d").has("ended", `"count"`)
+	lacks(t, capped("50000 -n 2").exits(0).stderr, note)
+	lacks(t, capped("1000").exits(0).has("ended", `"budget"`).stderr, note)
+}

@@ -72,6 +72,9 @@ const (
 	Killed          Reason = "killed" // no Ending was stored
 )
 
+// AsPlanned reports whether a stage ran for as many requests, or as long, as it was meant to.
+func (r Reason) AsPlanned() bool { return r == EndedByCount || r == EndedByDuration }
+
 // An Ending holds the facts that are known only when a stage is over.
 type Ending struct {
 	Stage  int    `json:"stage"`
