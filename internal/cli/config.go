@@ -114,7 +114,7 @@ func (in *invocation) applySection(urlGiven bool) error {
 			known, flags[keyOf(flag.Name)] = append(known, keyOf(flag.Name)), flag
 		}
 	})
-	items, err := named(in.file.Bench.Items, known)
+	items, err := named(in.withoutSearch(), known)
 	if err != nil {
 		return err
 	}
@@ -129,6 +129,26 @@ func (in *invocation) applySection(urlGiven bool) error {
 		}
 	}
 	return nil
+}
+
+// withoutSearch returns the keys of the bench section, less capacity's if this is another command.
+func (in *invocation) withoutSearch() []config.Value {
+	search := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(searchFlags).add(search)
+	var kept []config.Value
+	var ignored []string
+	for _, item := range in.file.Bench.Items {
+		if name := flagName(item.Key); search.Lookup(name) != nil && in.cmd.Flag(name) == nil {
+			ignored = append(ignored, name)
+		} else {
+			kept = append(kept, item)
+		}
+	}
+	if len(ignored) > 0 {
+		newConsole(in.cmd).note("The config is of a capacity search. bench runs one load, and ignores %s. To search: tokenmeter capacity --config %s",
+			strings.Join(ignored, ", "), shellQuote(in.path))
+	}
+	return kept
 }
 
 func (in *invocation) applyURL(item config.Value, overridden bool) error {

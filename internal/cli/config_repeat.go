@@ -65,6 +65,9 @@ func (b *benchmark) pinnedDefaults() map[string]string {
 	endsItself := p.Replays() || b.endsByDefault && b.plan.sweep.concurrency.isList() || flags.Changed("limit") || p.Rate == 0 && p.Requests < p.Concurrency
 	pinIf(!endsItself && p.Requests > 0, "requests", strconv.Itoa(p.Requests))
 	pinIf(!endsItself && p.Duration > 0, "duration", p.Duration.String())
+	if b.search != nil {
+		pins["precision"], pins["max-probes"] = formatNumber(b.search.Precision), strconv.Itoa(b.search.MaxProbes)
+	}
 	pinIf(flags.Changed("rate"), "arrival", string(p.Arrival))
 	pinIf(p.Arrival == load.Gamma, "burstiness", formatNumber(p.Burstiness))
 	pinIf(flags.Changed("slo"), "slo-share", formatNumber(b.result.sloShare))

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -33,4 +34,12 @@ func TestATokenCapAloneSaysThatItDidNotEndTheRun(t *testing.T) {
 	capped("50000").exits(0, note, "after 20 requests or 60 s", "-d").has("ended", `"count"`)
 	lacks(t, capped("50000 -n 2").exits(0).stderr, note)
 	lacks(t, capped("1000").exits(0).has("ended", `"budget"`).stderr, note)
+}
+
+func TestBenchSaysThatItDoesNotRepeatASearch(t *testing.T) {
+	dir := t.TempDir()
+	tokenmeter(t, "capacity", startSim(t), "--slo", "ttft<1m", "-c", "1", "-d", "200ms", "--max-total-tokens", "1500", "--out", dir)
+	path := filepath.Join(dir, "config.yaml")
+	benchAlone(t, "--config", path, "--dry-run").exits(0, "of a capacity search", "ignores max-probes, precision", "tokenmeter capacity --config ")
+	lacks(t, tokenmeter(t, "capacity", "--config", path, "--dry-run").exits(0).stderr, "ignores")
 }
