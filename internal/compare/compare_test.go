@@ -167,6 +167,7 @@ func TestWarnings(t *testing.T) {
 	for want, b := range map[string]recipe{
 		"models differ: m in A, and other in B":     {stage: func(s *meter.Stage) { s.Model = "other" }},
 		"protocols differ":                          {stage: func(s *meter.Stage) { s.Protocol = "tgi" }},
+		"workers differ: none in A, and 2 in B":     {workers: 2},
 		"loads differ":                              atConcurrency(2),
 		"workloads differ":                          {stage: func(s *meter.Stage) { s.Point = &meter.Point{Input: "9", Output: "9"} }},
 		"workloads (mean output_tokens) differ":     {record: func(r *meter.Record) { r.Output.N = 30 }},

@@ -20,6 +20,7 @@ type recipe struct {
 	stage       func(*meter.Stage)
 	record      func(*meter.Record)
 	ending      meter.Reason
+	workers     int
 	// onlyTTFT leaves every other metric out, which makes a run several times cheaper.
 	onlyTTFT bool
 }
@@ -53,7 +54,7 @@ func (c recipe) generate(random *rand.Rand, index int) (meter.Summary, []*meter.
 	for _, r := range records {
 		tally.Add(r)
 	}
-	return tally.Summarize(meter.Ending{Reason: cmp.Or(c.ending, meter.EndedByCount)}), records
+	return tally.Summarize(meter.Ending{Reason: cmp.Or(c.ending, meter.EndedByCount), Workers: make([]meter.WorkerEnding, c.workers)}), records
 }
 
 func keepOnlyTTFT(records []*meter.Record) meter.Summary {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -109,6 +110,7 @@ func (p pair) differences() []string {
 		differ("models", a.Model, b.Model),
 		differ("protocols", protocolOf(a), protocolOf(b)),
 		differ("loads", p.a.load(), p.b.load()),
+		differ("numbers of workers", workersOf(a), workersOf(b)),
 		differ("workloads", p.a.lengths(), p.b.lengths()),
 		differ("objectives behind goodput", objectivesOf(a).String(), objectivesOf(b).String()),
 	)
@@ -139,4 +141,12 @@ func protocolOf(s *meter.Summary) string {
 		text += " with whole answers"
 	}
 	return text
+}
+
+// workersOf is empty for a run that sent its own load.
+func workersOf(s *meter.Summary) string {
+	if len(s.Workers) == 0 {
+		return ""
+	}
+	return strconv.Itoa(len(s.Workers))
 }
