@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -197,16 +196,14 @@ func sweepHeadline(result run.Result, at int) (headline string, details []string
 		if len(sweep.Knees) > 1 {
 			details = append(details, "Other lengths have knees of their own, which the table marks.")
 		}
+	case len(sweep.Knees) == 0 && variesLoad(sweep) && endedEarly(result.Stages):
+		details = append(details, "The sweep ended early, so the knee is unknown.")
 	case len(sweep.Knees) == 0 && variesLoad(sweep):
 		details = append(details, "No knee lies between the lightest and the heaviest load that were tried.")
 	case len(sweep.Fits) > 0 && sweep.Fits[0].TokensPerSecond != nil && sweep.Fits[0].Alone:
 		headline, details = fitSentence(&sweep.Fits[0]), nil
 	}
 	return headline, details
-}
-
-func variesLoad(sweep *meter.Sweep) bool {
-	return slices.Contains(sweep.Varies, meter.ByConcurrency) || slices.Contains(sweep.Varies, meter.ByRate)
 }
 
 func fitSentence(fit *meter.PrefillFit) string {

@@ -180,8 +180,8 @@ func sweepFacts(result run.Result) (facts []fact) {
 	for _, i := range sweep.Knees {
 		facts = append(facts, newFact("Knee", pointName(&result.Stages[i], sweep), "past it, latency grows faster than throughput"))
 	}
-	if len(sweep.Knees) == 0 && (slices.Contains(sweep.Varies, "rate") || slices.Contains(sweep.Varies, "concurrency")) {
-		facts = append(facts, newFact("Knee", "none within these loads: widen the list"))
+	if len(sweep.Knees) == 0 && variesLoad(sweep) {
+		facts = append(facts, newFact("Knee", whyNoKnee(result.Stages)))
 	}
 	for _, fit := range sweep.Fits {
 		load := "at " + pointName(&result.Stages[fit.Stages[0]], nil)
@@ -199,6 +199,26 @@ func sweepFacts(result run.Result) (facts []fact) {
 		facts = append(facts, newFact("Prefill fit", figure(*fit.TokensPerSecond)+" tokens/s", "overhead "+brief(*fit.Overhead)+" ms", quality, load))
 	}
 	return facts
+}
+
+func variesLoad(sweep *meter.Sweep) bool {
+	return slices.Contains(sweep.Varies, meter.ByConcurrency) || slices.Contains(sweep.Varies, meter.ByRate)
+}
+
+func endedEarly(stages []meter.Summary) bool { return !stages[len(stages)-1].Ended.AsPlanned() }
+
+func whyNoKnee(stages []meter.Summary) string {
+	loads := map[string]bool{}
+	for i := range stages {
+		loads[askedLoad(stages[i].Load.Asked)] = true
+	}
+	switch {
+	case endedEarly(stages):
+		return "unknown: the sweep ended early"
+	case len(loads) < 3:
+		return "unknown: it takes three loads or more"
+	}
+	return "none within these loads: widen the list"
 }
 
 // stageRemarks gives each diagnosis and finding of the judged stages once, in the words of the
