@@ -112,6 +112,12 @@ func TestEachDiagnosisIsGivenInItsStateAlone(t *testing.T) {
 		"beside headroom": {"vllm sglang", "-c 4", func(c *sim.Config) { c.FrontDelay = 100 * ms }, "outside_engine headroom", ""},
 		"a quick gateway": {"vllm sglang", "-c 4", func(c *sim.Config) { c.FrontDelay = 5 * ms }, "headroom", "Raise -c"},
 
+		"a queue that is not shown": {"ollama", "-c 4", func(c *sim.Config) { c.MaxBatch = 1 }, "untimed_wait", "OLLAMA_NUM_PARALLEL"},
+		"nor turned on":             {"llama.cpp", "-c 8", func(c *sim.Config) { c.MaxBatch, c.NoMetrics = 4, true }, "untimed_wait", "Try -c 1"},
+		"shown, in too few samples": {"llama.cpp", "-c 8 -n 16 --metrics-interval 700ms", func(c *sim.Config) { c.MaxBatch = 4 }, "", ""},
+		"a wait of one prefill":     {"ollama", "-c 4", func(c *sim.Config) { c.FrontDelay = 40 * ms }, "", ""},
+		"nor there":                 {"ollama", "-c 4", func(*sim.Config) {}, "", ""},
+
 		"an unknown queue is not blamed on the network": {"llama.cpp ollama", "-c 1", func(c *sim.Config) { c.FrontDelay = 100 * ms }, "", ""},
 		"too few requests": {"vllm", "-c 4 -n 8", func(c *sim.Config) { c.MaxBatch = 1 }, "", ""},
 		"no metrics":       {"sglang", "-c 16", func(c *sim.Config) { c.MaxBatch, c.NoMetrics = 4, true }, "", ""},

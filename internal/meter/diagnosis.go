@@ -56,7 +56,7 @@ func diagnose(s *Summary) []Diagnosis {
 	candidates := []*Diagnosis{p.cacheFull()}
 	if candidates[0] == nil {
 		stalls := p.prefillStalls()
-		candidates = append(candidates, p.queueing(stalls != nil), stalls)
+		candidates = append(candidates, p.queueing(stalls != nil), p.untimedWait(), stalls)
 	}
 	inTrouble := cmp.Or(candidates...) != nil
 	if !s.hasFinding("client_lag") { // our own lateness would pass for the server's
@@ -156,6 +156,30 @@ func (p patient) queueing(prefillStalls bool) *Diagnosis {
 		d.Advice = "They may be waiting for others' prefill, which a larger batch would not mend. If not, let the engine take on more" + lookAt(p.settings.Batch)
 	}
 	return d
+}
+
+// untimedWait is for an engine that neither times nor shows its queue. A gateway would look
+// the same, so it names the run that tells them apart.
+func (p patient) untimedWait() *Diagnosis {
+	// Requests that run together wait for a prefill or two of each other's, in no queue.
+	const leastInFlight, leastPrefills = 1.5, 3
+	split, inFlight := p.Split, valueOf(p.Load.Achieved.Concurrency)
+	switch {
+	case split == nil, split.Queue != nil, split.Prefill == nil, split.Unexplained == nil, inFlight < leastInFlight,
+		*split.Unexplained < max(tellingWait, leastPrefills**split.Prefill),
+		p.Engine != nil && slices.ContainsFunc(p.Engine.Models, func(m EngineModel) bool { return m.Waiting != nil }),
+		slices.ContainsFunc([]string{"hidden_reasoning", "buffered_stream", "client_lag"}, p.hasFinding):
+		return nil
+	}
+	var setting string
+	if strings.HasPrefix(p.Protocol, "ollama-") {
+		setting = "OLLAMA_NUM_PARALLEL"
+	}
+	return &Diagnosis{
+		Code: "untimed_wait", Message: "Requests may be waiting for their turn, in a queue that the engine does not show.",
+		Evidence: fmt.Sprintf("With %.1f in flight, prefill took only %.0f ms of a mean TTFT of %.0f ms.", inFlight, *split.Prefill, split.TTFT),
+		Advice:   "Try -c 1. If the wait stays, look at the network and any gateway. If it goes, let the engine take on more" + lookAt(setting),
+	}
 }
 
 // withNoQueue counts the replicas that do the whole of a request and never had one waiting.
