@@ -96,7 +96,6 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 	f.invoked.cmd, f.invoked.url = cmd, url
 	flags := cmd.Flags()
 	s = settings{benchFlags: f, saltGiven: f.plan.plan.Workload.Salt != ""}
-	f.plan.searches = f.search != nil
 	warnOfThousands(flags, newConsole(cmd))
 	if s.load, err = f.plan.resolve(flags); err != nil {
 		return s, err

@@ -181,6 +181,7 @@ func (b *benchmark) prepare(ctx context.Context) error {
 	}
 	if b.search != nil {
 		b.aimSearch(preflight.Answered[len(preflight.Answered)-1].Record)
+		b.console.note("  Searching by %s, in up to %d probes of %s", b.search.Unit, b.search.MaxProbes, b.load.Duration)
 	}
 	b.runner.Sender, b.runner.Journal, b.runner.MaxConnections = b.client, b.folder, b.maxConnections
 	b.runner.Epoch = time.Now()

@@ -35,20 +35,41 @@ func (f *searchFlags) add(flags *pflag.FlagSet) {
 func newCapacityCommand() *cobra.Command { return new(benchFlags).capacityCommand() }
 
 func (f *benchFlags) capacityCommand() *cobra.Command {
-	f.search = new(searchFlags)
+	f.search, f.plan.searches = new(searchFlags), true
 	cmd := &cobra.Command{
 		Use:   "capacity URL --slo OBJECTIVES",
 		Short: "Find the highest load at which a server meets objectives",
 		Long: `Search for the highest rate, or concurrency, at which --slo-share of the requests meet the objectives and no
-queue builds up. Each probe is a stage like bench's. The search overloads the server on purpose; --max bounds that.`,
+queue builds up. Each probe is a stage like bench's. The search overloads the server on purpose; --max bounds that.
+
+For a number of users, search --by concurrency: each is a user who asks again at once, or with --turns and
+--think-time, after a pause. The answer holds for the lengths that were sent, so give yours.`,
 		Example: `  tokenmeter capacity localhost:8000 --slo 'ttft<500ms,tpot<50ms' --cost-per-hour 4.5
-  tokenmeter capacity localhost:8000 --slo 'decode_tokens_per_s>30' --by concurrency -d 1m`,
+  tokenmeter capacity localhost:8000 --slo 'decode_tokens_per_s>30' --by concurrency --input-tokens 2000 -d 1m`,
 		Args: urlArgument,
 		RunE: f.runConfigured,
 	}
 	addFlagGroups(cmd, append([]flagGroup{{"The search", f.search.add}},
-		f.groups("Each probe (-d is 30s by default; -c or --rate is the first load)")...)...)
+		f.groups("Each probe")...)...)
+	rewordForSearch(cmd.Flags())
 	return cmd
+}
+
+// rewordForSearch fits the help of bench's flags to capacity. Those that it refuses stay
+// defined, so that the refusal can say why.
+func rewordForSearch(flags *pflag.FlagSet) {
+	for name, usage := range map[string]string{
+		"concurrency":  "search over requests in flight, starting from this many",
+		"rate":         "search over requests a second, starting from this many",
+		"duration":     "the length of a probe, not counting ramp and warm-up (default " + probeTime.String() + ")",
+		"cooldown":     "rest this long between probes, once the server has drained",
+		"input-tokens": inputTokensUsage,
+		"slo":          "`OBJECTIVES` such as 'ttft<500ms,tpot<50ms'; exit 3 if no load meets them",
+		"strict":       "exit 4 unless the capacity is found, by a probe that is trustworthy",
+	} {
+		flags.Lookup(name).Usage = usage
+	}
+	flags.Lookup("requests").Hidden, flags.Lookup("repeat").Hidden = true, true
 }
 
 // resolve fits the plan to a search, and returns the search.

@@ -19,15 +19,18 @@ type flagGroup struct {
 
 // addFlagGroups defines a command's flags, and lists them by group in its help.
 func addFlagGroups(cmd *cobra.Command, groups ...flagGroup) {
-	var sections strings.Builder
-	for _, group := range groups {
-		flags := pflag.NewFlagSet(group.title, pflag.ContinueOnError)
-		flags.SortFlags = false
-		group.add(flags)
-		cmd.Flags().AddFlagSet(flags)
-		fmt.Fprintf(&sections, "\n%s:\n%s", group.title, flags.FlagUsagesWrapped(100))
+	sets := make([]*pflag.FlagSet, len(groups))
+	for i, group := range groups {
+		sets[i] = pflag.NewFlagSet(group.title, pflag.ContinueOnError)
+		sets[i].SortFlags = false
+		group.add(sets[i])
+		cmd.Flags().AddFlagSet(sets[i])
 	}
 	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
+		var sections strings.Builder
+		for _, flags := range sets {
+			fmt.Fprintf(&sections, "\n%s:\n%s", flags.Name(), flags.FlagUsagesWrapped(100))
+		}
 		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n%s", cmd.UseLine(), cmd.Example, &sections)
 		return err
 	})

@@ -14,6 +14,8 @@ import (
 	"tokenmeter/internal/workload"
 )
 
+const inputTokensUsage = "prompt `LENGTH`, chat template included: 256, 256+-32 or 128-512"
+
 // planFlags fill in a load.Plan.
 type planFlags struct {
 	plan     load.Plan
@@ -48,7 +50,7 @@ func (f *planFlags) addPrompts(flags *pflag.FlagSet) {
 	w.Input, w.Output = workload.Fixed(256), cmp.Or(w.Output, workload.Fixed(128))
 	length := func(l *workload.Length) pflag.Value { return l }
 	f.sweep.input, f.sweep.output = listValue[workload.Length]{first: &w.Input, one: length}, listValue[workload.Length]{first: &w.Output, one: length}
-	flags.Var(&f.sweep.input, "input-tokens", "prompt `LENGTH`, chat template included: 256, 256+-32 or 128-512; a list sweeps")
+	flags.Var(&f.sweep.input, "input-tokens", inputTokensUsage+"; a list sweeps")
 	flags.Var(&f.sweep.output, "output-tokens", "answer `LENGTH`, in the same forms")
 	flags.Var((*countValue)(&w.Batch), "batch-size", "texts in each request for embeddings (default 1)")
 	flags.StringVar(&w.Corpus, "corpus", "", "take the prompts' text from this `FILE`")

@@ -38,7 +38,8 @@ func TestATokenCapAloneSaysThatItDidNotEndTheRun(t *testing.T) {
 
 func TestBenchSaysThatItDoesNotRepeatASearch(t *testing.T) {
 	dir := t.TempDir()
-	tokenmeter(t, "capacity", startSim(t), "--slo", "ttft<1m", "-c", "1", "-d", "200ms", "--max-total-tokens", "1500", "--out", dir)
+	searched := tokenmeter(t, "capacity", startSim(t), "--slo", "ttft<1m", "-c", "1", "-d", "200ms", "--max-total-tokens", "1500", "--out", dir)
+	contains(t, searched.stderr, "Searching by concurrency, in up to 8 probes of 200ms")
 	path := filepath.Join(dir, "config.yaml")
 	benchAlone(t, "--config", path, "--dry-run").exits(0, "of a capacity search", "ignores max-probes, precision", "tokenmeter capacity --config ")
 	lacks(t, tokenmeter(t, "capacity", "--config", path, "--dry-run").exits(0).stderr, "ignores")

@@ -123,3 +123,12 @@ func TestCapacitySaysWhatItsRateCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestFewSamplesNamesTheFlagThatEndedTheStage(t *testing.T) {
+	for args, want := range map[string]string{"-n 5": "(-n)", "-d 1s": "(-d)"} {
+		message := runInMemory(t, caching, args+" --output-tokens 5").Get(`verdict.findings.#(code=="few_samples").message`).Str
+		if !strings.Contains(message, want) {
+			t.Errorf("%s: %q lacks %s", args, message, want)
+		}
+	}
+}

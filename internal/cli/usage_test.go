@@ -92,3 +92,10 @@ func TestHelp(t *testing.T) {
 		lacks(t, r.stdout, "true|false")
 	}
 }
+
+func TestCapacitysHelpOffersOnlyWhatItTakes(t *testing.T) {
+	help := tokenmeter(t, "capacity", "--help").exits(0).stdout
+	contains(t, help, "number of users", "the length of a probe")
+	lacks(t, help, "sweeps", " -n", "--repeat")
+	tokenmeter(t, "capacity", "127.0.0.1:1", "--slo", "ttft<1s", "-n", "5").exits(2, "drop -n")
+}

@@ -129,8 +129,12 @@ func (e evidence) fewSamples() *Finding {
 	if e.requests.OK == 0 || e.requests.OK >= enough {
 		return nil
 	}
-	return finding("few_samples", Note, "With %s, p99 says little more than the maximum. Measure %d or more (-n) to judge the tail.",
-		plural(e.requests.OK, "sample"), enough)
+	flag := "-n"
+	if e.ending.Reason == EndedByDuration || e.stage.Searching != "" {
+		flag = "-d"
+	}
+	return finding("few_samples", Note, "With %s, p99 says little more than the maximum. Measure %d or more (%s) to judge the tail.",
+		plural(e.requests.OK, "sample"), enough, flag)
 }
 
 func plural(count int, noun string) string {

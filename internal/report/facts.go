@@ -53,15 +53,19 @@ func failureKinds(failures map[meter.Outcome]int) string {
 	return strings.Join(kinds, ", ")
 }
 
-func facts(s *meter.Summary) []fact {
-	var all []fact
+// workloadFacts say what was sent, and how much of it at once.
+func workloadFacts(s *meter.Summary) (all []fact) {
 	if s.Requests.OK > 0 {
 		all = append(all, inputFact(s))
 	}
 	if s.Requests.OK > 0 && s.BatchSize == 0 {
 		all = append(all, outputFact(s))
 	}
-	all = append(all, loadFact(s.Load), windowFact(s))
+	return append(all, loadFact(s.Load))
+}
+
+func facts(s *meter.Summary) []fact {
+	all := append(workloadFacts(s), windowFact(s))
 	if len(s.Workers) > 0 {
 		all = append(all, workersFact(s.Workers))
 	}

@@ -23,6 +23,7 @@ func newStagesSheet(result run.Result) sheet {
 		// The other probes only led the way, and those past the limit are meant to go wrong.
 		if from = to - 1; c.Stage != nil {
 			from, to = *c.Stage, *c.Stage+1
+			page.facts = workloadFacts(&result.Stages[from])
 			if !result.Stages[from].Verdict.Trustworthy {
 				page.verdicts = append(page.verdicts, newRemark(bad, "✗", "The probe that passed is not trustworthy; see below"))
 			}
