@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"tokenmeter/internal/compare"
@@ -16,23 +17,23 @@ import (
 	"tokenmeter/internal/scrub"
 )
 
-const compareFormats = "text, json or markdown"
-
 type compareFlags struct {
-	format       string
-	json, strict bool
-	confidence   confidenceValue
-	failOn       []string
+	formats    formatFlags
+	strict     bool
+	confidence confidenceValue
+	failOn     []string
 }
 
 func newCompareCommand() *cobra.Command {
-	f := compareFlags{confidence: 0.95}
+	f := compareFlags{confidence: 0.95, formats: formatFlags{names: []string{"text", "json", "markdown"}, listed: "text, json or markdown"}}
 	cmd := &cobra.Command{
 		Use:   "compare A B",
 		Short: "Say what changed from one run to another, and whether it is more than noise",
 		Long: `Say what changed from run A to run B, with a confidence interval for each metric.
-Runs made with bench --repeat give the surest answer.`,
-		Example: `  tokenmeter compare before after
+A and B are run folders of the same bench command. Runs made with --repeat give the surest answer.`,
+		Example: `  tokenmeter bench localhost:8000 -c 16 -d 30s --repeat 5 --out before
+  tokenmeter bench --config before/config.yaml --out after
+  tokenmeter compare before after
   tokenmeter compare before after --format markdown --fail-on 'ttft.p99>+10%,output_tokens_per_s<-5%'`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
@@ -41,30 +42,26 @@ Runs made with bench --repeat give the surest answer.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if f.json && cmd.Flags().Changed("format") && f.format != "json" {
-				return usageError(fmt.Errorf("--json contradicts --format %q: give one of them", f.format))
-			} else if f.json {
-				f.format = "json"
-			}
 			return f.run(cmd.Context(), newConsole(cmd), args)
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&f.format, "format", "text", "the `FORMAT`: "+compareFormats)
-	flags.BoolVar(&f.json, "json", false, "the same as --format json")
-	flags.Var(&f.confidence, "confidence", "the `LEVEL` of the intervals, such as 0.99 or 99%")
-	flags.StringArrayVar(&f.failOn, "fail-on", nil, "exit 3 on a change past `THRESHOLDS` such as 'ttft.p99>+10%', unless it is noise")
-	flags.BoolVar(&f.strict, "strict", false, "exit 4 if either run is not trustworthy")
+	addFlagGroups(cmd, flagGroup{"Judging", f.addJudging}, flagGroup{"Output", f.formats.add})
 	return cmd
 }
 
+func (f *compareFlags) addJudging(flags *pflag.FlagSet) {
+	flags.Var(&f.confidence, "confidence", "the `LEVEL` of the intervals, such as 0.99 or 99%")
+	flags.StringArrayVar(&f.failOn, "fail-on", nil, "exit 3 on a change past `THRESHOLDS` such as 'ttft.p99>+10%', unless it is noise")
+	flags.BoolVar(&f.strict, "strict", false, "exit 4 if either run is not trustworthy")
+}
+
 func (f *compareFlags) run(ctx context.Context, out console, dirs []string) error {
-	if !slices.Contains([]string{"text", "json", "markdown"}, f.format) {
-		return usageError(fmt.Errorf("unknown --format %q: use %s", f.format, compareFormats))
+	format, err := f.formats.resolve()
+	if err != nil {
+		return usageError(err)
 	}
 	var thresholds []compare.Threshold
 	if len(f.failOn) > 0 {
-		var err error
 		if thresholds, err = compare.ParseThresholds(strings.Join(f.failOn, ",")); err != nil {
 			return usageError(fmt.Errorf("--fail-on: %w", err))
 		}
@@ -77,7 +74,7 @@ func (f *compareFlags) run(ctx context.Context, out console, dirs []string) erro
 	if err != nil {
 		return usageError(errors.New(scrub.Line(err.Error()))) // it quotes the folders
 	}
-	if err := f.write(out, c); err != nil {
+	if err := writeComparison(out, c, format); err != nil {
 		return err
 	}
 	return f.judge(c)
@@ -106,8 +103,8 @@ func openRuns(ctx context.Context, dirs []string) ([]*compare.Run, error) {
 	}
 }
 
-func (f *compareFlags) write(out console, c *compare.Comparison) (err error) {
-	switch f.format {
+func writeComparison(out console, c *compare.Comparison, format string) (err error) {
+	switch format {
 	case "json":
 		err = report.CompareJSON(out.out, c)
 	case "markdown":
@@ -117,7 +114,7 @@ func (f *compareFlags) write(out console, c *compare.Comparison) (err error) {
 	}
 	// A standard error that is closed must not change the exit code.
 	_ = report.CompareWarnings(out.err, c, styleOf(out.err))
-	if f.format != "text" {
+	if format != "text" {
 		_ = report.CompareChecks(out.err, c, styleOf(out.err))
 	}
 	return err

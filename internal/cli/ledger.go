@@ -20,18 +20,18 @@ import (
 const (
 	defaultLedger    = "tokenmeter.db"
 	ledgerDimensions = "model, key, day, hour, protocol or outcome"
-	ledgerFormats    = "table, json, csv, or trace for a Mooncake trace"
 )
 
 type ledgerFlags struct {
 	files, models, keys, by []string
 	since, until, timezone  string
-	prices, config, format  string
-	json                    bool
+	prices, config          string
+	formats                 formatFlags
 }
 
 func newUsageCommand() *cobra.Command {
-	var f ledgerFlags
+	// Other commands call their table text.
+	f := ledgerFlags{formats: formatFlags{names: []string{"table", "text", "json", "csv", "trace"}, listed: "table, json, csv, or trace for a Mooncake trace"}}
 	cmd := &cobra.Command{
 		Use:   "usage [FILE...]",
 		Short: "Report tokens, latency and cost from the proxy's ledger",
@@ -54,15 +54,14 @@ be running. A request that is in several files counts once.`,
 			flags.StringVar(&f.since, "since", "", "those that arrived at or after this `TIME`: a date, an RFC 3339 time, or an age such as 7d")
 			flags.StringVar(&f.until, "until", "", "those that arrived before this `TIME`; a date is the start of that day")
 			flags.StringVar(&f.timezone, "timezone", "UTC", "the `ZONE` of dates, days and hours, such as Europe/Paris or Local")
-			flags.StringArrayVarP(&f.models, "model", "m", nil, "those for this model's `NAME`; may be repeated")
-			flags.StringArrayVar(&f.keys, "key", nil, "those from this `IDENTITY`, as --by key shows it; may be repeated")
+			flags.StringArrayVarP(&f.models, "model", "m", nil, "those for this model's `NAME`; repeatable")
+			flags.StringArrayVar(&f.keys, "key", nil, "those from this `IDENTITY`, as --by key shows it; repeatable")
 		}},
 		flagGroup{"Output", func(flags *pflag.FlagSet) {
 			flags.StringSliceVar(&f.by, "by", nil, "group by a `LIST` of "+ledgerDimensions+" (default model)")
 			flags.StringVar(&f.prices, "prices", "", "add cost, from a YAML `FILE` with a price for each model")
 			flags.StringVar(&f.config, "config", "", "take the prices from this config `FILE`")
-			flags.StringVar(&f.format, "format", "", "the `FORMAT`: "+ledgerFormats+" (default table)")
-			flags.BoolVar(&f.json, "json", false, "the same as --format json")
+			f.formats.add(flags)
 		}},
 	)
 	return cmd
@@ -123,17 +122,11 @@ func writeUsage(ctx context.Context, console console, reader *ledger.Reader, que
 }
 
 func (f *ledgerFlags) chosenFormat() (string, error) {
-	switch {
-	case !slices.Contains([]string{"", "table", "json", "csv", "trace"}, f.format):
-		return "", fmt.Errorf("unknown --format %q: use %s", f.format, ledgerFormats)
-	case f.json && f.format != "" && f.format != "json":
-		return "", fmt.Errorf("--json and --format %s disagree: drop one", f.format)
-	case f.json:
-		return "json", nil
-	case f.format == "trace" && (len(f.by) > 0 || f.prices != ""):
+	format, err := f.formats.resolve()
+	if format == "trace" && (len(f.by) > 0 || f.prices != "") {
 		return "", errors.New("a trace has a line for each request, and no groups or cost: drop --by and --prices")
 	}
-	return cmp.Or(f.format, "table"), nil
+	return format, err
 }
 
 func (f *ledgerFlags) query() (q ledger.Query, err error) {

@@ -2,20 +2,21 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"tokenmeter/internal/peer"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/run"
 )
 
-const reportFormats = "text, json or markdown for the summary; html for a page with charts; jsonl or csv for a row per request; " +
-	"vllm or aiperf for those tools' JSON"
-
 func newReportCommand() *cobra.Command {
-	var format string
+	formats := formatFlags{
+		names: []string{"text", "json", "markdown", "html", "jsonl", "csv", "vllm", "aiperf"},
+		listed: "text, json or markdown for the summary; html for a page with charts; jsonl or csv for a row per request; " +
+			"vllm or aiperf for those tools' JSON",
+	}
 	var stage int
 	cmd := &cobra.Command{
 		Use:   "report RUN",
@@ -25,19 +26,22 @@ func newReportCommand() *cobra.Command {
   tokenmeter report tokenmeter-runs/20261225-093000 --format csv > requests.csv`,
 		Args: oneArgument("a run folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			format, err := formats.resolve()
+			if err != nil {
+				return usageError(err)
+			}
 			return writeReport(newConsole(cmd), args[0], format, stage)
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "the `FORMAT`: "+reportFormats)
-	cmd.Flags().Var((*countValue)(&stage), "stage", "report only this stage, counting from 1, and in full")
+	addFlagGroups(cmd, flagGroup{"Output", func(flags *pflag.FlagSet) {
+		formats.add(flags)
+		flags.Var((*countValue)(&stage), "stage", "report only this stage, counting from 1, and in full")
+	}})
 	return cmd
 }
 
 func writeReport(console console, dir, format string, stage int) error {
 	w := console.out
-	if !slices.Contains([]string{"text", "json", "markdown", "html", "jsonl", "csv", "vllm", "aiperf"}, format) {
-		return usageError(fmt.Errorf("unknown --format %q: use %s", format, reportFormats))
-	}
 	folder, err := run.Open(dir)
 	if err != nil {
 		return usageError(err)

@@ -181,3 +181,17 @@ func TestDemoSaysItIsSimulated(t *testing.T) {
 	stored := r.report("json").has("load.asked.concurrency", "4", "asked.output_tokens", "64")
 	hasJSON(t, stored.stdout, "target.simulated", "true")
 }
+
+func TestCommandsShareTheirFormatFlags(t *testing.T) {
+	dir := bench(t, startSim(t)).exits(0).dir
+	for _, command := range [][]string{{"report", dir}, {"compare", dir, dir}, {"usage", ledgerOf(t)}} {
+		with := func(flags ...string) result { return tokenmeter(t, append(command, flags...)...) }
+		if with("--json").exits(0).stdout != with("--format", "json").exits(0).stdout {
+			t.Errorf("%s: --json is not --format json", command[0])
+		}
+		if with("--format", "text").exits(0).stdout != with().exits(0).stdout {
+			t.Errorf("%s: --format text is not the default", command[0])
+		}
+		with("--json", "--format", "text").exits(2, "--json contradicts --format text: drop one")
+	}
+}
