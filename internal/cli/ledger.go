@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +24,8 @@ const (
 	defaultLedger    = "tokenmeter.db"
 	ledgerDimensions = "model, key, day, hour, protocol or outcome"
 )
+
+var hashedKey = regexp.MustCompile(`^[0-9a-f]{16}$`)
 
 type ledgerFlags struct {
 	files, models, keys, by []string
@@ -79,6 +84,9 @@ func (f *ledgerFlags) run(cmd *cobra.Command, args []string) error {
 	files := slices.Concat(f.files, args)
 	if len(files) == 0 {
 		files = []string{defaultLedger}
+		if _, err := os.Stat(defaultLedger); errors.Is(err, fs.ErrNotExist) {
+			return usageError(errors.New("there is no " + defaultLedger + " here: send the traffic through tokenmeter proxy URL, which writes it, or name a ledger with --db"))
+		}
 	}
 	reader, err := ledger.OpenReader(files...)
 	if err != nil {
@@ -118,7 +126,29 @@ func writeUsage(ctx context.Context, console console, reader *ledger.Reader, que
 	case format == "csv":
 		return report.UsageNotes(usage), report.UsageCSV(console.out, usage)
 	}
-	return nil, report.UsageTable(console.out, usage, styleOf(console.out))
+	return usageHints(usage), report.UsageTable(console.out, usage, styleOf(console.out))
+}
+
+// usageHints lead from a table to who used the tokens.
+func usageHints(usage ledger.Usage) []string {
+	q := usage.Query
+	byKey := slices.Index(q.By, ledger.ByKey)
+	switch empty := len(usage.Groups) == 0; {
+	case empty && len(q.Callers) > 0:
+		return []string{"--key takes what --by key shows, and never the API key itself."}
+	case empty && len(q.Models) == 0 && q.Since.IsZero() && q.Until.IsZero():
+		return []string{"Only requests that go through tokenmeter proxy are counted: point the clients at the URL that it prints."}
+	case empty:
+		return nil
+	case byKey < 0 && len(q.Callers) == 0:
+		return []string{"To see who sent them, add --by key."}
+	case byKey >= 0 && slices.ContainsFunc(usage.Groups, func(g ledger.Group) bool { return hashedKey.MatchString(g.Labels[byKey]) }):
+		return []string{
+			`A key is shown as its hash: printf %s "$KEY" | sha256sum | cut -c1-16`,
+			"For names, start the proxy with --caller-header.",
+		}
+	}
+	return nil
 }
 
 func (f *ledgerFlags) chosenFormat() (string, error) {
@@ -151,7 +181,7 @@ func parseDimensions(names []string) (by []ledger.Dimension, err error) {
 	for _, name := range names {
 		dimension := ledger.Dimension(strings.ToLower(strings.TrimSpace(name)))
 		if !slices.Contains(ledger.Dimensions(), dimension) {
-			return nil, fmt.Errorf("cannot group --by %q: use %s", name, ledgerDimensions)
+			return nil, fmt.Errorf("cannot group --by %q: use %s; key tells callers apart", name, ledgerDimensions)
 		}
 		if !slices.Contains(by, dimension) {
 			by = append(by, dimension)

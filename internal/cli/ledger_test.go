@@ -165,3 +165,18 @@ func TestUsageRefusesWrongInput(t *testing.T) {
 		}
 	}
 }
+
+func TestUsageLeadsToWhoUsedTheTokens(t *testing.T) {
+	t.Chdir(t.TempDir())
+	tokenmeter(t, "usage").exits(2, "tokenmeter proxy URL", "--db")
+	tokenmeter(t, "usage", ledgerOf(t)).exits(0, "point the clients")
+
+	hashed := ledgerOf(t, meter.Entry{Time: time.Now(), Caller: "4b87f73bc5724f60", Outcome: meter.OK})
+	tokenmeter(t, "usage", hashed).exits(0, "add --by key")
+	tokenmeter(t, "usage", hashed, "--by", "user").exits(2, "key tells callers apart")
+	tokenmeter(t, "usage", hashed, "--by", "model,key").exits(0, `printf %s "$KEY" | sha256sum`, "--caller-header")
+	lacks(t, tokenmeter(t, "usage", hashed, "--key", "sk-secret").exits(0, "never the API key").stderr, "sk-secret")
+
+	named, _ := replicaLedgers(t)
+	lacks(t, tokenmeter(t, "usage", named, "--by", "key").exits(0).stderr, "hash")
+}
