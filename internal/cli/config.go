@@ -45,7 +45,11 @@ func urlArgument(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 && cmd.Flags().Changed(configFlag) {
 		return nil
 	}
-	return oneArgument("the server's URL")(cmd, args)
+	err := oneArgument("the server's URL")(cmd, args)
+	if len(args) == 0 {
+		return fmt.Errorf("%w\nUsually Ollama is at localhost:11434, llama.cpp at localhost:8080 and vLLM at localhost:8000", err)
+	}
+	return err
 }
 
 // runConfigured is a RunE for bench.

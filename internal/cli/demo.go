@@ -28,7 +28,7 @@ func newDemoCommand() *cobra.Command {
 Its figures describe no real model or hardware.`,
 		Example: `  tokenmeter demo
   tokenmeter demo --rate 30 --slo 'ttft<200ms'`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, &flags) },
 	}
 	addFlagGroups(cmd,

@@ -46,6 +46,19 @@ func oneArgument(what string) cobra.PositionalArgs {
 	}
 }
 
+// noArguments is cobra.NoArgs, which would call a stray word an unknown command.
+func noArguments(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return nil
+	case !plainWord.MatchString(args[0]):
+		return strayURL(cmd)
+	}
+	return fmt.Errorf("%s takes only flags, and no argument", cmd.Name())
+}
+
+var errNoTime = errors.New("want a time with a unit, such as 500ms, 30s or 5m")
+
 // durationValue is a flag for a time that is not negative.
 type durationValue time.Duration
 
@@ -58,7 +71,7 @@ func (d *durationValue) Set(text string) error {
 	const longest = 365 * 24 * time.Hour
 	value, err := time.ParseDuration(text)
 	if err != nil || value < 0 || value > longest {
-		return errors.New("want a time with a unit, such as 500ms, 30s or 5m")
+		return errNoTime
 	}
 	*d = durationValue(value)
 	return nil

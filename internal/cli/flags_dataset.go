@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -141,7 +142,9 @@ func (s *settings) openDataset(ctx context.Context, classes []workload.Class, op
 	stop := console.noteAfter(2*time.Second, "Checking the dataset.")
 	set, err := dataset.Open(ctx, path, options)
 	stop()
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("--dataset: %w; give a file, - or hf://datasets/OWNER/NAME/FILE", err)
+	} else if err != nil {
 		return err
 	}
 	s.datasets, c.Rows, c.Info = append(s.datasets, set), set, new(set.Info())

@@ -37,7 +37,7 @@ func addClassFlags(flags *pflag.FlagSet, c *workload.Class) {
 
 func (f *workloadFlags) add(flags *pflag.FlagSet) {
 	addClassFlags(flags, &f.base)
-	flags.StringArrayVar(&f.classes, "class", nil, "add a class to a mix, as `'name=chat,weight=70,input-tokens=128'`; repeatable")
+	flags.StringArrayVar(&f.classes, "class", nil, "add a class to a mix, from a `LIST` such as name=chat,weight=70,input-tokens=128; repeatable")
 	flags.StringSliceVar(&f.models, "models", nil, "mix several models or adapters, from a `LIST` such as a,b or a=3,b=1")
 	flags.Var(rangeValue{&f.cancelShare, 0, 1}, "cancel-share", "hang up on this share of the requests in mid-answer")
 }

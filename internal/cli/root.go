@@ -54,15 +54,26 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tokenmeter",
 		Short: "Measure how fast an LLM server is, and whether the numbers can be trusted",
-		Example: `  tokenmeter demo
-  tokenmeter bench http://127.0.0.1:8080`,
+		Example: `  tokenmeter demo                                       # try it, with no server
+  tokenmeter bench localhost:11434                      # how fast is my Ollama?
+  tokenmeter capacity localhost:8000 --slo 'ttft<1s'    # how much load can it take?
+  tokenmeter bench localhost:8000 -c 64 -d 1m           # why is TTFT high under load?
+  tokenmeter compare before after                       # did the upgrade slow it?
+  tokenmeter usage --by key                             # who used the tokens, through proxy?`,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(
-		newDemoCommand(), newBenchCommand(), newCapacityCommand(), newTopCommand(), newReportCommand(), newCompareCommand(),
-		newCountCommand(), newProxyCommand(), newUsageCommand(), newUICommand(), newWorkerCommand(), newSimCommand(), newAsCommand(),
-	)
+	addGroup := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	addGroup("Measure a server:", newBenchCommand(), newCapacityCommand(), newAsCommand(), newWorkerCommand())
+	addGroup("Read the results:", newReportCommand(), newCompareCommand())
+	addGroup("Watch and meter:", newTopCommand(), newUICommand(), newProxyCommand(), newUsageCommand(), newCountCommand())
+	addGroup("Try it without a server:", newDemoCommand(), newSimCommand())
 	return root
 }

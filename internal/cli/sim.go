@@ -36,23 +36,27 @@ Prometheus metrics tell what the engine did.`,
 		Example: `  tokenmeter sim --ttft 200ms --itl 20ms
   tokenmeter sim --engine ollama
   tokenmeter sim --realistic --fault http-503=0.1 --log timing.jsonl`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return options.run(cmd) },
 	}
+	addFlagGroups(cmd, flagGroup{"Serving", options.addServing}, flagGroup{"The engine", options.addEngine})
+	return cmd
+}
 
+func (o *simOptions) addServing(flags *pflag.FlagSet) {
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8000", "serve on `ADDR`; port 0 picks a free one")
+	flags.StringVar(&o.grpcListen, "grpc-listen", "", "also serve Triton's gRPC on a port of its own, at `ADDR`")
+	flags.StringVar(&o.logFile, "log", "", "write each request's true timing to `FILE`, as JSON lines")
+}
+
+func (o *simOptions) addEngine(flags *pflag.FlagSet) {
 	var kinds []string
 	for _, kind := range sim.FaultKinds() {
 		kinds = append(kinds, string(kind))
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&options.listen, "listen", "127.0.0.1:8000", "serve on `ADDR`; port 0 picks a free one")
-	flags.StringVar(&options.grpcListen, "grpc-listen", "", "also serve Triton's gRPC on a port of its own, at `ADDR`")
-	flags.BoolVar(&options.realistic, "realistic", false, "start from an engine with prefill cost, batching, a queue and jitter")
-	addSimEngineFlags(flags, &options.engine)
-	flags.StringArrayVar(&options.faults, "fault", nil, "inject `KIND=SHARE`, repeatable: "+strings.Join(kinds, ", "))
-	flags.StringVar(&options.logFile, "log", "", "write each request's true timing to `FILE`, as JSON lines")
-	return cmd
+	flags.BoolVar(&o.realistic, "realistic", false, "start from an engine with prefill cost, batching, a queue and jitter")
+	addSimEngineFlags(flags, &o.engine)
+	flags.StringArrayVar(&o.faults, "fault", nil, "inject `KIND=SHARE`, repeatable: "+strings.Join(kinds, ", "))
 }
 
 // addSimEngineFlags binds flags to cfg, whose values are their defaults.
@@ -60,28 +64,28 @@ func addSimEngineFlags(flags *pflag.FlagSet, cfg *sim.Config) {
 	flags.StringVar(&cfg.Engine, "engine", cfg.Engine, "pose as the engine `NAME`: "+strings.Join(sim.Engines(), ", "))
 	flags.StringVarP(&cfg.Model, "model", "m", cfg.Model, "the model's `NAME`")
 	flags.StringVar(&cfg.APIKey, "api-key", cfg.APIKey, "require `KEY` as a bearer token")
-	flags.DurationVar(&cfg.TTFT, "ttft", cfg.TTFT, "time to the first token, besides queueing and prefill")
-	flags.DurationVar(&cfg.ITL, "itl", cfg.ITL, "time per later token")
-	flags.DurationVar(&cfg.PrefillPerToken, "prefill-per-token", cfg.PrefillPerToken, "prefill time per uncached input token")
-	flags.DurationVar(&cfg.BatchSlowdown, "batch-slowdown", cfg.BatchSlowdown, "time added to --itl for each other running request")
+	durationFlag(flags, &cfg.TTFT, "ttft", "", cfg.TTFT, "time to the first token, besides queueing and prefill")
+	durationFlag(flags, &cfg.ITL, "itl", "", cfg.ITL, "time per later token")
+	durationFlag(flags, &cfg.PrefillPerToken, "prefill-per-token", "", cfg.PrefillPerToken, "prefill time per uncached input token")
+	durationFlag(flags, &cfg.BatchSlowdown, "batch-slowdown", "", cfg.BatchSlowdown, "time added to --itl for each other running request")
 	flags.BoolVar(&cfg.PrefillBlocks, "prefill-blocks", cfg.PrefillBlocks, "stop running streams while a prompt is prefilled")
-	flags.DurationVar(&cfg.FrontDelay, "front-delay", cfg.FrontDelay, "time before the engine sees a request, as in a gateway")
+	durationFlag(flags, &cfg.FrontDelay, "front-delay", "", cfg.FrontDelay, "time before the engine sees a request, as in a gateway")
 	flags.Float64Var(&cfg.Jitter, "jitter", cfg.Jitter, "vary --ttft and each gap by up to this `FRACTION`")
-	flags.Uint64Var(&cfg.Seed, "seed", cfg.Seed, "seed of the jitter and the faults")
-	flags.IntVar(&cfg.MaxBatch, "max-batch", cfg.MaxBatch, "requests that run at once, while the rest queue (0: no limit)")
-	flags.IntVar(&cfg.MaxQueue, "max-queue", cfg.MaxQueue, "requests that may queue before more are refused (0: no limit)")
-	flags.IntVar(&cfg.KVTokens, "kv-tokens", cfg.KVTokens, "size of the KV cache; an overflow preempts a request (0: no limit)")
-	flags.IntVar(&cfg.CacheTokens, "cache-tokens", cfg.CacheTokens, "size of the prefix cache; 0 turns it off")
-	flags.IntVar(&cfg.ContextTokens, "context-tokens", cfg.ContextTokens, "limit on input plus output tokens (0: no limit)")
-	flags.IntVar(&cfg.StopAfter, "stop-after", cfg.StopAfter, "end answers after this many tokens, unless they set ignore_eos")
-	flags.IntVar(&cfg.ReasoningTokens, "reasoning-tokens", cfg.ReasoningTokens, "tokens of reasoning at the start of a chat answer")
+	flags.Uint64Var(&cfg.Seed, "seed", cfg.Seed, "the `N` that fixes the jitter and the faults")
+	flags.IntVar(&cfg.MaxBatch, "max-batch", cfg.MaxBatch, "run `N` requests at once, while the rest queue (0: no limit)")
+	flags.IntVar(&cfg.MaxQueue, "max-queue", cfg.MaxQueue, "let `N` requests queue before more are refused (0: no limit)")
+	flags.IntVar(&cfg.KVTokens, "kv-tokens", cfg.KVTokens, "a KV cache of `N` tokens; an overflow preempts a request (0: no limit)")
+	flags.IntVar(&cfg.CacheTokens, "cache-tokens", cfg.CacheTokens, "a prefix cache of `N` tokens; 0 turns it off")
+	flags.IntVar(&cfg.ContextTokens, "context-tokens", cfg.ContextTokens, "limit input plus output to `N` tokens (0: no limit)")
+	flags.IntVar(&cfg.StopAfter, "stop-after", cfg.StopAfter, "end answers after `N` tokens, unless they set ignore_eos")
+	flags.IntVar(&cfg.ReasoningTokens, "reasoning-tokens", cfg.ReasoningTokens, "start a chat answer with `N` tokens of reasoning")
 	flags.BoolVar(&cfg.HideReasoning, "hide-reasoning", cfg.HideReasoning, "count the reasoning, but do not send it")
-	flags.IntVar(&cfg.TokensPerEvent, "tokens-per-event", cfg.TokensPerEvent, "tokens in each event after the first")
-	flags.IntVar(&cfg.DraftTokens, "draft-tokens", cfg.DraftTokens, "report speculation, with this many tokens drafted for each event")
+	flags.IntVar(&cfg.TokensPerEvent, "tokens-per-event", cfg.TokensPerEvent, "put `N` tokens in each event after the first")
+	flags.IntVar(&cfg.DraftTokens, "draft-tokens", cfg.DraftTokens, "report speculation, with `N` tokens drafted for each event")
 	flags.BoolVar(&cfg.NoMetrics, "no-metrics", cfg.NoMetrics, "turn the engine's Prometheus metrics off")
 	flags.Float64Var(&cfg.GPUWatts, "gpu-watts", cfg.GPUWatts, "simulate a GPU that draws `WATTS` when busy, at /dcgm/metrics")
 	flags.BoolVar(&cfg.OmitUsage, "omit-usage", cfg.OmitUsage, "send no token counts on the OpenAI routes")
-	flags.DurationVar(&cfg.Stall, "stall", cfg.Stall, "length of the pause of --fault stall")
+	durationFlag(flags, &cfg.Stall, "stall", "", cfg.Stall, "length of the pause of --fault stall")
 }
 
 // config returns the engine that the flags describe.

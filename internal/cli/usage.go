@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -51,20 +52,46 @@ func explainUsage(cmd *cobra.Command, args []string, err error) string {
 			return "unknown flag: -" + name
 		}
 		name, _, _ = strings.Cut(name, " ") // a flag and its value, quoted as one
-		if nearest := nearestFlag(cmd.Flags(), name); nearest != "" {
-			return fmt.Sprintf("unknown flag: --%s; did you mean --%s?", name, nearest)
+		if advice := insteadOf(cmd, name); advice != "" {
+			return fmt.Sprintf("unknown flag: --%s; %s", name, advice)
 		}
 		return "unknown flag: --" + name
 	}
 	if _, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
 		return "a flag is not valid: write --NAME VALUE or --NAME=VALUE"
 	}
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return strings.TrimSuffix(err.Error(), invalid.Unwrap().Error()) + explainValue(invalid.GetFlag(), err).Error()
+	}
+	if !cmd.HasParent() && slices.Equal(args, []string{"version"}) {
+		return "version is a flag: write --version"
+	}
 	for _, arg := range args {
 		if !plainWord.MatchString(arg) && strings.HasPrefix(err.Error(), "unknown command "+strconv.Quote(arg)) {
-			return cmd.CommandPath() + " takes no URL or file; to measure a server, use: tokenmeter bench URL"
+			return strayURL(cmd).Error()
 		}
 	}
 	return strings.TrimSpace(err.Error())
+}
+
+func strayURL(cmd *cobra.Command) error {
+	return fmt.Errorf("%s takes no URL or file; to measure a server, use: tokenmeter bench URL", cmd.CommandPath())
+}
+
+// insteadOf says what to write for a flag that other tools have, if anything.
+func insteadOf(cmd *cobra.Command, typed string) string {
+	switch {
+	case slices.Contains([]string{"url", "base-url", "host"}, typed) && strings.Contains(cmd.Use, "URL"):
+		return "the URL needs no flag: " + cmd.CommandPath() + " URL"
+	case typed == "users" && cmd.Flag("by") != nil && cmd.Flag("slo") != nil:
+		return "to search for a number of users, give --by concurrency"
+	case typed == "users" && cmd.Flag("concurrency") != nil:
+		return "-c sets the number of users"
+	}
+	if nearest := nearestFlag(cmd.Flags(), typed); nearest != "" {
+		return "did you mean --" + nearest + "?"
+	}
+	return ""
 }
 
 // nearestFlag returns the flag that typed is a slip or a part of, if any.

@@ -16,6 +16,17 @@ func TestWrongUsageNamesTheCauseAndSendsNothing(t *testing.T) {
 		"demo URL":                          {"tokenmeter bench URL"},
 		"demo -c 4 -n 2":                    {"raise -n or lower -c"},
 		"bench":                             {"the server's URL", "bench --help"},
+		"capacity":                          {"Ollama is at localhost:11434"},
+		"version":                           {"write --version"},
+		"demo now":                          {"demo takes only flags"},
+		"sim URL":                           {"tokenmeter bench URL"},
+		"sim --ttft 10":                     {"--ttft", "with a unit"},
+		"sim --max-batch many":              {`"--max-batch" flag: want a whole number`},
+		"bench URL --seed x":                {`"--seed" flag: want a whole number, 0 or more`},
+		"bench --url URL":                   {"the URL needs no flag: tokenmeter bench URL"},
+		"bench URL --users 5":               {"-c sets the number of users"},
+		"capacity URL --users 5":            {"--by concurrency"},
+		"bench URL --dataset missing":       {"--dataset: missing", "give a file"},
 		"bench URL URL":                     {"got 2", "bench --help"},
 		"bench ftp://127.0.0.1":             {`"ftp"`, "use http, https, grpc or grpcs"},
 		"bench URL --concurency 2":          {"did you mean --concurrency?"},
@@ -80,7 +91,8 @@ func TestAValueMayLookLikeAFlag(t *testing.T) {
 
 func TestHelp(t *testing.T) {
 	for line, want := range map[string][]string{
-		"":              {"demo", "bench", "report", "sim"},
+		"":              {"demo", "bench", "report", "sim", "Measure a server:", "how fast is my Ollama?"},
+		"sim --help":    {"--ttft TIME", "--max-batch N"},
 		"--version":     {"tokenmeter version"},
 		"bench --help":  {"Examples:", "Load:", "--concurrency", "Connection:", "--save-text", "(default 128)"},
 		"help bench":    {"--concurrency"},

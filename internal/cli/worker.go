@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"tokenmeter/internal/fleet"
 )
@@ -32,14 +33,14 @@ Both sides need the same token in ` + workerTokenVariable + `. It also encrypts 
 		Example: `  export ` + workerTokenVariable + `=$(openssl rand -hex 16)
   tokenmeter worker --listen :7790
   tokenmeter bench http://gpu-1:8000 --workers client-1,client-2 -c 2048 -d 1m`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runWorker(cmd, &worker, address) },
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&address, "listen", fmt.Sprintf("127.0.0.1:%d", workerPort), "serve on `ADDR`; port 0 picks a free one")
-	flags.BoolVar(&worker.Once, "once", false, "exit after one run, as a batch job should")
-	durationFlag(flags, &worker.Wait, "wait", "", 0, "exit 1 if no run has begun within this time (default no limit)")
+	addFlagGroups(cmd, flagGroup{"Serving", func(flags *pflag.FlagSet) {
+		flags.StringVar(&address, "listen", fmt.Sprintf("127.0.0.1:%d", workerPort), "serve on `ADDR`; port 0 picks a free one")
+		flags.BoolVar(&worker.Once, "once", false, "exit after one run, as a batch job should")
+		durationFlag(flags, &worker.Wait, "wait", "", 0, "exit 1 if no run has begun within this time (default no limit)")
+	}})
 	return cmd
 }
 
