@@ -222,10 +222,13 @@ func objectivesFact(a *meter.Attainment) fact {
 }
 
 func goodputFact(s *meter.Summary) fact {
-	// The share needed is the user's own figure, so it is not rounded.
-	needed := strconv.FormatFloat(100*s.Objectives.ShareNeeded, 'g', 10, 64) + "% needed"
 	return newFact("Goodput", withUnit(optional(s.GoodputPerSecond, false), "requests/s"),
-		"all objectives "+metBy(s.Objectives.ShareMet)+", "+needed)
+		"all objectives "+metBy(s.Objectives.ShareMet)+", "+shareNeeded(s.Objectives))
+}
+
+// shareNeeded is the user's own figure, so it is not rounded.
+func shareNeeded(a *meter.Attainment) string {
+	return strconv.FormatFloat(100*a.ShareNeeded, 'g', 10, 64) + "% needed"
 }
 
 func metBy(share *float64) string {

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"tokenmeter/internal/meter"
@@ -12,19 +11,15 @@ import (
 
 // An htmlLead is the top of the page, for someone who reads no further.
 type htmlLead struct {
-	Verdicts []htmlRemark
+	Verdicts []Remark
 	Headline string
 	Details  []string
 	// Problems are the findings that spoil the figures, which must not wait for a later section.
-	Problems []htmlRemark
-	Cards    []htmlCard
+	Problems []Remark
+	Cards    []Card
 	// Stage counts from one. The cards are of it, and it is the one shown first.
 	Stage   int
 	Caption string
-}
-
-type htmlCard struct {
-	Label, Value, Unit, Note string
 }
 
 func newLead(result run.Result) htmlLead {
@@ -152,14 +147,6 @@ func throughputSentence(s *meter.Summary) string {
 	return fmt.Sprintf("At %s, the server delivered %s.", loadPhrase(s), delivered)
 }
 
-// waits names the latencies that a caller feels. With a rate, those from the start would flatter.
-func waits(s *meter.Summary) (ttft, e2e meter.Key) {
-	if s.Load.Asked.Rate != nil {
-		return meter.TTFTFromDue, meter.E2EFromDue
-	}
-	return meter.TTFT, meter.E2E
-}
-
 func experience(s *meter.Summary) string {
 	ttftKey, e2eKey := waits(s)
 	ttft, e2e := s.Metrics[ttftKey], s.Metrics[e2eKey]
@@ -229,9 +216,9 @@ func capacityHeadline(c *meter.Capacity, arrivals string) string {
 	return text + "."
 }
 
-func cards(s *meter.Summary) []htmlCard {
-	latency := func(label string, key meter.Key) htmlCard {
-		card := htmlCard{Label: label, Value: undefined, Note: "not measured"}
+func cards(s *meter.Summary) []Card {
+	latency := func(label string, key meter.Key) Card {
+		card := Card{Label: label, Value: undefined, Note: "not measured"}
 		if d := s.Metrics[key]; d != nil {
 			median, guessed := timeParts(d.P50), estimated(s, key)
 			card.Value, card.Unit = marked(median[0], guessed), median[1]
@@ -240,7 +227,7 @@ func cards(s *meter.Summary) []htmlCard {
 		return card
 	}
 	rate := throughputOf(s)
-	all := []htmlCard{{
+	all := []Card{{
 		"Throughput", optional(rate.value, rate.estimated), strings.TrimPrefix(rate.unit, "output ") + "/s",
 		withUnit(optional(s.RequestsPerSecond, false), "requests/s"),
 	}}
@@ -250,14 +237,14 @@ func cards(s *meter.Summary) []htmlCard {
 	}
 	all = append(all, latency("Whole answer", e2e))
 	if a := s.Objectives; a != nil && a.ShareMet != nil {
-		all = append(all, htmlCard{"Met the objectives", percent(*a.ShareMet), "", strconv.FormatFloat(100*a.ShareNeeded, 'g', 10, 64) + "% needed"})
+		all = append(all, Card{"Met the objectives", percent(*a.ShareMet), "", shareNeeded(a)})
 	}
 	return all
 }
 
-func costCards(c *meter.Capacity, guessed bool) []htmlCard {
+func costCards(c *meter.Capacity, guessed bool) []Card {
 	if cmp.Or(c.CostPerMillionOutput, c.CostPerMillionTokens) == nil {
 		return nil
 	}
-	return []htmlCard{{"Cost per million", optional(c.CostPerMillionOutput, guessed), "", "output tokens" + separator + optional(c.CostPerMillionTokens, guessed) + " with input"}}
+	return []Card{{"Cost per million", optional(c.CostPerMillionOutput, guessed), "", "output tokens" + separator + optional(c.CostPerMillionTokens, guessed) + " with input"}}
 }

@@ -22,7 +22,7 @@ type htmlStageRow struct {
 	Number int
 	Name   string
 	Cells  []string
-	Marks  []htmlRemark
+	Marks  []Remark
 }
 
 type htmlFit struct {
@@ -86,7 +86,7 @@ func answerAt(result run.Result, i int) string {
 	return ""
 }
 
-func stageMarks(result run.Result, i int) []htmlRemark {
+func stageMarks(result run.Result, i int) []Remark {
 	s := &result.Stages[i]
 	var marks []remark
 	if answer := answerAt(result, i); answer != "" {

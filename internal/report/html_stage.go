@@ -14,7 +14,7 @@ import (
 type htmlStage struct {
 	Number             int
 	Name, Request      string
-	Verdicts, Findings []htmlRemark
+	Verdicts, Findings []Remark
 	Diagnoses          []htmlDiagnosis
 	Legend             string
 	Facts              []htmlFact
@@ -27,8 +27,6 @@ type htmlStage struct {
 	Waterfall  *waterfallChart
 }
 
-type htmlRemark struct{ Tone, Sign, Text string }
-
 type htmlDiagnosis struct{ Tone, Message, Evidence, Advice string }
 
 type htmlFact struct{ Tone, Label, Text string }
@@ -36,7 +34,7 @@ type htmlFact struct{ Tone, Label, Text string }
 type htmlTable struct {
 	Header htmlRow
 	Rows   []htmlRow
-	Footer []htmlRemark
+	Footer []Remark
 }
 
 type htmlRow struct {
@@ -46,9 +44,9 @@ type htmlRow struct {
 
 func (t tone) class() string { return map[tone]string{good: "good", caution: "caution", bad: "bad"}[t] }
 
-func htmlRemarks(remarks ...remark) (all []htmlRemark) {
+func htmlRemarks(remarks ...remark) (all []Remark) {
 	for _, r := range remarks {
-		all = append(all, htmlRemark{r.tone.class(), r.sign, r.text})
+		all = append(all, Remark{r.tone.class(), r.sign, r.text})
 	}
 	return all
 }
@@ -72,7 +70,7 @@ func newHTMLStage(result run.Result, i int, detail *meter.Detail) htmlStage {
 	}
 	if len(result.Stages) == 1 {
 		// These are in the lead, just above.
-		stage.Findings = slices.DeleteFunc(stage.Findings, func(r htmlRemark) bool { return r.Tone == bad.class() })
+		stage.Findings = slices.DeleteFunc(stage.Findings, func(r Remark) bool { return r.Tone == bad.class() })
 	}
 	for _, t := range page.tables {
 		stage.Tables = append(stage.Tables, newHTMLTable(t))

@@ -39,7 +39,7 @@ func someModels(models []string) string {
 	const most = 5
 	var names []string
 	for _, model := range models[:min(len(models), most)] {
-		names = append(names, usageLabel(model))
+		names = append(names, UsageLabel(model))
 	}
 	if len(models) > most {
 		names = append(names, fmt.Sprintf("and %d more", len(models)-most))

@@ -120,7 +120,8 @@ func costCell(t *ledger.Totals) string {
 	return marked(text, t.CostEstimated)
 }
 
-func usageLabel(label string) string { return cmp.Or(scrub.Line(label), NoLabel) }
+// UsageLabel writes a model or a caller as a table of usage does.
+func UsageLabel(label string) string { return cmp.Or(scrub.Line(label), NoLabel) }
 
 // usage never shortens a label, since a key is copied from here into --key.
 func (p *textPage) usage(usage ledger.Usage, columns []usageColumn) {
@@ -142,7 +143,7 @@ func (p *textPage) usage(usage ledger.Usage, columns []usageColumn) {
 	for _, group := range usage.Groups {
 		cells := make([]string, labels)
 		for i, label := range group.Labels {
-			cells[i] = usageLabel(label)
+			cells[i] = UsageLabel(label)
 		}
 		add(cells, &group.Totals)
 	}

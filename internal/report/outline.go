@@ -6,6 +6,7 @@ import (
 
 	"tokenmeter/internal/compare"
 	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/meter"
 	"tokenmeter/internal/run"
 )
 
@@ -41,12 +42,11 @@ type TableRow struct {
 	Cells []string `json:"cells"`
 }
 
-func outlineRemarks(remarks []htmlRemark) []Remark {
-	all := make([]Remark, len(remarks))
-	for i, r := range remarks {
-		all[i] = Remark(r)
-	}
-	return all
+// orEmpty keeps a list from being null in JSON.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
+
+func medianCard(label string, d *meter.Distribution, estimated bool) Card {
+	return Card{label, p50().cell(d, estimated), "ms", "median" + separator + "p99 " + withUnit(p99().cell(d, estimated), "ms")}
 }
 
 // A RunOutline is what leads a run's HTML report.
@@ -67,13 +67,10 @@ func OutlineRun(result run.Result) RunOutline {
 	outline := RunOutline{
 		Model: joined(result.Stages[0].Model), Server: joined(target.Engine+" "+target.EngineVersion, target.URL),
 		Load: stageName(result, lead.Stage-1), Headline: lead.Headline, Caption: lead.Caption,
-		Verdicts: outlineRemarks(lead.Verdicts), Problems: outlineRemarks(lead.Problems), Cards: []Card{},
+		Verdicts: orEmpty(lead.Verdicts), Problems: orEmpty(lead.Problems), Cards: orEmpty(lead.Cards),
 	}
 	if len(result.Stages) > 1 {
 		outline.Load += ", one of " + plural(len(result.Stages), "stage")
-	}
-	for _, card := range lead.Cards {
-		outline.Cards = append(outline.Cards, Card(card))
 	}
 	return outline
 }
@@ -86,8 +83,8 @@ func (s Status) Cards() []Card {
 	}
 	return []Card{
 		{"Throughput", optional(s.OutputRate(), s.Estimated), "tokens/s", "of the requests that have ended"},
-		{"Time to first token", p50().cell(s.TTFT, false), "ms", "median" + separator + "p99 " + withUnit(p99().cell(s.TTFT, false), "ms")},
-		{"Time per token", p50().cell(s.TPOT, s.Estimated), "ms", "median" + separator + "p99 " + withUnit(p99().cell(s.TPOT, s.Estimated), "ms")},
+		medianCard("Time to first token", s.TTFT, false),
+		medianCard("Time per token", s.TPOT, s.Estimated),
 		{"Requests", grouped(s.OK), "ok", counts},
 	}
 }
@@ -106,8 +103,8 @@ type ComparisonOutline struct {
 func OutlineComparison(c *compare.Comparison) ComparisonOutline {
 	sheet := newCompareSheet(c)
 	outline := ComparisonOutline{
-		Verdicts: outlineRemarks(htmlRemarks(sheet.verdicts...)), Warnings: outlineRemarks(htmlRemarks(compareWarnings(c)...)),
-		Notes: append([]string{}, sheet.notes...),
+		Verdicts: orEmpty(htmlRemarks(sheet.verdicts...)), Warnings: orEmpty(htmlRemarks(compareWarnings(c)...)),
+		Notes: orEmpty(sheet.notes),
 	}
 	for _, f := range sheet.runs {
 		outline.Runs = append(outline.Runs, strings.Join(f.parts, separator))
@@ -135,8 +132,8 @@ func OutlineUsage(usage ledger.Usage) UsageOutline {
 		{"Requests", grouped(int(t.Requests)), "", grouped(int(t.Failed)) + " failed" + separator + grouped(int(t.CutOff)) + " cut off"},
 		{"Input tokens", sumCell(t.Input), "", partOf(t.Cached, "cached")},
 		{"Output tokens", sumCell(t.Output), "", partOf(t.Reasoning, "reasoning")},
-		{"Time to first token", p50().cell(t.TTFT, false), "ms", "median" + separator + "p99 " + withUnit(p99().cell(t.TTFT, false), "ms")},
-		{"Time per token", p50().cell(t.TPOT, t.TPOTEstimated), "ms", "median" + separator + "p99 " + withUnit(p99().cell(t.TPOT, t.TPOTEstimated), "ms")},
+		medianCard("Time to first token", t.TTFT, false),
+		medianCard("Time per token", t.TPOT, t.TPOTEstimated),
 	}
 	if usage.Query.Prices != nil {
 		cards = append(cards, Card{"Cost", costCell(t), "", "in the prices' currency"})
@@ -166,6 +163,3 @@ func OutlineGroups(usage ledger.Usage, name string) Table {
 	}
 	return table
 }
-
-// UsageLabel writes a model or a caller as a table of usage does.
-func UsageLabel(label string) string { return usageLabel(label) }

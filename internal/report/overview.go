@@ -98,10 +98,7 @@ func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []headline {
 
 // latencyKeys are the two that a row shows. With a rate they run from when a request was due.
 func latencyKeys(s *meter.Summary) (first, second meter.Key) {
-	ttft, e2e := meter.TTFT, meter.E2E
-	if s.Load.Asked.Rate != nil {
-		ttft, e2e = meter.TTFTFromDue, meter.E2EFromDue
-	}
+	ttft, e2e := waits(s)
 	if streamed(s) {
 		return ttft, meter.TPOT
 	}

@@ -150,12 +150,16 @@ func findings(verdict meter.Verdict) []remark {
 	return append(invalid, notes...)
 }
 
-func headlines(s *meter.Summary) []headline {
-	// With a rate, the time from the start leaves out a queue on our side, and would flatter.
-	ttft, e2e := meter.TTFT, meter.E2E
+// waits names the latencies that a caller feels. With a rate, those from the start would flatter.
+func waits(s *meter.Summary) (ttft, e2e meter.Key) {
 	if s.Load.Asked.Rate != nil {
-		ttft, e2e = meter.TTFTFromDue, meter.E2EFromDue
+		return meter.TTFTFromDue, meter.E2EFromDue
 	}
+	return meter.TTFT, meter.E2E
+}
+
+func headlines(s *meter.Summary) []headline {
+	ttft, e2e := waits(s)
 	latency := func(key meter.Key, of statistic) headline {
 		return headline{meter.Lookup(key).Label + " " + of.name, withUnit(of.cell(s.Metrics[key], estimated(s, key)), "ms")}
 	}
