@@ -41,9 +41,7 @@ A and B are run folders of the same bench command. Runs made with --repeat give 
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return f.run(cmd.Context(), newConsole(cmd), args)
-		},
+		RunE: exitOnInterrupt(f.run),
 	}
 	addFlagGroups(cmd, flagGroup{"Judging", f.addJudging}, flagGroup{"Output", f.formats.add})
 	return cmd
@@ -55,7 +53,7 @@ func (f *compareFlags) addJudging(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.strict, "strict", false, "exit 4 if either run is not trustworthy")
 }
 
-func (f *compareFlags) run(ctx context.Context, out console, dirs []string) error {
+func (f *compareFlags) run(cmd *cobra.Command, dirs []string) error {
 	format, err := f.formats.resolve()
 	if err != nil {
 		return usageError(err)
@@ -66,7 +64,7 @@ func (f *compareFlags) run(ctx context.Context, out console, dirs []string) erro
 			return usageError(fmt.Errorf("--fail-on: %w", err))
 		}
 	}
-	runs, err := openRuns(ctx, dirs)
+	runs, err := openRuns(cmd.Context(), dirs)
 	if err != nil {
 		return err
 	}
@@ -74,7 +72,7 @@ func (f *compareFlags) run(ctx context.Context, out console, dirs []string) erro
 	if err != nil {
 		return usageError(errors.New(scrub.Line(err.Error()))) // it quotes the folders
 	}
-	if err := writeComparison(out, c, format); err != nil {
+	if err := writeComparison(newConsole(cmd), c, format); err != nil {
 		return err
 	}
 	return f.judge(c)
@@ -94,7 +92,7 @@ func openRuns(ctx context.Context, dirs []string) ([]*compare.Run, error) {
 	go func() { read <- readers.Wait() }()
 	select {
 	case <-ctx.Done():
-		return nil, &exitError{exitInterrupted, errors.New("interrupted")}
+		return nil, context.Canceled
 	case err := <-read:
 		if err != nil {
 			return nil, usageError(err)

@@ -67,10 +67,8 @@ func configure(cmd *cobra.Command, args []string) (in invocation, err error) {
 	if len(args) > 0 {
 		in.url = args[0]
 	}
-	if in.path != "" {
-		if in.file, err = readConfig(in.path); err != nil {
-			return in, fmt.Errorf("--config: %w", err)
-		}
+	if in.file, err = readConfig(configFlag, in.path); err != nil {
+		return in, err
 	}
 	if err := in.applySection(len(args) > 0); err != nil {
 		return in, fmt.Errorf("--config: %s: %w", in.path, err)

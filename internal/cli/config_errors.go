@@ -17,13 +17,19 @@ import (
 // flagMention finds the flags in a message, as in "-n" or "--extra number 2".
 var flagMention = regexp.MustCompile(`(?:^|\s)(--[a-z][a-z0-9-]*|-[a-zA-Z]\b)(?: number (\d+))?`)
 
-// readConfig is config.Read with a suggestion for an unknown key.
-func readConfig(path string) (config.File, error) {
+// readConfig reads the file that a flag names, if it names one.
+func readConfig(flag, path string) (config.File, error) {
+	if path == "" {
+		return config.File{}, nil
+	}
 	file, err := config.Read(path)
 	if unknown, ok := errors.AsType[*config.UnknownKeyError](err); ok {
-		return file, fmt.Errorf("%s: %w", path, suggestKey(unknown))
+		err = fmt.Errorf("%s: %w", path, suggestKey(unknown))
 	}
-	return file, err
+	if err != nil {
+		return file, fmt.Errorf("--%s: %w", flag, err)
+	}
+	return file, nil
 }
 
 func suggestKey(unknown *config.UnknownKeyError) error {

@@ -38,13 +38,7 @@ else a tokenizer from a path or the Hugging Face Hub, else one from S3, else an 
 		Example: `  echo 'Hello, world' | tokenmeter count --tokenizer openai-community/gpt2 --pieces
   tokenmeter count --url localhost:8080 prompt.txt
   tokenmeter count --tokenizer model.gguf --jsonl --json conversations.jsonl`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			err := f.run(cmd, args)
-			if errors.Is(err, context.Canceled) {
-				return &exitError{exitInterrupted, errors.New("interrupted")}
-			}
-			return err
-		},
+		RunE: exitOnInterrupt(f.run),
 	}
 	addFlagGroups(cmd,
 		flagGroup{"Where counts come from", func(flags *pflag.FlagSet) {

@@ -1,6 +1,11 @@
 package cli
 
-import "errors"
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+)
 
 // Exit codes. Scripts depend on them.
 const (
@@ -24,6 +29,17 @@ func (e *exitError) Unwrap() error { return e.err }
 // usageError marks err as wrong usage or input, found before any load was sent.
 func usageError(err error) error {
 	return &exitError{exitUsage, err}
+}
+
+// exitOnInterrupt gives an interrupt its exit code, in a command that then has nothing to show.
+func exitOnInterrupt(run func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		if errors.Is(err, context.Canceled) {
+			return &exitError{exitInterrupted, errors.New("interrupted")}
+		}
+		return err
+	}
 }
 
 func exitCode(err error) int {

@@ -27,8 +27,7 @@ type datasetFlags struct {
 	options  dataset.Options
 	window   string
 	timeUnit string
-	// names are those of the flags, and traceNames those that only a trace has a use for.
-	names, traceNames []string
+	names    []string // of the flags
 }
 
 func (f *datasetFlags) add(flags *pflag.FlagSet) {
@@ -47,11 +46,7 @@ func (f *datasetFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.window, "trace-window", "", "replay only `FROM..TO` of a trace, as in 10m..20m; either end may be left out")
 	flags.StringVar(&f.timeUnit, "time-unit", "", "the `UNIT` of a trace's timestamps: s, ms, us or ns (default the format's own)")
 	flags.Var((*countValue)(&o.BlockTokens), "block-tokens", "the tokens that each of a trace's hash_ids stands for (default 512)")
-	f.traceNames = []string{"speed", "trace-window"}
-	f.names = slices.Concat(f.traceNames, []string{
-		"dataset-format", "column", "min-input-tokens", "max-input-tokens", "min-output-tokens", "max-output-tokens",
-		"shuffle", "limit", "ignore-timestamps", "time-unit", "block-tokens",
-	})
+	flags.VisitAll(func(flag *pflag.Flag) { f.names = append(f.names, flag.Name) })
 }
 
 func (f *datasetFlags) resolve(plan load.Plan) (dataset.Options, error) {
@@ -158,8 +153,8 @@ func (s *settings) openDataset(ctx context.Context, classes []workload.Class, op
 func (s *settings) fitToDataset(flags *pflag.FlagSet, console console) error {
 	plan, info := &s.load, s.load.Workload.Classes[0].Info
 	replays := len(plan.Workload.Classes) == 1 && info.Timed
-	if given := firstGiven(flags, s.dataset.traceNames[0]); given != "" && !replays {
-		return fmt.Errorf("%s is for a trace that is replayed on its own clock, which needs timestamps, and no --rate or mix", given)
+	if flags.Changed("speed") && !replays {
+		return errors.New("--speed is for a trace that is replayed on its own clock, which needs timestamps, and no --rate or mix")
 	}
 	endGiven := plan.Requests > 0 || plan.Duration > 0
 	switch {

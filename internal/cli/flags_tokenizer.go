@@ -39,10 +39,8 @@ type tokenizers struct {
 func (f *tokenizerFlags) resolve(console console) (t tokenizers, err error) {
 	if f.file != nil {
 		t.config = *f.file
-	} else if f.config != "" {
-		if t.config, err = readConfig(f.config); err != nil {
-			return t, fmt.Errorf("--config: %w", err)
-		}
+	} else if t.config, err = readConfig(configFlag, f.config); err != nil {
+		return t, err
 	}
 	if f.source != "" {
 		source, err := store.ParseSource(f.source)

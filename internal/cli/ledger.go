@@ -45,13 +45,7 @@ be running. A request that is in several files counts once.`,
 		Example: `  tokenmeter usage --by key,day --since 7d
   tokenmeter usage replica-*.db --prices prices.yaml --since 2026-03-01 --until 2026-04-01 --format csv
   tokenmeter usage --since 1h --format trace > trace.jsonl`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			err := f.run(cmd, args)
-			if errors.Is(err, context.Canceled) {
-				return &exitError{exitInterrupted, errors.New("interrupted")}
-			}
-			return err
-		},
+		RunE: exitOnInterrupt(f.run),
 	}
 	addFlagGroups(cmd,
 		flagGroup{"Which requests", func(flags *pflag.FlagSet) {
@@ -200,18 +194,16 @@ func storedLabels(shown []string) []string {
 
 // readPrices returns nil unless cost was asked for. A config file may well be for something else.
 func (f *ledgerFlags) readPrices() (map[string]ledger.Price, error) {
-	flag, path := "--prices", f.prices
+	flag, path := "prices", f.prices
 	switch {
 	case f.prices != "" && f.config != "":
 		return nil, errors.New("--prices and --config both give the prices: drop one")
 	case f.config != "":
-		flag, path = "--config", f.config
-	case f.prices == "":
-		return nil, nil
+		flag, path = configFlag, f.config
 	}
-	file, err := readConfig(path)
+	file, err := readConfig(flag, path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
+		return nil, err
 	}
 	prices := pricesIn(file)
 	if prices == nil && f.prices != "" {

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/config"
 	"tokenmeter/internal/scrape"
 	"tokenmeter/internal/top"
 	"tokenmeter/internal/vitals"
@@ -86,11 +85,9 @@ func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []topTa
 	if err := f.checkTimes(flags); err != nil {
 		return nil, err
 	}
-	var file config.File
-	if f.config != "" {
-		if file, err = readConfig(f.config); err != nil {
-			return nil, fmt.Errorf("--config: %w", err)
-		}
+	file, err := readConfig(configFlag, f.config)
+	if err != nil {
+		return nil, err
 	}
 	names, err := metricNames(file)
 	if err != nil {
