@@ -10,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"tokenmeter/internal/count/store"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/report"
+	"tokenmeter/internal/scrub"
 )
 
 // A console takes results on out, and progress and warnings on err.
@@ -110,5 +112,33 @@ func (c console) input(stdin io.Reader) func() io.Reader {
 			c.note("Type the text, then Ctrl-D.")
 		}
 		return stdin
+	}
+}
+
+// downloads returns a function that shows the progress of downloads: in place on
+// a terminal, and now and then in a pipe.
+func (c console) downloads() func(store.Progress) {
+	const smallFile = 100_000 // not worth a line of its own
+	_, inPlace := terminalOf(c.err)
+	var mu sync.Mutex
+	var shown time.Time
+	return func(p store.Progress) {
+		mu.Lock()
+		defer mu.Unlock()
+		line := fmt.Sprintf("Downloading %s: %d kB", p.File, p.Done/1000)
+		if p.Total >= 0 {
+			line += fmt.Sprintf(" of %d", p.Total/1000)
+		}
+		switch since := time.Since(shown); {
+		case inPlace && p.Done == p.Total:
+			fmt.Fprint(c.err, "\r\x1b[K")
+		case inPlace && since > 100*time.Millisecond:
+			// The cursor goes back, so that whatever is printed next replaces the line.
+			fmt.Fprintf(c.err, "\x1b[K%s\r", line)
+			shown = time.Now()
+		case !inPlace && since > 2*time.Second && (p.Total < 0 || p.Total > smallFile):
+			c.note("%s, from %s", line, scrub.Line(p.Source))
+			shown = time.Now()
+		}
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -120,3 +121,11 @@ func (r rangeValue) String() string { return formatNumber(*r.value) }
 func (rangeValue) Type() string     { return "NUMBER" }
 
 func formatNumber(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+
+// firstGiven returns the first of the named flags that was given, if any.
+func firstGiven(flags *pflag.FlagSet, names ...string) string {
+	if i := slices.IndexFunc(names, flags.Changed); i >= 0 {
+		return "--" + names[i]
+	}
+	return ""
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -73,46 +72,4 @@ func (f *resultFlags) createFolder() (*run.Writer, error) {
 			return nil, fmt.Errorf("cannot use %s as the run folder: %w; name another with --out", dir, err)
 		}
 	}
-}
-
-// judge returns the error whose exit code sums up a finished run. Of several that
-// apply, the first here wins. outputErr is any failure to store or print it.
-func (f *resultFlags) judge(result run.Result, lastError string, outputErr error) error {
-	judged := result.Stages
-	some := func(holds func(s meter.Summary) bool) bool { return slices.ContainsFunc(judged, holds) }
-	interrupted := some(func(s meter.Summary) bool { return s.Ended == meter.Interrupted })
-	succeeded, found := some(func(s meter.Summary) bool { return s.Requests.OK > 0 || s.Requests.Cancelled > 0 }), result.Capacity
-	// A search's other probes only led the way, and some are meant to fail.
-	if found != nil && found.Stage != nil {
-		judged = judged[*found.Stage : *found.Stage+1]
-	}
-	var last meter.Summary
-	if n := len(result.Stages); n > 0 {
-		last = result.Stages[n-1]
-	}
-	switch {
-	case interrupted:
-		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted; the results cover what was measured"), outputErr)}
-	case last.Ended == meter.WorkerLost:
-		return errors.Join(fmt.Errorf("stopped early, because a worker was lost: %s", last.LostWorkers()), outputErr)
-	case last.Ended == meter.ServerFailing && last.FailingWorker() != "":
-		return errors.Join(fmt.Errorf("stopped early, because every request from the worker %s was failing: %s", last.FailingWorker(), lastError), outputErr)
-	case some(func(s meter.Summary) bool { return s.Ended == meter.ServerFailing }), found != nil && meter.WentDown(result.Stages):
-		return errors.Join(fmt.Errorf("stopped early, because every request was failing: %s", lastError), outputErr)
-	case !succeeded && lastError != "":
-		return errors.Join(fmt.Errorf("no request succeeded: %s", lastError), outputErr)
-	case !succeeded:
-		return errors.Join(errors.New("no request succeeded; the verdict says why"), outputErr)
-	case outputErr != nil:
-		return outputErr
-	case found != nil && found.Result == meter.LightestFails:
-		return &exitError{exitObjective, errors.New("no load meets the objectives")}
-	case f.strict && found != nil && found.Result != meter.Found:
-		return &exitError{exitUntrustworthy, errors.New("the search did not settle the capacity")}
-	case f.strict && some(func(s meter.Summary) bool { return !s.Verdict.Trustworthy }):
-		return &exitError{exitUntrustworthy, errors.New("the run is not trustworthy; the verdict says why")}
-	case some(func(s meter.Summary) bool { return s.Objectives != nil && !s.Objectives.Met }):
-		return &exitError{exitObjective, errors.New("the objectives were missed")}
-	}
-	return nil
 }
