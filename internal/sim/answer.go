@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math/rand/v2"
 	"strconv"
 	"strings"
 )
@@ -43,9 +44,8 @@ func planAnswer(cfg *Config, req *request) answer {
 // tokenID returns the place of token i in the vocabulary. The same prompt always
 // gets the same words, with or without the chat template.
 func (a answer) tokenID(i int) int {
-	hash := mix(a.wording, uint64(i))
-	hash = mix(hash, hash>>32)
-	return int(hash>>40) % (len(vocabulary) / wordWidth)
+	// mix is too weak for this: over consecutive numbers it cycles through a few words.
+	return int(rand.NewPCG(a.wording, uint64(i)).Uint64() % uint64(len(vocabulary)/wordWidth))
 }
 
 // appendText adds the text of the tokens in [from, to).

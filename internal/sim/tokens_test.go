@@ -27,6 +27,20 @@ func TestEveryWordOfTheVocabularyIsPadded(t *testing.T) {
 	expect(t, "vocabulary", vocabulary, padded)
 }
 
+func TestAnAnswerRepeatsNoPhrase(t *testing.T) {
+	const tokens, phraseWords = 200, 6
+	for _, prompt := range []string{"hi", "Explain how a KV cache speeds up an LLM.", "Write a rate limiter in Python, with tests."} {
+		text := planAnswer(&Config{}, &request{prompt: appendTokens(nil, prompt), maxTokens: tokens}).text(0, tokens)
+		words := strings.Fields(text)
+		for i := range tokens - phraseWords {
+			if phrase := strings.Join(words[i:i+phraseWords], " "); strings.Count(text, phrase) > 1 {
+				t.Errorf("the answer to %q repeats %q", prompt, phrase)
+				break
+			}
+		}
+	}
+}
+
 func FuzzTokens(f *testing.F) {
 	f.Add("Hello, 世界", "\xff again")
 	f.Fuzz(func(t *testing.T, a, b string) {
