@@ -135,7 +135,8 @@ func (f *Fleet) shipPrompts(ctx context.Context, a *assignment) error {
 			a.Datasets = append(a.Datasets, "")
 			continue
 		}
-		if a.Datasets = append(a.Datasets, datasetPrefix+strconv.Itoa(first)); first < i {
+		a.Datasets = append(a.Datasets, datasetPrefix+strconv.Itoa(first))
+		if first < i {
 			continue
 		}
 		if err := f.ship(ctx, a.Datasets[i], func(w io.Writer) error { return writeRows(w, class.Rows) }); err != nil {
@@ -181,7 +182,8 @@ func (f *Fleet) shipCounting(ctx context.Context, run Run, a *assignment) error 
 	if model == nil {
 		return nil
 	}
-	if a.Counting.Builtin = model.Builtin; model.Builtin != "" {
+	a.Counting.Builtin = model.Builtin
+	if model.Builtin != "" {
 		return nil
 	}
 	files, err := model.Files()
@@ -218,7 +220,8 @@ func (s shipment) Write(p []byte) (int, error) {
 	for data := range slices.Chunk(p, chunkBytes) {
 		c := &command{Chunk: &chunk{s.name, slices.Clone(data)}}
 		for _, l := range s.fleet.links {
-			if l.send(c); l.open.Err() != nil {
+			l.send(c)
+			if l.open.Err() != nil {
 				return 0, fmt.Errorf("the worker %s: %w", l.name, context.Cause(l.open))
 			}
 		}

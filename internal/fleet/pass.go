@@ -208,7 +208,8 @@ func (p *pass) merge(ctx context.Context, reason meter.Reason) (total load.Repor
 	ownStall := p.watch.TakeStall()
 	for i, part := range p.parts {
 		own := &part.report.Pass
-		if reasons = append(reasons, own.Reason); part.lost != nil {
+		reasons = append(reasons, own.Reason)
+		if part.lost != nil {
 			reasons = append(reasons, meter.WorkerLost)
 		}
 		if part.lost != nil && ownStall > silenceLimit-beatPeriod {

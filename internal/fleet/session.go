@@ -141,7 +141,8 @@ func (s *session) run(ctx context.Context, pass load.Pass, times *start) *report
 	timer := time.AfterFunc(time.Until(begins), func() { lag <- meter.ToMicros(time.Since(begins)) })
 
 	r := &report{Pass: pass.Send(ctx, begins, func(r *meter.Record) { s.offer(&update{Record: pack(r)}) })}
-	if r.Spent = s.kit.generator.Budget.Spent(); !timer.Stop() {
+	r.Spent = s.kit.generator.Budget.Spent()
+	if !timer.Stop() {
 		r.StartLag = new(<-lag)
 	}
 	return r

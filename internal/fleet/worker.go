@@ -84,7 +84,8 @@ func (s *service) accept(ctx context.Context, listener net.Listener) error {
 			conn := abrupt{tls.Server(plain, s.tls), plain}
 			defer conn.Close()
 			greeting, err := readHello(ctx, conn)
-			if <-unproven; err == nil {
+			<-unproven
+			if err == nil {
 				s.serve(ctx, conn, greeting)
 			}
 		})

@@ -135,7 +135,8 @@ func (s *startup) index(pods []pod) map[int]pod {
 		if err != nil || index < 0 || index >= len(s.names) || len(validation.IsDNS1123Subdomain(p.Metadata.Name)) > 0 {
 			continue
 		}
-		if s.names[index] = cmp.Or(s.names[index], p.Metadata.Name); s.names[index] == p.Metadata.Name {
+		s.names[index] = cmp.Or(s.names[index], p.Metadata.Name)
+		if s.names[index] == p.Metadata.Name {
 			byIndex[index] = p
 		}
 	}

@@ -41,7 +41,8 @@ func (q *queue) peek(limit int) []*row {
 func (q *queue) settle(rows []*row, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.stats.Failing = err != nil; q.stats.Failing {
+	q.stats.Failing = err != nil
+	if err != nil {
 		return
 	}
 	for _, r := range rows {

@@ -69,7 +69,8 @@ func (r *Reader) Trace(ctx context.Context, filter Filter, emit func(TraceReques
 		if !r.replayable() {
 			return nil
 		}
-		if summary.Requests++; summary.Requests == 1 {
+		summary.Requests++
+		if summary.Requests == 1 {
 			start = r.time
 		}
 		if r.estimated() {

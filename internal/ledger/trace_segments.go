@@ -46,7 +46,8 @@ type lengths struct {
 }
 
 func (l *lengths) add(bytes, tokens float64) {
-	if l.count++; l.count == 1 || tokens < l.leastTokens {
+	l.count++
+	if l.count == 1 || tokens < l.leastTokens {
 		l.leastTokens = tokens
 	}
 	bytesOff, tokensOff := bytes-l.meanBytes, tokens-l.meanTokens

@@ -152,7 +152,8 @@ func (g *grouping) add(r *request) {
 		}
 		to.add(r, price)
 	}
-	if g.last = r.time; g.all.totals.Requests > g.exactLimit {
+	g.last = r.time
+	if g.all.totals.Requests > g.exactLimit {
 		own.fold()
 		g.all.fold()
 	}

@@ -148,7 +148,8 @@ func (v VLLM) perRequest(r *Run) (arrays, peaks object, err error) {
 		if v.Detailed {
 			row.record = record
 		}
-		if rows = append(rows, row); row.ok {
+		rows = append(rows, row)
+		if row.ok {
 			counts.add(&row.request, record.Gaps)
 		}
 	})

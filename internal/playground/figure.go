@@ -162,7 +162,8 @@ func (a *Answer) wholeFigures(r *meter.Record) []Figure {
 
 // stoppedFigures keeps the pace up to the stop, but no total, which would look fast.
 func (a *Answer) stoppedFigures(r meter.Record) []Figure {
-	if r.Outcome = meter.OK; r.Input.Source != meter.Server {
+	r.Outcome = meter.OK
+	if r.Input.Source != meter.Server {
 		r.Input = a.counted
 	}
 	all := a.liveFigures(&r)

@@ -47,7 +47,8 @@ func (a *Answer) Progress() Progress {
 	ended := l.ended.Load()
 	take := func(text *strings.Builder) string {
 		shown, held := a.endpoint.side.Secrets.HideInProse(text.String())
-		if text.Reset(); ended {
+		text.Reset()
+		if ended {
 			return shown + held
 		}
 		text.WriteString(held)

@@ -40,7 +40,8 @@ func (s *frameScanner) next(p []byte, at stamp) (data, rest []byte, complete boo
 	}
 	if s.seen < len(s.header) {
 		n := copy(s.header[s.seen:], p)
-		if s.seen, p = s.seen+n, p[n:]; s.seen < len(s.header) {
+		s.seen, p = s.seen+n, p[n:]
+		if s.seen < len(s.header) {
 			return nil, nil, false
 		}
 	}
@@ -74,13 +75,15 @@ func (c *messageCounter) count(data []byte) (begun, ended int) {
 		}
 		if c.seen < prefixSize {
 			n := copy(c.prefix[c.seen:], data)
-			if c.seen, data = c.seen+int64(n), data[n:]; c.seen < prefixSize {
+			c.seen, data = c.seen+int64(n), data[n:]
+			if c.seen < prefixSize {
 				break
 			}
 		}
 		size := prefixSize + int64(binary.BigEndian.Uint32(c.prefix[1:]))
 		n := min(size-c.seen, int64(len(data)))
-		if c.seen, data = c.seen+n, data[n:]; c.seen == size {
+		c.seen, data = c.seen+n, data[n:]
+		if c.seen == size {
 			c.seen = 0
 			ended++
 		}

@@ -63,7 +63,8 @@ func renderMetrics(table []metric, now load, number func(float64) string) (page 
 		}
 		bucket := m.with()
 		for i, count := range counts {
-			if bucket.labels["le"] = "+Inf"; i < len(m.bounds) {
+			bucket.labels["le"] = "+Inf"
+			if i < len(m.bounds) {
 				bucket.labels["le"] = number(m.bounds[i])
 			}
 			page = appendSample(page, m.name+"_bucket", bucket.labels, number(float64(count)))

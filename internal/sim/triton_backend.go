@@ -85,7 +85,8 @@ func (b tritonBackend) settings(inputs tensors, parameters map[string]*kserve.In
 	}
 	sampling := parameterValues(parameters)
 	if text, given := inputs["sampling_parameters"].(string); given {
-		if sampling = nil; json.Unmarshal([]byte(text), &sampling) != nil {
+		sampling = nil
+		if json.Unmarshal([]byte(text), &sampling) != nil {
 			return s, newError(errInvalid, "sampling_parameters is not a JSON object")
 		}
 	}

@@ -34,13 +34,15 @@ func compact(write func(float64) string, v float64, width int) string {
 		text = strings.ReplaceAll(text, ",", "")
 	}
 	if len(text) > width && v < 100 {
-		if text = fmt.Sprintf("%.*f", max(0, width-len(fmt.Sprintf("%.0f.", v))), v); strings.Trim(text, "0.") == "" {
+		text = fmt.Sprintf("%.*f", max(0, width-len(fmt.Sprintf("%.0f.", v))), v)
+		if strings.Trim(text, "0.") == "" {
 			return "<1" // only zero is written as zero
 		}
 		return text
 	}
 	for _, prefix := range "kMGTPE" {
-		if v /= 1000; len(text) > width {
+		v /= 1000
+		if len(text) > width {
 			text = fmt.Sprintf("%.0f%c", v, prefix)
 		}
 	}

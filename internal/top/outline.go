@@ -37,7 +37,8 @@ func (r *Row) Outline(now time.Time, step time.Duration, steps int) Outline {
 	f := newFigures()
 	o := Outline{State: stateOf(r, now), Subject: r.subject(), Role: printable(r.Role), Caveats: []string{}, Cards: []Card{}, End: now}
 	// A page names the state apart, so only the cause is given, and for an outage its age.
-	if _, o.Trouble = trouble(r, now); o.State == vitals.Down {
+	_, o.Trouble = trouble(r, now)
+	if o.State == vitals.Down {
 		o.Trouble = "down for " + age(now.Sub(r.Since)) + ": " + o.Trouble
 	}
 	if o.State == vitals.Up {

@@ -31,7 +31,8 @@ func sparkline(values []float64) string {
 	top := highest(values)
 	drawn := make([]rune, len(values))
 	for i, value := range values {
-		if drawn[i] = ' '; !math.IsNaN(value) {
+		drawn[i] = ' '
+		if !math.IsNaN(value) {
 			drawn[i] = blocks[level(value, top, len(blocks)-1)]
 		}
 	}
@@ -77,7 +78,8 @@ func area(values []float64, top float64, height int) []string {
 			}
 		}
 		for x, dots := range cells {
-			if cells[x] = ' '; dots != 0 {
+			cells[x] = ' '
+			if dots != 0 {
 				cells[x] = empty + dots
 			}
 		}

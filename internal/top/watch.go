@@ -89,7 +89,8 @@ func (b *Board) eachTarget(follow func(*tracker)) {
 // scrape reads a target and posts its rows. It reports whether to read it again.
 func (b *Board) scrape(ctx context.Context, t *tracker) (s vitals.Scrape, more bool) {
 	target := b.targets[t.target]
-	if s = target.Scrape(ctx); ctx.Err() != nil {
+	s = target.Scrape(ctx)
+	if ctx.Err() != nil {
 		return s, false // the failure is ours, not the server's
 	}
 	return s, !b.post(t.target, entry{target.Page(), t.add(s)})

@@ -78,7 +78,8 @@ type runListing struct {
 func (f *runFolders) claim(now time.Time) (name, dir string, err error) {
 	err = os.MkdirAll(f.dir, 0o777)
 	for attempt := 1; err == nil; attempt++ {
-		if name = now.Format("20060102-150405"); attempt > 1 {
+		name = now.Format("20060102-150405")
+		if attempt > 1 {
 			name = fmt.Sprintf("%s-%d", name, attempt)
 		}
 		dir = filepath.Join(f.dir, name)
@@ -172,7 +173,8 @@ func stampOf(root *os.Root, name string) (stamp runStamp) {
 		if err != nil {
 			continue
 		}
-		if stamp.bytes += info.Size(); info.ModTime().After(stamp.modified) {
+		stamp.bytes += info.Size()
+		if info.ModTime().After(stamp.modified) {
 			stamp.modified = info.ModTime()
 		}
 	}
@@ -183,7 +185,8 @@ func describeRun(root *os.Root, name string, stamp runStamp) runEntry {
 	entry := runEntry{Name: name, State: runDamaged, Started: stamp.modified, stamp: stamp}
 	folder, err := run.OpenIn(root, name)
 	if err != nil {
-		if entry.Problem = scrub.Line(err.Error()); errors.Is(err, run.ErrNewerFormat) {
+		entry.Problem = scrub.Line(err.Error())
+		if errors.Is(err, run.ErrNewerFormat) {
 			entry.State = runNewer
 		}
 		return entry

@@ -156,7 +156,8 @@ func usageTable(usage ledger.Usage, column, title string) report.Table {
 	all := len(usage.Groups)
 	usage.Groups = usage.Groups[:min(all, mostUsageRows)]
 	table := report.OutlineGroups(usage, column)
-	if table.Title = title; all > mostUsageRows {
+	table.Title = title
+	if all > mostUsageRows {
 		table.Note = fmt.Sprintf("The busiest %d of %d. tokenmeter usage lists them all.", mostUsageRows, all)
 	}
 	return table

@@ -26,7 +26,8 @@ func newUsageCharts(q usageQuestion, ranking ledger.Usage) usageCharts {
 		c.period[q.step.Period(start)] = i
 	}
 	for i, group := range ranking.Groups {
-		if c.stack[group.Labels[0]] = min(i, namedStacks); i < namedStacks {
+		c.stack[group.Labels[0]] = min(i, namedStacks)
+		if i < namedStacks {
 			c.names = append(c.names, report.UsageLabel(group.Labels[0]))
 		}
 	}

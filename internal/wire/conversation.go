@@ -101,7 +101,8 @@ func liftText(message string) (rest, text string) {
 		}
 		end += next
 		backslashes := end - len(strings.TrimRight(tail[:end], `\`))
-		if end++; backslashes%2 == 0 {
+		end++
+		if backslashes%2 == 0 {
 			return head + `"content":null` + tail[end:], tail[:end]
 		}
 	}

@@ -99,7 +99,8 @@ func (d *Decoder) gather(p []byte) error {
 		return nil
 	}
 	end := bytes.IndexByte(p, '\n')
-	if d.oneLine = end < 0; d.oneLine || !json.Valid(d.body[:before+end]) {
+	d.oneLine = end < 0
+	if d.oneLine || !json.Valid(d.body[:before+end]) {
 		return nil
 	}
 	p, d.body, d.scanner = d.body, nil, &lineScanner{}

@@ -50,7 +50,8 @@ func (l *line) vllmDataset(protocol string) {
 }
 
 func (l *line) vllmOutput(name string, otherwise int) int {
-	if l.on(name); l.has("--output-len") {
+	if l.has("--output-len") {
+		l.on(name) // overridden, as in vLLM, which is no error
 		return l.count("--output-len", 0)
 	}
 	return l.count(name, otherwise)

@@ -41,7 +41,8 @@ func addConversation(body []byte, req wire.Request) ([]byte, error) {
 	}
 	messages := make([]string, len(c.turns))
 	for i, t := range c.turns {
-		if messages[i] = t.given; t.given == "" {
+		messages[i] = t.given
+		if t.given == "" {
 			messages[i] = wire.Object("role", t.role, "content", content(t.blocks))
 		}
 	}
@@ -150,7 +151,8 @@ func content(blocks []wire.Part) string {
 	}
 	list := make([]string, len(blocks))
 	for i, block := range blocks {
-		if list[i] = block.Raw; block.Raw == "" {
+		list[i] = block.Raw
+		if block.Raw == "" {
 			list[i] = wire.Object("type", `"text"`, "text", block.Text)
 		}
 	}

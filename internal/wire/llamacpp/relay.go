@@ -17,7 +17,8 @@ func (Protocol) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, b
 		ask.Protocol = filtered{}
 	}
 	prompts, copies := ask.AddPrompts(f["prompt"]), wire.Copies(f["n"], f["n_cmpl"])
-	if ask.Several = prompts*copies > 1; ask.Several {
+	ask.Several = prompts*copies > 1
+	if ask.Several {
 		// Each answer has counts of its own, and a total belongs in none of them.
 		ask.Protocol = wire.Batch(ask.Protocol, prompts, copies)
 		return ask, wire.Unchanged{}, true

@@ -132,7 +132,8 @@ func (p *parser) readMeta(meta gjson.Result) error {
 	wire.SetCount(&r.Usage.Output, meta.Get("completion_tokens"))
 	// It is 0 as well where the server has no parser to tell reasoning from text.
 	wire.SetPositiveCount(&r.Usage.Reasoning, meta.Get("reasoning_tokens"))
-	if r.Complete = r.FinishReason != ""; r.Complete {
+	r.Complete = r.FinishReason != ""
+	if r.Complete {
 		readTimings(meta, &r.Timings)
 	}
 	return nil

@@ -118,7 +118,8 @@ func sharedPrefix(text, other string) int {
 
 func (a *answer) finish(reason string) error {
 	// The backends print Python's None until there is a reason.
-	if a.unfinished = reason == "None"; a.unfinished || reason == "" {
+	a.unfinished = reason == "None"
+	if a.unfinished || reason == "" {
 		return nil
 	}
 	a.reply.FinishReason = strings.Clone(reason)

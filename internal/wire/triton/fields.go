@@ -26,7 +26,8 @@ func (r *fieldReader) next(message *[]byte, f *field) bool {
 		return false
 	}
 	number, encoding, n := protowire.ConsumeTag(*message)
-	if r.broken = n < 0; r.broken {
+	if n < 0 {
+		r.broken = true
 		return false
 	}
 	value := (*message)[n:]
@@ -36,7 +37,8 @@ func (r *fieldReader) next(message *[]byte, f *field) bool {
 	} else if n = protowire.ConsumeFieldValue(number, encoding, value); n >= 0 {
 		f.bytes = value[:n]
 	}
-	if r.broken = n < 0; r.broken {
+	if n < 0 {
+		r.broken = true
 		return false
 	}
 	*message = value[n:]
@@ -49,7 +51,8 @@ func (r *fieldReader) nextNumber(numbers *[]byte, number *int64) bool {
 		return false
 	}
 	value, n := protowire.ConsumeVarint(*numbers)
-	if r.broken = n < 0; r.broken {
+	if n < 0 {
+		r.broken = true
 		return false
 	}
 	*number, *numbers = int64(value), (*numbers)[n:]

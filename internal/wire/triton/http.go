@@ -89,11 +89,13 @@ func (p HTTP) Pack(_ wire.Request, body []byte) ([]byte, error) {
 		}
 		elements := make([]any, len(t.elements))
 		for i, element := range t.elements {
-			if elements[i] = json.RawMessage(element.Raw); element.IsObject() {
+			elements[i] = json.RawMessage(element.Raw)
+			if element.IsObject() {
 				elements[i] = element.Raw
 			}
 		}
-		if values[t.name] = elements; len(elements) == 1 {
+		values[t.name] = elements
+		if len(elements) == 1 {
 			values[t.name] = elements[0]
 		}
 	}

@@ -161,7 +161,8 @@ func (p *messageParser) describeOutput(tensor []byte) output {
 			}
 		}
 	}
-	if out.role = p.roleOf(string(out.name)); out.role != ignored && p.datatypes[out.role].name != string(typeName) {
+	out.role = p.roleOf(string(out.name))
+	if out.role != ignored && p.datatypes[out.role].name != string(typeName) {
 		p.datatypes[out.role] = datatypeNamed(string(typeName))
 	}
 	out.datatype = p.datatypes[out.role]
