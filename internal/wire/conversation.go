@@ -169,21 +169,6 @@ func readPart(part gjson.Result) (Part, error) {
 	}
 }
 
-func (f Fields) value(key string) string {
-	if f[key].Type == gjson.Null {
-		return ""
-	}
-	return f[key].Raw
-}
-
-// text returns a string that is not empty, as JSON.
-func (f Fields) text(key string) string {
-	if f[key].Str == "" {
-		return ""
-	}
-	return f[key].Raw
-}
-
 // JoinTexts returns the texts among parts as one JSON string, with a line break between them.
 func JoinTexts(parts []Part) string {
 	if len(parts) == 1 && parts[0].Text != "" {

@@ -146,9 +146,7 @@ func (d *Decoder) Close() error {
 
 func (d *Decoder) flush() error {
 	switch {
-	case d.reply.Ended:
-		return nil
-	case d.scanner == nil && !d.isJSON:
+	case d.reply.Ended, d.scanner == nil && !d.isJSON:
 		return nil
 	case d.scanner == nil:
 		d.noteSource(d.body)

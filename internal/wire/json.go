@@ -11,8 +11,8 @@ import (
 
 // Counts and times beyond these are a server's bug, and would overflow a sum.
 const (
-	maxCount    = 1 << 30
-	maxDuration = 7 * 24 * time.Hour
+	MaxCount    = 1 << 30
+	MaxDuration = 7 * 24 * time.Hour
 )
 
 // ParseJSON validates text and returns it ready to query. Validation is not
@@ -62,6 +62,10 @@ func IsFailure(key string, value gjson.Result) bool {
 	return (key == "error" && IsError(value)) || (key == "object" && value.Str == "error")
 }
 
+// IsError reports whether the value of an "error" key is a failure. Some servers
+// send the key on every event, null or empty.
+func IsError(value gjson.Result) bool { return isSet(value) }
+
 // IsDone reports whether an event is OpenAI's end marker, which many engines have
 // taken up. It ends a stream and proves no success.
 func IsDone(data string) bool { return strings.TrimSpace(data) == "[DONE]" }
@@ -82,7 +86,7 @@ func Join(list gjson.Result, paths ...string) string {
 // the earlier figure standing.
 func SetCount(count **int, values ...gjson.Result) {
 	for _, v := range values {
-		if v.Type == gjson.Number && v.Num >= 0 && v.Num <= maxCount {
+		if v.Type == gjson.Number && v.Num >= 0 && v.Num <= MaxCount {
 			*count = new(int(v.Num))
 			return
 		}
@@ -98,22 +102,7 @@ func SetPositiveCount(count **int, value gjson.Result) {
 
 // SetDuration stores value, a number of units, if it is a plausible time.
 func SetDuration(duration **time.Duration, value gjson.Result, unit time.Duration) {
-	if ns := value.Num * float64(unit); value.Type == gjson.Number && ns >= 0 && ns <= float64(maxDuration) {
+	if ns := value.Num * float64(unit); value.Type == gjson.Number && ns >= 0 && ns <= float64(MaxDuration) {
 		*duration = new(time.Duration(math.Round(ns)))
-	}
-}
-
-// IsError reports whether the value of an "error" key is a failure. Some servers
-// send the key on every event, null or empty.
-func IsError(value gjson.Result) bool {
-	switch value.Type {
-	case gjson.Null, gjson.False:
-		return false
-	case gjson.String:
-		return value.Str != ""
-	case gjson.JSON:
-		return strings.Trim(value.Raw, "{}[] \t\r\n") != ""
-	default:
-		return true
 	}
 }

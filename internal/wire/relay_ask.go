@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
@@ -10,26 +8,6 @@ import (
 
 // maxAnswers bounds what a request can make us keep for each of its answers.
 const maxAnswers = 1 << 12
-
-// Fields holds some of an object's values by their keys.
-type Fields map[string]gjson.Result
-
-// Pick finds keys in one pass, since a request may run to megabytes. Of a key that is
-// repeated it takes the last, as engines do.
-func Pick(object gjson.Result, keys ...string) Fields {
-	fields := make(Fields, len(keys))
-	for key, value := range object.ForEach {
-		if slices.Contains(keys, key.Str) {
-			fields[key.Str] = value
-		}
-	}
-	return fields
-}
-
-// Has reports whether any of keys has a value other than null, false or an empty one.
-func (f Fields) Has(keys ...string) bool {
-	return slices.ContainsFunc(keys, func(key string) bool { return IsError(f[key]) })
-}
 
 // Copies returns the most answers to a prompt that any of values asks for.
 func Copies(values ...gjson.Result) int {
@@ -115,23 +93,4 @@ func (a *Ask) SetChat(turns []Turn, tools, options string) {
 			"tool_calls", List(t.Calls), "tool_call_id", t.CallID)
 	}
 	a.ShareChat(gjson.Result{Raw: Object("messages", List(messages), "tools", tools, "chat_template_kwargs", options)})
-}
-
-// Object joins plain keys, each followed by its value in JSON. It leaves out an empty value.
-func Object(pairs ...string) string {
-	parts, separator := append(make([]string, 0, 2*len(pairs)+2), "{"), `"`
-	for pair := range slices.Chunk(pairs, 2) {
-		if pair[1] != "" {
-			parts, separator = append(parts, separator, pair[0], `":`, pair[1]), `,"`
-		}
-	}
-	return strings.Join(append(parts, "}"), "")
-}
-
-// List joins JSON values. With none it is empty, so that Object leaves it out.
-func List(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return "[" + strings.Join(values, ",") + "]"
 }

@@ -1,14 +1,10 @@
 package wire
 
 import (
-	"bytes"
-	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 )
 
 // The keys of counts in a protocol that has none of its own.
@@ -98,66 +94,6 @@ func (f CountFields) read(object gjson.Result, key string) (count int, lacking b
 		return 0, true
 	}
 	return *given, false
-}
-
-// SetRaw returns a copy of doc with a JSON value at path, and every other byte as it was.
-// It returns nil if doc is empty or cannot hold the path.
-func SetRaw(doc []byte, path, value string) []byte {
-	// sjson would drop the white space around the document.
-	const space = " \t\r\n"
-	start, end := len(doc)-len(bytes.TrimLeft(doc, space)), len(bytes.TrimRight(doc, space))
-	if start >= end {
-		return nil
-	}
-	edited, err := sjson.SetRawBytes(doc[start:end], path, []byte(value))
-	switch {
-	case err != nil:
-		return nil
-	case end-start == len(doc):
-		return edited
-	}
-	return slices.Concat(doc[:start], edited, doc[end:])
-}
-
-// Quote returns text as a JSON string.
-// It copies plain runs whole, since gjson takes milliseconds over a long prompt, byte by byte.
-func Quote(text string) string {
-	var out strings.Builder
-	out.Grow(len(text) + len(text)/32 + 2)
-	out.WriteByte('"')
-	var escaped []byte
-	for text != "" {
-		plain := 0
-		for plain < len(text) && isPlain(text[plain]) {
-			plain++
-		}
-		end := plain
-		for end < len(text) && !isPlain(text[end]) {
-			end++
-		}
-		out.WriteString(text[:plain])
-		if end > plain {
-			escaped = gjson.AppendJSONString(escaped[:0], text[plain:end])
-			out.Write(escaped[1 : len(escaped)-1])
-		}
-		text = text[end:]
-	}
-	out.WriteByte('"')
-	return out.String()
-}
-
-// isPlain reports whether a byte is ASCII that a JSON string holds as it is. It uses a mask,
-// because branches on the kind of letter are mispredicted.
-func isPlain(b byte) bool {
-	const low = 1<<64 - 1<<' ' - 1<<'"' - 1<<'&' - 1<<'<' - 1<<'>'
-	const high = 1<<64 - 1 - 1<<('\\'-64)
-	masks := [4]uint64{low, high}
-	return masks[b>>6]>>(b&63)&1 != 0
-}
-
-// StringOr returns a value's JSON if it is a string, and otherwise that of fallback.
-func StringOr(value gjson.Result, fallback string) string {
-	return Quote(cmp.Or(value.Str, fallback))
 }
 
 // Replace returns an Editor's result for an event that has become edited, or has not

@@ -75,3 +75,11 @@ func (c *openCalls) link(m *Message) {
 
 // ErrNoCall is a tool's result that cannot be tied to a call.
 var ErrNoCall = errors.New("it is a tool's result with no tool_call_id, and no call awaits one")
+
+// ToolList returns the request's tools, each as JSON.
+func (r Request) ToolList() (tools []string) {
+	for _, tool := range gjson.ParseBytes(r.Tools).Array() {
+		tools = append(tools, tool.Raw)
+	}
+	return tools
+}

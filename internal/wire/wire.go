@@ -4,32 +4,11 @@
 package wire
 
 import (
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 )
-
-// A Request asks a model for one answer.
-type Request struct {
-	Model  string
-	Prompt string
-	More   []string // the texts after Prompt in a batch to embed
-	// Conversation, if set, is what a chat protocol sends in place of Prompt, which then
-	// holds its text. Its messages and Tools are in OpenAI's shape, or in the protocol's own.
-	// They and Fields must be valid JSON, which Encode does not check.
-	Conversation []json.RawMessage
-	Tools        json.RawMessage
-	// Fields is an object of further settings in OpenAI's shape, or nil. Only OpenAI's protocols send them.
-	Fields json.RawMessage
-
-	MaxTokens   int
-	Stream      bool
-	ForceLength bool // generate MaxTokens even past the model's own end
-	// LeaveAfter, if set, is the number of tokens after which the caller hangs up.
-	LeaveAfter int
-}
 
 // A Call is a Request as HTTP carries it. Its Body is JSON, unless a Packer has
 // made something else of it.
@@ -136,18 +115,6 @@ type Packer interface {
 type Unpacker interface {
 	// Unpack returns all that the body holds, as JSON for people to read.
 	Unpack(body []byte) ([]byte, error)
-}
-
-// Build returns the call that makes a request, with the extra fields in it.
-func Build(p Protocol, req Request, extra Extra) (Call, error) {
-	call, err := p.Encode(req)
-	if err == nil {
-		call.Body, err = extra.Apply(call.Body)
-	}
-	if packer, ok := p.(Packer); ok && err == nil {
-		call.Body, err = packer.Pack(req, call.Body)
-	}
-	return call, err
 }
 
 // An Adapter is a Protocol that servers speak in more than one form.

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -93,8 +94,8 @@ func (e *usageAdder) end(done []byte, count wire.Counter) (events [][]byte, chan
 
 func (e *usageAdder) blankOf(event gjson.Result) string {
 	f := wire.Pick(event, "id", "object", "created", "model")
-	return wire.Object("id", wire.StringOr(f["id"], ""), "object", wire.StringOr(f["object"], e.object),
-		"created", strconv.FormatInt(f["created"].Int(), 10), "model", wire.StringOr(f["model"], e.model), "choices", "[]")
+	return wire.Object("id", wire.Quote(f["id"].Str), "object", wire.Quote(cmp.Or(f["object"].Str, e.object)),
+		"created", strconv.FormatInt(f["created"].Int(), 10), "model", wire.Quote(cmp.Or(f["model"].Str, e.model)), "choices", "[]")
 }
 
 // readChunk reports false for an error, or for anything else that is no part of an answer.

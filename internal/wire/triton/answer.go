@@ -9,12 +9,6 @@ import (
 	"tokenmeter/internal/wire"
 )
 
-// Counts and times beyond these are a server's bug, and would overflow a sum.
-const (
-	maxCount    = 1 << 30
-	maxDuration = 7 * 24 * time.Hour
-)
-
 // A role is what an output means to us.
 type role int
 
@@ -132,13 +126,13 @@ func (a *answer) finish(reason string) error {
 
 // number notes one element of an output that holds whole numbers.
 func (a *answer) number(r role, n int64) error {
-	if r == outputTokens && n >= 0 && n <= maxCount {
+	if r == outputTokens && n >= 0 && n <= wire.MaxCount {
 		n = a.generated.add(n)
 	}
 	a.latest[r] = n
 	switch {
 	case r != inputTokens && r != outputTokens:
-	case n < 0 || n > maxCount:
+	case n < 0 || n > wire.MaxCount:
 		return &wire.MalformedError{Problem: fmt.Sprintf("%d is not a count of tokens", n)}
 	case r == inputTokens:
 		a.counts.input, a.reply.Usage.Input = int(n), &a.counts.input
@@ -186,7 +180,7 @@ func (a *answer) noteTimes() {
 // between returns nil unless both moments have come. Until then each is zero.
 func (a *answer) between(from, to role, store *time.Duration) *time.Duration {
 	start, end := a.latest[from], a.latest[to]
-	if start <= 0 || end < start || end-start > int64(maxDuration) {
+	if start <= 0 || end < start || end-start > int64(wire.MaxDuration) {
 		return nil
 	}
 	*store = time.Duration(end - start)

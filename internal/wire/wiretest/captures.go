@@ -24,27 +24,21 @@ func Captures(t testing.TB, dir fs.FS, results map[string]Result) []Case {
 	return cases
 }
 
-// ReadCapture parses the file name.txt.
+// ReadCapture splits the output of curl -i in the file name.txt. net/http cannot read it,
+// because curl removes the chunk framing and keeps the header that announces it.
 func ReadCapture(t testing.TB, dir fs.FS, name string) (status int, header http.Header, body string) {
 	t.Helper()
 	capture, err := fs.ReadFile(dir, name+".txt")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return ParseCapture(t, capture)
-}
-
-// ParseCapture splits the output of curl -i. net/http cannot read it, because curl
-// removes the chunk framing and keeps the header that announces it.
-func ParseCapture(t testing.TB, capture []byte) (status int, header http.Header, body string) {
-	t.Helper()
 	head, body, found := strings.Cut(string(capture), "\r\n\r\n")
 	lines := strings.Split(head, "\r\n")
 	words := strings.Fields(lines[0])
 	if !found || len(words) < 2 {
 		t.Fatalf("not an HTTP response: %.80q", capture)
 	}
-	status, err := strconv.Atoi(words[1])
+	status, err = strconv.Atoi(words[1])
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,126 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+)
+
+// Quote returns text as a JSON string.
+// It copies plain runs whole, since gjson takes milliseconds over a long prompt, byte by byte.
+func Quote(text string) string {
+	var out strings.Builder
+	out.Grow(len(text) + len(text)/32 + 2)
+	out.WriteByte('"')
+	var escaped []byte
+	for text != "" {
+		plain := 0
+		for plain < len(text) && isPlain(text[plain]) {
+			plain++
+		}
+		end := plain
+		for end < len(text) && !isPlain(text[end]) {
+			end++
+		}
+		out.WriteString(text[:plain])
+		if end > plain {
+			escaped = gjson.AppendJSONString(escaped[:0], text[plain:end])
+			out.Write(escaped[1 : len(escaped)-1])
+		}
+		text = text[end:]
+	}
+	out.WriteByte('"')
+	return out.String()
+}
+
+// isPlain reports whether a byte is ASCII that a JSON string holds as it is. It uses a mask,
+// because branches on the kind of letter are mispredicted.
+func isPlain(b byte) bool {
+	const low = 1<<64 - 1<<' ' - 1<<'"' - 1<<'&' - 1<<'<' - 1<<'>'
+	const high = 1<<64 - 1 - 1<<('\\'-64)
+	masks := [4]uint64{low, high}
+	return masks[b>>6]>>(b&63)&1 != 0
+}
+
+// Object joins plain keys, each followed by its value in JSON. It leaves out an empty value.
+func Object(pairs ...string) string {
+	parts, separator := append(make([]string, 0, 2*len(pairs)+2), "{"), `"`
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			parts, separator = append(parts, separator, pair[0], `":`, pair[1]), `,"`
+		}
+	}
+	return strings.Join(append(parts, "}"), "")
+}
+
+// List joins JSON values. With none it is empty, so that Object leaves it out.
+func List(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return "[" + strings.Join(values, ",") + "]"
+}
+
+// AddMember appends a member to a body, unless the value is empty. Unlike json.Marshal
+// and sjson it reads neither, so a long conversation costs only a copy.
+func AddMember(object []byte, key, value string) []byte {
+	if value == "" {
+		return object
+	}
+	return append(append(reopen(object, key, len(value)), value...), '}')
+}
+
+// AddList is AddMember for a list of values.
+func AddList[T json.RawMessage | string](object []byte, key string, values []T) []byte {
+	if len(values) == 0 {
+		return object
+	}
+	size := 1
+	for _, value := range values {
+		size += len(value) + 1
+	}
+	object, separator := reopen(object, key, size), byte('[')
+	for _, value := range values {
+		object, separator = append(append(object, separator), value...), ','
+	}
+	return append(object, "]}"...)
+}
+
+func reopen(object []byte, key string, valueSize int) []byte {
+	// The few members that follow a long one should not cause another copy.
+	const spare = 256
+	head := "," + Quote(key) + ":"
+	return append(slices.Grow(object[:len(object)-1], len(head)+valueSize+spare), head...)
+}
+
+// AddMembers appends to an object the members of a struct, which must encode some.
+func AddMembers(object []byte, members any) ([]byte, error) {
+	data, err := json.Marshal(members)
+	if err != nil {
+		return nil, err
+	}
+	return append(append(object[:len(object)-1], ','), data[1:]...), nil
+}
+
+// SetRaw returns a copy of doc with a JSON value at path, and every other byte as it was.
+// It returns nil if doc is empty or cannot hold the path.
+func SetRaw(doc []byte, path, value string) []byte {
+	// sjson would drop the white space around the document.
+	const space = " \t\r\n"
+	start, end := len(doc)-len(bytes.TrimLeft(doc, space)), len(bytes.TrimRight(doc, space))
+	if start >= end {
+		return nil
+	}
+	edited, err := sjson.SetRawBytes(doc[start:end], path, []byte(value))
+	switch {
+	case err != nil:
+		return nil
+	case end-start == len(doc):
+		return edited
+	}
+	return slices.Concat(doc[:start], edited, doc[end:])
+}

@@ -1,0 +1,48 @@
+package wire
+
+import (
+	"encoding/json"
+)
+
+// A Request asks a model for one answer.
+type Request struct {
+	Model  string
+	Prompt string
+	More   []string // the texts after Prompt in a batch to embed
+	// Conversation, if set, is what a chat protocol sends in place of Prompt, which then
+	// holds its text. Its messages and Tools are in OpenAI's shape, or in the protocol's own.
+	// They and Fields must be valid JSON, which Encode does not check.
+	Conversation []json.RawMessage
+	Tools        json.RawMessage
+	// Fields is an object of further settings in OpenAI's shape, or nil. Only OpenAI's protocols send them.
+	Fields json.RawMessage
+
+	MaxTokens   int
+	Stream      bool
+	ForceLength bool // generate MaxTokens even past the model's own end
+	// LeaveAfter, if set, is the number of tokens after which the caller hangs up.
+	LeaveAfter int
+}
+
+// Messages returns the request as a chat in OpenAI's shape.
+func (r Request) Messages() []json.RawMessage {
+	if len(r.Conversation) > 0 {
+		return r.Conversation
+	}
+	return []json.RawMessage{json.RawMessage(Object("role", UserRole, "content", Quote(r.Prompt)))}
+}
+
+// StartBody returns an object that holds the request's model, to which a conversation is added.
+func (r Request) StartBody() []byte { return []byte(Object("model", Quote(r.Model))) }
+
+// Build returns the call that makes a request, with the extra fields in it.
+func Build(p Protocol, req Request, extra Extra) (Call, error) {
+	call, err := p.Encode(req)
+	if err == nil {
+		call.Body, err = extra.Apply(call.Body)
+	}
+	if packer, ok := p.(Packer); ok && err == nil {
+		call.Body, err = packer.Pack(req, call.Body)
+	}
+	return call, err
+}
