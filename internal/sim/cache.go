@@ -61,3 +61,6 @@ func blockKeys(prompt []token) []uint64 {
 	}
 	return keys
 }
+
+// blocks returns how many it takes to hold some tokens.
+func blocks(tokens int) int { return (tokens + blockTokens - 1) / blockTokens }

@@ -1,9 +1,67 @@
 package sim
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 )
+
+// errorKind is a cause of failure, which each protocol words in its own way.
+type errorKind int
+
+const (
+	errBadJSON errorKind = iota
+	errInvalid
+	errContextLength
+	errTooLarge
+	errUnauthorized
+	errNoModel
+	errNoRoute
+	errOverloaded
+	errRateLimited
+	errUnavailable
+	errInternal
+	errGeneration
+	errNotSupported
+)
+
+// apiError is a failure to report to the client.
+type apiError struct {
+	kind    errorKind
+	message string
+}
+
+func newError(kind errorKind, format string, args ...any) *apiError {
+	return &apiError{kind: kind, message: fmt.Sprintf(format, args...)}
+}
+
+// status is the usual HTTP status of the error.
+func (e *apiError) status() int {
+	switch e.kind {
+	case errBadJSON, errInvalid, errContextLength:
+		return http.StatusBadRequest
+	case errTooLarge:
+		return http.StatusRequestEntityTooLarge
+	case errUnauthorized:
+		return http.StatusUnauthorized
+	case errNoModel, errNoRoute:
+		return http.StatusNotFound
+	case errRateLimited:
+		return http.StatusTooManyRequests
+	case errNotSupported:
+		return http.StatusNotImplemented
+	case errOverloaded, errUnavailable:
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+// fromEngine reports whether the request got as far as the engine, by which time
+// some servers have begun their stream.
+func (e *apiError) fromEngine() bool {
+	return e.kind == errInvalid || e.kind == errContextLength || e.kind == errOverloaded
+}
 
 // errorStyle is how an engine words errors on its OpenAI routes and its pages.
 type errorStyle struct {

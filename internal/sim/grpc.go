@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"crypto/subtle"
 	"net"
 	"net/http"
 	"slices"
@@ -63,8 +62,7 @@ func (s *Server) admitCall(ctx context.Context, method string) error {
 	}
 	public := method == kserve.GRPCInferenceService_ServerLive_FullMethodName ||
 		method == kserve.GRPCInferenceService_ServerReady_FullMethodName
-	given, want := callMetadata(ctx, "authorization"), "Bearer "+s.cfg.APIKey
-	if public || s.cfg.APIKey == "" || subtle.ConstantTimeCompare([]byte(given), []byte(want)) == 1 {
+	if public || s.admits(callMetadata(ctx, "authorization")) {
 		return nil
 	}
 	return status.Error(codes.Unauthenticated, "the API key is missing or wrong; send it as a bearer token in the authorization metadata")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -33,8 +32,7 @@ type grpcExchange struct {
 // admit checks a request and, unless it has a delay to wait through, gives it a place
 // in the queue. finish must follow.
 func (c *grpcCall) admit(req grpcRequest) *grpcExchange {
-	s := c.server
-	id := cmp.Or(req.GetId(), fmt.Sprintf("req-%016x%016x", s.instance, s.responses.Add(1)))
+	id := cmp.Or(req.GetId(), c.server.newID(usualIDPrefix))
 	method, _ := grpc.MethodFromServerStream(c.stream)
 	x := &grpcExchange{
 		call:       c,

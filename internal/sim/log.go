@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 )
@@ -115,4 +116,10 @@ func (l *timingLog) flush() error {
 		}
 	}
 	return l.out.Flush()
+}
+
+// loggedID bounds an id that the client chose.
+func loggedID(id string) string {
+	const maxLength = 256
+	return strings.Clone(id[:min(len(id), maxLength)])
 }

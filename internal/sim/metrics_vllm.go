@@ -93,5 +93,3 @@ func speculation(prefix string, cfg *Config) []metric {
 		counter(prefix+"spec_decode_num_accepted_tokens_total", "Drafted tokens accepted.", atLaterStep, acceptedTokens),
 	}
 }
-
-func blocks(tokens int) int { return (tokens + blockTokens - 1) / blockTokens }

@@ -43,11 +43,6 @@ func (p openAI) decode(body []byte, into any) *apiError {
 	return decodeJSON(body, into)
 }
 
-// skipped is a JSON value that is of no interest.
-type skipped struct{}
-
-func (*skipped) UnmarshalJSON([]byte) error { return nil }
-
 func (p openAI) request(options *openAIOptions) (request, *apiError) {
 	if err := p.checkModel(options.Model); err != nil {
 		return request{}, err
@@ -71,9 +66,6 @@ func (p openAI) request(options *openAIOptions) (request, *apiError) {
 	req.maxTokens, err = tokenLimit("max_tokens", options.MaxTokens)
 	return req, err
 }
-
-// isFalse reads a switch that is on unless it is given.
-func isFalse(flag *bool) bool { return flag != nil && !*flag }
 
 func (p openAI) refuse(err *apiError, stream bool) refusal { return p.errors.refuse(err, stream) }
 

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"math"
 	"net/http"
 )
 
@@ -29,35 +28,6 @@ func (p openAICompletions) parse(body []byte, id string) (request, renderer, *ap
 	}
 	p.setPrompt(&req, prompt)
 	return req, completionRenderer{p.envelope(&fields.openAIOptions, id, "text_completion", p.completionUsage)}, nil
-}
-
-func badPrompt(field string) *apiError {
-	return newError(errInvalid, "%s must be one text or one list of token ids", field)
-}
-
-// promptTokens takes a text or a list of ids, bare or as a batch of one.
-func promptTokens(prompt any) (_ []token, ok bool) {
-	if batch, ok := prompt.([]any); ok && len(batch) == 1 {
-		if _, isID := batch[0].(float64); !isID {
-			prompt = batch[0]
-		}
-	}
-	switch prompt := prompt.(type) {
-	case string:
-		return appendTokens(nil, prompt), true
-	case []any:
-		tokens := make([]token, len(prompt))
-		for i, item := range prompt {
-			id, ok := item.(float64)
-			if !ok || id < 0 || id > math.MaxUint32 || id != math.Trunc(id) {
-				return nil, false
-			}
-			tokens[i] = token(id)
-		}
-		return tokens, true
-	default:
-		return nil, false
-	}
 }
 
 type completionRenderer struct{ openAIEnvelope }

@@ -90,7 +90,7 @@ func personas() []persona {
 	return []persona{{
 		routes: []routeGroup{
 			healthRoute, openAIRoutes, responsesRoute, embeddingsRoute, messagesRoute,
-			tgiRoutes, llamaRoute, ollamaRoutes, llmEngineRoutes, tritonGroup, plainRoutes,
+			tgiRoutes, llamaRoute, ollamaRoutes, llmEngineRoutes, tritonRoutes, plainRoutes,
 		},
 		grpc:    true,
 		dialect: vllmDialect(),
@@ -189,7 +189,7 @@ func personas() []persona {
 		quirks:  quirks{readsIgnoreEOS: true, roleDelta: emptyRole, hidesCache: true},
 	}, {
 		name: "triton", grpc: true, dialect: tritonDialect(),
-		routes:  []routeGroup{tritonGroup},
+		routes:  []routeGroup{tritonRoutes},
 		errors:  errorStyle{response: bareError},
 		manners: manners{opening: opensLate},
 	}}

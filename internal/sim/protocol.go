@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 )
@@ -53,63 +54,6 @@ const (
 	contentTypeJSON   = "application/json"
 	contentTypeEvents = "text/event-stream"
 )
-
-// errorKind is a cause of failure, which each protocol words in its own way.
-type errorKind int
-
-const (
-	errBadJSON errorKind = iota
-	errInvalid
-	errContextLength
-	errTooLarge
-	errUnauthorized
-	errNoModel
-	errNoRoute
-	errOverloaded
-	errRateLimited
-	errUnavailable
-	errInternal
-	errGeneration
-	errNotSupported
-)
-
-// apiError is a failure to report to the client.
-type apiError struct {
-	kind    errorKind
-	message string
-}
-
-func newError(kind errorKind, format string, args ...any) *apiError {
-	return &apiError{kind: kind, message: fmt.Sprintf(format, args...)}
-}
-
-// status is the usual HTTP status of the error.
-func (e *apiError) status() int {
-	switch e.kind {
-	case errBadJSON, errInvalid, errContextLength:
-		return http.StatusBadRequest
-	case errTooLarge:
-		return http.StatusRequestEntityTooLarge
-	case errUnauthorized:
-		return http.StatusUnauthorized
-	case errNoModel, errNoRoute:
-		return http.StatusNotFound
-	case errRateLimited:
-		return http.StatusTooManyRequests
-	case errNotSupported:
-		return http.StatusNotImplemented
-	case errOverloaded, errUnavailable:
-		return http.StatusServiceUnavailable
-	default:
-		return http.StatusInternalServerError
-	}
-}
-
-// fromEngine reports whether the request got as far as the engine, by which time
-// some servers have begun their stream.
-func (e *apiError) fromEngine() bool {
-	return e.kind == errInvalid || e.kind == errContextLength || e.kind == errOverloaded
-}
 
 // object is a JSON object that is rendered once a request, not once a token.
 type object = map[string]any
@@ -172,5 +116,42 @@ func tokenLimit(field string, limit *int) (int, *apiError) {
 		return 0, newError(errInvalid, "%s is %d; it must be at least 1", field, *limit)
 	default:
 		return *limit, nil
+	}
+}
+
+// skipped is a JSON value that is of no interest.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
+// isFalse reads a switch that is on unless it is given.
+func isFalse(flag *bool) bool { return flag != nil && !*flag }
+
+func badPrompt(field string) *apiError {
+	return newError(errInvalid, "%s must be one text or one list of token ids", field)
+}
+
+// promptTokens takes a text or a list of ids, bare or as a batch of one.
+func promptTokens(prompt any) (_ []token, ok bool) {
+	if batch, ok := prompt.([]any); ok && len(batch) == 1 {
+		if _, isID := batch[0].(float64); !isID {
+			prompt = batch[0]
+		}
+	}
+	switch prompt := prompt.(type) {
+	case string:
+		return appendTokens(nil, prompt), true
+	case []any:
+		tokens := make([]token, len(prompt))
+		for i, item := range prompt {
+			id, ok := item.(float64)
+			if !ok || id < 0 || id > math.MaxUint32 || id != math.Trunc(id) {
+				return nil, false
+			}
+			tokens[i] = token(id)
+		}
+		return tokens, true
+	default:
+		return nil, false
 	}
 }

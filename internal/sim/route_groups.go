@@ -174,5 +174,3 @@ func llmEngineGateway(s *site) map[string]route {
 	}
 	return routes
 }
-
-func tritonGroup(s *site) map[string]route { return tritonRoutes(s.cfg) }

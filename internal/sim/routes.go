@@ -2,19 +2,18 @@ package sim
 
 import (
 	"cmp"
-	"crypto/subtle"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 )
 
 // maxBodyBytes leaves room for a prompt of a few million tokens.
 const maxBodyBytes = 32 << 20
+
+const usualIDPrefix = "req"
 
 // noRoute is the key of the route that words the answer to an unknown one.
 const noRoute = ""
@@ -51,7 +50,7 @@ func newRoutes(e *engine) map[string]route {
 		if r.protocol == nil {
 			r.protocol = routes[noRoute].protocol
 		}
-		r.idPrefix, r.manners = cmp.Or(r.idPrefix, "req"), s.manners
+		r.idPrefix, r.manners = cmp.Or(r.idPrefix, usualIDPrefix), s.manners
 		routes[name] = r
 	}
 	return routes
@@ -75,8 +74,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	if target.manners.server != "" {
 		w.Header().Set("Server", target.manners.server)
 	}
-	id := fmt.Sprintf("%s-%016x%016x", target.idPrefix, s.instance, s.responses.Add(1))
-	x := newExchange(w, r, target.protocol, id)
+	x := newExchange(w, r, target.protocol, s.newID(target.idPrefix))
 	x.manners = target.manners
 
 	switch {
@@ -113,11 +111,8 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *apiError) {
 }
 
 func (s *Server) authorize(r *http.Request, places keyPlaces) *apiError {
-	isKey := func(given string) bool { return subtle.ConstantTimeCompare([]byte(given), []byte(s.cfg.APIKey)) == 1 }
-	bearer, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	user, _, _ := r.BasicAuth()
-	if s.cfg.APIKey == "" || isBearer && isKey(bearer) ||
-		places.header && isKey(r.Header.Get("X-Api-Key")) || places.basic && isKey(user) {
+	if s.admits(r.Header.Get("Authorization")) || places.header && s.isKey(r.Header.Get("X-Api-Key")) || places.basic && s.isKey(user) {
 		return nil
 	}
 	return newError(errUnauthorized, "the API key is missing or wrong; send it as a bearer token")

@@ -8,6 +8,7 @@ package sim
 
 import (
 	"context"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -93,6 +95,20 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	close(drained)
 	background.Wait()
 	return errors.Join(serveErr, logErr)
+}
+
+func (s *Server) newID(prefix string) string {
+	return fmt.Sprintf("%s-%016x%016x", prefix, s.instance, s.responses.Add(1))
+}
+
+func (s *Server) isKey(given string) bool {
+	return subtle.ConstantTimeCompare([]byte(given), []byte(s.cfg.APIKey)) == 1
+}
+
+// admits reports whether an Authorization value, of HTTP or of gRPC, lets a request in.
+func (s *Server) admits(authorization string) bool {
+	key, isBearer := strings.CutPrefix(authorization, "Bearer ")
+	return s.cfg.APIKey == "" || isBearer && s.isKey(key)
 }
 
 type connKey struct{}

@@ -83,16 +83,14 @@ func (p *tgiParameters) validate(stream bool) *apiError {
 // refuse follows TGI in answering a stream with status 200 even when the request
 // is invalid or the queue is full.
 func (p tgi) refuse(err *apiError, stream bool) refusal {
-	status, body := tgiError(err)
 	if stream && err.fromEngine() {
 		return refusal{http.StatusOK, contentTypeEvents, p.appendError(nil, err)}
 	}
-	return refusal{status, contentTypeJSON, encodeJSON(body)}
+	return jsonRefusal(tgiError(err))
 }
 
 func (tgi) appendError(buf []byte, err *apiError) []byte {
-	_, body := tgiError(err)
-	return appendEvent(buf, body)
+	return appendEvent(buf, asEvent(tgiError)(err))
 }
 
 func tgiError(err *apiError) (status int, body object) {

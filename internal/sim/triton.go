@@ -7,15 +7,15 @@ import (
 )
 
 // tritonRoutes returns Triton's HTTP routes, by method and path.
-func tritonRoutes(cfg *Config) map[string]route {
-	models := tritonModels(cfg)
+func tritonRoutes(s *site) map[string]route {
+	models := tritonModels(s.cfg)
 	page := func(body []byte) route {
-		return route{protocol: tritonGenerate{}, idPrefix: "req", page: func() []byte { return body }}
+		return route{protocol: tritonGenerate{}, page: func() []byte { return body }}
 	}
 	health := page(nil)
 	health.public = true
 	routes := map[string]route{
-		"GET /v2":                   page(encodeJSON(tritonMetadata(cfg))),
+		"GET /v2":                   page(encodeJSON(tritonMetadata(s.cfg))),
 		"GET /v2/health/live":       health,
 		"GET /v2/health/ready":      health,
 		"POST /v2/repository/index": page(encodeJSON(models.index())),
@@ -27,8 +27,8 @@ func tritonRoutes(cfg *Config) map[string]route {
 			routes[get] = page(encodeJSON(model.metadata()))
 			routes[get+"/ready"] = page(nil)
 			routes[get+"/config"] = page(encodeJSON(tritonConfigJSON(model.config)))
-			routes[post+"/generate"] = route{protocol: tritonGenerate{model, false}, idPrefix: "req"}
-			routes[post+"/generate_stream"] = route{protocol: tritonGenerate{model, true}, idPrefix: "req"}
+			routes[post+"/generate"] = route{protocol: tritonGenerate{model, false}}
+			routes[post+"/generate_stream"] = route{protocol: tritonGenerate{model, true}}
 		}
 	}
 	return routes

@@ -203,9 +203,3 @@ func outputNumber(output string, g *generation, s step) int64 {
 		return 0 // there is no last token yet
 	}
 }
-
-// loggedID bounds an id that the client chose.
-func loggedID(id string) string {
-	const maxLength = 256
-	return strings.Clone(id[:min(len(id), maxLength)])
-}

@@ -65,9 +65,13 @@ func (m *tritonModel) fromJSON(fields map[string]json.RawMessage) (*kserve.Model
 					return nil, newError(errInvalid, "input '%s' must hold values of type %s", name, tensor.GetDatatype())
 				}
 				req.Inputs = append(req.Inputs, tensor)
-			} else if req.Parameters[name] = parameterFromJSON(group[name]); req.Parameters[name] == nil {
+				continue
+			}
+			parameter := parameterFromJSON(group[name])
+			if parameter == nil {
 				return nil, newError(errInvalid, "parameter '%.200s' has invalid type. It should be either 'int', 'bool', or 'string'.", name)
 			}
+			req.Parameters[name] = parameter
 		}
 	}
 	return req, nil
@@ -134,7 +138,7 @@ func parameterFromJSON(text json.RawMessage) *kserve.InferParameter {
 }
 
 func (tritonGenerate) refuse(err *apiError, _ bool) refusal {
-	return refusal{status: err.status(), contentType: contentTypeJSON, body: encodeJSON(object{"error": tritonMessage(err)})}
+	return jsonRefusal(err.status(), object{"error": tritonMessage(err)})
 }
 
 func (tritonGenerate) appendError(buf []byte, err *apiError) []byte {
