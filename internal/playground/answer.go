@@ -159,10 +159,10 @@ func (a *Answer) Send(ctx context.Context) Ending {
 func (a *Answer) exchange(ctx context.Context, watch *transport.Watch) *client.Result {
 	a.endpoint.asking.Add(1)
 	defer a.endpoint.asking.Add(-1)
-	access := a.endpoint.Access()
+	access := a.endpoint.target.Access
 	access.Protocol, access.Transport.Watch = a.protocol, watch
 	c := &client.Client{
-		Server: client.NewServer(a.endpoint.Address(), access), Protocol: a.protocol, Extra: a.ask.sampling(a.protocol.Traits()),
+		Server: client.NewServer(a.endpoint.target.Address, access), Protocol: a.protocol, Extra: a.ask.sampling(a.protocol.Traits()),
 		Timeout: answerTimeout, HidesCache: a.info.HidesCache, ReturnAnswer: true, Follow: a.live.add,
 	}
 	defer c.Close()

@@ -83,12 +83,6 @@ func newEndpoint(target Target, options Options) *Endpoint {
 // Target returns what the endpoint was made from, secrets included.
 func (e *Endpoint) Target() Target { return e.target }
 
-// Address returns where the server's routes lie.
-func (e *Endpoint) Address() client.Endpoint { return e.target.Address }
-
-// Access returns the server's credentials.
-func (e *Endpoint) Access() client.Access { return e.target.Access }
-
 // URL returns the address, fit to show.
 func (e *Endpoint) URL() string { return e.side.Secrets.Hide(e.target.Address.String()) }
 

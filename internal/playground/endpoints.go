@@ -12,8 +12,7 @@ import (
 	"tokenmeter/internal/wire"
 )
 
-// MaxEndpoints bounds the list.
-const MaxEndpoints = 32
+const maxEndpoints = 32
 
 // Options are what every endpoint shares.
 type Options struct {
@@ -34,7 +33,7 @@ type Endpoints struct {
 
 // NewEndpoints lists targets that are yet to be detected. The caller must Close it.
 func NewEndpoints(options Options, targets ...Target) (*Endpoints, error) {
-	histories, err := lru.New[string, *history](2 * MaxEndpoints)
+	histories, err := lru.New[string, *history](2 * maxEndpoints)
 	if err != nil {
 		return nil, err
 	}
@@ -71,15 +70,15 @@ func (s *Endpoints) Add(ctx context.Context, target Target) (*Endpoint, error) {
 func (s *Endpoints) put(e *Endpoint) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := historyKey(e.Address())
+	key := historyKey(e.target.Address)
 	s.histories.ContainsOrAdd(key, new(history))
 	e.sent, _ = s.histories.Get(key)
 	switch i := s.index(e.ID); {
 	case i >= 0:
 		s.list[i].side.Close()
 		s.list[i] = e
-	case len(s.list) == MaxEndpoints:
-		return fmt.Errorf("at most %d endpoints can be listed: remove one", MaxEndpoints)
+	case len(s.list) == maxEndpoints:
+		return fmt.Errorf("at most %d endpoints can be listed: remove one", maxEndpoints)
 	default:
 		s.list = append(s.list, e)
 	}

@@ -16,6 +16,8 @@ type Figure struct {
 	Value       *float64      `json:"value"`
 	Source      *meter.Source `json:"source"`
 	Explanation string        `json:"explanation"`
+
+	meaning string // how every Explanation opens
 }
 
 // A wording holds a figure's explanations, by its source.
@@ -64,7 +66,7 @@ func figures(r *meter.Record) []Figure {
 	var all []Figure
 	for _, w := range wordings() {
 		metric := meter.Lookup(w.key)
-		f, value := Figure{Key: w.key, Label: w.label, Unit: metric.Unit}, metric.Of(&sample)
+		f, value := Figure{Key: w.key, Label: w.label, Unit: metric.Unit, meaning: w.meaning}, metric.Of(&sample)
 		how := w.missing
 		if value.Defined {
 			source := cmp.Or(value.Source, meter.Client)
@@ -80,8 +82,7 @@ func figures(r *meter.Record) []Figure {
 }
 
 func (f *Figure) explain(how string) {
-	all := wordings()
-	f.Explanation = all[slices.IndexFunc(all, func(w wording) bool { return w.key == f.Key })].meaning
+	f.Explanation = f.meaning
 	if how != "" {
 		f.Explanation += " " + how
 	}

@@ -32,9 +32,9 @@ func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	hidden, read := r.MayRepeat && !r.Cached.Known(), r.Input.N-r.Cached.N
 	add(hidden, "cache_hidden", "This engine hides its cache hits, and has seen much of this prompt before, so its prefill speed is unknown.")
 	add(!hidden && read < shortPrompt, "short_prompt", "With so few prompt tokens to read, prefill speed is mostly fixed overhead.")
-	context := a.info.ContextOf(a.ask.Model)
-	add(context > 0 && r.Input.N == context && a.counted.N > context, "prompt_cut",
-		"The conversation is longer than the context of %d tokens, and the engine left part of it out.", context)
+	contextLength := a.info.ContextOf(a.ask.Model)
+	add(contextLength > 0 && r.Input.N == contextLength && a.counted.N > contextLength, "prompt_cut",
+		"The conversation is longer than the context of %d tokens, and the engine left part of it out.", contextLength)
 	add(r.Output.N >= a.request.MaxTokens || r.FinishReason == "length", "limit", "The answer ran into a limit: the %d tokens asked for, or the model's context.", a.request.MaxTokens)
 	add(!a.protocol.Traits().Converses && len(a.ask.turns()) > 1, "transcript", "This protocol has no messages, so the conversation went as one text.")
 	if load := r.Server.Load; load != nil {

@@ -61,14 +61,21 @@ type engineTarget struct {
 }
 
 func newEngineTarget(endpoint *playground.Endpoint, names *vitals.Table, demand *demand) *engineTarget {
-	return &engineTarget{scrape.New(endpoint.Address(), endpoint.Access(), names), endpoint, names, demand}
+	t := &engineTarget{endpoint: endpoint, names: names, demand: demand}
+	t.open()
+	return t
+}
+
+func (t *engineTarget) open() {
+	server := t.endpoint.Target()
+	t.Target = scrape.New(server.Address, server.Access, t.names)
 }
 
 func (t *engineTarget) Scrape(ctx context.Context) vitals.Scrape {
 	if renewed := t.demand.lapsed(time.Now()); renewed != nil {
 		// A fresh target keeps the whole pause from being taken for one interval.
 		t.Close()
-		t.Target = scrape.New(t.endpoint.Address(), t.endpoint.Access(), t.names)
+		t.open()
 		select {
 		case <-renewed:
 		case <-ctx.Done():

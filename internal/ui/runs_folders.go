@@ -76,16 +76,18 @@ type runListing struct {
 
 // claim makes an empty folder for a new run. Unlike a path that is only checked, it cannot be a link.
 func (f *runFolders) claim(now time.Time) (name, dir string, err error) {
+	stamp := now.Format("20060102-150405")
 	err = os.MkdirAll(f.dir, 0o777)
 	for attempt := 1; err == nil; attempt++ {
-		name = now.Format("20060102-150405")
+		name = stamp
 		if attempt > 1 {
-			name = fmt.Sprintf("%s-%d", name, attempt)
+			name = fmt.Sprintf("%s-%d", stamp, attempt)
 		}
 		dir = filepath.Join(f.dir, name)
 		if err = os.Mkdir(dir, 0o777); err == nil {
 			return name, dir, nil
-		} else if errors.Is(err, fs.ErrExist) {
+		}
+		if errors.Is(err, fs.ErrExist) {
 			err = nil
 		}
 	}

@@ -63,12 +63,12 @@ func (s *Server) refreshEndpoint(r *http.Request) (playground.View, error) {
 
 func (s *Server) removeEndpoint(r *http.Request) (struct{}, error) {
 	e, err := s.endpoint(r.PathValue("id"))
-	switch {
-	case err != nil:
-	case !e.Target().Added:
-		err = errors.New("that endpoint comes from the command line: start tokenmeter ui without it")
-	default:
-		s.options.Endpoints.Remove(e.ID)
+	if err != nil {
+		return struct{}{}, err
 	}
-	return struct{}{}, err
+	if !e.Target().Added {
+		return struct{}{}, errors.New("that endpoint comes from the command line: start tokenmeter ui without it")
+	}
+	s.options.Endpoints.Remove(e.ID)
+	return struct{}{}, nil
 }
