@@ -39,52 +39,69 @@ type TraceSummary struct {
 
 // Trace emits, in order of arrival, the selected requests that can be replayed.
 func (r *Reader) Trace(ctx context.Context, filter Filter, emit func(TraceRequest) error) (TraceSummary, error) {
-	var summary TraceSummary
-	models := map[string]*traceModel{}
-	err := r.each(ctx, selection{filter, true}, func(r *request) error {
-		switch {
-		case r.outcome.Failed():
-			summary.Failed++
-		case !r.replayable():
-			summary.Uncounted++
-		default:
-			if models[r.model] == nil {
-				models[r.model] = &traceModel{id: int32(len(models))}
-			}
-			if r.hashed() {
-				models[r.model].lengths.add(float64(r.promptBytes), float64(r.input))
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return summary, err
+	selected := selection{Filter: filter, prefixes: true}
+	t := &tracer{
+		models: map[string]*traceModel{},
+		blocks: blocks{ids: recent[block]{limit: rememberedBlocks}},
+		owners: recent[prefix]{limit: rememberedPrefixes},
 	}
-	summary.Models = len(models)
-
-	var start int64
-	numbered := blocks{ids: recent[block]{limit: rememberedBlocks}}
-	owners := recent[prefix]{limit: rememberedPrefixes}
-	err = r.each(ctx, selection{filter, true}, func(r *request) error {
-		if !r.replayable() {
+	if err := r.each(ctx, selected, t.survey); err != nil {
+		return t.summary, err
+	}
+	t.summary.Models = len(t.models)
+	err := r.each(ctx, selected, func(req *request) error {
+		if !req.replayable() {
 			return nil
 		}
-		summary.Requests++
-		if summary.Requests == 1 {
-			start = r.time
-		}
-		if r.estimated() {
-			summary.Estimated++
-		}
-		line := TraceRequest{Timestamp: (r.time - start) / 1000, InputLength: r.input, OutputLength: r.output}
-		if model := models[r.model]; model != nil && r.hashed() {
-			line.HashIDs = numbered.number(r, model)
-			line.Segments = model.segments(r, summary.Requests-1, &owners)
-			summary.Hashed++
-		}
-		return emit(line)
+		return emit(t.line(req))
 	})
-	return summary, err
+	return t.summary, err
+}
+
+// A tracer sees every request twice, since where a prompt is cut depends on all its model's prompts.
+type tracer struct {
+	summary TraceSummary
+	models  map[string]*traceModel
+	start   int64 // when the first line's request arrived
+	blocks  blocks
+	owners  recent[prefix]
+}
+
+// survey is the first pass.
+func (t *tracer) survey(r *request) error {
+	switch {
+	case r.outcome.Failed():
+		t.summary.Failed++
+	case !r.replayable():
+		t.summary.Uncounted++
+	default:
+		if t.models[r.model] == nil {
+			t.models[r.model] = &traceModel{id: int32(len(t.models))}
+		}
+		if r.hashed() {
+			t.models[r.model].lengths.add(float64(r.promptBytes), float64(r.input))
+		}
+	}
+	return nil
+}
+
+// line is the second, and takes only requests that can be replayed.
+func (t *tracer) line(r *request) TraceRequest {
+	index := t.summary.Requests
+	t.summary.Requests++
+	if index == 0 {
+		t.start = r.time
+	}
+	if r.estimated() {
+		t.summary.Estimated++
+	}
+	line := TraceRequest{Timestamp: (r.time - t.start) / 1000, InputLength: r.input, OutputLength: r.output}
+	if model := t.models[r.model]; model != nil && r.hashed() {
+		line.HashIDs = t.blocks.number(r, model)
+		line.Segments = model.segments(r, index, &t.owners)
+		t.summary.Hashed++
+	}
+	return line
 }
 
 func (r *request) replayable() bool  { return !r.outcome.Failed() && r.input > 0 && r.output > 0 }

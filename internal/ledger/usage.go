@@ -82,9 +82,9 @@ func (r *Reader) Usages(ctx context.Context, q Query, ways ...[]Dimension) ([]Us
 		q.By = by
 		groupings[i] = newGrouping(q, exactLimit)
 	}
-	err := r.each(ctx, selection{Filter: q.Filter}, func(r *request) error {
+	err := r.each(ctx, selection{Filter: q.Filter}, func(req *request) error {
 		for _, g := range groupings {
-			g.add(r)
+			g.add(req)
 		}
 		return nil
 	})
