@@ -96,7 +96,7 @@ func TestAWrongClockMovesNoRecord(t *testing.T) {
 	offsets := []time.Duration{0, 5 * time.Second, -5 * time.Second}
 	var addresses []string
 	for _, offset := range offsets {
-		addresses = append(addresses, startWorker(t, Worker{Version: version, WallClock: func() time.Time { return time.Now().Add(offset) }}))
+		addresses = append(addresses, startWorker(t, Worker{Version: version, wallClock: func() time.Time { return time.Now().Add(offset) }}))
 	}
 	f, err := connect(t, addresses...)
 	if err != nil {

@@ -22,6 +22,7 @@ type hello struct {
 }
 
 // A command goes to a worker. It has at most one of its fields; with none it is a sign of life.
+// The CBOR library reads json tags too.
 type command struct {
 	Ping   bool         `json:",omitzero"` // answered with a Clock
 	Chunk  *chunk       `json:",omitzero"`

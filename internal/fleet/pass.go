@@ -155,9 +155,10 @@ func (p *part) send(ctx context.Context, begins time.Time) {
 	p.reported.Store(true)
 	p.budget.Spend(p.report.Spent)
 	// The others would go on at a lighter load.
-	if reason := p.report.Pass.Reason; reason == meter.ServerFailing {
-		p.Halt(reason)
-	} else if reason == meter.EndedByBudget {
+	switch p.report.Pass.Reason {
+	case meter.ServerFailing:
+		p.Halt(meter.ServerFailing)
+	case meter.EndedByBudget:
 		p.spend()
 	}
 	// A worker that is lost only now has done its part.

@@ -66,8 +66,8 @@ func (s *session) read(work chan<- *command) {
 		switch {
 		case c.Ping:
 			wall := time.Now
-			if s.worker.WallClock != nil {
-				wall = s.worker.WallClock
+			if s.worker.wallClock != nil {
+				wall = s.worker.wallClock
 			}
 			s.send(&update{Clock: &reading{time.Since(s.zero), wall().UnixNano()}})
 		case c.Chunk != nil && storeErr == nil:

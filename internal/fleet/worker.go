@@ -26,8 +26,9 @@ type Worker struct {
 	Wait time.Duration
 	// Log is told when runs begin and end. It may be called concurrently.
 	Log func(string)
-	// WallClock replaces time.Now in what the worker says the time is.
-	WallClock func() time.Time
+
+	// wallClock, in a test, replaces time.Now in what the worker says the time is.
+	wallClock func() time.Time
 }
 
 // A service is a Worker that is serving.
@@ -122,15 +123,13 @@ func (s *service) serve(ctx context.Context, conn net.Conn, greeting hello) {
 		s.waiting.Stop()
 		s.Log("Working for the coordinator at " + from + ".")
 		err := runSession(ctx, s.Worker, conn)
+		news, ending := "The run is over.", errDone
 		if err != nil {
-			s.Log("The run broke off: " + err.Error() + ".")
-		} else {
-			s.Log("The run is over.")
+			news, ending = "The run broke off: "+err.Error()+".", fmt.Errorf("the run broke off: %w", err)
 		}
-		if s.Once && err != nil {
-			s.stop(fmt.Errorf("the run broke off: %w", err))
-		} else if s.Once {
-			s.stop(errDone)
+		s.Log(news)
+		if s.Once {
+			s.stop(ending)
 		}
 	}
 }

@@ -20,9 +20,9 @@ import (
 
 // What a Spec's empty fields stand for.
 const (
-	DefaultCPU          = "1"
-	DefaultMemory       = "1Gi"
-	DefaultStartTimeout = 2 * time.Minute
+	defaultCPU          = "1"
+	defaultMemory       = "1Gi"
+	defaultStartTimeout = 2 * time.Minute
 )
 
 // MaxWorkers keeps a slip of the finger from filling a cluster.
@@ -55,9 +55,9 @@ type Spec struct {
 }
 
 func (s Spec) withDefaults() Spec {
-	s.CPU = cmp.Or(s.CPU, DefaultCPU)
-	s.Memory = cmp.Or(s.Memory, DefaultMemory)
-	s.StartTimeout = cmp.Or(s.StartTimeout, DefaultStartTimeout)
+	s.CPU = cmp.Or(s.CPU, defaultCPU)
+	s.Memory = cmp.Or(s.Memory, defaultMemory)
+	s.StartTimeout = cmp.Or(s.StartTimeout, defaultStartTimeout)
 	return s
 }
 

@@ -106,13 +106,14 @@ func (s *startup) look(ctx context.Context) (running int, obstacles []obstacle, 
 	uncreated := false
 	for index, name := range s.names {
 		p, listed := byIndex[index]
+		fate := p.fate(s.job.api.secrets)
 		switch {
 		case name == "":
 			uncreated = true
 		case !listed:
 			obstacles = append(obstacles, ended(name, "was deleted"))
-		case p.fate(s.job.api.secrets) != "":
-			obstacles = append(obstacles, ended(name, p.fate(s.job.api.secrets)))
+		case fate != "":
+			obstacles = append(obstacles, ended(name, fate))
 		case p.worker().Running == nil:
 			obstacles = append(obstacles, s.whyWaiting(p))
 		default:

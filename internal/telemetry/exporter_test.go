@@ -154,7 +154,7 @@ func TestShutdownHasItsOwnLimit(t *testing.T) {
 		reader := sdk.NewPeriodicReader(&quietExporter{Exporter: hung, log: slog.New(slog.DiscardHandler)})
 		m := &Metrics{provider: sdk.NewMeterProvider(sdk.WithReader(reader))}
 		began := time.Now()
-		if err := m.Shutdown(t.Context()); err == nil || time.Since(began) != ShutdownLimit {
+		if err := m.Shutdown(t.Context()); err == nil || time.Since(began) != shutdownLimit {
 			t.Errorf("Shutdown returned %v after %v", err, time.Since(began))
 		}
 	})

@@ -21,8 +21,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 )
 
-// ShutdownLimit is the longest that Shutdown waits for a collector.
-const ShutdownLimit = 3 * time.Second
+// shutdownLimit is the longest that Shutdown waits for a collector.
+const shutdownLimit = 3 * time.Second
 
 const (
 	serviceName = "tokenmeter"
@@ -129,10 +129,10 @@ func newProvider(ctx context.Context, opts Options, registry prometheus.Register
 // Handler serves the Prometheus page, on any path.
 func (m *Metrics) Handler() http.Handler { return m.page }
 
-// Shutdown makes a last export, for at most ShutdownLimit or until ctx ends. Its error
+// Shutdown makes a last export, for a few seconds at most or until ctx ends. Its error
 // holds no secret.
 func (m *Metrics) Shutdown(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, ShutdownLimit)
+	ctx, cancel := context.WithTimeout(ctx, shutdownLimit)
 	defer cancel()
 	if err := m.provider.Shutdown(ctx); err != nil {
 		return fmt.Errorf("export the last metrics: %w", err)
