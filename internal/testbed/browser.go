@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 )
 
-// ChromiumVariable names the environment variable that gives the browser's path.
-const ChromiumVariable = "TOKENMETER_TEST_CHROMIUM"
+// chromiumVariable names the environment variable that gives the browser's path.
+const chromiumVariable = "TOKENMETER_TEST_CHROMIUM"
 
 // Node returns the path of Node.js, which has npm beside it.
 func Node(ctx context.Context) (string, error) {
@@ -27,9 +27,9 @@ type Browser struct {
 // InstallBrowser installs Node.js and the packages that the lock file in webDir pins.
 // Chromium is the system's.
 func InstallBrowser(ctx context.Context, webDir string) (Browser, error) {
-	chromium, err := exec.LookPath(cmp.Or(os.Getenv(ChromiumVariable), "chromium"))
+	chromium, err := exec.LookPath(cmp.Or(os.Getenv(chromiumVariable), "chromium"))
 	if err != nil {
-		return Browser{}, fmt.Errorf("install Chromium, or set %s to its path: %w", ChromiumVariable, err)
+		return Browser{}, fmt.Errorf("install Chromium, or set %s to its path: %w", chromiumVariable, err)
 	}
 	node, err := Node(ctx)
 	if err != nil {
@@ -59,5 +59,5 @@ func InstallBrowser(ctx context.Context, webDir string) (Browser, error) {
 	if err != nil {
 		return Browser{}, err
 	}
-	return Browser{node, []string{path, "NODE_PATH=" + filepath.Join(dir, "node_modules"), ChromiumVariable + "=" + chromium}}, nil
+	return Browser{node, []string{path, "NODE_PATH=" + filepath.Join(dir, "node_modules"), chromiumVariable + "=" + chromium}}, nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/rogpeppe/go-internal/lockedfile"
 )
 
-// CacheVariable names the environment variable that moves the cache folder.
-const CacheVariable = "TOKENMETER_TEST_CACHE"
+// cacheVariable names the environment variable that moves the cache folder.
+const cacheVariable = "TOKENMETER_TEST_CACHE"
 
 const completeMarker = ".complete"
 
@@ -25,7 +25,7 @@ const completeMarker = ".complete"
 func Cached(name string, spec []string, fill func(dir string) error) (string, error) {
 	root, err := cacheRoot()
 	if err != nil {
-		return "", fmt.Errorf("open the test cache (set %s to move it): %w", CacheVariable, err)
+		return "", fmt.Errorf("open the test cache (set %s to move it): %w", cacheVariable, err)
 	}
 	key := sha256.Sum256(fmt.Appendf(nil, "%q", spec))
 	dir := filepath.Join(root, fmt.Sprintf("%s-%x", name, key[:6]))
@@ -61,7 +61,7 @@ func fillOnce(dir string, fill func(dir string) error) error {
 }
 
 func cacheRoot() (string, error) {
-	root := os.Getenv(CacheVariable)
+	root := os.Getenv(cacheVariable)
 	if root == "" {
 		userCache, err := os.UserCacheDir()
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestCachedFillsOncePerSpec(t *testing.T) {
-	t.Setenv(CacheVariable, t.TempDir())
+	t.Setenv(cacheVariable, t.TempDir())
 	var fills atomic.Int32
 	var callers sync.WaitGroup
 	for _, spec := range [][]string{{"a", "b"}, {"a", "b"}, {"a b"}, {"a b"}} {
@@ -32,7 +32,7 @@ func TestCachedFillsOncePerSpec(t *testing.T) {
 }
 
 func TestCachedDiscardsAnUnfinishedInstall(t *testing.T) {
-	t.Setenv(CacheVariable, t.TempDir())
+	t.Setenv(cacheVariable, t.TempDir())
 	errCut := errors.New("download cut")
 	_, err := Cached("tool", nil, func(dir string) error {
 		return errors.Join(errCut, os.WriteFile(filepath.Join(dir, "half"), nil, 0o644))

@@ -5,16 +5,17 @@ import (
 	"strconv"
 )
 
-// freePortFlags gives each flag its own free port, for a server that cannot pick one.
-func freePortFlags(names ...string) ([]string, error) {
-	var flags []string
-	for _, name := range names {
+// FreePorts returns different ports that are free on loopback, for a server that cannot pick its
+// own or does not say which it picked.
+func FreePorts(count int) ([]string, error) {
+	var ports []string
+	for range count {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, err
 		}
 		defer listener.Close() // held until all are chosen, so that they differ
-		flags = append(flags, "-"+name+"="+strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	}
-	return flags, nil
+	return ports, nil
 }

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"time"
 )
 
@@ -32,16 +31,10 @@ func StartPrometheus(ctx context.Context, interval time.Duration, pages map[stri
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "tokenmeter-prometheus-")
+	server, err := withHome(func(home string) (*Server, error) { return startPrometheus(ctx, program, home, config) })
 	if err != nil {
 		return nil, err
 	}
-	server, err := startPrometheus(ctx, program, dir, config)
-	if err != nil {
-		_ = os.RemoveAll(dir)
-		return nil, err
-	}
-	server.home = dir
 	return &Prometheus{server}, nil
 }
 
@@ -51,11 +44,11 @@ func startPrometheus(ctx context.Context, program, dir string, config []byte) (*
 		return nil, err
 	}
 	// Given port 0, Prometheus does not say which one it got.
-	ports, err := freePortFlags("port")
+	ports, err := FreePorts(1)
 	if err != nil {
 		return nil, err
 	}
-	address := "127.0.0.1:" + strings.TrimPrefix(ports[0], "-port=")
+	address := "127.0.0.1:" + ports[0]
 	// Else it moves a scrape's timestamp onto its schedule.
 	cmd := exec.Command(program, "--web.listen-address="+address, "--no-scrape.adjust-timestamps")
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}

@@ -36,8 +36,6 @@ type S3Server struct {
 	// Env holds the variables that point an AWS client at this server alone:
 	// static keys, no shared files and no instance metadata.
 	Env map[string]string
-
-	dir string
 }
 
 // StartS3 starts an S3 server on loopback, installing SeaweedFS if need be.
@@ -46,17 +44,12 @@ func StartS3(ctx context.Context) (*S3Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "tokenmeter-s3-")
+	server, err := withHome(func(home string) (*Server, error) { return startSeaweed(ctx, program, home) })
 	if err != nil {
-		return nil, err
-	}
-	server, err := startSeaweed(ctx, program, dir)
-	if err != nil {
-		_ = os.RemoveAll(dir)
 		return nil, err
 	}
 	server.URL = "http://127.0.0.1:" + server.URL
-	return &S3Server{Server: server, dir: dir, Env: map[string]string{
+	return &S3Server{Server: server, Env: map[string]string{
 		"AWS_ENDPOINT_URL":            server.URL,
 		"AWS_ENDPOINT_URL_S3":         server.URL,
 		"AWS_ACCESS_KEY_ID":           s3AccessKey,
@@ -65,8 +58,8 @@ func StartS3(ctx context.Context) (*S3Server, error) {
 		"AWS_PROFILE":                 "",
 		"AWS_REGION":                  s3Region,
 		"AWS_EC2_METADATA_DISABLED":   "true",
-		"AWS_CONFIG_FILE":             filepath.Join(dir, "absent"),
-		"AWS_SHARED_CREDENTIALS_FILE": filepath.Join(dir, "absent"),
+		"AWS_CONFIG_FILE":             filepath.Join(server.home, "absent"),
+		"AWS_SHARED_CREDENTIALS_FILE": filepath.Join(server.home, "absent"),
 	}}, nil
 }
 
@@ -76,10 +69,15 @@ func startSeaweed(ctx context.Context, program, dir string) (*Server, error) {
 		return nil, err
 	}
 	// It cannot take port 0, because its parts find each other by number.
-	ports, err := freePortFlags("master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
-		"filer.port", "filer.port.grpc", "s3.port", "s3.port.grpc")
+	portFlags := []string{
+		"-master.port", "-master.port.grpc", "-volume.port", "-volume.port.grpc", "-filer.port", "-filer.port.grpc", "-s3.port", "-s3.port.grpc",
+	}
+	ports, err := FreePorts(len(portFlags))
 	if err != nil {
 		return nil, err
+	}
+	for i, port := range ports {
+		portFlags[i] += "=" + port
 	}
 	cmd := exec.Command(program, append([]string{
 		"-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
@@ -87,7 +85,7 @@ func startSeaweed(ctx context.Context, program, dir string) (*Server, error) {
 		"-volume.max=256", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
 		"-filer", "-filer.localSocket=" + filepath.Join(dir, "filer.sock"),
 		"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
-	}, ports...)...)
+	}, portFlags...)...)
 	// It would take settings from the user's folders, and keys from the environment.
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}
 	return Start(ctx, cmd, s3Ready)
@@ -158,5 +156,4 @@ func (s *S3Server) Stop() {
 	// An orderly exit takes many seconds, to save data that nobody wants.
 	_ = s.child.process.Kill()
 	s.Server.Stop()
-	_ = os.RemoveAll(s.dir)
 }

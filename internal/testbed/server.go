@@ -55,12 +55,19 @@ func Start(ctx context.Context, cmd *exec.Cmd, ready *regexp.Regexp) (*Server, e
 // startInOwnHome is Start for a program that would take settings from the
 // user's folders and environment. It gets a temporary home, and only cmd.Env.
 func startInOwnHome(ctx context.Context, cmd *exec.Cmd, ready *regexp.Regexp) (*Server, error) {
+	return withHome(func(home string) (*Server, error) {
+		cmd.Dir, cmd.Env = home, append(cmd.Env, "HOME="+home, "TMPDIR="+home)
+		return Start(ctx, cmd, ready)
+	})
+}
+
+// withHome gives start a temporary folder, which lasts until its server is stopped.
+func withHome(start func(home string) (*Server, error)) (*Server, error) {
 	home, err := os.MkdirTemp("", "tokenmeter-home-")
 	if err != nil {
-		return nil, fmt.Errorf("start %s: %w", cmd, err)
+		return nil, err
 	}
-	cmd.Dir, cmd.Env = home, append(cmd.Env, "HOME="+home, "TMPDIR="+home)
-	server, err := Start(ctx, cmd, ready)
+	server, err := start(home)
 	if err != nil {
 		_ = os.RemoveAll(home)
 		return nil, err

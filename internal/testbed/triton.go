@@ -45,52 +45,41 @@ func StartTriton(ctx context.Context) (*Triton, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "tokenmeter-triton-")
+	// Given port 0, Triton does not say which one it got.
+	ports, err := FreePorts(3)
 	if err != nil {
 		return nil, err
 	}
-	triton, err := startTriton(ctx, filepath.Dir(filepath.Dir(python)), dir)
+	httpPort, grpcPort, metricsPort := ports[0], ports[1], ports[2]
+	server, err := withHome(func(home string) (*Server, error) {
+		return startTriton(ctx, filepath.Dir(filepath.Dir(python)), home,
+			"--http-port="+httpPort, "--grpc-port="+grpcPort, "--metrics-port="+metricsPort)
+	})
 	if err != nil {
-		_ = os.RemoveAll(dir)
 		return nil, err
 	}
-	triton.home = dir
-	return triton, nil
+	server.URL = "http://127.0.0.1:" + httpPort
+	return &Triton{Server: server, GRPCAddress: "127.0.0.1:" + grpcPort, MetricsURL: "http://127.0.0.1:" + metricsPort + "/metrics"}, nil
 }
 
-func startTriton(ctx context.Context, prefix, dir string) (*Triton, error) {
+func startTriton(ctx context.Context, prefix, dir string, portFlags ...string) (*Server, error) {
 	packages := filepath.Join(prefix, "lib", "python3.12", "site-packages")
 	root := filepath.Join(packages, "pytriton", "tritonserver")
 	backends, models := filepath.Join(dir, "backends"), filepath.Join(dir, "models")
 	if err := errors.Join(linkPythonBackend(root, backends), writeTritonModels(models)); err != nil {
 		return nil, err
 	}
-	// Given port 0, Triton does not say which one it got.
-	ports, err := freePortFlags("-http-port", "-grpc-port", "-metrics-port")
-	if err != nil {
-		return nil, err
-	}
-	address := func(flag string) string {
-		_, port, _ := strings.Cut(flag, "=")
-		return "127.0.0.1:" + port
-	}
-
 	cmd := exec.Command(filepath.Join(root, "bin", "tritonserver"), append([]string{
 		"--model-repository=" + models, "--backend-directory=" + backends,
 		"--http-address=127.0.0.1", "--grpc-address=127.0.0.1", "--metrics-address=127.0.0.1",
 		"--allow-gpu-metrics=false", "--exit-timeout-secs=2",
-	}, ports...)...)
+	}, portFlags...)...)
 	cmd.Dir, cmd.Env = dir, []string{
 		"HOME=" + dir, "TMPDIR=" + dir, "PATH=/usr/bin:/bin", // it starts each model through bash
 		"PYTHONHOME=" + prefix, "OPENBLAS_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=",
 		"LD_LIBRARY_PATH=" + filepath.Join(packages, "nvidia_pytriton.libs") + ":" + filepath.Join(prefix, "lib"),
 	}
-	server, err := Start(ctx, cmd, tritonReady)
-	if err != nil {
-		return nil, err
-	}
-	server.URL = "http://" + address(ports[0])
-	return &Triton{Server: server, GRPCAddress: address(ports[1]), MetricsURL: "http://" + address(ports[2]) + "/metrics"}, nil
+	return Start(ctx, cmd, tritonReady)
 }
 
 // linkPythonBackend puts the backend beside the stub for our version of Python.

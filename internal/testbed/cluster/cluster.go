@@ -13,14 +13,12 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"tokenmeter/internal/testbed"
@@ -80,7 +78,7 @@ func Start(ctx context.Context, tokenmeter string) (*Cluster, error) {
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context, bin string) error {
-	ports, err := freePorts(3)
+	ports, err := testbed.FreePorts(3)
 	if err != nil {
 		return err
 	}
@@ -193,17 +191,4 @@ func signingKey() ([]byte, error) {
 	}
 	der, err := x509.MarshalECPrivateKey(key)
 	return pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}), err
-}
-
-func freePorts(count int) ([]string, error) {
-	var ports []string
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // held until all are chosen, so that they differ
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	}
-	return ports, nil
 }

@@ -124,7 +124,7 @@ func (p pod) start(ctx context.Context, env []string) (*testbed.Server, error) {
 		if err != nil {
 			return nil, err
 		}
-		free, err := freePorts(1)
+		free, err := testbed.FreePorts(1)
 		if err != nil {
 			return nil, err
 		}
