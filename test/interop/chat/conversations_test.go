@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"tokenmeter/internal/tokenizer/chat"
+	"tokenmeter/test/interop/must"
 )
 
 // conversation holds the members of a request, without its braces.
@@ -53,7 +54,7 @@ func conversations() []conversation {
 
 func (c conversation) parse(t *testing.T) chat.Conversation {
 	t.Helper()
-	return must(chat.ParseConversation([]byte("{" + c.request + "}")))(t)
+	return must.Have(chat.ParseConversation([]byte("{" + c.request + "}")))(t)
 }
 
 // asEngine returns the request as an engine hands it to transformers.
@@ -71,16 +72,6 @@ func publishedTemplate(t *testing.T, name string) []byte {
 	if name == "" {
 		return nil
 	}
-	module := must(exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/ardanlabs/jinja").Output())(t)
-	return must(os.ReadFile(filepath.Join(strings.TrimSpace(string(module)), "testdata", "templates", name+".jinja")))(t)
-}
-
-func must[T any](v T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return v
-	}
+	module := must.Have(exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/ardanlabs/jinja").Output())(t)
+	return must.Have(os.ReadFile(filepath.Join(strings.TrimSpace(string(module)), "testdata", "templates", name+".jinja")))(t)
 }

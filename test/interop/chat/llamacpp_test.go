@@ -21,11 +21,12 @@ import (
 	"tokenmeter/internal/testbed"
 	"tokenmeter/internal/tokenizer"
 	"tokenmeter/internal/tokenizer/chat"
+	"tokenmeter/test/interop/must"
 )
 
 func TestLlamaServer(t *testing.T) {
 	t.Parallel()
-	t.Run("tiny", func(t *testing.T) { compareWithServer(t, must(testbed.Tiny.File(t.Context()))(t)) })
+	t.Run("tiny", func(t *testing.T) { compareWithServer(t, must.Have(testbed.Tiny.File(t.Context()))(t)) })
 	for _, m := range []struct{ family, pre, template string }{
 		{"gemma3", "spm", ""},
 		{"gpt-oss", "gpt-4o", "gpt-oss-20b-Q8_0"},
@@ -48,11 +49,11 @@ func TestLlamaServer(t *testing.T) {
 }
 
 func writeGGUF(t *testing.T, family, pre, template string) string {
-	python := must(testbed.Python(t.Context()))(t)
-	folder := must(testbed.TokenizerDir(t.Context(), family))(t)
+	python := must.Have(testbed.Python(t.Context()))(t)
+	folder := must.Have(testbed.TokenizerDir(t.Context(), family))(t)
 	const script, name = "write_gguf.py", "model.gguf"
-	spec := []string{python, folder, pre, template, string(must(os.ReadFile(script))(t))}
-	dir := must(testbed.Cached("gguf-"+family, spec, func(dir string) error {
+	spec := []string{python, folder, pre, template, string(must.Have(os.ReadFile(script))(t))}
+	dir := must.Have(testbed.Cached("gguf-"+family, spec, func(dir string) error {
 		return testbed.Run(exec.CommandContext(t.Context(), python, "-I", script, folder, filepath.Join(dir, name), pre, template))
 	}))(t)
 	return filepath.Join(dir, name)
@@ -81,20 +82,20 @@ func hardTexts(special map[string]string) []string {
 }
 
 func compareWithServer(t *testing.T, file string) {
-	counter, info, err := tokenizer.FromGGUF(bytes.NewReader(must(os.ReadFile(file))(t)))
+	counter, info, err := tokenizer.FromGGUF(bytes.NewReader(must.Have(os.ReadFile(file))(t)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := must(testbed.ServeGGUF(t.Context(), file, "model", "--no-warmup", "--fit", "off"))(t)
+	server := must.Have(testbed.ServeGGUF(t.Context(), file, "model", "--no-warmup", "--fit", "off"))(t)
 	defer server.Stop()
 
 	mismatches := 0
 	for i, text := range hardTexts(info.SpecialTokens) {
 		addSpecial := i%2 == 0
-		request := must(json.Marshal(map[string]any{"content": text, "add_special": addSpecial}))(t)
+		request := must.Have(json.Marshal(map[string]any{"content": text, "add_special": addSpecial}))(t)
 		want := post(t, server.URL+"/tokenize", string(request)).Get("tokens")
-		got := must(counter.Encode(text, addSpecial))(t)
-		if len(got) != must(counter.Count(text, addSpecial))(t) || !sameIDs(got, want) {
+		got := must.Have(counter.Encode(text, addSpecial))(t)
+		if len(got) != must.Have(counter.Count(text, addSpecial))(t) || !sameIDs(got, want) {
 			if mismatches++; mismatches <= 3 {
 				t.Errorf("%+q:\n got %v\nwant %s", text, got, want.Raw)
 			}
@@ -104,7 +105,7 @@ func compareWithServer(t *testing.T, file string) {
 		t.Errorf("%d texts differ", mismatches)
 	}
 
-	template := must(chat.New(info.Template, info.SpecialTokens))(t)
+	template := must.Have(chat.New(info.Template, info.SpecialTokens))(t)
 	for _, c := range conversations() {
 		// The bias keeps random weights from writing what the server cannot parse.
 		request := `{"max_tokens":1,"logit_bias":[["a",1000]],` + c.request + "}"
@@ -116,7 +117,7 @@ func compareWithServer(t *testing.T, file string) {
 			want = post(t, server.URL+"/tokenize", `{"add_special":true,"content":`+prompt.Raw+"}").Get("tokens.#")
 		}
 		got, err := template.Render(c.parse(t))
-		count := must(counter.Count(got.Text, false))(t)
+		count := must.Have(counter.Count(got.Text, false))(t)
 		doubts := strings.Join(got.Inexact, "; ")
 		switch {
 		case err != nil && !want.Exists():
@@ -134,11 +135,11 @@ func sameIDs(got []int32, want gjson.Result) bool {
 
 func post(t *testing.T, url, body string) gjson.Result {
 	t.Helper()
-	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body)))(t)
+	request := must.Have(http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body)))(t)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	return gjson.ParseBytes(must(io.ReadAll(response.Body))(t))
+	return gjson.ParseBytes(must.Have(io.ReadAll(response.Body))(t))
 }

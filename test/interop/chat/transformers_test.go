@@ -19,6 +19,7 @@ import (
 	"tokenmeter/internal/testbed"
 	"tokenmeter/internal/tokenizer"
 	"tokenmeter/internal/tokenizer/chat"
+	"tokenmeter/test/interop/must"
 )
 
 //go:embed requirements.txt
@@ -33,7 +34,7 @@ type answer struct {
 type renderer func(t *testing.T, folder, request string) answer
 
 func startTransformers(t *testing.T) renderer {
-	python := must(testbed.Environment{
+	python := must.Have(testbed.Environment{
 		Name:         "transformers",
 		Conda:        []string{"python=3.12.15", "pip"},
 		Requirements: requirements,
@@ -41,7 +42,7 @@ func startTransformers(t *testing.T) renderer {
 	cmd := exec.CommandContext(t.Context(), python, "-I", "render.py")
 	cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "TRANSFORMERS_VERBOSITY=error")
 	cmd.Stderr = t.Output()
-	requests, answers := must(cmd.StdinPipe())(t), json.NewDecoder(must(cmd.StdoutPipe())(t))
+	requests, answers := must.Have(cmd.StdinPipe())(t), json.NewDecoder(must.Have(cmd.StdoutPipe())(t))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -49,10 +50,10 @@ func startTransformers(t *testing.T) renderer {
 	return func(t *testing.T, folder, request string) (a answer) {
 		t.Helper()
 		var line bytes.Buffer
-		if err := json.Compact(&line, []byte(must(sjson.Set(request, "folder", folder))(t))); err != nil {
+		if err := json.Compact(&line, []byte(must.Have(sjson.Set(request, "folder", folder))(t))); err != nil {
 			t.Fatal(err)
 		}
-		must(requests.Write(append(line.Bytes(), '\n')))(t)
+		must.Have(requests.Write(append(line.Bytes(), '\n')))(t)
 		if err := answers.Decode(&a); err != nil {
 			t.Fatal(err)
 		}
@@ -66,14 +67,14 @@ func TestTransformers(t *testing.T) {
 
 	t.Run("language", func(t *testing.T) {
 		const cases = "../../../internal/tokenizer/chat/testdata/language"
-		folder := must(testbed.TokenizerDir(t.Context(), "mistral7b"))(t)
-		request := string(must(os.ReadFile(cases + ".json"))(t))
-		for line := range strings.SplitSeq(string(must(os.ReadFile(cases+".txt"))(t)), "\n") {
+		folder := must.Have(testbed.TokenizerDir(t.Context(), "mistral7b"))(t)
+		request := string(must.Have(os.ReadFile(cases + ".json"))(t))
+		for line := range strings.SplitSeq(string(must.Have(os.ReadFile(cases+".txt"))(t)), "\n") {
 			source, want, ok := strings.Cut(strings.ReplaceAll(line, "⏎", "\n"), " => ")
 			if !ok {
 				continue
 			}
-			got := reference(t, folder, must(sjson.Set(request, "template", source))(t))
+			got := reference(t, folder, must.Have(sjson.Set(request, "template", source))(t))
 			if failed := got.Error != ""; failed != (want == "!") || !failed && got.Text != want {
 				t.Errorf("%s\ntransformers gives %q %s", line, got.Text, got.Error)
 			}
@@ -108,12 +109,12 @@ type model struct {
 }
 
 func (m model) compare(t *testing.T, reference renderer) {
-	folder := must(testbed.TokenizerDir(t.Context(), m.family))(t)
-	counter := must(tokenizer.FromJSON(must(os.ReadFile(filepath.Join(folder, "tokenizer.json")))(t)))(t)
+	folder := must.Have(testbed.TokenizerDir(t.Context(), m.family))(t)
+	counter := must.Have(tokenizer.FromJSON(must.Have(os.ReadFile(filepath.Join(folder, "tokenizer.json")))(t)))(t)
 	source := publishedTemplate(t, m.template)
-	template := must(chat.FromConfig(must(os.ReadFile(filepath.Join(folder, "tokenizer_config.json")))(t), source))(t)
+	template := must.Have(chat.FromConfig(must.Have(os.ReadFile(filepath.Join(folder, "tokenizer_config.json")))(t), source))(t)
 	for _, c := range conversations() {
-		want := reference(t, folder, must(sjson.Set(c.asEngine(!m.readsParts), "template", string(source)))(t))
+		want := reference(t, folder, must.Have(sjson.Set(c.asEngine(!m.readsParts), "template", string(source)))(t))
 		got, err := template.Render(c.parse(t))
 		if err != nil || want.Error != "" {
 			if err == nil || !strings.HasPrefix(want.Error, "TemplateError") {
@@ -121,7 +122,7 @@ func (m model) compare(t *testing.T, reference renderer) {
 			}
 			continue
 		}
-		if diff := cmp.Diff(want, answer{Text: got.Text, Count: must(counter.Count(got.Text, false))(t)}); diff != "" {
+		if diff := cmp.Diff(want, answer{Text: got.Text, Count: must.Have(counter.Count(got.Text, false))(t)}); diff != "" {
 			t.Errorf("%s (-transformers +ours):\n%s", c.name, diff)
 		}
 		if (len(got.Inexact) > 0) != (c.hasTools && m.ignoresTools) {

@@ -17,13 +17,6 @@ import (
 // patience only turns a hang into a failure.
 const patience = time.Minute
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func await(t *testing.T, what string, happened func() bool) {
 	t.Helper()
 	for began := time.Now(); !happened(); time.Sleep(10 * time.Millisecond) {

@@ -14,6 +14,7 @@ import (
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/interop/must"
 )
 
 // llama.cpp closes each stream's connection while promising to keep it.
@@ -51,27 +52,27 @@ func TestWebSocketPassesThrough(t *testing.T) {
 	proxy := harness.StartProxy(t, upstream.URL)
 
 	config, err := websocket.NewConfig("ws"+strings.TrimPrefix(proxy.URL, "http")+path, proxy.URL)
-	must(t, err)
+	must.Succeed(t, err)
 	config.Protocol = []string{"realtime"}
 	config.Header.Set("Authorization", "Bearer unchecked")
 	conn, err := config.DialContext(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	defer conn.Close()
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must.Succeed(t, conn.SetDeadline(time.Now().Add(patience)))
 
 	var greeting string
-	must(t, websocket.Message.Receive(conn, &greeting))
+	must.Succeed(t, websocket.Message.Receive(conn, &greeting))
 	harness.WantEqual(t, "the request that the server saw", greeting, path+" Bearer unchecked")
 	// A frame has three forms of length.
 	for _, size := range []int{1, 1 << 10, 1 << 20} {
 		var got []byte
 		sent := bytes.Repeat([]byte{0, 0xff, '\n'}, size)
-		must(t, websocket.Message.Send(conn, sent))
-		must(t, websocket.Message.Receive(conn, &got))
+		must.Succeed(t, websocket.Message.Send(conn, sent))
+		must.Succeed(t, websocket.Message.Receive(conn, &got))
 		if !bytes.Equal(got, sent) {
 			t.Errorf("a message of %d bytes came back changed, as %d", len(sent), len(got))
 		}
 	}
-	must(t, conn.Close())
+	must.Succeed(t, conn.Close())
 	harness.WantEqual(t, "rows", harness.FinalRows(t, proxy), nil)
 }

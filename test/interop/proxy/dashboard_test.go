@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/interop/must"
 )
 
 // A panel is a chart, a row of them, or the whole dashboard.
@@ -47,14 +48,14 @@ func TestDashboardHasDataFromARealPrometheus(t *testing.T) {
 		for range streams {
 			// The prompt is long enough for sim to cache.
 			_, err := streamWhole(t.Context(), proxy.URL, strings.Repeat("word ", 64), tokens)
-			must(t, err)
+			must.Succeed(t, err)
 		}
 		await(t, "Prometheus to see every row written", func() bool {
 			var err error
 			scraped, err = prometheus.AwaitScrape(t.Context(), job)
-			must(t, err)
+			must.Succeed(t, err)
 			written, err := prometheus.Query(t.Context(), fmt.Sprint("tokenmeter_ledger_rows_written_total == ", burst*streams), scraped)
-			must(t, err)
+			must.Succeed(t, err)
 			return len(written) == 1
 		})
 	}
@@ -67,7 +68,7 @@ func TestDashboardHasDataFromARealPrometheus(t *testing.T) {
 	variables := strings.NewReplacer("$model", "sim", "$__rate_interval", "5m")
 	for _, query := range queries {
 		series, err := prometheus.Query(t.Context(), variables.Replace(query), scraped)
-		must(t, err)
+		must.Succeed(t, err)
 		if len(series) == 0 {
 			t.Errorf("no data from %s", query)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/interop/must"
 )
 
 const (
@@ -56,18 +57,18 @@ func TestSIGTERMDrains(t *testing.T) {
 			var bodies []io.Reader
 			for range streams {
 				response, err := openStream(t.Context(), proxy.URL, "Count.", 2)
-				must(t, err)
+				must.Succeed(t, err)
 				defer response.Body.Close()
 				_, err = io.ReadFull(response.Body, make([]byte, len(firstHalf)))
-				must(t, err)
+				must.Succeed(t, err)
 				bodies = append(bodies, response.Body)
 			}
 
-			must(t, proxy.Signal(syscall.SIGTERM))
+			must.Succeed(t, proxy.Signal(syscall.SIGTERM))
 			if test.finishes {
 				await(t, "the proxy to say that it is not ready", func() bool {
 					response, err := http.Get(proxy.MetricsURL + "/readyz")
-					must(t, err)
+					must.Succeed(t, err)
 					defer response.Body.Close()
 					return response.StatusCode == http.StatusServiceUnavailable
 				})
@@ -79,9 +80,9 @@ func TestSIGTERMDrains(t *testing.T) {
 					t.Errorf("a stream went on with %q and ended with %v", rest, err)
 				}
 			}
-			must(t, proxy.Wait(t.Context()))
+			must.Succeed(t, proxy.Wait(t.Context()))
 			rows, err := testbed.ReadLedger(t.Context(), proxy.Ledger)
-			must(t, err)
+			must.Succeed(t, err)
 			harness.WantEqual(t, "rows", len(rows), streams)
 			for _, row := range rows {
 				harness.WantEqual(t, "outcome", row.Outcome, test.outcome)
@@ -123,7 +124,7 @@ func TestLedgerSurvivesSIGKILL(t *testing.T) {
 	}
 	await(t, "enough requests", func() bool { return len(endedBefore(time.Now().Add(-mayLose))) >= settledRequests })
 	killed := time.Now()
-	must(t, proxy.Signal(syscall.SIGKILL))
+	must.Succeed(t, proxy.Signal(syscall.SIGKILL))
 	load.Wait()
 	if proxy.Wait(t.Context()) == nil {
 		t.Fatal("the proxy exited by itself")
@@ -133,7 +134,7 @@ func TestLedgerSurvivesSIGKILL(t *testing.T) {
 	usage := harness.Decode[[]struct{ Requests int }](t, harness.Tokenmeter(t, "usage", proxy.Ledger, "--json").WantExit(t, 0).Stdout)
 	restarted := harness.StartProxyOn(t, proxy.Ledger, sim)
 	newest, err := streamWhole(t.Context(), restarted.URL, "Count.", 4)
-	must(t, err)
+	must.Succeed(t, err)
 	rows := harness.FinalRows(t, restarted)
 	harness.WantEqual(t, "usage before the restart", usage, []struct{ Requests int }{{len(rows) - 1}})
 

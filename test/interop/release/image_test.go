@@ -13,6 +13,7 @@ import (
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/interop/must"
 )
 
 const imageUser = 65532
@@ -24,7 +25,7 @@ type imageConfig struct {
 }
 
 func TestImage(t *testing.T) {
-	program := must(testbed.Skopeo(t.Context()))(t)
+	program := must.Have(testbed.Skopeo(t.Context()))(t)
 	skopeo := func(args ...string) string {
 		t.Helper()
 		// The image is not signed, and a home that is empty has no policy on signatures.
@@ -41,18 +42,18 @@ func TestImage(t *testing.T) {
 	if other := skopeo("inspect", "--config", docker); other != described {
 		t.Errorf("the two formats differ:\n%s\n%s", described, other)
 	}
-	config := decode[struct{ Config imageConfig }](t, described).Config
+	config := harness.Decode[struct{ Config imageConfig }](t, described).Config
 	if config.User != "65532:65532" {
 		t.Errorf("the image runs as %q", config.User)
 	}
 
 	blobs, root := t.TempDir(), t.TempDir()
 	skopeo("copy", oci, "dir:"+blobs)
-	manifest := decode[struct{ Layers []struct{ Digest string } }](t, skopeo("inspect", "--raw", "dir:"+blobs))
+	manifest := harness.Decode[struct{ Layers []struct{ Digest string } }](t, skopeo("inspect", "--raw", "dir:"+blobs))
 	for _, layer := range manifest.Layers {
 		output(t, root, "tar", "--numeric-owner", "-xpzf", filepath.Join(blobs, strings.TrimPrefix(layer.Digest, "sha256:")))
 	}
-	check(t, os.Chmod(root, 0o755))
+	must.Succeed(t, os.Chmod(root, 0o755))
 
 	container := contained(t, root, config)
 	if version, label := container.try(t), config.Labels["org.opencontainers.image.version"]; version != label {

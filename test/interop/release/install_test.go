@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/interop/must"
 )
 
 func TestArchive(t *testing.T) {
@@ -26,7 +27,7 @@ func TestArchive(t *testing.T) {
 	if want := "tokenmeter_" + version + "_linux_" + runtime.GOARCH; filepath.Base(folder) != want {
 		t.Errorf("unpacked into %s, want %s", folder, want)
 	}
-	file := must(elf.Open(binary))(t)
+	file := must.Have(elf.Open(binary))(t)
 	defer file.Close()
 	if file.Section(".interp") != nil {
 		t.Error("the binary is not static")
@@ -36,7 +37,7 @@ func TestArchive(t *testing.T) {
 		"completions/_tokenmeter": "#compdef tokenmeter", "completions/tokenmeter.fish": "complete -c tokenmeter",
 		"completions/tokenmeter.ps1": "Register-ArgumentCompleter",
 	} {
-		harness.WantText(t, string(must(os.ReadFile(filepath.Join(folder, path)))(t)), phrase)
+		harness.WantText(t, harness.ReadFile(t, folder, path), phrase)
 	}
 	harness.WantText(t, output(t, folder, "bash", "-c", "source completions/tokenmeter.bash && complete -p tokenmeter"), "__start_tokenmeter")
 }
@@ -49,7 +50,7 @@ func TestInstallFromAClone(t *testing.T) {
 	output(t, clone, "git", "clone", "--quiet", "file://"+checkout, ".")
 	commit := output(t, clone, "git", "rev-parse", "--short=12", "HEAD")
 	tags := output(t, clone, "git", "tag", "--points-at", "HEAD")
-	line := installCommand.Find(must(os.ReadFile(filepath.Join(clone, "README.md")))(t))
+	line := installCommand.Find(must.Have(os.ReadFile(filepath.Join(clone, "README.md")))(t))
 	if line == nil {
 		t.Fatalf("the README has no line like %s", installCommand)
 	}
@@ -57,7 +58,7 @@ func TestInstallFromAClone(t *testing.T) {
 	// GOFLAGS is put back to Go's default. Leaving out cgo lets this share what the other tests compiled.
 	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+bin, "GOFLAGS=-buildvcs=auto", "CGO_ENABLED=0")
 	outputOf(t, install)
-	check(t, os.RemoveAll(clone))
+	must.Succeed(t, os.RemoveAll(clone))
 
 	version := installed(t, filepath.Join(bin, "tokenmeter")).try(t)
 	if !strings.HasSuffix(version, "-"+commit) && !strings.Contains(tags, version) {

@@ -6,7 +6,6 @@ package release
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"log"
 	"net/http"
@@ -20,6 +19,7 @@ import (
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/interop/must"
 )
 
 // distVariable names the folder of a finished release, to test in place of a quick one.
@@ -55,30 +55,9 @@ func releaseAndRun(m *testing.M) (err error) {
 	return nil
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func decode[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	check(t, json.Unmarshal([]byte(text), &value))
-	return value
-}
-
 func onlyMatch(t *testing.T, pattern string) string {
 	t.Helper()
-	paths := must(filepath.Glob(pattern))(t)
+	paths := must.Have(filepath.Glob(pattern))(t)
 	if len(paths) != 1 {
 		t.Fatalf("want one %s, got %q", pattern, paths)
 	}
@@ -97,7 +76,7 @@ func outputOf(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
 	var stdout strings.Builder
 	cmd.Stdout = &stdout
-	check(t, testbed.Run(cmd))
+	must.Succeed(t, testbed.Run(cmd))
 	return strings.TrimSpace(stdout.String())
 }
 
@@ -129,8 +108,8 @@ func (i installation) try(t *testing.T) string {
 
 	const requests = 16
 	harness.OnlyStage(t, outputOf(t, i.command("demo", "--json", "-n", "16"))).WantAllOK(t, requests)
-	manifest := must(os.ReadFile(onlyMatch(t, i.workDir+"/tokenmeter-runs/*/run.json")))(t)
-	if stored := decode[map[string]any](t, string(manifest))["tokenmeter_version"]; stored != version {
+	manifest := must.Have(os.ReadFile(onlyMatch(t, i.workDir+"/tokenmeter-runs/*/run.json")))(t)
+	if stored := harness.Decode[map[string]any](t, string(manifest))["tokenmeter_version"]; stored != version {
 		t.Errorf("the run has version %v, want %s", stored, version)
 	}
 
@@ -142,7 +121,7 @@ func (i installation) try(t *testing.T) string {
 	for _, asset := range pageAsset.FindAllStringSubmatch(page, -1) {
 		get(t, url+asset[1], "")
 	}
-	session := decode[struct {
+	session := harness.Decode[struct {
 		Version   string
 		Endpoints []any
 	}](t, get(t, url+"/api/session", "application/json"))
@@ -154,10 +133,10 @@ func (i installation) try(t *testing.T) string {
 
 func get(t *testing.T, url, contentType string) string {
 	t.Helper()
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))(t))
-	check(t, err)
+	response, err := http.DefaultClient.Do(must.Have(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))(t))
+	must.Succeed(t, err)
 	defer response.Body.Close()
-	body := must(io.ReadAll(response.Body))(t)
+	body := must.Have(io.ReadAll(response.Body))(t)
 	if got := response.Header.Get("Content-Type"); response.StatusCode != http.StatusOK || len(body) == 0 || !strings.Contains(got, contentType) {
 		t.Fatalf("%s gave %s, %s: %.200q", url, response.Status, got, body)
 	}

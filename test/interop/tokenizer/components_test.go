@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"tokenmeter/internal/tokenizer"
+	"tokenmeter/test/interop/must"
 )
 
 // A variant is a family's file with some values replaced, to reach what no family uses.
@@ -87,9 +88,9 @@ func TestComponentsMatchTokenizers(t *testing.T) {
 	t.Parallel()
 	var jobs []job
 	for i, v := range variants() {
-		file := must(os.ReadFile(familyPath(t, v.family)))(t)
+		file := must.Have(os.ReadFile(familyPath(t, v.family)))(t)
 		for edit := 0; edit < len(v.edits); edit += 2 {
-			file = must(sjson.SetRawBytes(file, v.edits[edit], []byte(v.edits[edit+1])))(t)
+			file = must.Have(sjson.SetRawBytes(file, v.edits[edit], []byte(v.edits[edit+1])))(t)
 		}
 		path := filepath.Join(t.TempDir(), strconv.Itoa(i)+".json")
 		if err := os.WriteFile(path, file, 0o644); err != nil {
@@ -100,7 +101,7 @@ func TestComponentsMatchTokenizers(t *testing.T) {
 	want := askOracle(t, jobs...)
 	for i, v := range variants() {
 		t.Run(v.name, func(t *testing.T) {
-			compare(t, must(tokenizer.FromJSON(must(os.ReadFile(jobs[i].Path))(t)))(t), jobs[i], want[i])
+			compare(t, must.Have(tokenizer.FromJSON(must.Have(os.ReadFile(jobs[i].Path))(t)))(t), jobs[i], want[i])
 		})
 	}
 }

@@ -11,12 +11,13 @@ import (
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/internal/tokenizer"
+	"tokenmeter/test/interop/must"
 )
 
 const textsPerFamily = 10_000
 
 func familyPath(t *testing.T, family string) string {
-	return filepath.Join(must(testbed.TokenizerDir(t.Context(), family))(t), "tokenizer.json")
+	return filepath.Join(must.Have(testbed.TokenizerDir(t.Context(), family))(t), "tokenizer.json")
 }
 
 func addedTokens(file []byte) (tokens []string) {
@@ -32,9 +33,9 @@ func TestFamiliesMatchTokenizers(t *testing.T) {
 		t.Run(family, func(t *testing.T) {
 			t.Parallel()
 			path := familyPath(t, family)
-			file := must(os.ReadFile(path))(t)
+			file := must.Have(os.ReadFile(path))(t)
 			j := job{path, hardTexts(textsPerFamily, addedTokens(file)), randomIDs(270_000)}
-			compare(t, must(tokenizer.FromJSON(file))(t), j, askOracle(t, j)[0])
+			compare(t, must.Have(tokenizer.FromJSON(file))(t), j, askOracle(t, j)[0])
 		})
 	}
 }
@@ -45,8 +46,8 @@ func TestEncodingsMatchTiktoken(t *testing.T) {
 	for _, name := range []string{"cl100k_base", "o200k_base"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			j := job{must(testbed.TiktokenRanks(t.Context(), name))(t), hardTexts(textsPerFamily, special), randomIDs(100_000)}
-			compare(t, must(tokenizer.FromTiktoken(name))(t), j, askOracle(t, j)[0])
+			j := job{must.Have(testbed.TiktokenRanks(t.Context(), name))(t), hardTexts(textsPerFamily, special), randomIDs(100_000)}
+			compare(t, must.Have(tokenizer.FromTiktoken(name))(t), j, askOracle(t, j)[0])
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/internal/tokenizer"
+	"tokenmeter/test/interop/must"
 )
 
 // A job and its answers are described in oracle.py.
@@ -27,22 +28,12 @@ type answers struct {
 	Kept, Skipped  []string
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func askOracle(t *testing.T, jobs ...job) []answers {
 	t.Helper()
 	var output bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), must(testbed.TokenizerPython(t.Context()))(t), "-I", "oracle.py")
+	cmd := exec.CommandContext(t.Context(), must.Have(testbed.TokenizerPython(t.Context()))(t), "-I", "oracle.py")
 	cmd.Env = append(os.Environ(), "TOKENIZERS_PARALLELISM=false")
-	cmd.Stdin, cmd.Stdout = bytes.NewReader(must(json.Marshal(jobs))(t)), &output
+	cmd.Stdin, cmd.Stdout = bytes.NewReader(must.Have(json.Marshal(jobs))(t)), &output
 	if err := testbed.Run(cmd); err != nil {
 		t.Fatal(err)
 	}
