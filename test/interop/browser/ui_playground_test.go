@@ -18,6 +18,18 @@ func TestPlaygroundWithHostileBrokenAndLongAnswers(t *testing.T) {
 	drive(t, "playground-faults.cjs", startUI(t, startScriptedEngine(t, 0)), input, nil)
 }
 
+func TestAConversationWhoseEndpointIsGone(t *testing.T) {
+	drive(t, "playground-orphan.cjs", startUI(t), harness.StartSim(t, "--model", "other"), nil)
+}
+
+func TestEscapeStopsAnswersUnlessItClosesSomething(t *testing.T) {
+	drive(t, "escape.cjs", startUI(t, startScriptedEngine(t, 0)), nil, nil)
+}
+
+func TestTheRulesForNamingAWinner(t *testing.T) {
+	drive(t, "side-by-side-winners.cjs", startUI(t), nil, nil)
+}
+
 func TestSideBySide(t *testing.T) {
 	// The pace differs so widely that no load on the machine changes the winner.
 	slow := harness.StartSim(t, "--model", "slow", "--itl", "250ms")
