@@ -2,8 +2,8 @@
 // Usage: node inspect.cjs REPORT [FOLDER FOR SCREENSHOTS]
 const { join } = require("node:path");
 const { pathToFileURL } = require("node:url");
-const axe = require("axe-core");
 const { chromium } = require("playwright-core");
+const { problemsOf } = require("./audit.cjs");
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -35,13 +35,7 @@ async function open(browser, options) {
  */
 async function audit(page, view) {
   if (screenshots) await page.screenshot({ path: join(screenshots, `${view}.png`), fullPage: true });
-  await page.evaluate(axe.source);
-  /** @type {axe.AxeResults} */
-  const { violations } = await page.evaluate(`axe.run({ preload: false, resultTypes: ["violations"] })`);
-  problems.push(...violations.map((v) => `${view}: ${v.id}: ${v.nodes[0]?.html} ${v.nodes[0]?.failureSummary}`));
-  if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) {
-    problems.push(`${view}: the page is wider than the window`);
-  }
+  problems.push(...(await problemsOf(page, view)));
 }
 
 /**

@@ -1,17 +1,9 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { figure, tickLabel } from "./format";
-import { colorAt } from "./palette";
+import { tickLabel } from "./format";
 import { Cursor, Legend, useWidth } from "./plot";
-import { axisWidth, nearest, options, rightPadding, type TimelineSeries } from "./timeline";
+import { type Chart, legendEntry, nearest, plotOptions, showMoment, timeAt } from "./series";
 import "./live.css";
-
-/** A Chart of internal/report. Its series of blocks are stacked. */
-export interface Chart {
-  title: string;
-  unit: string;
-  series: Omit<TimelineSeries, "times">[];
-}
 
 export interface TimeAxis {
   /** In seconds, and shared by every series. */
@@ -26,7 +18,7 @@ export interface TimeAxis {
 
 const plotHeight = 150;
 
-/** A grid of charts that share a cursor, and take new data without being rebuilt. */
+/** A grid of charts that share a cursor, and take new data without being rebuilt. Blocks are stacked. */
 export function LiveCharts({ charts, axis }: { charts: Chart[]; axis: TimeAxis }) {
   // A time, not an index, so that the cursor stays on its sample while the data moves.
   const [moment, setMoment] = useState<number | null>(null);
@@ -45,21 +37,9 @@ function LiveChart(props: { chart: Chart; axis: TimeAxis; at: number | null; onM
   const { chart, axis, at, onMove } = props;
   const [ref, width] = useWidth<HTMLElement>();
   const moment = at === null ? undefined : axis.times[at];
-  const entries = chart.series.map(({ name, color, shape, values }) => {
-    const value = at === null ? undefined : values[at];
-    const text = chart.unit === "share" && typeof value === "number" ? `${figure(100 * value)}%` : figure(value);
-    return {
-      name,
-      color: colorAt(color),
-      shape: shape === "dotted" ? "line" : shape,
-      value: at === null ? "" : text,
-    } as const;
-  });
+  const entries = chart.series.map((s) => legendEntry(chart, s, at));
   const when = moment === undefined ? "" : axis.describe(moment);
-  const locate = (across: number) => {
-    const share = (across * width - axisWidth) / (width - axisWidth - rightPadding);
-    return nearest(axis.times, axis.from + share * (axis.to - axis.from));
-  };
+  const locate = (across: number) => nearest(axis.times, timeAt(across, width, axis.from, axis.to));
   const isEmpty = chart.series.every((s) => s.values.every((value) => value === null));
   return (
     <figure ref={ref} class="live-chart">
@@ -117,12 +97,11 @@ function Plot({ chart, axis, width, moment }: { chart: Chart; axis: TimeAxis; wi
   useLayoutEffect(() => {
     plot.current?.setData([axis.times, ...drawnSeries(chart).map((s) => s.values)]);
   }, [look, chart, axis.from, axis.to]);
-  useLayoutEffect(() => {
-    plot.current?.setCursor({ left: moment === undefined ? -10 : plot.current.valToPos(moment, "x"), top: 0 });
-  }, [look, chart, moment]);
+  useLayoutEffect(() => showMoment(plot.current, moment), [look, chart, moment]);
   return <div ref={host} />;
 }
 
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const dayFormat = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
 const minuteFormat = new Intl.DateTimeFormat("en", { timeStyle: "short", hourCycle: "h23" });
 const [minute, hour, day] = [60, 3600, 86_400];
@@ -149,8 +128,8 @@ function clockLabel(seconds: number, step: number): string {
 }
 
 function liveOptions(chart: Chart, width: number, axis: () => TimeAxis): uPlot.Options {
-  const series = drawnSeries(chart).map((s) => ({ ...s, times: 0, values: [] }));
-  const base = options({ ...chart, series }, width, 0, 1);
+  // The values come later, by setData.
+  const base = plotOptions({ ...chart, series: drawnSeries(chart).map((s) => ({ ...s, values: [] })) }, width);
   const [x, y] = base.axes ?? [];
   const { clock } = axis();
   const clockAxis: uPlot.Axis | undefined = clock && {
@@ -158,7 +137,6 @@ function liveOptions(chart: Chart, width: number, axis: () => TimeAxis): uPlot.O
     space: 56,
     values: (_plot, ticks, _axis, _space, step) => ticks.map((tick) => clockLabel(tick, step)),
   };
-  const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
   const shortLabels: uPlot.Axis = {
     values: (_plot, ticks) =>
       ticks.map(((ticks.at(-1) ?? 0) < 10_000 ? tickLabel : compact.format) as (tick: number) => string),
@@ -171,6 +149,5 @@ function liveOptions(chart: Chart, width: number, axis: () => TimeAxis): uPlot.O
       { ...x, ...clockAxis },
       { ...y, space: 28, ...(chart.unit !== "share" && shortLabels) },
     ],
-    hooks: {},
   };
 }

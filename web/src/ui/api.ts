@@ -1,43 +1,30 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 
-/** A failed call. Its message is a sentence for the user, and its status is 0 if nothing answered. */
-export class ApiError extends Error {
-  constructor(
-    message: string,
-    readonly status: number,
-  ) {
-    super(message);
-  }
-}
-
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Resolves to a successful response. It throws an ApiError, or the signal's reason once that is aborted. */
+/** Resolves to a successful response. It throws a sentence for the user, or an aborted signal's reason. */
 export async function request(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<Response> {
   const init: RequestInit = { method, signal, cache: "no-store" };
   if (method !== "GET") init.headers = { "Content-Type": "application/json" };
   if (body !== undefined) init.body = JSON.stringify(body);
   const response = await fetch(path, init).catch(() => {
     signal?.throwIfAborted();
-    throw new ApiError("tokenmeter does not answer. Is tokenmeter ui still running?", 0);
+    throw new Error("tokenmeter does not answer. Is tokenmeter ui still running?");
   });
   if (response.ok) return response;
-  if (response.status === 401) throw new ApiError("Open the link that tokenmeter printed: it holds the token.", 401);
+  if (response.status === 401) throw new Error("Open the link that tokenmeter printed: it holds the token.");
   const reply: { error?: unknown } | null = await response.json().catch(() => null);
-  const message = typeof reply?.error === "string" ? reply.error : `tokenmeter answered HTTP ${response.status}.`;
-  throw new ApiError(message, response.status);
+  throw new Error(typeof reply?.error === "string" ? reply.error : `tokenmeter answered HTTP ${response.status}.`);
 }
 
-export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
+async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
   return (await request("GET", path, undefined, signal)).json();
 }
 
-/** Resolves to undefined if the reply has no body. */
-export async function post<T = void>(path: string, body: unknown = {}, signal?: AbortSignal): Promise<T> {
-  const text = await (await request("POST", path, body, signal)).text();
-  return text ? JSON.parse(text) : (undefined as T);
+export async function post<T = unknown>(path: string, body: unknown = {}, signal?: AbortSignal): Promise<T> {
+  return (await request("POST", path, body, signal)).json();
 }
 
 export async function remove(path: string): Promise<void> {

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 import "./endpoints.css";
-import { messageOf, post, remove } from "./api";
+import { messageOf, post } from "./api";
 import { chooseEndpoint } from "./chat/target";
 import { Badge, Button, Dialog, EmptyState, Field, IconButton, Notice } from "./kit";
-import { type Endpoint, endpointAddress, useSession } from "./session";
+import { type Endpoint, endpointAddress, useEndpointActions, useSession } from "./session";
 
 /** The key goes to the server once, and is not kept in the browser. */
 export function AddEndpoint({ onAdded }: { onAdded?(endpoint: Endpoint): void }) {
@@ -71,43 +71,21 @@ export function NoEndpoints() {
 
 const stateTones = { connecting: undefined, up: "good", down: "bad" } as const;
 
-export function EndpointBadges({ endpoint }: { endpoint: Endpoint }) {
-  return (
-    <>
-      <Badge tone={stateTones[endpoint.state]}>{endpoint.state}</Badge>
-      {endpoint.simulated && <Badge tone="caution">Simulated</Badge>}
-    </>
-  );
-}
-
 function EndpointRow({ endpoint }: { endpoint: Endpoint }) {
-  const { reload } = useSession();
-  const [busy, setBusy] = useState(false);
-  const [error, setError] = useState("");
-  const path = `/api/endpoints/${encodeURIComponent(endpoint.id)}`;
+  const { busy, problem, refresh, forget } = useEndpointActions(endpoint);
   const address = endpointAddress(endpoint);
-  const act = async (call: Promise<unknown>) => {
-    setBusy(true);
-    setError(await call.then(() => "", messageOf));
-    setBusy(false);
-    reload();
-  };
   const models = `${endpoint.models.length} ${endpoint.models.length === 1 ? "model" : "models"}`;
   const facts = [endpoint.engine, endpoint.state === "up" && models, endpoint.has_key && "has a key"];
   return (
     <li>
       <div>
-        <b>{address}</b> <EndpointBadges endpoint={endpoint} />
+        <b>{address}</b> <Badge tone={stateTones[endpoint.state]}>{endpoint.state}</Badge>
+        {endpoint.simulated && <Badge tone="caution">Simulated</Badge>}
         <small>{facts.filter(Boolean).join(" · ")}</small>
-        {(error || endpoint.problem) && <small class="problem">{error || endpoint.problem}</small>}
+        {problem && <small class="problem">{problem}</small>}
       </div>
-      <IconButton
-        icon="refresh"
-        label={`Detect ${address} again`}
-        busy={busy}
-        onClick={() => act(post(`${path}/refresh`))}
-      />
-      {endpoint.added && <IconButton icon="trash" label={`Remove ${address}`} onClick={() => act(remove(path))} />}
+      <IconButton icon="refresh" label={`Detect ${address} again`} busy={busy} onClick={refresh} />
+      {endpoint.added && <IconButton icon="trash" label={`Remove ${address}`} onClick={forget} />}
     </li>
   );
 }

@@ -1,6 +1,6 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { type Polled, usePoll } from "./api";
+import { messageOf, type Polled, post, remove, usePoll } from "./api";
 
 export interface Model {
   id: string;
@@ -53,6 +53,26 @@ export function useSessionPoll(): Polled<Session> {
   const polled = usePoll<Session>("/api/session", connecting ? connectingPollMs : settledPollMs);
   useEffect(() => setConnecting(polled.data?.endpoints.some((e) => e.state === "connecting") ?? false), [polled.data]);
   return polled;
+}
+
+/** What can be done to a listed endpoint, and how the latest attempt is going. */
+export function useEndpointActions(endpoint: Endpoint) {
+  const { reload } = useSession();
+  const [busy, setBusy] = useState(false);
+  const [error, setError] = useState("");
+  const path = `/api/endpoints/${encodeURIComponent(endpoint.id)}`;
+  const act = async (call: Promise<unknown>) => {
+    setBusy(true);
+    setError(await call.then(() => "", messageOf));
+    setBusy(false);
+    reload();
+  };
+  return {
+    busy,
+    problem: error || endpoint.problem,
+    refresh: () => act(post(`${path}/refresh`)),
+    forget: () => act(remove(path)),
+  };
 }
 
 export function endpointAddress(endpoint: Endpoint): string {

@@ -2,8 +2,8 @@
 // A script is run as: node SCRIPT URL [INPUT AS JSON]. It prints {problems, seen} as JSON.
 // With TOKENMETER_TEST_SCREENSHOTS set to a folder, every audit leaves its screenshots there.
 const { join } = require("node:path");
-const axe = require("axe-core");
 const { chromium } = require("playwright-core");
+const { problemsOf } = require("../audit.cjs");
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -53,7 +53,6 @@ function watch(context, origin, problems) {
  */
 async function audit(page, name) {
   const problems = [];
-  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
   for (const [look, colorScheme, size] of looks) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize(size);
@@ -62,14 +61,7 @@ async function audit(page, name) {
     // Charts follow a new width a frame later.
     await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
     if (screenshots) await page.screenshot({ path: join(screenshots, `${name}-${look}.png`), fullPage: true });
-    /** @type {axe.AxeResults} */
-    const { violations } = await page.evaluate(`axe.run({ preload: false, resultTypes: ["violations"] })`);
-    problems.push(
-      ...violations.map((v) => `${name}, ${look}: ${v.id}: ${v.nodes[0]?.html} ${v.nodes[0]?.failureSummary}`),
-    );
-    if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) {
-      problems.push(`${name}, ${look}: the page is wider than the window`);
-    }
+    problems.push(...(await problemsOf(page, `${name}, ${look}`)));
   }
   return problems;
 }

@@ -1,30 +1,5 @@
 import { asList, asNumber, asRecord, asText } from "../storage";
 
-export interface Message {
-  role: "user" | "assistant";
-  content: string;
-}
-
-export interface Sampling {
-  max_tokens?: number;
-  temperature?: number;
-  top_p?: number;
-  top_k?: number;
-  seed?: number;
-}
-
-export interface Ask extends Sampling {
-  endpoint: string;
-  model: string;
-  protocol?: string;
-  system?: string;
-  messages: Message[];
-  /** The engine may have this prompt in its cache. */
-  repeat?: boolean;
-  /** Measure prefill on a prompt that no cache has seen, in place of this one. */
-  fresh?: boolean;
-}
-
 export interface Figure {
   key: string;
   label: string;

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import "./composer.css";
 import { post } from "../api";
 import { Button } from "../kit";
-import type { Ask } from "./answer";
+import type { Ask } from "./ask";
 import { Explained } from "./explained";
 import { sourceName } from "./figures";
 

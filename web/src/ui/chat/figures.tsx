@@ -1,5 +1,5 @@
 import { figure as formatNumber } from "../../charts/format";
-import { type Figure, findFigure } from "./answer";
+import { type Answer, type Figure, findFigure } from "./answer";
 import { Explained } from "./explained";
 
 export const prefillKey = "prefill_tokens_per_s";
@@ -16,14 +16,15 @@ export function sourceName(source: string): string {
 }
 
 /** The number and its unit, in seconds where milliseconds would be long. */
-export function formatFigure({ value, unit, source }: Figure): { number: string; unit: string } {
+function formatFigure({ value, unit, source }: Figure): { number: string; unit: string } {
   if (value === null) return { number: "–", unit: "" };
   const about = source === "estimate" ? "≈" : "";
   if (unit === "ms" && value >= 1000) return { number: about + formatNumber(value / 1000), unit: "s" };
   return { number: about + formatNumber(value), unit };
 }
 
-export function spokenFigure(figure: Figure | undefined): string {
+export function spokenFigure({ figures }: Answer, key: string): string {
+  const figure = findFigure(figures, key);
   if (!figure || figure.value === null) return "not known";
   const { number, unit } = formatFigure(figure);
   return `${number} ${unit}`;

@@ -3,7 +3,7 @@ import "./reply.css";
 import { Badge, Notice } from "../kit";
 import { Code } from "../markdown/code";
 import { Markdown } from "../markdown/markdown";
-import { type Answer, type Author, findFigure, splitReasoning } from "./answer";
+import { type Answer, type Author, splitReasoning } from "./answer";
 import { decodeKey, prefillKey, spokenFigure } from "./figures";
 
 const failures = new Map([
@@ -86,6 +86,5 @@ export function announce(answer: Answer | undefined): string {
   if (answer?.outcome === "streaming") return "Answering.";
   if (answer?.outcome === "cut_off") return "Stopped.";
   if (answer?.outcome !== "ok") return "";
-  const spoken = (key: string) => spokenFigure(findFigure(answer.figures, key));
-  return `Answered. Prefill: ${spoken(prefillKey)}. Decode: ${spoken(decodeKey)}.`;
+  return `Answered. Prefill: ${spokenFigure(answer, prefillKey)}. Decode: ${spokenFigure(answer, decodeKey)}.`;
 }

@@ -1,5 +1,5 @@
 import { asList, readStored, writeStored } from "../storage";
-import type { Ask } from "./answer";
+import type { Ask } from "./ask";
 
 const remembered = 1000;
 

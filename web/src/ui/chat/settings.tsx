@@ -1,7 +1,6 @@
 import { Field } from "../kit";
 import { asRecord, asText, readStored, writeStored } from "../storage";
 import { createStore } from "../store";
-import type { Sampling } from "./answer";
 
 const samplers = [
   { key: "max_tokens", label: "Max tokens", min: 1, max: 1_000_000, whole: true },
@@ -12,6 +11,8 @@ const samplers = [
 ] as const;
 
 type Sampler = (typeof samplers)[number];
+
+export type Sampling = Partial<Record<Sampler["key"], number>>;
 
 /** As typed. A blank leaves the choice to the engine. */
 export type Settings = Record<"system" | Sampler["key"], string>;
@@ -37,10 +38,9 @@ export function settingsProblem(settings: Settings): string {
   return wrong ? `In the settings, ${wrong.label} must be ${problemWith(wrong, settings)}.` : "";
 }
 
-export function settingsToAsk(settings: Settings): Sampling & { system?: string } {
+export function samplingOf(settings: Settings): Sampling {
   const given = samplers.filter(({ key }) => settings[key].trim());
-  const sampling = Object.fromEntries(given.map(({ key }) => [key, Number(settings[key])]));
-  return { ...sampling, system: settings.system.trim() || undefined };
+  return Object.fromEntries(given.map(({ key }) => [key, Number(settings[key])]));
 }
 
 export function SettingsFields({ settings, onChange }: { settings: Settings; onChange(settings: Settings): void }) {

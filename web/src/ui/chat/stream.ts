@@ -1,5 +1,6 @@
 import { messageOf, post, request } from "../api";
-import { type Answer, type Ask, type Author, emptyAnswer, type Figure, findFigure } from "./answer";
+import { type Answer, type Author, emptyAnswer, type Figure, findFigure } from "./answer";
+import type { Ask } from "./ask";
 
 type Line =
   | { type: "start"; id: string }

@@ -2,7 +2,7 @@ import { useLayoutEffect } from "preact/hooks";
 import { tickLabel } from "../../charts/format";
 import { colors } from "../../charts/palette";
 import { linear, useWidth } from "../../charts/plot";
-import { type Answer, findFigure } from "./answer";
+import type { Answer } from "./answer";
 import { spokenFigure } from "./figures";
 
 const height = 26;
@@ -63,13 +63,12 @@ export function ArrivalStrip({ answer, axisMs = spanOf(answer) }: { answer: Answ
     if (canvas.current && width > 0) draw(canvas.current, width, answer, axisMs, stalls);
   }, [answer, axisMs, width]);
 
-  const spoken = (key: string) => spokenFigure(findFigure(answer.figures, key));
   const stallCount = `${stalls.length} ${stalls.length === 1 ? "stall" : "stalls"}`;
   const description =
     answer.arrivalsMs.length === 0
       ? "No output has arrived."
-      : `${answer.arrivalsMs.length} output events arrived, the first after ${spoken("ttft_ms")}, ` +
-        `with ${stallCount}. The longest gap is ${spoken("stall_ms")}.`;
+      : `${answer.arrivalsMs.length} output events arrived, the first after ${spokenFigure(answer, "ttft_ms")}, ` +
+        `with ${stallCount}. The longest gap is ${spokenFigure(answer, "stall_ms")}.`;
   const [divisor, unit] = axisMs < 1000 ? [1, "ms"] : [1000, "s"];
   const scale = linear(0, axisMs / divisor, 0, width, 90);
   return (

@@ -1,10 +1,8 @@
-import { useState } from "preact/hooks";
-import { messageOf, post } from "../api";
 import { Button, Field, Notice } from "../kit";
-import { type Endpoint, endpointAddress, endpointName, useSession } from "../session";
+import { type Endpoint, endpointAddress, endpointName, useEndpointActions, useSession } from "../session";
 import { asRecord, asText, readStored, writeStored } from "../storage";
 import { createStore } from "../store";
-import type { Ask, Author } from "./answer";
+import type { Author } from "./answer";
 
 /** What the user chose. A blank is the default. */
 export interface Choice {
@@ -48,10 +46,6 @@ export function resolveTarget(choice: Choice, endpoints: Endpoint[]): Target | u
 
 export function choiceOf({ endpoint, model, protocol }: Target): Choice {
   return { endpoint: endpoint.id, model, protocol };
-}
-
-export function choiceToAsk({ endpoint, model, protocol }: Choice): Pick<Ask, "endpoint" | "model" | "protocol"> {
-  return { endpoint, model: model.trim(), protocol: protocol || undefined };
 }
 
 export function authorOf({ endpoint, model }: Target): Author {
@@ -116,25 +110,17 @@ export function TargetFields({ target, onChange }: TargetFieldsProps) {
 
 /** Says so if an endpoint is not up. */
 export function EndpointProblem({ endpoint }: { endpoint: Endpoint }) {
-  const { reload } = useSession();
-  const [busy, setBusy] = useState(false);
-  const [error, setError] = useState("");
+  const { busy, problem, refresh } = useEndpointActions(endpoint);
   if (endpoint.state === "up") return null;
   if (endpoint.state === "connecting") return <Notice>Connecting to {endpointAddress(endpoint)}…</Notice>;
-  const retry = async () => {
-    setBusy(true);
-    setError(await post(`/api/endpoints/${encodeURIComponent(endpoint.id)}/refresh`).then(() => "", messageOf));
-    setBusy(false);
-    reload();
-  };
   const action = (
-    <Button icon="refresh" busy={busy} onClick={retry}>
+    <Button icon="refresh" busy={busy} onClick={refresh}>
       Try again
     </Button>
   );
   return (
     <Notice tone="bad" action={action}>
-      <b>{endpointAddress(endpoint)} is down.</b> {error || endpoint.problem}
+      <b>{endpointAddress(endpoint)} is down.</b> {problem}
     </Notice>
   );
 }

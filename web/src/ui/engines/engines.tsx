@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
-import { type Chart, LiveCharts, type TimeAxis } from "../../charts/live";
+import { LiveCharts, type TimeAxis } from "../../charts/live";
 import { Choice } from "../../charts/plot";
+import type { Chart } from "../../charts/series";
 import { usePoll } from "../api";
 import { Badge, EmptyState, ErrorState, Loading, Notice, PageHeader, Panel, type Tone } from "../kit";
 import { type Card, Cards, Footnotes } from "../outline";

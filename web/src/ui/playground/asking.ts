@@ -1,8 +1,9 @@
-import { type Answer, type Ask, type Message, splitReasoning } from "../chat/answer";
+import { type Answer, splitReasoning } from "../chat/answer";
+import { type Ask, buildAsk, type Message } from "../chat/ask";
 import { noteSent } from "../chat/sent";
-import { type Settings, settingsToAsk } from "../chat/settings";
+import type { Settings } from "../chat/settings";
 import { measureFresh, streamAnswer } from "../chat/stream";
-import { authorOf, type Choice, choiceOf, choiceToAsk, type Target } from "../chat/target";
+import { authorOf, choiceOf, type Target } from "../chat/target";
 import { createStore } from "../store";
 import { findConversation, newId, putTurn, save, type Turn } from "./conversations";
 
@@ -24,8 +25,8 @@ export function discardRequest(conversation: string) {
 }
 
 /** A turn with no reply is left out, since many templates demand that roles alternate. */
-export function buildAsk(earlier: Turn[], prompt: string, choice: Choice, settings: Settings): Ask {
-  const history = earlier.flatMap((turn): Message[] => {
+export function historyOf(turns: Turn[]): Message[] {
+  return turns.flatMap((turn): Message[] => {
     const { reply } = splitReasoning(turn.answer);
     if (!reply.trim()) return [];
     return [
@@ -33,11 +34,6 @@ export function buildAsk(earlier: Turn[], prompt: string, choice: Choice, settin
       { role: "assistant", content: reply },
     ];
   });
-  return {
-    ...choiceToAsk(choice),
-    ...settingsToAsk(settings),
-    messages: [...history, { role: "user", content: prompt }],
-  };
 }
 
 type Work = (ask: Ask, stop: AbortSignal, onChange: (answer: Answer) => void) => Promise<unknown>;
@@ -46,7 +42,7 @@ async function run(conversation: string, turn: Omit<Turn, "answer">, work: Work)
   if (running.get()) return;
   const turns = findConversation(conversation)?.turns ?? [];
   const place = turns.findIndex(({ id }) => id === turn.id);
-  const ask = buildAsk(place < 0 ? turns : turns.slice(0, place), turn.prompt, turn.choice, turn.settings);
+  const ask = buildAsk(turn.choice, turn.settings, turn.prompt, historyOf(place < 0 ? turns : turns.slice(0, place)));
   const controller = new AbortController();
   running.set({ conversation, controller });
   const done = work(ask, controller.signal, (answer) => {

@@ -6,7 +6,7 @@ import { type Conversation, conversations, deleteConversation } from "./conversa
 
 const titleLength = 80;
 
-export function titleOf(conversation: Conversation): string {
+function titleOf(conversation: Conversation): string {
   return conversation.turns[0]?.prompt.trim().slice(0, titleLength) ?? "";
 }
 

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import "./playground.css";
+import { buildAsk } from "../chat/ask";
 import { Composer, PromptCount } from "../chat/composer";
 import { useFollow } from "../chat/follow";
 import { announce, Byline } from "../chat/reply";
@@ -20,7 +21,7 @@ import { Button, Dialog, IconButton, Notice } from "../kit";
 import { useRoute } from "../route";
 import { useSession } from "../session";
 import { createStore, useStore } from "../store";
-import { buildAsk, measureFreshPrefill, regenerate, running, send, stop } from "./asking";
+import { historyOf, measureFreshPrefill, regenerate, running, send, stop } from "./asking";
 import { conversations, findConversation, maxConversations, newId } from "./conversations";
 import { History } from "./history";
 import { TurnView } from "./turn";
@@ -203,7 +204,7 @@ function Workspace({ target }: { target: Target }) {
           >
             {!locked && draft.trim() && (
               <PromptCount
-                ask={buildAsk(turns, draft.trim(), choiceOf(target), settings)}
+                ask={buildAsk(choiceOf(target), settings, draft.trim(), historyOf(turns))}
                 contextLength={target.endpoint.models.find((model) => model.id === target.model)?.context_length ?? 0}
               />
             )}

@@ -3,7 +3,7 @@ import { messageOf, post } from "../api";
 import { Command } from "../command";
 import { Button, Field, Notice, Panel } from "../kit";
 import { endpointName, useSession } from "../session";
-import { readStored, writeStored } from "../storage";
+import { asRecord, readStored, writeStored } from "../storage";
 
 /** But for the endpoint, each is named for its flag. */
 const initial = {
@@ -32,7 +32,7 @@ const storageKey = "runs.form";
 const typingPauseMs = 150;
 
 function storedForm(): Form {
-  const stored = Object(readStored(storageKey));
+  const stored = asRecord(readStored(storageKey));
   const entries = Object.entries(initial).map(([name, value]) => [
     name,
     typeof stored[name] === "string" ? stored[name] : value,

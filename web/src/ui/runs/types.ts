@@ -1,5 +1,5 @@
 // The replies of internal/ui's routes under /api/runs.
-import type { Chart } from "../../charts/live";
+import type { Chart } from "../../charts/series";
 import type { Card, Remark } from "../outline";
 
 export interface RunEntry {

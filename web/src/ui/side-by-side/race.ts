@@ -1,8 +1,9 @@
-import { type Answer, type Ask, restoreAnswer } from "../chat/answer";
+import { type Answer, restoreAnswer } from "../chat/answer";
+import { buildAsk } from "../chat/ask";
 import { noteSent } from "../chat/sent";
-import { restoreSettings, type Settings, settingsToAsk } from "../chat/settings";
+import { restoreSettings, type Settings } from "../chat/settings";
 import { measureFresh, streamAnswer } from "../chat/stream";
-import { authorOf, type Choice, choiceOf, choiceToAsk, restoreChoice, type Target } from "../chat/target";
+import { authorOf, type Choice, choiceOf, restoreChoice, type Target } from "../chat/target";
 import { asList, asRecord, asText, readStored, writeStored } from "../storage";
 import { createStore } from "../store";
 
@@ -54,10 +55,6 @@ export function saveRace() {
   }
 }
 
-export function buildAsk(choice: Choice, prompt: string, settings: Settings): Ask {
-  return { ...choiceToAsk(choice), ...settingsToAsk(settings), messages: [{ role: "user", content: prompt }] };
-}
-
 function reportTo(place: number) {
   return (answer: Answer) =>
     changeRace({ lanes: race.get().lanes.map((lane, i) => (i === place ? { ...lane, answer } : lane)) });
@@ -83,7 +80,7 @@ export function startRace(targets: Target[], settings: Settings) {
     const answers = [];
     for (const [place, target] of targets.entries()) {
       if (stop.aborted) break;
-      const ask = noteSent(buildAsk(choiceOf(target), prompt, settings));
+      const ask = noteSent(buildAsk(choiceOf(target), settings, prompt));
       const answer = streamAnswer(ask, authorOf(target), stop, reportTo(place));
       answers.push(together ? answer : await answer);
     }
@@ -96,7 +93,7 @@ export function measureFreshPrefill(place: number) {
     const { lanes, asked } = race.get();
     const { choice, answer } = lanes[place] ?? {};
     if (choice && answer)
-      await measureFresh(buildAsk(choice, asked.prompt, asked.settings), answer, stop, reportTo(place));
+      await measureFresh(buildAsk(choice, asked.settings, asked.prompt), answer, stop, reportTo(place));
   });
 }
 

@@ -1,6 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import "./side-by-side.css";
 import { Choice as Switch } from "../../charts/plot";
+import { buildAsk } from "../chat/ask";
 import { Composer, PromptCount } from "../chat/composer";
 import { announce } from "../chat/reply";
 import { latestSettings, SettingsFields, settingsProblem } from "../chat/settings";
@@ -12,7 +13,7 @@ import { type Endpoint, useSession } from "../session";
 import { useStore } from "../store";
 import { Comparison } from "./comparison";
 import { LaneView } from "./lane";
-import { buildAsk, changeRace, type Lane, laneNames, measureFreshPrefill, race, saveRace, startRace } from "./race";
+import { changeRace, type Lane, laneNames, measureFreshPrefill, type Race, race, saveRace, startRace } from "./race";
 
 /** Every model on offer, with each endpoint's first before any endpoint's second. */
 function candidates(endpoints: Endpoint[]): Choice[] {
@@ -52,7 +53,7 @@ export function SideBySide() {
   const axisMs = Math.max(1, ...answers.flatMap((answer) => (answer ? spanOf(answer) : [])));
   const locked = controller !== undefined;
   const crowded = together ? crowdedLanes(targets) : [];
-  const change = (next: Parameters<typeof changeRace>[0]) => {
+  const change = (next: Partial<Race>) => {
     changeRace(next);
     saveRace();
   };
@@ -100,7 +101,7 @@ export function SideBySide() {
         onStop={() => controller?.abort()}
       >
         {!locked && draft.trim() && (
-          <PromptCount ask={buildAsk(choiceOf(first), draft.trim(), settings)} contextLength={0} />
+          <PromptCount ask={buildAsk(choiceOf(first), settings, draft.trim())} contextLength={0} />
         )}
         {settings.system.trim() && <span class="hint">with a system prompt</span>}
       </Composer>

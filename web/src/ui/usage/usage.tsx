@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
-import { type Chart, LiveCharts, type TimeAxis } from "../../charts/live";
+import { LiveCharts, type TimeAxis } from "../../charts/live";
 import { Choice } from "../../charts/plot";
+import type { Chart } from "../../charts/series";
 import { usePoll } from "../api";
 import { Command } from "../command";
 import { EmptyState, ErrorState, Loading, Notice, PageHeader, Panel } from "../kit";
