@@ -59,4 +59,23 @@ drive(async ({ open, audit, input: { hostile, words } }) => {
   await page.route("**/api/chat", (route) => route.fulfill({ body: start }));
   const lost = await say(page, "anything", "lost");
   assert.match(await lost.innerText(), /half an answer[\s\S]*tokenmeter itself/);
+
+  // A page that is slow to read of a failure must not draw its own delay as the engine's stall.
+  const lines = [
+    { type: "start", id: "2" },
+    { type: "progress", text: "a b", arrivals_ms: [10, 20], figures: [{ key: "e2e_ms", value: 25 }] },
+    { type: "end", outcome: "truncated", figures: [{ key: "e2e_ms", value: null }] },
+  ];
+  await page.route("**/api/chat", (route) =>
+    route.fulfill({ body: lines.map((line) => `${JSON.stringify(line)}\n`).join("") }),
+  );
+  await page.evaluate(() => {
+    let now = performance.now();
+    performance.now = () => {
+      now += 1000;
+      return now;
+    };
+  });
+  const broken = await say(page, "anything", "truncated");
+  assert.match((await broken.getByRole("img").getAttribute("aria-label")) ?? "", /with 0 stalls/);
 });

@@ -22,7 +22,7 @@ export interface Answer {
   reasoning: string;
   toolCall: string;
   arrivalsMs: number[];
-  /** How far the strip's axis runs. It is no measurement. */
+  /** How far the strip's axis runs: the last total time that tokenmeter gave. */
   spanMs: number;
   figures: Figure[];
   /**

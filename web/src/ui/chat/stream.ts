@@ -36,9 +36,10 @@ async function* batchesOf(response: Response): AsyncGenerator<Line[]> {
   }
 }
 
-function advance(answer: Answer, line: Exclude<Line, { type: "start" }>, elapsedMs: number): Answer {
+function advance(answer: Answer, line: Exclude<Line, { type: "start" }>): Answer {
   const figures = line.figures ?? answer.figures;
-  const spanMs = findFigure(figures, "e2e_ms")?.value ?? elapsedMs;
+  // An answer that fails has no total time. The page's own clock would show its delays as the engine's.
+  const spanMs = findFigure(figures, "e2e_ms")?.value ?? answer.spanMs;
   if (line.type === "end") {
     const { outcome, error = "", protocol = "" } = line;
     return { ...answer, figures, spanMs, outcome, error, protocol, notices: line.notices ?? [] };
@@ -84,11 +85,10 @@ export async function streamAnswer(
   addEventListener("beforeunload", leave, { signal: connection.signal });
   try {
     const response = await request("POST", "/api/chat", ask, connection.signal);
-    const started = performance.now();
     for await (const lines of batchesOf(response)) {
       for (const line of lines) {
         if (line.type === "start") id = line.id;
-        else answer = advance(answer, line, performance.now() - started);
+        else answer = advance(answer, line);
       }
       if (answer.outcome === "streaming") onChange(answer);
     }
