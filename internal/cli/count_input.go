@@ -106,6 +106,16 @@ func readWhole(source io.Reader, name string) (countItem, error) {
 func readLines(source io.Reader, name string, yield func(countItem, error) bool) {
 	lines := bufio.NewScanner(source)
 	lines.Buffer(nil, maxText)
+	// ScanLines alone searches a line again after each read, which takes time in the square of its length.
+	searched := 0
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	})
 	number := 1
 	for ; lines.Scan(); number++ {
 		// Files that were joined end to end keep their byte order marks.
