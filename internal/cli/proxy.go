@@ -90,6 +90,9 @@ func (f *proxyFlags) run(ctx context.Context, url string, console console) (err 
 		defer serveMetrics(metricsListener, sink.metrics.Handler(), p)()
 	}
 	cfg.Log.Info("forwarding", "listen", listener.Addr().String(), "upstream", cfg.Upstream.String(), "max_connections", cfg.MaxConnections)
+	if !f.noLedger {
+		cfg.Log.Info(fmt.Sprintf("point clients at http://%s, and see their totals with: tokenmeter usage --db %s", listener.Addr(), shellQuote(f.db)))
+	}
 	return p.Serve(ctx, listener, f.drain)
 }
 
