@@ -51,9 +51,10 @@ func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, last
 		if stage.Index, stage.Point = len(stages), next.point; b.search != nil {
 			stage.Searching = b.search.Unit
 		}
-		stop := b.console.follow(b.runner.Progress)
+		stopFollowing, freeHeap := b.console.follow(b.runner.Progress), fitHeapTo(next.plan)
 		outcome := b.runner.Run(ctx, next.plan, stage)
-		stop()
+		freeHeap()
+		stopFollowing()
 		stages, lastError, conversations = append(stages, outcome.Summary), cmp.Or(outcome.LastError, lastError), conversations+outcome.Conversations
 		if next.point != nil || b.search != nil {
 			b.console.note("%s", report.StageLine(len(stages), b.plan.sweep.count(), &outcome.Summary))

@@ -1,6 +1,12 @@
 package cli
 
-import "runtime"
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"tokenmeter/internal/load"
+)
 
 const mostCollectionRoom = 64 << 20
 
@@ -11,4 +17,16 @@ const mostCollectionRoom = 64 << 20
 func spaceOutCollections(bytes int) (stop func()) {
 	ballast := make([]byte, bytes)
 	return func() { runtime.KeepAlive(ballast) }
+}
+
+// fitHeapTo has the collector leave less room for a large closed loop, until stop is called.
+// Its heap is mostly open streams and fills slowly, so the usual doubling buys little. At a
+// rate nothing changes, since there a collection delays requests that are due.
+func fitHeapTo(plan load.Plan) (stop func()) {
+	const manyStreams, roomPercent = 512, 40
+	if plan.Rate > 0 || plan.Concurrency < manyStreams || os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(roomPercent)
+	return func() { debug.SetGCPercent(before) }
 }
