@@ -35,6 +35,7 @@ type Decoder struct {
 	reply   Reply
 	parser  Parser
 	emit    func(Delta)
+	onEvent func(sse.Event) error // readEvent, bound once, since binding it allocates
 	framing Framing
 	scanner scanner // nil until the body is known to be a stream
 	isJSON  bool    // the body opens as JSON
@@ -51,7 +52,7 @@ func NewDecoder(p Protocol, header http.Header, emit func(Delta)) *Decoder {
 	if d.framing == GRPCMessages {
 		d.scanner = &messageScanner{}
 	}
-	d.parser = p.NewParser(header, &d.reply)
+	d.parser, d.onEvent = p.NewParser(header, &d.reply), d.readEvent
 	return d
 }
 
@@ -108,7 +109,7 @@ func (d *Decoder) gather(p []byte) error {
 }
 
 func (d *Decoder) scan(p []byte) error {
-	err := d.scanner.Write(p, d.readEvent)
+	err := d.scanner.Write(p, d.onEvent)
 	if d.events == 0 {
 		// Far more than is ever quoted, so that a secret cut in two here is not shown.
 		const sampleSize = 16 << 10
@@ -156,7 +157,7 @@ func (d *Decoder) flush() error {
 		}
 		return err
 	}
-	err := d.scanner.Flush(d.readEvent)
+	err := d.scanner.Flush(d.onEvent)
 	if _, cut := errors.AsType[*MalformedError](err); cut {
 		return ErrTruncated
 	}
