@@ -29,7 +29,7 @@ type workloadFlags struct {
 func addClassFlags(flags *pflag.FlagSet, c *workload.Class) {
 	flags.StringVar(&c.Dataset, "dataset", c.Dataset, "take prompts, conversations or a trace from this `FILE`, - or hf://datasets/OWNER/NAME/FILE")
 	flags.Var(&c.Turns, "turns", "the `NUMBER` of turns in a conversation, as 4 or 2-6; with a dataset, the most to take (default 1, or all)")
-	flags.Var((*thinkValue)(&c.Think), "think-time", "the pause after each answer of a conversation (default a dataset's own)")
+	flags.Var(thinkValue{c}, "think-time", "the pause after each answer of a conversation (default a dataset's own)")
 	flags.Var((*countValue)(&c.PrefixTokens), "prefix-tokens", "open each prompt with a shared system prompt of this many tokens")
 	flags.Var(rangeValue{&c.PrefixShare, 0.001, 0.99}, "prefix-share", "or with one that is this share of the mean input")
 	flags.Var((*countValue)(&c.Prefixes), "prefixes", "how many different system prompts there are (default 1)")
@@ -87,8 +87,8 @@ func (f *workloadFlags) resolve() (classes []workload.Class, err error) {
 		classes = append(classes, f.base)
 	}
 	for i := range classes {
-		if classes[i].Think == noPause && classes[i].Dataset == "" {
-			classes[i].Think = 0 // there is no delay to override
+		if c := &classes[i]; c.Dataset == "" && c.Think != nil && *c.Think == 0 {
+			c.Think = nil // there is no delay to override
 		}
 	}
 	if classes[0] == (workload.Class{}) {
@@ -146,23 +146,24 @@ func checkClasses(classes []workload.Class) error {
 	return nil
 }
 
-// noPause is a think time of zero that was asked for. In a class, zero itself keeps a dataset's delays.
-const noPause = time.Nanosecond
+// thinkValue is a flag for a class's think time, which tells zero from unset.
+type thinkValue struct{ class *workload.Class }
 
-// thinkValue is a durationValue that stores zero as noPause.
-type thinkValue time.Duration
-
-func (t *thinkValue) Set(text string) error {
-	err := (*durationValue)(t).Set(text)
-	*t = max(*t, thinkValue(noPause))
-	return err
-}
-
-func (t *thinkValue) String() string {
-	if time.Duration(*t) == noPause {
-		return "0"
+func (t thinkValue) Set(text string) error {
+	think := new(time.Duration) // the old one may be shared with other classes
+	if err := (*durationValue)(think).Set(text); err != nil {
+		return err
 	}
-	return (*durationValue)(t).String()
+	t.class.Think = think
+	return nil
 }
 
-func (t *thinkValue) Type() string { return (*durationValue)(t).Type() }
+func (t thinkValue) String() string {
+	var think durationValue
+	if t.class.Think != nil {
+		think = durationValue(*t.class.Think)
+	}
+	return think.String()
+}
+
+func (thinkValue) Type() string { return new(durationValue).Type() }

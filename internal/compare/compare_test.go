@@ -196,6 +196,18 @@ func TestPlansDifferByMoreThanTheirSalt(t *testing.T) {
 	}
 }
 
+func TestAThinkTimeOfZeroMayBeStoredAsANanosecond(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	a, b := generateRun(t, random, recipe{}), generateRun(t, random, recipe{})
+	a.Manifest.Plan = []byte(`{"workload": {"classes": [{"think_ns": 0}]}}`)
+	for stored, want := range map[string]int{"1": 0, "1000": 1} {
+		b.Manifest.Plan = []byte(`{"workload": {"classes": [{"think_ns": ` + stored + `}]}}`)
+		if warnings := compared(t, a, b, 0.95, "").Warnings; len(warnings) != want {
+			t.Errorf("against %s ns: %q", stored, warnings)
+		}
+	}
+}
+
 func TestEmptyRun(t *testing.T) {
 	if _, err := NewRun("empty", run.Manifest{}, []meter.Summary{{}}, nil); err == nil || !strings.Contains(err.Error(), "measured no request") {
 		t.Errorf("got %v", err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,10 +92,17 @@ func planDifferences(a, b *Run) (differences []string) {
 		}
 	}
 	for _, path := range paths {
-		setting := func(r *Run) string { return gjson.Get(r.plan(path).Raw, "@ugly").Raw }
-		differences = append(differences, differ("workloads ("+strings.TrimPrefix(path, "workload.")+")", setting(a), setting(b))...)
+		differences = append(differences, differ("workloads ("+strings.TrimPrefix(path, "workload.")+")", a.setting(path), b.setting(path))...)
 	}
 	return differences
+}
+
+// oldNoPause is how some run folders hold a think time of zero.
+var oldNoPause = regexp.MustCompile(`"think_ns":1\b`)
+
+// setting returns a part of the plan, in a form that is the same for equal ones.
+func (r *Run) setting(path string) string {
+	return oldNoPause.ReplaceAllString(gjson.Get(r.plan(path).Raw, "@ugly").Raw, `"think_ns":0`)
 }
 
 func differ(what, a, b string) []string {

@@ -38,10 +38,10 @@ type Class struct {
 	Input  Length  `json:"input_tokens,omitzero"`
 	Output Length  `json:"output_tokens,omitzero"`
 
-	// Turns is the length of a generated conversation, and Think the pause after each answer
-	// where a dataset gives none.
-	Turns Length        `json:"turns,omitzero"`
-	Think time.Duration `json:"think_ns,omitzero"`
+	// Turns is the length of a generated conversation, or the most to take of a dataset's.
+	Turns Length `json:"turns,omitzero"`
+	// Think, if set, is the pause after each answer. Even zero replaces a dataset's own delays.
+	Think *time.Duration `json:"think_ns,omitzero"`
 
 	// Prefixes is the size of a pool of system prompts, each of PrefixTokens or else of
 	// PrefixShare of the mean input. A generated prompt's length includes its prefix.

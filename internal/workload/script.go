@@ -91,7 +91,11 @@ func (s *Script) Turn() Turn { return s.next }
 
 // Pause returns how long after the answer before it a turn is due, and in a trace its time.
 func (s *Script) Pause(turn int) (delay, at time.Duration) {
-	return cmp.Or(s.place.Think, s.turns[turn].Delay), s.turns[turn].At
+	given := s.turns[turn]
+	if think := s.place.Think; think != nil {
+		return *think, given.At
+	}
+	return given.Delay, given.At
 }
 
 // Advance builds a later turn, given the answer to the one before and the tokens so far.
