@@ -36,6 +36,23 @@ func TestWhatFailsAProbe(t *testing.T) {
 	}
 }
 
+func TestAProbeThatJustMeetsItsSharePasses(t *testing.T) {
+	for share, misses := range map[float64]int{0.99: 2, 0.9: 20, 0.8: 40, 0.55: 90} {
+		for name, miss := range map[string]func(*Record){
+			"failed": func(r *Record) { r.Outcome = RateLimited },
+			"slow":   func(r *Record) { r.FirstOutput = new(300 * ms) },
+		} {
+			s := probed(t, 1, func(r *run) {
+				r.stage.Share = share
+				r.first(misses, miss)
+			})
+			if p := s.Probe; !s.Objectives.Met || !p.Passed || *p.Pressure > 1 {
+				t.Errorf("%d %s at a share of %g: met %t, limit %q, pressure %g", misses, name, share, s.Objectives.Met, p.Limit, *p.Pressure)
+			}
+		}
+	}
+}
+
 func TestCapacityFromProbes(t *testing.T) {
 	pass := func(rate float64) Summary { return probed(t, rate, func(*run) {}) }
 	fail := func(rate float64) Summary { return probed(t, rate, slowly) }

@@ -3,6 +3,7 @@ package meter
 import (
 	"math"
 	"slices"
+	"sort"
 )
 
 // What can fail a probe, beside an objective.
@@ -71,12 +72,11 @@ func (t *Tally) probe(s *Summary, scratch []float64) *Probe {
 	if !math.IsInf(pressure, 1) {
 		p.Pressure = &pressure
 	}
-	allowed := (1 - t.stage.Share) * float64(s.Requests.Sent)
 	unreached := slices.ContainsFunc(s.Verdict.Findings, func(f Finding) bool { return f.Code == "load_not_reached" && f.Severity == Invalid })
 	switch {
 	case unreached && s.Ended != ServerFailing, !s.Objectives.Met && s.Ended != Hopeless && t.metIfPunctual():
 		p.Limit = limitClient
-	case float64(s.Requests.Failed) > allowed || pressure < 1 && !s.Objectives.Met || s.Requests.OK == 0:
+	case !t.stage.isEnough(s.Requests.Sent-s.Requests.Failed, s.Requests.Sent) || pressure < 1 && !s.Objectives.Met || s.Requests.OK == 0:
 		p.Limit = limitFailures
 	case !s.Objectives.Met:
 		p.Limit = binding
@@ -102,7 +102,8 @@ func (t *Tally) tightestObjective(scratch []float64) (name string, pressure floa
 			return objective.String(), math.Inf(1)
 		}
 		slices.Sort(ratios)
-		if own := ratios[max(int(math.Ceil(t.stage.Share*float64(len(ratios))))-1, 0)]; own >= pressure {
+		last := sort.Search(len(ratios)-1, func(i int) bool { return t.stage.isEnough(i+1, len(ratios)) })
+		if own := ratios[last]; own >= pressure {
 			name, pressure = objective.String(), own
 		}
 	}
@@ -124,5 +125,5 @@ func (t *Tally) metIfPunctual() bool {
 			met++
 		}
 	}
-	return float64(met) >= t.stage.Share*float64(t.requests.Sent)
+	return t.stage.isEnough(met, t.requests.Sent)
 }

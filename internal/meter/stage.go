@@ -57,6 +57,12 @@ type Stage struct {
 	Duration Micros `json:"duration_us,omitzero"`
 }
 
+// isEnough reports whether so many of all are the share that must meet the objectives. It
+// divides, since a product with the share can round to the wrong side of a whole number.
+func (s *Stage) isEnough(count, all int) bool {
+	return all > 0 && float64(count)/float64(all) >= s.Share
+}
+
 // A Reason says why a stage ended.
 type Reason string
 

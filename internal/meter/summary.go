@@ -209,8 +209,7 @@ func (t *Tally) countRequests() Requests {
 
 func (t *Tally) attainment() *Attainment {
 	sent := t.requests.Sent
-	a := &Attainment{ShareMet: ratio(t.met, sent), ShareNeeded: t.stage.Share}
-	a.Met = a.ShareMet != nil && *a.ShareMet >= a.ShareNeeded
+	a := &Attainment{ShareMet: ratio(t.met, sent), ShareNeeded: t.stage.Share, Met: t.stage.isEnough(t.met, sent)}
 	for i, objective := range t.stage.Objectives {
 		a.Each = append(a.Each, ObjectiveResult{objective.String(), ratio(sent-t.missed[i], sent)})
 	}
