@@ -2,12 +2,14 @@ package load
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/workload"
 )
@@ -75,6 +77,33 @@ func TestStages(t *testing.T) {
 			})
 		})
 	}
+}
+
+// firstRowLost is a dataset of conversations of three turns, of which the first cannot be read.
+type firstRowLost struct{}
+
+func (firstRowLost) Len() int                    { return 10 }
+func (firstRowLost) Outline(int) dataset.Outline { return dataset.Outline{Turns: 3} }
+
+func (firstRowLost) Row(i int) (dataset.Row, error) {
+	if i == 0 {
+		return dataset.Row{}, errors.New("it is gone")
+	}
+	return dataset.Row{Turns: []dataset.Turn{{Text: "Why?"}, {Text: "And?"}, {Text: "So?"}}}, nil
+}
+
+func TestAnUnreadableRowLeavesItsTurnsToOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		class := workload.Class{Rows: firstRowLost{}, Info: &dataset.Info{MaxTurns: 3}}
+		mix, err := workload.NewMix(workload.Spec{Input: workload.Fixed(inputTokens), Output: workload.Fixed(outputTokens), Classes: []workload.Class{class}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := newRig(t, always(sec, meter.OK))
+		r.Workload = mix
+		requests := r.Run(t.Context(), Plan{Concurrency: 1, Requests: 7}, meter.Stage{}).Summary.Requests
+		check(t, "sent and failed", []int{requests.Sent, requests.Failed}, []int{7, 1})
+	})
 }
 
 func TestHealthyLoadRaisesNoAlarm(t *testing.T) {

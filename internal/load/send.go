@@ -24,13 +24,13 @@ type pacer interface {
 // converse sends a job's turns, each once the one before has its answer. It reports whether
 // the first was sent.
 func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
+	defer func() { p.unclaim(j) }()
 	script, err := p.prompts.script(j.index)
 	if err != nil {
 		p.recordUnsendable(j, script, err)
 		return true
 	}
 	script.CountRepeats(int(p.warmups.Load()))
-	defer func() { p.unclaim(j) }()
 	for {
 		result, sent := p.send(ctx, j, script, pace)
 		if !sent {
