@@ -263,10 +263,6 @@ func (p patient) headroom() *Diagnosis {
 	}
 }
 
-func (s *Summary) hasFinding(code string) bool {
-	return slices.ContainsFunc(s.Verdict.Findings, func(f Finding) bool { return f.Code == code })
-}
-
 // lookAt ends a sentence of advice.
 func lookAt(setting string) string {
 	if setting == "" {

@@ -123,7 +123,7 @@ func (t *Tally) engineGPUs(s *Summary, tokens *TokenCheck) *EngineGPUs {
 		return nil
 	}
 	gpus := &EngineGPUs{GPUFigures: vitals.SumGPUs(windows, (*vitals.Window).Mean)}
-	shared := tokens != nil && (tokens.Result == EngineCountedMore || tokens.Result == EngineCountedFewer)
+	shared := tokens != nil && tokens.Result.differs()
 	if watts != nil && s.OutputTokensPerSecond != nil && !shared {
 		gpus.TokensPerJoule = ratio(*s.OutputTokensPerSecond, *watts)
 	}

@@ -17,6 +17,8 @@ const (
 	CountsNotCompared  Agreement = "unknown" // ours are estimates
 )
 
+func (a Agreement) differs() bool { return a == EngineCountedMore || a == EngineCountedFewer }
+
 // A TokenCheck sets the engines' token counters beside ours, from before a stage's first
 // request until after its last. Output decides the result, or input where there is none.
 type TokenCheck struct {

@@ -16,7 +16,7 @@ const (
 // A trend is a least-squares line through requests' waits for a first token, in seconds, by when
 // they were due. In a queue that grows, its slope is the share by which arrivals outrun service.
 type trend struct {
-	n, x, y, xx, xy, yy float64
+	line regression
 }
 
 func (t *trend) add(r *Record, opens Micros) {
@@ -27,21 +27,19 @@ func (t *trend) add(r *Record, opens Micros) {
 	if r.FirstOutput != nil {
 		wait = *r.FirstOutput
 	}
-	x, y := (r.Start - r.Wait.Total() - opens).Seconds(), (r.Wait.Total() + wait).Seconds()
-	t.n, t.x, t.y, t.xx, t.xy, t.yy = t.n+1, t.x+x, t.y+y, t.xx+x*x, t.xy+x*y, t.yy+y*y
+	t.line.add((r.Start - r.Wait.Total() - opens).Seconds(), (r.Wait.Total() + wait).Seconds())
 }
 
 // grows asks for a rise that is steady, and large beside the wait itself, since a queue that
 // keeps up also wanders.
 func (t *trend) grows() bool {
 	const leastSlope, leastRise, leastFit = 0.02, 0.1, 0.5
-	spreadX, spreadY, together := t.n*t.xx-t.x*t.x, t.n*t.yy-t.y*t.y, t.n*t.xy-t.x*t.y
-	if t.n < leastRequests || spreadX <= 0 || spreadY <= 0 {
+	line := &t.line
+	if line.n < leastRequests || line.spreadX() <= 0 {
 		return false
 	}
-	slope := together / spreadX
-	rise := slope * math.Sqrt(12*spreadX) / t.n // over the span of evenly spread times
-	return slope > leastSlope && rise > max(leastRise, t.y/t.n/2) && together*together > leastFit*spreadX*spreadY
+	rise := line.slope() * math.Sqrt(12) * line.deviationX() // over the span of evenly spread times
+	return line.slope() > leastSlope && rise > max(leastRise, line.meanY()/2) && line.rSquared() > leastFit
 }
 
 // Hopeless reports whether so many requests have missed the objectives that the stage cannot meet
@@ -52,11 +50,6 @@ func (t *Tally) Hopeless(due, elapsed float64) bool {
 	expected := max(due, float64(t.requests.Sent)/elapsed)
 	missed, allowed := float64(t.requests.Sent-t.met), 1-t.stage.Share
 	return missed > 2*allowed*expected+1 && missed > (allowed+clearly)*float64(t.requests.Sent)
-}
-
-// cutShort reports whether a stage was ended by something other than its load.
-func (s *Summary) cutShort() bool {
-	return s.Ended == Interrupted || s.Ended == Killed || s.Ended == WorkerLost || s.Ended == EndedByBudget
 }
 
 // probe is nil for a stage that is no part of a search, or that says nothing of its load.
@@ -72,9 +65,8 @@ func (t *Tally) probe(s *Summary, scratch []float64) *Probe {
 	if !math.IsInf(pressure, 1) {
 		p.Pressure = &pressure
 	}
-	unreached := slices.ContainsFunc(s.Verdict.Findings, func(f Finding) bool { return f.Code == "load_not_reached" && f.Severity == Invalid })
 	switch {
-	case unreached && s.Ended != ServerFailing, !s.Objectives.Met && s.Ended != Hopeless && t.metIfPunctual():
+	case s.invalidatedBy("load_not_reached") && s.Ended != ServerFailing, !s.Objectives.Met && s.Ended != Hopeless && t.metIfPunctual():
 		p.Limit = limitClient
 	case !t.stage.isEnough(s.Requests.Sent-s.Requests.Failed, s.Requests.Sent) || pressure < 1 && !s.Objectives.Met || s.Requests.OK == 0:
 		p.Limit = limitFailures

@@ -72,7 +72,7 @@ func (t *Tally) splitByResponses() *Split {
 // splitByMetrics takes only histograms that hold about as many requests as we sent: the
 // difference of two means says nothing unless they are of the same requests.
 func (t *Tally) splitByMetrics(s *Summary) *Split {
-	if result := s.tokenResult(); s.Engine == nil || result == EngineCountedMore || result == EngineCountedFewer {
+	if s.Engine == nil || s.tokenResult().differs() {
 		return nil
 	}
 	ours := s.Metrics[TTFT]

@@ -128,6 +128,11 @@ func (s Summary) MarshalJSON() ([]byte, error) {
 	return data, err
 }
 
+// cutShort reports whether a stage was ended by something other than its load.
+func (s *Summary) cutShort() bool {
+	return s.Ended == Interrupted || s.Ended == Killed || s.Ended == WorkerLost || s.Ended == EndedByBudget
+}
+
 // Summarize derives the stage's figures and its verdict.
 func (t *Tally) Summarize(ending Ending) Summary {
 	window := t.window.length(ending.Reason).Seconds()

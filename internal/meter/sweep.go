@@ -2,7 +2,6 @@ package meter
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -24,17 +23,6 @@ type Sweep struct {
 	// if that is neither the lightest nor the heaviest.
 	Knees []int        `json:"knee_stages"`
 	Fits  []PrefillFit `json:"prefill_fits"`
-}
-
-// A PrefillFit is a line through the median TTFT of stages that differ only in their input.
-type PrefillFit struct {
-	Stages []int `json:"stages"`
-	// TokensPerSecond and Overhead are nil unless the line fits and rises.
-	TokensPerSecond *float64 `json:"prefill_tokens_per_s"`
-	Overhead        *float64 `json:"overhead_ms"`
-	RSquared        float64  `json:"r_squared"`
-	// Alone says that requests ran one at a time. Otherwise the line includes their queueing.
-	Alone bool `json:"alone"`
 }
 
 // coordinates are all that tells one point of a sweep from another.
@@ -114,9 +102,7 @@ func series(stages []Summary, part func(coordinates) coordinates) (groups [][]in
 
 // served reports whether a stage's latencies stand for nearly all of its requests.
 func (s *Summary) served() bool {
-	return s.Requests.OK > 0 && !slices.ContainsFunc(s.Verdict.Findings, func(f Finding) bool {
-		return f.Severity == Invalid && (f.Code == "failures" || f.Code == "incomplete")
-	})
+	return s.Requests.OK > 0 && !s.invalidatedBy("failures") && !s.invalidatedBy("incomplete")
 }
 
 // findKnee maximises throughput over mean latency, which is Kleinrock's power: past that
@@ -155,37 +141,4 @@ func findKnee(stages []Summary, indexes []int) (stage int, ok bool) {
 		return 0, false
 	}
 	return loads[best].first, true
-}
-
-// fitPrefill is by least squares, over the tokens that were not cached.
-func fitPrefill(stages []Summary, indexes []int) (fit PrefillFit, ok bool) {
-	var n, sumX, sumY, sumXX, sumXY, sumYY float64
-	fit.Alone = true
-	for _, i := range indexes {
-		s := &stages[i]
-		ttft, input := s.Metrics[TTFT], s.Metrics[InputTokens]
-		if !s.served() || ttft == nil || input == nil || input.Source == Estimate {
-			continue
-		}
-		x, y := input.P50*(1-valueOf(s.CachedShare)), ttft.P50
-		n, sumX, sumY, sumXX, sumXY, sumYY = n+1, sumX+x, sumY+y, sumXX+x*x, sumXY+x*y, sumYY+y*y
-		fit.Stages, fit.Alone = append(fit.Stages, i), fit.Alone && coordinatesOf(s).concurrency == 1
-	}
-	spreadX, spreadY, together := n*sumXX-sumX*sumX, n*sumYY-sumY*sumY, n*sumXY-sumX*sumY
-	if n < 2 || spreadX < 1 {
-		return fit, false
-	}
-	const (
-		goodFit = 0.95
-		// A line that rises less than this share of TTFT over the sweep may be noise alone.
-		leastRise = 0.05
-	)
-	slope := together / spreadX
-	if spreadY > 0 {
-		fit.RSquared = min(together*together/(spreadX*spreadY), 1)
-	}
-	if rise := slope * 2 * math.Sqrt(spreadX) / n; fit.RSquared >= goodFit && rise > leastRise*sumY/n {
-		fit.TokensPerSecond, fit.Overhead = new(1000/slope), new((sumY-slope*sumX)/n)
-	}
-	return fit, true
 }

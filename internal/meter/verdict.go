@@ -32,6 +32,14 @@ func finding(code string, severity Severity, format string, args ...any) *Findin
 	return &Finding{code, severity, fmt.Sprintf(format, args...)}
 }
 
+func (s *Summary) hasFinding(code string) bool {
+	return slices.ContainsFunc(s.Verdict.Findings, func(f Finding) bool { return f.Code == code })
+}
+
+func (s *Summary) invalidatedBy(code string) bool {
+	return slices.ContainsFunc(s.Verdict.Findings, func(f Finding) bool { return f.Code == code && f.Severity == Invalid })
+}
+
 // evidence is all that the checks may look at.
 type evidence struct {
 	*Tally
