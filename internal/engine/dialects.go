@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/tidwall/gjson"
 )
@@ -26,6 +27,16 @@ func dialects() []dialect {
 		{[]string{"TGI"}, "/tokenize", tgiText, tgiChat},
 		{[]string{"llama-cpp-python"}, "/extras/tokenize", llamaPythonText, nil},
 	}
+}
+
+// TokenizePath returns the route on which this kind of engine counts tokens, if any.
+func (e Engine) TokenizePath() string {
+	for _, d := range dialects() {
+		if slices.Contains(d.engines, e.Name) {
+			return d.path
+		}
+	}
+	return ""
 }
 
 type fields = map[string]any

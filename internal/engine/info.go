@@ -44,13 +44,3 @@ func (info *Info) ContextOf(name string) int {
 	}
 	return info.ContextLength
 }
-
-// TokenizePath returns the route on which this kind of engine counts tokens, if any.
-func (e Engine) TokenizePath() string {
-	for _, d := range dialects() {
-		if slices.Contains(d.engines, e.Name) {
-			return d.path
-		}
-	}
-	return ""
-}

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -87,12 +86,6 @@ func (p *pass) dueTimes() func() (time.Time, bool) {
 	}
 }
 
-func (p *pass) end(reason meter.Reason) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.reason = cmp.Or(p.reason, reason)
-}
-
 // giveUp counts a job as unsent, with what rest still holds for the window. Only
 // the window's end makes it so: after an interrupt, nothing was due.
 func (p *pass) giveUp(j job, rest func() (time.Time, bool)) {
@@ -158,24 +151,3 @@ func (a *arrival) annotate(result *client.Result) {
 	wait.Late = total - wait.Cap - wait.Connect
 	result.Record.Wait = &wait
 }
-
-// A semaphore serves its waiters in order.
-type semaphore chan struct{}
-
-// acquire takes a free place even if ctx has ended, and says how long it had to wait.
-func (s semaphore) acquire(ctx context.Context) (blocked time.Duration, ok bool) {
-	select {
-	case s <- struct{}{}:
-		return 0, true
-	default:
-	}
-	began := time.Now()
-	select {
-	case s <- struct{}{}:
-		return time.Since(began), true
-	case <-ctx.Done():
-		return time.Since(began), false
-	}
-}
-
-func (s semaphore) release() { <-s }

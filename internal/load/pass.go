@@ -108,6 +108,12 @@ func (p *pass) forgetEarlyStalls() {
 	p.openingStall = min(p.Watch.TakeStall(), time.Since(p.opens))
 }
 
+func (p *pass) end(reason meter.Reason) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reason = cmp.Or(p.reason, reason)
+}
+
 func (p *pass) over() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -134,17 +140,4 @@ func (p *pass) count(r *meter.Record, number int) {
 		p.reason = meter.ServerFailing
 		p.abort()
 	}
-}
-
-// sleepUntil reports false if ctx ended first.
-func sleepUntil(ctx context.Context, t time.Time) bool {
-	if wait := time.Until(t); wait > 0 {
-		timer := time.NewTimer(wait)
-		defer timer.Stop()
-		select {
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }

@@ -125,11 +125,3 @@ func SumGPUs(gpus []*Window, figure func(*Window, Quantity) *float64) GPUFigures
 		MemoryUsed: sum(GPUMemoryUsed), MemoryTotal: sum(GPUMemoryTotal),
 	}
 }
-
-// Mean returns the mean of a level's samples.
-func (w *Window) Mean(q Quantity) *float64 {
-	if level := w.Level(q); level != nil {
-		return &level.Mean
-	}
-	return nil
-}

@@ -102,6 +102,14 @@ func (w *Window) Level(q Quantity) *Level {
 	return nil
 }
 
+// Mean returns the mean of a level's samples.
+func (w *Window) Mean(q Quantity) *float64 {
+	if level := w.Level(q); level != nil {
+		return &level.Mean
+	}
+	return nil
+}
+
 // Total returns a counter's increase.
 func (w *Window) Total(q Quantity) *float64 {
 	if g := w.totals[q]; g != nil {
