@@ -17,8 +17,7 @@ import (
 
 const tokenizeTimeout = 30 * time.Second
 
-// ErrNoTokenizeRoute reports a server that cannot count for us.
-var ErrNoTokenizeRoute = errors.New("the server has no tokenize route")
+var errNoTokenizeRoute = errors.New("the server has no tokenize route")
 
 // Tokens is an engine's account of a text.
 type Tokens struct {
@@ -47,7 +46,7 @@ type Tokenizer struct {
 func FindTokenizer(ctx context.Context, server *client.Server, engine Engine, model string) (*Tokenizer, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 	defer cancel()
-	reason, absent := ErrNoTokenizeRoute, ""
+	reason, absent := errNoTokenizeRoute, ""
 	for _, d := range dialects() {
 		if d.path == absent || (engine.Name != "" && !slices.Contains(d.engines, engine.Name)) {
 			continue

@@ -12,7 +12,7 @@ import (
 const formatHTML, formatJSON = "HTML", "JSON"
 
 var (
-	errTooLarge = fmt.Errorf("the page is larger than the limit of %d MiB", MaxPageSize>>20)
+	errTooLarge = fmt.Errorf("the page is larger than the limit of %d MiB", maxPageSize>>20)
 	errCut      = errors.New("the connection broke in the middle of the page")
 	errGzip     = errors.New("the page is not the gzip that it claims to be")
 	errEncoding = errors.New("the page is compressed, and not with gzip")
@@ -63,7 +63,7 @@ func (p *boundedPage) Read(buffer []byte) (int, error) {
 		}
 	}
 	switch ended := errors.Is(err, io.EOF); {
-	case p.size > MaxPageSize:
+	case p.size > maxPageSize:
 		err = errTooLarge
 	case ended && p.needsNewline && p.size > 0 && p.last != '\n' && p.format() == "":
 		err = errCut

@@ -21,7 +21,7 @@ import (
 // Limits on one scrape.
 const (
 	Timeout     = 5 * time.Second
-	MaxPageSize = 16 << 20
+	maxPageSize = 16 << 20
 
 	identifyTimeout = 2 * time.Second
 	// bytesPerSecond bounds the mean rate at which one target is read.

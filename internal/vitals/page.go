@@ -109,7 +109,7 @@ func (r *Reader) readLine(p *page, f *family) error {
 	} else if !s.blank {
 		return exposition.ErrOdd // a repeat
 	}
-	if p.bytes += len(s.spelling); len(p.series) > MaxSeries || p.bytes > maxLabelBytes {
+	if p.bytes += len(s.spelling); len(p.series) > maxSeries || p.bytes > maxLabelBytes {
 		return errTooMany
 	}
 	// NaN is not odd: it is how some engines say that they do not know yet.
@@ -137,7 +137,7 @@ func (p *page) addLost(last *page) {
 	}
 	for _, s := range last.series {
 		hidden := p.oddSum != last.oddSum || s.blankFor > 0
-		if s.page != p.number && hidden && s.blankFor < patience && len(p.series) < MaxSeries {
+		if s.page != p.number && hidden && s.blankFor < patience && len(p.series) < maxSeries {
 			s.page, s.blank = p.number, true
 			p.series = append(p.series, s)
 		}

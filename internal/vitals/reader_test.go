@@ -221,7 +221,7 @@ func TestPagesThatAreRefused(t *testing.T) {
 		"# HELP a b\n":                  ErrNoMetrics.Error(),
 		"OK":                            ErrNotMetrics.Error(),
 		"request_success_total 1\nup 1": ErrNoEngine.Error(),
-		manySeries(`vllm:num_requests_running{a="%d"} 1`, 0, MaxSeries+1):                        "limit of 50000",
+		manySeries(`vllm:num_requests_running{a="%d"} 1`, 0, maxSeries+1):                        "limit of 50000",
 		manySeries(`vllm:num_requests_running{a="%d`+strings.Repeat("x", 10_000)+`"} 1`, 0, 900): "8 MiB",
 		manySeries(`vllm:num_requests_running{model="%d"} 1`, 0, MaxSubjects+1):                  "257 models",
 	} {

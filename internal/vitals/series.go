@@ -13,13 +13,13 @@ import (
 
 // Limits on what a page can make a Reader keep.
 const (
-	MaxSeries     = 50_000 // of the names in the table; others cost no memory
+	maxSeries     = 50_000 // of the names in the table; others cost no memory
 	MaxSubjects   = 256    // models and GPUs
 	maxLabelBytes = 8 << 20
 	maxLabels     = 64 // of one series
 )
 
-var errTooMany = fmt.Errorf("the page is past the limit of %d of an engine's series, or %d MiB of their labels", MaxSeries, maxLabelBytes>>20)
+var errTooMany = fmt.Errorf("the page is past the limit of %d of an engine's series, or %d MiB of their labels", maxSeries, maxLabelBytes>>20)
 
 // A series is a name and a set of labels, followed from page to page.
 type series struct {
@@ -171,4 +171,4 @@ func (st *store) removeIf(unwanted func(*series) bool) {
 	}
 }
 
-func (st *store) overfull() bool { return len(st.byID) > MaxSeries || st.bytes > maxLabelBytes }
+func (st *store) overfull() bool { return len(st.byID) > maxSeries || st.bytes > maxLabelBytes }

@@ -49,7 +49,7 @@ func (s *Store) FetchDataset(ctx context.Context, url string) (path string, err 
 
 	fetcher := datasetFetcher{
 		datasetFile: file, hub: hub, scratch: &s.scratch,
-		shared: newHubCache(file.repository.name, s.options.Getenv),
+		shared: newHubCache(file.repository.name, s.options.getenv),
 		shelf:  disk.shelf(hub.endpoint.String() + " " + file.repository.key() + " " + file.name),
 	}
 	if path, err = fetcher.fetch(ctx); errors.Is(err, errNoSuchFile) {
@@ -84,14 +84,14 @@ func (f datasetFetcher) fetch(ctx context.Context) (string, error) {
 	case (f.hub.offline || !f.repository.moves()) && cmp.Or(held, shared) != "":
 		return cmp.Or(held, shared), nil
 	case f.hub.offline:
-		return "", errors.New("it is in no cache, and HF_HUB_OFFLINE forbids a download; unset that, or give a local path")
+		return "", errOffline
 	}
 
 	path, err := f.fetchCurrent(ctx)
 	switch {
 	case err == nil, ctx.Err() != nil, errors.Is(err, errNoSuchFile):
 		return path, err
-	case held != "" && isUnreachable(err):
+	case held != "" && Unreachable(err):
 		return held, nil
 	case shared != "":
 		return shared, nil // as with a gated model, it serves a machine that has no token
@@ -175,7 +175,7 @@ func copyDataset(w io.Writer, r io.Reader, name string) (impostor, err error) {
 
 // explainMissing names the repository's files, those most like the one asked for first.
 func (f datasetFetcher) explainMissing(ctx context.Context) error {
-	problem := "the repository has no such file"
+	problem := errNoSuchFile.Error()
 	if f.name == "" {
 		problem = "name one file, as in " + datasetForm
 	}

@@ -39,7 +39,7 @@ func mustFetch(t *testing.T, s *Store, want string) string {
 }
 
 func shelved(s *Store) []string {
-	paths, _ := filepath.Glob(filepath.Join(s.options.Getenv("TOKENMETER_CACHE_DIR"), "datasets", "*", "*"))
+	paths, _ := filepath.Glob(filepath.Join(s.options.getenv("TOKENMETER_CACHE_DIR"), "datasets", "*", "*"))
 	return paths
 }
 

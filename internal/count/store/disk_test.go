@@ -99,9 +99,9 @@ func TestNoChangedByteAltersWhatIsRead(t *testing.T) {
 }
 
 func TestADamagedEntryIsFetchedAgain(t *testing.T) {
-	options := Options{CacheDir: t.TempDir()}
+	options := Options{cacheDir: t.TempDir()}
 	mustLoad(t, storeOver(t, newMock(), nil, options), "a/b", originRemote)
-	if err := os.Truncate(cacheFiles(options.CacheDir)[0], 100); err != nil {
+	if err := os.Truncate(cacheFiles(options.cacheDir)[0], 100); err != nil {
 		t.Fatal(err)
 	}
 	mustLoad(t, storeOver(t, newMock(), nil, options), "a/b", originRemote)

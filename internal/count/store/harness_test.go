@@ -37,7 +37,7 @@ func newStore(t *testing.T, variables env, options Options) *Store {
 	t.Helper()
 	all := env{"TOKENMETER_CACHE_DIR": t.TempDir()}
 	maps.Copy(all, variables)
-	options.Getenv = func(name string) string { return all[name] }
+	options.getenv = func(name string) string { return all[name] }
 	s := New(options)
 	t.Cleanup(s.Close)
 	return s

@@ -27,7 +27,7 @@ func (l hubLoader) load(ctx context.Context) (*Model, error) {
 	if l.hub.offline {
 		model, err := l.shared.load(l.source.revision, originHubCache)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, errors.New("it is in no cache, and HF_HUB_OFFLINE forbids a download; unset that, or give a local path")
+			return nil, errOffline
 		}
 		return model, err
 	}
@@ -55,7 +55,7 @@ func (l hubLoader) load(ctx context.Context) (*Model, error) {
 // the standard cache serves even when the Hub refuses: it is how a gated model
 // reaches a machine that has no token.
 func (l hubLoader) fallBack(cached *Model, err error) (*Model, error) {
-	if cached != nil && isUnreachable(err) {
+	if cached != nil && Unreachable(err) {
 		cached.Origin += originStale
 		return cached, nil
 	}

@@ -75,7 +75,7 @@ func TestHubFailuresAreNamedAndPoisonNothing(t *testing.T) {
 func TestACorruptConfigIsReportedAndNotKept(t *testing.T) {
 	hub, dir := newMock(), t.TempDir()
 	hub.files[configFile] = `{"cut`
-	wantError(t, mustLoad(t, storeOver(t, hub, nil, Options{CacheDir: dir}), "a/b", originRemote).TemplateErr, configFile)
+	wantError(t, mustLoad(t, storeOver(t, hub, nil, Options{cacheDir: dir}), "a/b", originRemote).TemplateErr, configFile)
 	if left := cacheFiles(dir); len(left) > 0 {
 		t.Errorf("the cache holds %v", left)
 	}
@@ -98,7 +98,7 @@ func TestTheTokenGoesOnlyToTheEndpoint(t *testing.T) {
 		hub.ServeHTTP(w, r)
 	}))
 	home := writeFiles(t, t.TempDir(), map[string]string{".cache/huggingface/token": canary + "\n"})
-	mustLoad(t, newStore(t, env{"HF_ENDPOINT": endpoint, "HOME": home}, Options{CacheDir: dir}), "a/b", originRemote)
+	mustLoad(t, newStore(t, env{"HF_ENDPOINT": endpoint, "HOME": home}, Options{cacheDir: dir}), "a/b", originRemote)
 	if kept, err := os.ReadFile(cacheFiles(dir)[0]); err != nil || bytes.Contains(kept, []byte(canary)) {
 		t.Errorf("the cache holds the token, or cannot be read: %v", err)
 	}
@@ -151,7 +151,7 @@ func standardCache(t *testing.T, snapshot map[string]string, absent ...string) s
 func TestAWholeStandardCacheNeedsNoDownload(t *testing.T) {
 	hub, dir := newMock(), t.TempDir()
 	home := standardCache(t, hub.files, templateFile)
-	mustLoad(t, storeOver(t, hub, env{"HF_HOME": home}, Options{CacheDir: dir}), "a/b", originHubCache)
+	mustLoad(t, storeOver(t, hub, env{"HF_HOME": home}, Options{cacheDir: dir}), "a/b", originHubCache)
 	hub.wantRequests(t, lookUp)
 	mustLoad(t, storeOver(t, hub, env{"HF_HUB_CACHE": home + "/hub"}, Options{}), "a/b@"+firstCommit, originHubCache)
 	offline := storeOver(t, hub, env{"HF_HOME": home, "HF_HUB_OFFLINE": "True"}, Options{})

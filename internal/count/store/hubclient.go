@@ -28,6 +28,8 @@ const (
 	maxHeaderBytes  = 256 << 10
 )
 
+var errOffline = errors.New("it is in no cache, and HF_HUB_OFFLINE forbids a download; unset that, or give a local path")
+
 // hubClient asks the Hub, or a mirror, for the files of one repository.
 type hubClient struct {
 	source   Source
@@ -54,7 +56,7 @@ func newHubTransport(getenv func(string) string) *http.Transport {
 }
 
 func newHubClient(source Source, options Options, transport http.RoundTripper) (*hubClient, error) {
-	getenv := options.Getenv
+	getenv := options.getenv
 	endpoint, err := url.Parse(strings.TrimRight(cmp.Or(getenv("HF_ENDPOINT"), defaultEndpoint), "/"))
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
 		return nil, errors.New("HF_ENDPOINT is not a URL such as " + defaultEndpoint)

@@ -8,35 +8,28 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 )
 
 const (
 	defaultMemoryLimit = 256 << 20
 	defaultDiskLimit   = 96 << 20 // leaves room on a pod with 128 MiB of disk
-	defaultTimeout     = 5 * time.Minute
 )
 
 // Options configures a Store. Each zero value is a good default.
 type Options struct {
-	// MemoryLimit bounds the loaded tokenizers, in bytes: 256 MiB by default.
-	MemoryLimit int64
 	// DiskLimit bounds the disk cache, in bytes: TOKENMETER_CACHE_SIZE by
 	// default, else 96 MiB. A negative limit turns the cache off.
 	DiskLimit int64
-	// CacheDir holds the disk cache: TOKENMETER_CACHE_DIR by default, else
-	// "tokenmeter" in the user's cache folder.
-	CacheDir string
-	// Timeout bounds all the requests for one source: 5 minutes by default.
-	Timeout time.Duration
-	// Getenv stands in for os.Getenv. The AWS SDK still reads its rarer
-	// settings, such as AWS_PROFILE, from the process.
-	Getenv func(string) string
 	// KeepFiles lets Model.Files work, at the cost of their memory.
 	KeepFiles bool
 	// Progress is told of downloads. Loads of different sources may call it at
 	// the same time, and it must not block.
 	Progress func(Progress)
+
+	// The rest are for tests. memoryLimit bounds the loaded tokenizers, in bytes.
+	memoryLimit int64
+	cacheDir    string
+	getenv      func(string) string
 }
 
 // Progress says how much of a file has arrived. The last report of a whole
@@ -48,10 +41,9 @@ type Progress struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.MemoryLimit = cmp.Or(o.MemoryLimit, defaultMemoryLimit)
-	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
-	if o.Getenv == nil {
-		o.Getenv = os.Getenv
+	o.memoryLimit = cmp.Or(o.memoryLimit, defaultMemoryLimit)
+	if o.getenv == nil {
+		o.getenv = os.Getenv
 	}
 	if o.Progress == nil {
 		o.Progress = func(Progress) {}
@@ -61,13 +53,13 @@ func (o Options) withDefaults() Options {
 
 func (o Options) diskCache() (diskCache, error) {
 	limit := cmp.Or(o.DiskLimit, defaultDiskLimit)
-	if text := o.Getenv("TOKENMETER_CACHE_SIZE"); text != "" && o.DiskLimit == 0 {
+	if text := o.getenv("TOKENMETER_CACHE_SIZE"); text != "" && o.DiskLimit == 0 {
 		var ok bool
 		if limit, ok = parseSize(text); !ok {
 			return diskCache{}, fmt.Errorf("TOKENMETER_CACHE_SIZE is %s; write a size such as 96MiB, or 0 for no disk cache", quote(text))
 		}
 	}
-	dir := cmp.Or(o.CacheDir, o.Getenv("TOKENMETER_CACHE_DIR"))
+	dir := cmp.Or(o.cacheDir, o.getenv("TOKENMETER_CACHE_DIR"))
 	if dir == "" {
 		if base, err := os.UserCacheDir(); err == nil {
 			dir = filepath.Join(base, "tokenmeter")

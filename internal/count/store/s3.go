@@ -40,7 +40,7 @@ type bucket struct {
 }
 
 func loadS3(ctx context.Context, source Source, options Options, disk diskCache) (*Model, error) {
-	client, err := newS3Client(ctx, options.Getenv)
+	client, err := newS3Client(ctx, options.getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func loadS3(ctx context.Context, source Source, options Options, disk diskCache)
 		case err == nil:
 			held, model = fetched, fetchedModel
 			disk.save(key, held)
-		case model != nil && isUnreachable(err):
+		case model != nil && Unreachable(err):
 			model.Origin += originStale
 		default:
 			return nil, err

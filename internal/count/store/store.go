@@ -19,6 +19,9 @@ import (
 	"tokenmeter/internal/tokenizer/chat"
 )
 
+// loadTimeout bounds all the requests for one source.
+const loadTimeout = 5 * time.Minute
+
 // Model is a loaded tokenizer. Callers share it, and must not change it.
 type Model struct {
 	Tokenizer *tokenizer.Tokenizer
@@ -63,8 +66,8 @@ func New(options Options) *Store {
 	lifetime, end := context.WithCancelCause(context.Background())
 	return &Store{
 		options:      options,
-		memory:       newMemoryCache(options.MemoryLimit),
-		hubTransport: newHubTransport(options.Getenv),
+		memory:       newMemoryCache(options.memoryLimit),
+		hubTransport: newHubTransport(options.getenv),
 		lifetime:     lifetime,
 		end:          end,
 	}
@@ -102,7 +105,7 @@ func (s *Store) loadAndRemember(source Source) (*Model, error) {
 		return model, err
 	}
 	model, err := s.load(source)
-	if previous := s.memory.expired(key); previous != nil && isUnreachable(err) {
+	if previous := s.memory.expired(key); previous != nil && Unreachable(err) {
 		model, err = previous, nil
 	}
 	if err != nil {
@@ -110,6 +113,7 @@ func (s *Store) loadAndRemember(source Source) (*Model, error) {
 		s.memory.addFailure(key, err)
 		return nil, err
 	}
+	// A previous model is shared already, and must not be written to.
 	if !s.options.KeepFiles && model.files != nil {
 		model.files = nil
 	}
@@ -142,8 +146,8 @@ func (s *Store) loadRemote(source Source) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	late := fmt.Errorf("not finished within the deadline of %s", s.options.Timeout)
-	ctx, cancel := context.WithTimeoutCause(s.lifetime, s.options.Timeout, late)
+	late := fmt.Errorf("not finished within the deadline of %s", loadTimeout)
+	ctx, cancel := context.WithTimeoutCause(s.lifetime, loadTimeout, late)
 	defer cancel()
 	if source.kind == S3 {
 		return loadS3(ctx, source, s.options, disk)
@@ -153,5 +157,5 @@ func (s *Store) loadRemote(source Source) (*Model, error) {
 		return nil, err
 	}
 	defer hub.client.CloseIdleConnections()
-	return hubLoader{source, hub, newHubCache("models/"+source.name, s.options.Getenv), disk}.load(ctx)
+	return hubLoader{source, hub, newHubCache("models/"+source.name, s.options.getenv), disk}.load(ctx)
 }

@@ -62,11 +62,11 @@ func TestFailuresAreRememberedBriefly(t *testing.T) {
 }
 
 func TestMemoryKeepsTheRecentlyUsed(t *testing.T) {
-	tight := storeOver(t, newMock(), nil, Options{MemoryLimit: 1})
+	tight := storeOver(t, newMock(), nil, Options{memoryLimit: 1})
 	size := mustLoad(t, tight, "a/1", originRemote).Tokenizer.Size()
 	mustLoad(t, tight, "a/1", originRemote) // over the limit, but still in memory
 
-	s := storeOver(t, newMock(), nil, Options{MemoryLimit: 2*size + size/2})
+	s := storeOver(t, newMock(), nil, Options{memoryLimit: 2*size + size/2})
 	for _, name := range []string{"a/1", "a/2", "a/1", "a/3", "a/1"} {
 		mustLoad(t, s, name, originRemote)
 	}
@@ -75,7 +75,7 @@ func TestMemoryKeepsTheRecentlyUsed(t *testing.T) {
 
 func TestAMovingRevisionIsCheckedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		hub, options := newMock(), Options{CacheDir: t.TempDir()}
+		hub, options := newMock(), Options{cacheDir: t.TempDir()}
 		s := storeOver(t, hub, nil, options)
 		mustLoad(t, s, "a/b", originRemote)
 		mustLoad(t, s, "a/b@"+firstCommit, originRemote)

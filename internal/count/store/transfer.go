@@ -25,9 +25,7 @@ type unreachableError struct{ error }
 func (e unreachableError) Unwrap() error { return e.error }
 
 // Unreachable reports whether a fetch failed for a reason other than what it asked for.
-func Unreachable(err error) bool { return isUnreachable(err) }
-
-func isUnreachable(err error) bool {
+func Unreachable(err error) bool {
 	_, ok := errors.AsType[unreachableError](err)
 	return ok
 }

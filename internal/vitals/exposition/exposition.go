@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// MaxLine is the longest line that is read, in bytes. A longer one is odd.
-const MaxLine = 16 << 10
+// maxLine is the longest line that is read, in bytes. A longer one is odd.
+const maxLine = 16 << 10
 
 // ErrOdd reports a line that is not a sample.
 var ErrOdd = errors.New("not a metric")
@@ -34,7 +34,7 @@ type Scanner struct {
 }
 
 // NewScanner returns a Scanner that reads r.
-func NewScanner(r io.Reader) *Scanner { return &Scanner{reader: bufio.NewReaderSize(r, MaxLine)} }
+func NewScanner(r io.Reader) *Scanner { return &Scanner{reader: bufio.NewReaderSize(r, maxLine)} }
 
 // Reset makes the Scanner read another page, with the same buffer.
 func (s *Scanner) Reset(r io.Reader) {
@@ -143,8 +143,8 @@ func isNameByte(c byte, first bool) bool {
 	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c == '_' || c == ':' || !first && c >= '0' && c <= '9'
 }
 
-// IsName reports whether text can name a metric or a label.
-func IsName(text string) bool {
+// isName reports whether text can name a metric or a label.
+func isName(text string) bool {
 	for i := range len(text) {
 		if !isNameByte(text[i], i == 0) {
 			return false
@@ -179,7 +179,7 @@ func ParseLabels(text string) ([]Label, error) {
 		name, rest, _ := strings.Cut(text, "=")
 		value, rest, ok := cutQuoted(strings.TrimSpace(rest))
 		rest, more := strings.CutPrefix(strings.TrimSpace(rest), ",")
-		if name = strings.TrimSpace(name); !ok || !IsName(name) || !more && rest != "" {
+		if name = strings.TrimSpace(name); !ok || !isName(name) || !more && rest != "" {
 			return nil, ErrOdd
 		}
 		labels, text = append(labels, Label{name, value}), strings.TrimSpace(rest)

@@ -36,7 +36,7 @@ func scan(r io.Reader) (lines []string, err error) {
 }
 
 func TestLines(t *testing.T) {
-	long := strings.Repeat("x", 3*MaxLine)
+	long := strings.Repeat("x", 3*maxLine)
 	for line, want := range map[string]string{
 		"\ufeff a:b\t1.5e+06 \r":            "a:b[] 1.5e+06",
 		`a{b="{c}, \"d\"\\\n",} NaN 170000`: `a[{"b" "{c}, \"d\"\\\n"}] NaN`,
