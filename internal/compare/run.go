@@ -74,7 +74,10 @@ func NewRun(name string, manifest run.Manifest, stages []meter.Summary, records 
 func (r *Run) readBlocks(records iter.Seq2[*meter.Record, error]) error {
 	byStage := map[int]*blocks{}
 	for _, p := range r.points {
-		if b := newBlocks(&p.repeats[0]); b != nil && len(p.repeats) == 1 {
+		if len(p.repeats) > 1 {
+			continue // the repeats tell its noise
+		}
+		if b := newBlocks(&p.repeats[0]); b != nil {
 			byStage[p.index] = b
 		}
 	}

@@ -22,10 +22,10 @@ type dialect struct {
 
 func dialects() []dialect {
 	return []dialect{
-		{[]string{"vLLM", "SGLang"}, "/tokenize", vllmText, vllmChat},
-		{[]string{"llama.cpp"}, "/tokenize", llamaText, llamaChat},
-		{[]string{"TGI"}, "/tokenize", tgiText, tgiChat},
-		{[]string{"llama-cpp-python"}, "/extras/tokenize", llamaPythonText, nil},
+		{[]string{vllm, sglang}, "/tokenize", vllmText, vllmChat},
+		{[]string{llamaCPP}, "/tokenize", llamaText, llamaChat},
+		{[]string{tgi}, "/tokenize", tgiText, tgiChat},
+		{[]string{llamaPython}, "/extras/tokenize", llamaPythonText, nil},
 	}
 }
 

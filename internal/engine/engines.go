@@ -59,10 +59,18 @@ type modelIndex struct {
 	proves            bool // the engine's own page is not proof without it
 }
 
+// The names of the engines that are referred to outside their signatures.
 const (
-	ollama = "Ollama"
-	triton = "Triton"
+	llamaCPP    = "llama.cpp"
+	llamaPython = "llama-cpp-python"
+	ollama      = "Ollama"
+	sglang      = "SGLang"
+	tgi         = "TGI"
+	triton      = "Triton"
+	vllm        = "vLLM"
+)
 
+const (
 	usualMetrics      = "/metrics"
 	tritonMetricsHint = "Triton serves them on another port, usually 8002"
 )
@@ -72,17 +80,17 @@ const (
 func signatures() []signature {
 	return []signature{
 		{
-			Engine: Engine{Name: "llama.cpp", Native: "llamacpp", ForcesLength: true, AnswersAnyModel: true, CountsUnasked: true},
+			Engine: Engine{Name: llamaCPP, Native: "llamacpp", ForcesLength: true, AnswersAnyModel: true, CountsUnasked: true},
 			owner:  "llamacpp", server: "llama.cpp",
 			page: "/props", version: "build_info", context: "default_generation_settings.n_ctx",
 			metrics: usualMetrics, metricsFlag: "endpoint_metrics", metricsHint: "start llama-server with --metrics",
 		},
 		{
-			Engine: Engine{Name: "vLLM", ForcesLength: true}, owner: "vllm", page: "/version", version: "version",
+			Engine: Engine{Name: vllm, ForcesLength: true}, owner: "vllm", page: "/version", version: "version",
 			metrics: usualMetrics, metricsHint: "start vLLM without --disable-log-stats",
 		},
 		{
-			Engine: Engine{Name: "SGLang", Native: "sglang", ForcesLength: true}, owner: "sglang",
+			Engine: Engine{Name: sglang, Native: "sglang", ForcesLength: true}, owner: "sglang",
 			metrics: usualMetrics, metricsHint: "start SGLang with --enable-metrics",
 		},
 		{
@@ -91,7 +99,7 @@ func signatures() []signature {
 			metricsHint: "set return_perf_metrics and enable_iter_perf_stats to true in trtllm-serve's options",
 		},
 		{
-			Engine: Engine{Name: "llama-cpp-python", AnswersAnyModel: true, HidesCache: true, CutsStreams: true},
+			Engine: Engine{Name: llamaPython, AnswersAnyModel: true, HidesCache: true, CutsStreams: true},
 			owner:  "me", metricsHint: "llama-cpp-python has none",
 		},
 		{Engine: Engine{Name: triton, HidesCache: true}, owner: "Triton Inference Server", metrics: usualMetrics, metricsHint: tritonMetricsHint},
@@ -103,7 +111,7 @@ func signatures() []signature {
 			index: modelIndex{page: "/api/tags", names: "models.#.name", proves: true}, metricsHint: "Ollama has none",
 		},
 		{
-			Engine: Engine{Name: "TGI", Protocol: "tgi", Native: "tgi", AnswersAnyModel: true},
+			Engine: Engine{Name: tgi, Protocol: "tgi", Native: "tgi", AnswersAnyModel: true},
 			page:   "/info", proof: "router", version: "version", context: "max_total_tokens", models: "model_id", metrics: usualMetrics,
 		},
 		{

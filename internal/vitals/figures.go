@@ -110,15 +110,18 @@ type GPUFigures struct {
 // that any of them lacks is nil, since a part would pass for the whole.
 func SumGPUs(gpus []*Window, figure func(*Window, Quantity) *float64) GPUFigures {
 	sum := func(q Quantity) *float64 {
-		var all *float64
+		if len(gpus) == 0 {
+			return nil
+		}
+		var all float64
 		for _, gpu := range gpus {
 			value := figure(gpu, q)
 			if value == nil {
 				return nil
 			}
-			all = new(*value + *cmp.Or(all, new(0.0)))
+			all += *value
 		}
-		return all
+		return &all
 	}
 	return GPUFigures{
 		Count: len(gpus), Power: sum(GPUPower), Utilization: quotient(sum(GPUUtilization), new(float64(len(gpus)))),

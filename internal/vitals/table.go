@@ -173,8 +173,10 @@ func plainName(engine string) string {
 
 // SettingsOf returns a built-in engine's names for its settings.
 func SettingsOf(engine string) Settings {
-	if t, err := NewTable(nil); err == nil && t.dialectNamed(engine) != nil {
-		return t.dialectNamed(engine).Settings
+	if t, err := NewTable(nil); err == nil {
+		if d := t.dialectNamed(engine); d != nil {
+			return d.Settings
+		}
 	}
 	return Settings{}
 }

@@ -48,9 +48,10 @@ func newMix(synthetic *Synthetic, skipped int) (_ *Mix, err error) {
 	for i := range m.classes {
 		c := &m.classes[i]
 		c.Input, c.Weight = cmp.Or(c.Input, spec.Input), cmp.Or(c.Weight, 1)
-		if err := c.settlePrefix(); err != nil && c.Name != "" {
-			return nil, fmt.Errorf("class %s: %w", c.Name, err)
-		} else if err != nil {
+		if err := c.settlePrefix(); err != nil {
+			if c.Name != "" {
+				err = fmt.Errorf("class %s: %w", c.Name, err)
+			}
 			return nil, err
 		}
 	}

@@ -64,11 +64,8 @@ func (c composer) compose(text []byte, o opening, place uint64, units int) []byt
 func (c composer) appendOpening(text []byte, o opening, units int) []byte {
 	n, rest, state := len(c.keywords), o.index, o.key
 	for i := range min(units, openingWords) {
-		digit := rest % n
-		rest /= n
-		if digit < 0 {
-			digit, rest = digit+n, rest-1
-		}
+		var digit int
+		rest, digit = floorDivide(rest, n)
 		word := (digit + partOf(state, n)) % n
 		state = hash(state, uint64(word))
 		if i > 0 {

@@ -142,7 +142,7 @@ func (s *Script) build(turn int) {
 func (s *Script) texts(turn int, given dataset.Turn) (system, text string) {
 	m, p := s.mix, s.place
 	order := order{stage: p.stage, k: p.k, turn: turn, tokens: s.next.Input, shared: given.Segments}
-	if hasPrefix := turn == 0 && p.PrefixTokens > 0; hasPrefix {
+	if turn == 0 && p.PrefixTokens > 0 {
 		pick := m.randomAt(streamPrefix, p, 0)
 		// Classes share a pool only if theirs are alike.
 		id := hash(streamPrefix, uint64(p.PrefixTokens), uint64(pick.below(p.Prefixes)))
