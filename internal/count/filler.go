@@ -78,7 +78,8 @@ func (f *Filler) total(ctx context.Context, req wire.Request) (total meter.Count
 		if err != nil || result.By == nil {
 			return total, false
 		}
-		if total.N += result.N; total.Source != meter.Estimate {
+		total.N += result.N
+		if total.Source != meter.Estimate {
 			total.Source = result.Source
 		}
 	}

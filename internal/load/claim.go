@@ -48,7 +48,8 @@ func (p *pass) claim(due time.Time) (job, bool) {
 	}
 	var first workload.Lengths
 	j.turns, first = p.Workload.Outline(p.stage.Index, j.index)
-	if j.asked, j.others = asked(first), !p.owns(j.index); !j.others && !p.Budget.reserve(j.asked) {
+	j.asked, j.others = asked(first), !p.owns(j.index)
+	if !j.others && !p.Budget.reserve(j.asked) {
 		p.reason = meter.EndedByBudget
 		return job{}, false
 	}

@@ -39,7 +39,8 @@ type counting struct {
 // newCounting, if told to count later, does so only in finish.
 func newCounting(ctx context.Context, counter Counter, later bool) *counting {
 	c := &counting{counter: counter, workers: make(semaphore, countingWorkers), open: make(chan struct{})}
-	if c.begin = sync.OnceFunc(func() { close(c.open) }); !later {
+	c.begin = sync.OnceFunc(func() { close(c.open) })
+	if !later {
 		c.begin()
 	}
 	c.ctx, c.cancel = context.WithCancel(ctx)

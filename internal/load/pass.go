@@ -85,7 +85,8 @@ func (p *pass) report(interrupted bool) Report {
 func (p *pass) Halt(reason meter.Reason) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.reason = cmp.Or(p.reason, reason); p.abort != nil && reason != meter.EndedByBudget {
+	p.reason = cmp.Or(p.reason, reason)
+	if p.abort != nil && reason != meter.EndedByBudget {
 		p.abort()
 	}
 }

@@ -82,7 +82,8 @@ func (r *Runner) describe(stage *meter.Stage, plan Plan) {
 	stage.Duration = meter.ToMicros(plan.Duration)
 	stage.Conversations, stage.Classes = r.Workload.Converses(), nil
 	for _, class := range r.Workload.Classes() {
-		if stage.OwnPrompts = stage.OwnPrompts || class.Rows != nil && !class.Info.LengthsOnly; class.Name != "" {
+		stage.OwnPrompts = stage.OwnPrompts || class.Rows != nil && !class.Info.LengthsOnly
+		if class.Name != "" {
 			stage.Classes = append(stage.Classes, class.Name)
 		}
 	}

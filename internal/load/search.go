@@ -138,7 +138,8 @@ func (s Search) estimate(probes []meter.Summary, low, high float64) estimate {
 		// A probe that was stopped early understates the most, and one that passes above it shows that.
 		const furthestUnder, furthestOver, onceWrong = 0.45, 1.2, 1.5
 		if s.Unit == meter.ByRate {
-			if e.to = min(high, most*furthestOver); low > most {
+			e.to = min(high, most*furthestOver)
+			if low > most {
 				e.to = min(high, low*onceWrong)
 			}
 		}
@@ -151,7 +152,8 @@ func (s Search) estimate(probes []meter.Summary, low, high float64) estimate {
 	}
 	e.load = math.Sqrt(e.from * e.to)
 	if load, ok := s.crossing(&probes[0], &probes[below], &probes[above], bySpeed); ok && !creeps {
-		if e.load, e.trust = load, 0.6; bySpeed || s.Unit == meter.ByConcurrency && n < s.MaxProbes-3 {
+		e.load, e.trust = load, 0.6
+		if bySpeed || s.Unit == meter.ByConcurrency && n < s.MaxProbes-3 {
 			e.trust = 1
 		}
 	}

@@ -57,7 +57,8 @@ func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
 			}
 			return true
 		}
-		if pace = pace.following(due); !sleepUntil(ctx, due.Add(-p.lead)) {
+		pace = pace.following(due)
+		if !sleepUntil(ctx, due.Add(-p.lead)) {
 			p.Budget.refund(j.asked)
 			return true
 		}

@@ -137,7 +137,8 @@ func describer(unit string, stages []Summary) func(*float64) string {
 
 func (c *Capacity) price(s *Summary, costPerHour float64) {
 	const million, secondsPerHour = 1e6, 3600
-	if c.OutputTokensPerSecond = s.OutputTokensPerSecond; costPerHour == 0 {
+	c.OutputTokensPerSecond = s.OutputTokensPerSecond
+	if costPerHour == 0 {
 		return
 	}
 	output := valueOf(s.OutputTokensPerSecond)

@@ -84,7 +84,8 @@ func newPatient(s *Summary) patient {
 	})
 	// In a Triton ensemble, the queue and the cache belong to a model that ours calls.
 	generates := slices.ContainsFunc(s.Engine.Models, func(m EngineModel) bool { return m.Measured && valueOf(m.OutputTokens) > 0 })
-	if p.replicas = sampled; len(sampled) > 1 || generates {
+	p.replicas = sampled
+	if len(sampled) > 1 || generates {
 		p.replicas = slices.DeleteFunc(sampled, func(m EngineModel) bool { return !m.Measured })
 	}
 	if served := slices.Concat(p.replicas, s.Engine.Models); len(served) > 0 {

@@ -53,7 +53,8 @@ type cachePlan struct {
 
 func (c *cachePlan) add(r *Record, stage *Stage) {
 	input := float64(r.Input.N)
-	if c.input += input; r.PlannedCache > 0 {
+	c.input += input
+	if r.PlannedCache > 0 {
 		template := min(stage.TemplateTokens, input)
 		c.planned += template + r.PlannedCache*(input-template)
 	}
@@ -78,7 +79,8 @@ func (t *Tally) addToGroups(r *Record, sample *Sample, good bool) {
 }
 
 func (g *group) add(r *Record, stage *Stage, good bool) {
-	if g.window.add(r, good); r.Warmup {
+	g.window.add(r, good)
+	if r.Warmup {
 		return
 	}
 	g.requests.Sent++

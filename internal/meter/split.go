@@ -43,7 +43,8 @@ func (t *Tally) splitByResponses() *Split {
 		if !sample.ttft().Defined {
 			continue
 		}
-		if all++; sample.serverPrefill == absent {
+		all++
+		if sample.serverPrefill == absent {
 			continue
 		}
 		timed, ttft, prefill = timed+1, ttft+sample.ttft().Number, prefill+Micros(sample.serverPrefill).Milliseconds()

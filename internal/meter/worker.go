@@ -66,10 +66,12 @@ func (t *Tally) addToWorker(r *Record) {
 		t.workers = append(t.workers, make([]workerTally, missing)...)
 	}
 	w := &t.workers[r.Worker-1]
-	if w.pacing.add(r); t.stage.Rate == 0 {
+	w.pacing.add(r)
+	if t.stage.Rate == 0 {
 		w.addEnd(r)
 	}
-	if w.requests++; r.Outcome.Failed() {
+	w.requests++
+	if r.Outcome.Failed() {
 		w.failed++
 		return
 	}
@@ -81,7 +83,8 @@ func (t *Tally) addToWorker(r *Record) {
 }
 
 func (w *workerTally) addEnd(r *Record) {
-	if w.latestStart = max(w.latestStart, r.Start); len(w.lastEnds) == cap(w.lastEnds) {
+	w.latestStart = max(w.latestStart, r.Start)
+	if len(w.lastEnds) == cap(w.lastEnds) {
 		w.lastEnds = slices.DeleteFunc(w.lastEnds, func(end Micros) bool { return end <= w.latestStart })
 		w.lastEnds = slices.Grow(w.lastEnds, len(w.lastEnds))
 	}

@@ -54,7 +54,8 @@ func (p *boundedPage) decompress(encoding string) (err error) {
 
 func (p *boundedPage) Read(buffer []byte) (int, error) {
 	n, err := p.source.Read(buffer)
-	if p.size += n; n > 0 {
+	p.size += n
+	if n > 0 {
 		p.last = buffer[n-1]
 	}
 	if p.first == 0 {

@@ -149,7 +149,8 @@ func (c *combiner) readTotal(r *Reading, f *feed) {
 			if value < base.value {
 				c.sample.Restarted, base.value = true, 0
 			}
-			if sum += value - base.value; base.compare(latest) > 0 {
+			sum += value - base.value
+			if base.compare(latest) > 0 {
 				latest = base
 			}
 			if q == OutputTokens {

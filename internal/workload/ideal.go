@@ -79,7 +79,8 @@ func (s *Script) Fingerprint(text string) Fingerprint {
 			return f
 		}
 		hashText(text[from:to])
-		if from = to; isImage {
+		from = to
+		if isImage {
 			hashText(images[0].url)
 			f.ImageKeys = append(f.ImageKeys, int32(len(f.Keys)))
 		}

@@ -78,7 +78,8 @@ func (s *Script) CountRepeats(warmups int) {
 	lap, last := floorDivide((p.lap*rows+p.row+1)*batch-1, rows)
 	// The warm-up goes backwards from the end.
 	backwards, _ := floorDivide(last-rows, batch)
-	if s.Repeats = lap; -m.cycle.find(p.class, backwards) <= warmups {
+	s.Repeats = lap
+	if -m.cycle.find(p.class, backwards) <= warmups {
 		s.Repeats++
 	}
 	if p.Info.Timed && !p.Info.LengthsOnly {
@@ -177,7 +178,8 @@ func (s *Script) buildBatch() error {
 			return fmt.Errorf("cannot read the dataset: %w", err)
 		}
 		first := row.Turns[0]
-		if s.madeUp = isMadeUp(first); first.Text == "" {
+		s.madeUp = isMadeUp(first)
+		if first.Text == "" {
 			first.Text = m.write(order{stage: p.stage, k: p.k*m.spec.Batch + i, tokens: first.InputTokens, shared: first.Segments})
 		}
 		texts = append(texts, first.Text)
