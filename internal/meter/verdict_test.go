@@ -145,6 +145,9 @@ func thresholds() []threshold {
 		{"rates only", "estimated_counts", Note, 0, 1, false, "token rates include", nRecords(func(r *Record) { r.Outcome, r.Output.Source = CutOff, Estimate })},
 		{"billed", "hidden_reasoning", Note, 0, 1, false, "200 reasoning", everyRecord(func(r *Record, n int) { r.Reasoning = Count{n, Server} })},
 		{"samples", "few_samples", Note, 100, 99, false, "99 samples", func(r *run, n int) { r.records = r.records[:n] }},
+		{"1% of the window", "worker_clocks", Note, 1990, 2010, false, "±2010 ms", func(r *run, n int) {
+			r.ending.Workers = []WorkerEnding{{Name: "a", Clock: &Clock{Error: Micros(n) * ms}}}
+		}},
 		{"came whole", "stream_ignored", Note, 0, 1, false, "came whole", nRecords(func(r *Record) { r.Streamed = false })},
 		{"came streamed", "stream_ignored", Note, 200, 199, false, "in spite of", func(r *run, n int) {
 			r.stage.Stream = false
