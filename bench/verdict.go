@@ -33,7 +33,7 @@ func measureVerdict(ctx context.Context, l *lab) error {
 		if err != nil {
 			return err
 		}
-		alarmed := slices.ContainsFunc(result.verdict.Findings, func(f meter.Finding) bool { return f.Code == "client_lag" })
+		alarmed := slices.ContainsFunc(result.verdict.Findings, func(f meter.Finding) bool { return f.Code == meter.ClientLag })
 		l.note("%d streams, %d rivals: client_lag %t; %s is off by %.2f times the threshold", load.streams, load.rivals, alarmed, what, worst)
 		if worst > 1 && !alarmed {
 			missed++

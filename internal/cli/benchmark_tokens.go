@@ -102,7 +102,7 @@ func (b *benchmark) loadChosenTokenizer(ctx context.Context) error {
 // settleCounting looks for a counter if the preflight showed that one is needed,
 // and has it set the prompts' length as well as it can.
 func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) error {
-	needed := slices.ContainsFunc(probes, func(p load.Probe) bool { return p.Record.Guessed() })
+	needed := slices.ContainsFunc(probes, func(p load.Probe) bool { return p.Record.Estimated() })
 	if b.filler == nil && needed {
 		model := b.runner.Request.Model
 		steps := append(count.Waterfall{count.FromEngine(b.client.Server, b.info.Engine, model)}, b.tokenizers.steps(model)...)

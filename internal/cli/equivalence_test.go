@@ -107,8 +107,8 @@ func TestOneAnswerGivesTheSameFiguresThroughEveryProtocol(t *testing.T) {
 					for key := range want {
 						got[key] = meter.Lookup(key).Of(&sample).Number
 					}
-					if diff := cmp.Diff(want, got); diff != "" || result.Record.Guessed() {
-						t.Errorf("guessed %t (-want +got):\n%s", result.Record.Guessed(), diff)
+					if diff := cmp.Diff(want, got); diff != "" || result.Record.Estimated() {
+						t.Errorf("guessed %t (-want +got):\n%s", result.Record.Estimated(), diff)
 					}
 					// Where the engine gives its own times, they mean the same too.
 					for key, want := range map[meter.Key]float64{meter.ServerQueue: 0, meter.ServerPrefill: 200, meter.ServerDecode: 200} {

@@ -59,11 +59,11 @@ func (r *Run) flaws(side string) (flaws []string) {
 			switch {
 			case quoted[f.Code]:
 				continue
-			case f.Severity == meter.Invalid && f.Code == "incomplete":
+			case f.Severity == meter.Invalid && f.Code == meter.Incomplete:
 				state = "is partial, and not trustworthy"
 			case f.Severity == meter.Invalid:
 				state = "is not trustworthy"
-			case f.Code == "estimated_counts":
+			case f.Code == meter.EstimatedCounts:
 				state = "rests on estimates"
 			default:
 				continue

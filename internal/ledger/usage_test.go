@@ -55,7 +55,7 @@ func TestTotalsAreTheSumsOfTheEntries(t *testing.T) {
 			s := want[key]
 			s.Requests++
 			s.Failed += one(e.Outcome.Failed())
-			s.Estimated += one(e.Estimated())
+			s.Estimated += one(e.Input.Source == meter.Estimate || e.Output.Source == meter.Estimate)
 			s.Uncounted += one(!e.Input.Known() || !e.Output.Known())
 			s.Input += int64(e.Input.N) * one(e.Input.Known())
 			s.Cached += int64(e.Cached.N) * one(e.Cached.Known())

@@ -42,7 +42,7 @@ func (b *Budget) settle(r *meter.Record) {
 	defer b.mu.Unlock()
 	change := r.Input.N + r.Output.N - r.Asked.Input - r.Asked.Output
 	refused := r.Outcome == meter.HTTP || r.Outcome == meter.RateLimited || r.Outcome == meter.Connect
-	counted := r.Outcome == meter.OK && !r.Guessed()
+	counted := r.Outcome == meter.OK && !r.Estimated()
 	if change > 0 || refused || counted {
 		b.spent += change
 	}

@@ -57,7 +57,7 @@ func (c *counting) then(r *meter.Record, req wire.Request, answer string, done f
 	for _, message := range req.Conversation {
 		size += int64(len(message))
 	}
-	if c.counter == nil || !r.Guessed() || r.Outcome.Failed() || c.backlog.Load()+size > maxUncountedBytes {
+	if c.counter == nil || !r.Estimated() || r.Outcome.Failed() || c.backlog.Load()+size > maxUncountedBytes {
 		done(r)
 		return
 	}

@@ -59,7 +59,7 @@ func diagnose(s *Summary) []Diagnosis {
 		candidates = append(candidates, p.queueing(stalls != nil), p.untimedWait(), stalls)
 	}
 	inTrouble := cmp.Or(candidates...) != nil
-	if !s.hasFinding("client_lag") { // our own lateness would pass for the server's
+	if !s.hasFinding(ClientLag) { // our own lateness would pass for the server's
 		candidates = append(candidates, p.lostOutside(inTrouble))
 	}
 	if !inTrouble {
@@ -169,7 +169,7 @@ func (p patient) untimedWait() *Diagnosis {
 	case split == nil, split.Queue != nil, split.Prefill == nil, split.Unexplained == nil, inFlight < leastInFlight,
 		*split.Unexplained < max(tellingWait, leastPrefills**split.Prefill),
 		p.Engine != nil && slices.ContainsFunc(p.Engine.Models, func(m EngineModel) bool { return m.Waiting != nil }),
-		slices.ContainsFunc([]string{"hidden_reasoning", "buffered_stream", "client_lag"}, p.hasFinding):
+		slices.ContainsFunc([]string{HiddenReasoning, BufferedStream, ClientLag}, p.hasFinding):
 		return nil
 	}
 	var setting string
@@ -218,7 +218,7 @@ func (p patient) prefillStalls() *Diagnosis {
 	}
 	prefill, pause := *p.Split.Prefill, stall.P50-gaps.P50
 	if pause < tellingWait || stall.P50 < stallFactor*gaps.P50 || gaps.Mean < stallCost*gaps.P50 ||
-		pause < prefill/2 || pause > 1.5*prefill*max(others, 1) || p.hasFinding("buffered_stream") {
+		pause < prefill/2 || pause > 1.5*prefill*max(others, 1) || p.hasFinding(BufferedStream) {
 		return nil
 	}
 	return &Diagnosis{
@@ -254,7 +254,7 @@ func (p patient) headroom() *Diagnosis {
 		running, fullest = running+m.Running.Mean, max(fullest, m.KVCacheFullest.Max)
 	}
 	missed := p.Objectives != nil && !p.Objectives.Met
-	if running == 0 || fullest > roomyCache || missed || p.Requests.Failed > 0 || p.hasFinding("engine_metrics") {
+	if running == 0 || fullest > roomyCache || missed || p.Requests.Failed > 0 || p.hasFinding(engineMetrics) {
 		return nil
 	}
 	return &Diagnosis{

@@ -56,7 +56,7 @@ func (t *traffic) add(r *Record, stage *Stage) {
 		return
 	}
 	t.input, t.cached, t.output = t.input+r.Input.N, t.cached+r.Cached.N, t.output+r.Output.N
-	t.guessed = t.guessed || r.Guessed()
+	t.guessed = t.guessed || r.Estimated()
 }
 
 // checkTokens is nil unless every engine's counters were followed from first to last.

@@ -59,6 +59,3 @@ func NewEntry(r *Record) Entry {
 	}
 	return e
 }
-
-// Estimated reports whether the input or the output is an estimate.
-func (e *Entry) Estimated() bool { return e.Input.Source == Estimate || e.Output.Source == Estimate }

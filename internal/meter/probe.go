@@ -66,7 +66,7 @@ func (t *Tally) probe(s *Summary, scratch []float64) *Probe {
 		p.Pressure = &pressure
 	}
 	switch {
-	case s.invalidatedBy("load_not_reached") && s.Ended != ServerFailing, !s.Objectives.Met && s.Ended != Hopeless && t.metIfPunctual():
+	case s.invalidatedBy(loadNotReached) && s.Ended != ServerFailing, !s.Objectives.Met && s.Ended != Hopeless && t.metIfPunctual():
 		p.Limit = limitClient
 	case !t.stage.isEnough(s.Requests.Sent-s.Requests.Failed, s.Requests.Sent) || pressure < 1 && !s.Objectives.Met || s.Requests.OK == 0:
 		p.Limit = limitFailures

@@ -36,6 +36,11 @@ const (
 	Timeout     Outcome = "timeout"
 )
 
+// Outcomes lists every outcome.
+func Outcomes() []Outcome {
+	return []Outcome{OK, CutOff, Connect, HTTP, RateLimited, StreamError, Truncated, Malformed, Timeout}
+}
+
 // Failed reports whether the outcome is a failure.
 func (o Outcome) Failed() bool { return o != OK && o != CutOff }
 
@@ -190,5 +195,5 @@ func (r *Record) hiddenReasoning() int {
 	return r.Reasoning.N
 }
 
-// Guessed reports whether the input or the output count is an estimate.
-func (r *Record) Guessed() bool { return r.Input.Source == Estimate || r.Output.Source == Estimate }
+// Estimated reports whether the input or the output count is an estimate.
+func (r *Record) Estimated() bool { return r.Input.Source == Estimate || r.Output.Source == Estimate }

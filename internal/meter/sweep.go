@@ -102,7 +102,7 @@ func series(stages []Summary, part func(coordinates) coordinates) (groups [][]in
 
 // served reports whether a stage's latencies stand for nearly all of its requests.
 func (s *Summary) served() bool {
-	return s.Requests.OK > 0 && !s.invalidatedBy("failures") && !s.invalidatedBy("incomplete")
+	return s.Requests.OK > 0 && !s.invalidatedBy(someFailed) && !s.invalidatedBy(Incomplete)
 }
 
 // findKnee maximises throughput over mean latency, which is Kleinrock's power: past that

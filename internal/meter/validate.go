@@ -9,7 +9,7 @@ import (
 // Validate checks a record that was read from a file, since the metrics assume
 // what the client guarantees.
 func (r *Record) Validate() error {
-	if !slices.Contains([]Outcome{OK, CutOff, Connect, HTTP, RateLimited, StreamError, Truncated, Malformed, Timeout}, r.Outcome) {
+	if !slices.Contains(Outcomes(), r.Outcome) {
 		return fmt.Errorf("unknown outcome %.40q", r.Outcome)
 	}
 	numbers := []Micros{

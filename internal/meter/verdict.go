@@ -21,6 +21,19 @@ const (
 	Note    Severity = "note"
 )
 
+// The codes of the findings that other code acts on. The rest are only shown.
+const (
+	Incomplete      = "incomplete"
+	ClientLag       = "client_lag"
+	BufferedStream  = "buffered_stream"
+	EstimatedCounts = "estimated_counts"
+	HiddenReasoning = "hidden_reasoning"
+
+	someFailed     = "failures"
+	loadNotReached = "load_not_reached"
+	engineMetrics  = "engine_metrics"
+)
+
 // A Finding says what was seen, with figures, and what to do about it.
 type Finding struct {
 	Code     string   `json:"code"`
@@ -71,7 +84,7 @@ func (e evidence) verdict() Verdict {
 func (e evidence) overOnePercent(count int) bool { return count*100 > e.requests.Sent }
 
 func (e evidence) incomplete() *Finding {
-	const code = "incomplete"
+	const code = Incomplete
 	sent := e.requests.Sent
 	switch {
 	case e.ending.Reason == Interrupted:
@@ -128,7 +141,7 @@ func (e evidence) failed() *Finding {
 	if e.overOnePercent(e.requests.Failed) {
 		severity = Invalid
 	}
-	return finding("failures", severity, "%d of %s failed, and the latencies leave them out: %s. Check the server's log, or lower the load.",
+	return finding(someFailed, severity, "%d of %s failed, and the latencies leave them out: %s. Check the server's log, or lower the load.",
 		e.requests.Failed, plural(e.requests.Sent, "request"), strings.Join(kinds, "; "))
 }
 

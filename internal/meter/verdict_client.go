@@ -26,7 +26,7 @@ const (
 )
 
 func (e evidence) clientLag() *Finding {
-	const code = "client_lag"
+	const code = ClientLag
 	if stall := e.ending.LongestStall; stall > stallLimit {
 		return finding(code, Invalid, "%s itself did not run for %.0f ms, so times around then are wrong. "+
 			"Keep the machine awake and otherwise idle, and run it again.",
@@ -138,7 +138,7 @@ func (s sender) shortfall() *Finding {
 	if 2*s.connect > s.idle {
 		advice = "Most of that went on connections that closed and had to be opened again: let the server keep them alive, or run nearer to it."
 	}
-	const code, seen = "load_not_reached", "stood empty %.0f%% of the time between requests"
+	const code, seen = loadNotReached, "stood empty %.0f%% of the time between requests"
 	if s.worker != "" {
 		return finding(code, Invalid, "The streams of the worker %s "+seen+". %s", s.worker, 100*empty, advice)
 	}
@@ -149,7 +149,7 @@ func (s sender) shortfall() *Finding {
 // behindSchedule compares the starts with the seeded schedule, not with the
 // nominal rate, from which a short random schedule may differ by chance.
 func (s sender) behindSchedule() *Finding {
-	const code = "load_not_reached"
+	const code = loadNotReached
 	wait, span := s.lastWait, s.lastDue-s.stage.Opens
 	due := s.sent + s.unsent
 	late := wait.Total() > scheduleSlack && float64(wait.Total()) > loadShortfall*float64(span) && due > 1

@@ -21,7 +21,7 @@ func (e evidence) otherTraffic() *Finding {
 }
 
 func (e evidence) engineMetrics() *Finding {
-	const code = "engine_metrics"
+	const code = engineMetrics
 	if e.summary.Engine == nil {
 		return nil
 	}

@@ -1,10 +1,11 @@
 package meter
 
 import (
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -181,19 +182,37 @@ func TestThresholds(t *testing.T) {
 	}
 }
 
-// findingCodes reads the codes from the source, so that a new one cannot be missed.
-func findingCodes(t *testing.T) []string {
+// findingCodes reads the code of every call of finding from the source, so that a new one cannot be missed.
+func findingCodes(t *testing.T) (codes []string) {
 	t.Helper()
+	// verdict.go sorts first, so a constant is met before its uses.
 	files, _ := filepath.Glob("verdict*.go") // the pattern is valid
-	pattern := regexp.MustCompile(`(?:finding\(|const code = )"(\w+)"`)
-	var codes []string
-	for _, file := range files {
-		source, err := os.ReadFile(file)
+	constants := map[string]string{}
+	valueOf := func(e ast.Expr) string {
+		switch e := e.(type) {
+		case *ast.BasicLit:
+			return strings.Trim(e.Value, `"`)
+		case *ast.Ident:
+			return constants[e.Name]
+		}
+		return "" // which no threshold has
+	}
+	for _, name := range files {
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, match := range pattern.FindAllSubmatch(source, -1) {
-			codes = append(codes, string(match[1]))
+		for node := range ast.Preorder(file) {
+			switch node := node.(type) {
+			case *ast.ValueSpec:
+				for i, value := range node.Values {
+					constants[node.Names[i].Name] = valueOf(value)
+				}
+			case *ast.CallExpr:
+				if callee, ok := node.Fun.(*ast.Ident); ok && callee.Name == "finding" {
+					codes = append(codes, valueOf(node.Args[0]))
+				}
+			}
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(codes)))

@@ -9,7 +9,7 @@ import (
 
 // unevenShards finds where the workers' fixed parts made another load than one process would have sent.
 func (e evidence) unevenShards() *Finding {
-	const code = "load_not_reached"
+	const code = loadNotReached
 	if len(e.ending.Workers) < 2 {
 		return nil
 	}

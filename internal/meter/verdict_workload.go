@@ -105,7 +105,7 @@ func (e evidence) bufferedStream() *Finding {
 	if 2*e.answers.bursts <= e.answers.long {
 		return nil
 	}
-	return finding("buffered_stream", Invalid, "%d of %d long answers arrived all at once, so TTFT is too long and TPOT too short. "+
+	return finding(BufferedStream, Invalid, "%d of %d long answers arrived all at once, so TTFT is too long and TPOT too short. "+
 		"Something on the way buffers the stream: turn that off (nginx: proxy_buffering off), or measure the engine directly.",
 		e.answers.bursts, e.answers.long)
 }
@@ -185,7 +185,7 @@ func (e evidence) inputMismatch() *Finding {
 }
 
 func (e evidence) estimatedCounts() *Finding {
-	const code = "estimated_counts"
+	const code = EstimatedCounts
 	if e.answers.guessedOutputs > 0 {
 		return finding(code, Note, "The server gave no token count for %d of %d answers. Those counts are estimates, "+
 			"and so are the TPOT and token rates that rest on them. Name the model's tokenizer with --tokenizer.", e.answers.guessedOutputs, e.requests.OK)
@@ -205,6 +205,6 @@ func (e evidence) hiddenReasoning() *Finding {
 	if e.answers.hiddenReasoning == 0 {
 		return nil
 	}
-	return finding("hidden_reasoning", Note, "%d reasoning tokens were billed but not streamed. They count as output and not in TPOT, "+
+	return finding(HiddenReasoning, Note, "%d reasoning tokens were billed but not streamed. They count as output and not in TPOT, "+
 		"and the time they took is part of TTFT.", e.answers.hiddenReasoning)
 }

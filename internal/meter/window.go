@@ -78,7 +78,7 @@ func (w *window) add(r *Record, good bool) {
 	if good {
 		w.goodRequests += share
 	}
-	if share > 0 && r.Guessed() {
+	if share > 0 && r.Estimated() {
 		w.guessedRequests++
 	}
 }

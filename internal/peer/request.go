@@ -18,7 +18,7 @@ type request struct {
 
 func newRequest(r *meter.Record) request {
 	q := request{
-		ok: r.Outcome == meter.OK, estimated: r.Guessed(), start: r.Start,
+		ok: r.Outcome == meter.OK, estimated: r.Estimated(), start: r.Start,
 		firstOutput: r.FirstOutput, firstAnswer: r.FirstAnswer, latency: r.End,
 		askedOutput: r.Asked.Output, input: r.Input, cached: r.Cached, output: r.Output, reasoning: r.Reasoning,
 	}

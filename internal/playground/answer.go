@@ -148,7 +148,7 @@ func (a *Answer) Send(ctx context.Context) Ending {
 		Outcome: r.Outcome, Error: a.explainFailure(r), FinishReason: r.FinishReason, Protocol: a.protocol.Traits().Name,
 		Figures: a.finalFigures(r), Notices: a.notices(r, stall),
 	}
-	buffered := slices.ContainsFunc(ending.Notices, func(n Notice) bool { return n.Code == bufferedStream })
+	buffered := slices.ContainsFunc(ending.Notices, func(n Notice) bool { return n.Code == meter.BufferedStream })
 	if decode := find(ending.Figures, meter.DecodeSpeed); buffered && decode.Source != nil && *decode.Source != meter.Server {
 		decode.doubt("The tokens came nearly all at once, so this may be the speed of a buffer and not of the model.")
 	}
@@ -183,7 +183,7 @@ func (a *Answer) exchange(ctx context.Context, watch *transport.Watch) *client.R
 // improveCounts replaces the estimates of an engine that gave no counts.
 func (a *Answer) improveCounts(ctx context.Context, result *client.Result) {
 	r := &result.Record
-	if !r.Guessed() {
+	if !r.Estimated() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, finalCount)

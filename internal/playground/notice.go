@@ -17,8 +17,6 @@ type Notice struct {
 	Message string `json:"message"`
 }
 
-const bufferedStream = "buffered_stream"
-
 func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	notices := []Notice{}
 	if r.Outcome != meter.OK {
@@ -47,9 +45,9 @@ func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	summary := tally.Summarize(meter.Ending{Reason: meter.EndedByCount, Sent: 1, LongestStall: meter.ToMicros(stall)})
 	for _, finding := range summary.Verdict.Findings {
 		switch finding.Code {
-		case "client_lag", "hidden_reasoning":
+		case meter.ClientLag, meter.HiddenReasoning:
 			notices = append(notices, Notice{finding.Code, finding.Message})
-		case bufferedStream:
+		case meter.BufferedStream:
 			notices = append(notices, Notice{finding.Code, "The answer came nearly all at once. If something on the way buffers the stream " +
 				"(nginx: proxy_buffering), TTFT is too long and a measured decode speed too high."})
 		}

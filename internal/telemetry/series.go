@@ -50,13 +50,6 @@ const (
 // whole is false of the types that are a part of another.
 func (t tokenType) whole() bool { return t == input || t == output }
 
-func outcomes() []meter.Outcome {
-	return []meter.Outcome{
-		meter.OK, meter.CutOff, meter.Connect, meter.HTTP, meter.RateLimited,
-		meter.StreamError, meter.Truncated, meter.Malformed, meter.Timeout,
-	}
-}
-
 func sources() []meter.Source { return []meter.Source{meter.Server, meter.Tokenizer, meter.Estimate} }
 
 // operation returns OpenTelemetry's name for what a protocol does.
@@ -121,7 +114,7 @@ func (m *Metrics) newSeries(key seriesKey) *series {
 	}
 	m.slowCallers.Add(ctx, 0, s.slowCallers.add...)
 
-	for _, outcome := range outcomes() {
+	for _, outcome := range meter.Outcomes() {
 		s.requests[outcome] = newLabels(ours, outcomeKey.String(string(outcome)))
 		m.requests.Add(ctx, 0, s.requests[outcome].add...)
 		if outcome == meter.OK {
