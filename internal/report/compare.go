@@ -34,8 +34,7 @@ func CompareText(w io.Writer, c *compare.Comparison, style Style) error {
 		page.line()
 		page.remarks(sheet.checks)
 	}
-	_, err := io.WriteString(w, page.text.String())
-	return err
+	return page.writeTo(w)
 }
 
 // CompareWarnings writes a comparison's warnings for a terminal.
@@ -44,22 +43,14 @@ func CompareWarnings(w io.Writer, c *compare.Comparison, style Style) error {
 	for _, r := range compareWarnings(c) {
 		page.hanging(style.paint(r.tone, r.sign), len(r.sign)+1, plain, wrap(r.text, textWidth-len(r.sign)-1))
 	}
-	_, err := io.WriteString(w, page.text.String())
-	return err
+	return page.writeTo(w)
 }
 
 // CompareChecks writes what came of the thresholds, for a terminal.
 func CompareChecks(w io.Writer, c *compare.Comparison, style Style) error {
 	page := textPage{style: style}
 	page.remarks(checkRemarks(c))
-	_, err := io.WriteString(w, page.text.String())
-	return err
-}
-
-func (p *textPage) remarks(remarks []remark) {
-	for _, r := range remarks {
-		p.hanging(p.style.paint(r.tone, r.sign), len(indent), r.tone, wrap(r.text, textWidth-len(indent)))
-	}
+	return page.writeTo(w)
 }
 
 func (p *textPage) changes(t changeTable) {

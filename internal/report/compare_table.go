@@ -27,7 +27,7 @@ type changeRow struct {
 func newChangeTable(c *compare.Comparison, s *compare.Stage) changeTable {
 	a, b := s.Requests()
 	t := changeTable{
-		title:   strings.Join(printable(s.Label), ""),
+		title:   joined(s.Label),
 		samples: "A: " + samplesOf(a, len(s.A)) + ". B: " + samplesOf(b, len(s.B)) + ". Times are in ms.",
 		header:  changeRow{quiet, [...]string{"Metric", "A", "B", confidenceOf(c) + " interval", "Change"}},
 	}

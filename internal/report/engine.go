@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"tokenmeter/internal/meter"
@@ -40,13 +39,6 @@ func phrase(before string, figure *float64, format func(float64) string, after s
 		return ""
 	}
 	return before + format(*figure) + after
-}
-
-func wholePercent(share float64) string {
-	if share > 0 && share < 0.005 {
-		return "<1%"
-	}
-	return brief(math.Round(100*share)) + "%"
 }
 
 func splitFact(split *meter.Split) fact {
@@ -133,11 +125,14 @@ func tokensFact(check *meter.TokenCheck) fact {
 
 func diagnoses(s *meter.Summary) (remarks []remark) {
 	for _, d := range s.Diagnosis {
-		weight := caution
-		if d.Code == meter.Headroom {
-			weight = good
-		}
-		remarks = append(remarks, newRemark(weight, "Diagnosis", d.Message+" "+d.Evidence+" "+d.Advice))
+		remarks = append(remarks, newRemark(diagnosisTone(d), "Diagnosis", d.Message+" "+d.Evidence+" "+d.Advice))
 	}
 	return remarks
+}
+
+func diagnosisTone(d meter.Diagnosis) tone {
+	if d.Code == meter.Headroom {
+		return good
+	}
+	return caution
 }

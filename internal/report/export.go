@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/csv"
-	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
@@ -20,35 +19,30 @@ import (
 func JSONL(w io.Writer, records iter.Seq2[*meter.Record, error]) error {
 	out, columns := bufio.NewWriter(w), columns()
 	var line []byte
-	err := eachMeasured(records, func(r *request) (err error) {
-		if line, err = appendObject(line[:0], columns, r); err != nil {
+	err := eachMeasured(records, func(r *request) error {
+		encoded, err := r.object(columns).MarshalJSON()
+		if err != nil {
 			return fmt.Errorf("encoding request %d of stage %d: %w", r.Index, r.Stage, err)
 		}
+		line = append(appendEscaped(line[:0], encoded), '\n')
 		_, err = out.Write(line)
 		return err
 	})
 	return cmp.Or(err, out.Flush())
 }
 
-func appendObject(line []byte, columns []column, r *request) ([]byte, error) {
-	var failure error
-	opening := `{"`
-	add := func(name string, value any) {
-		encoded, err := json.Marshal(value)
-		failure = cmp.Or(failure, err)
-		line = appendEscaped(append(append(append(line, opening...), name...), `":`...), encoded)
-		opening = `,"`
-	}
-	for _, c := range columns {
-		add(c.name, c.value(r))
+func (r *request) object(columns []column) object {
+	fields := make(object, len(columns))
+	for i, c := range columns {
+		fields[i] = field{c.name, c.value(r)}
 	}
 	if r.Prompt != "" {
-		add("prompt", r.Prompt)
+		fields = append(fields, field{"prompt", r.Prompt})
 	}
 	if r.Answer != "" {
-		add("answer", r.Answer)
+		fields = append(fields, field{"answer", r.Answer})
 	}
-	return append(line, "}\n"...), failure
+	return fields
 }
 
 // CSV writes a header and the rows of JSONL, without prompts and answers. A cell is

@@ -1,33 +1,11 @@
 package report
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
-	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/meter"
 )
-
-// DescribeDataset says in a few lines what a dataset held. They are not yet printable.
-func DescribeDataset(name string, info *dataset.Info) []string {
-	held := fmt.Sprintf("%s is %s: %s", name, info.Format, plural(info.Rows, "row"))
-	if info.Kept != info.Rows {
-		held += ", " + grouped(info.Kept) + " taken"
-	}
-	if info.Requests != info.Kept {
-		held += ", with " + plural(info.Requests, "request")
-	}
-	if info.Timed {
-		held += ", replayed over " + info.Span.Round(time.Millisecond).String()
-	}
-	lines := []string{held + "."}
-	for _, skip := range info.Skipped {
-		lines = append(lines, fmt.Sprintf("Skipped %s, the first at line %d: %s.", plural(skip.Count, "row"), skip.FirstLine, skip.Reason))
-	}
-	return append(lines, info.Notes...)
-}
 
 func groupTables(s *meter.Summary) (tables []table) {
 	if len(s.Classes) > 0 {
@@ -55,14 +33,12 @@ func groupTable(title string, s *meter.Summary, groups []meter.Group) table {
 		}
 		const nameWidth = 20
 		t.rows = append(t.rows, row{
-			name: clip(strings.Join(printable(name), ""), nameWidth), note: strings.Join(notes, ", "),
+			name: clip(joined(name), nameWidth), note: strings.Join(notes, ", "),
 			cells: []string{
-				figureOfCount(g.Requests.OK), p50().cell(g.InputTokens, estimated(s, meter.InputTokens)),
+				brief(float64(g.Requests.OK)), p50().cell(g.InputTokens, estimated(s, meter.InputTokens)),
 				p50().cell(g.TTFT, false), p50().cell(g.TPOT, estimated(s, meter.TPOT)), p50().cell(g.E2E, false),
 			},
 		})
 	}
 	return t
 }
-
-func figureOfCount(n int) string { return brief(float64(n)) }

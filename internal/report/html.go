@@ -127,9 +127,6 @@ func policyHash(source string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// joined makes one printable line of phrases.
-func joined(parts ...string) string { return strings.Join(printable(parts...), separator) }
-
 // commandWords splits a command after each space and around each newline, and loses neither,
 // so that a copy of it runs.
 func commandWords(command string) (words []string) {

@@ -164,15 +164,6 @@ func experience(s *meter.Summary) string {
 	return text + fmt.Sprintf("That is of the %s that succeeded, out of %s.", plural(s.Requests.OK, "request"), grouped(s.Requests.Sent))
 }
 
-func timeWords(ms float64) string { return strings.Join(timeParts(ms), "\u00a0") }
-
-func timeParts(ms float64) []string {
-	if ms >= 1000 {
-		return []string{figure(ms / 1000), "s"}
-	}
-	return []string{figure(ms), "ms"}
-}
-
 func sweepHeadline(result run.Result, at int) (headline string, details []string) {
 	s, sweep := &result.Stages[at], result.Sweep
 	headline, details = throughputSentence(s), printable(experience(s))
@@ -220,8 +211,9 @@ func cards(s *meter.Summary) []Card {
 	latency := func(label string, key meter.Key) Card {
 		card := Card{Label: label, Value: undefined, Note: "not measured"}
 		if d := s.Metrics[key]; d != nil {
-			median, guessed := timeParts(d.P50), estimated(s, key)
-			card.Value, card.Unit = marked(median[0], guessed), median[1]
+			median, unit := scaledTime(d.P50)
+			guessed := estimated(s, key)
+			card.Value, card.Unit = marked(median, guessed), unit
 			card.Note = "median" + separator + "p99\u00a0" + marked(timeWords(d.P99), guessed)
 		}
 		return card

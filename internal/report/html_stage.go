@@ -76,11 +76,7 @@ func newHTMLStage(result run.Result, i int, detail *meter.Detail) htmlStage {
 		stage.Tables = append(stage.Tables, newHTMLTable(t))
 	}
 	for _, d := range s.Diagnosis {
-		weight := caution
-		if d.Code == meter.Headroom {
-			weight = good
-		}
-		stage.Diagnoses = append(stage.Diagnoses, htmlDiagnosis{weight.class(), joined(d.Message), joined(d.Evidence), joined(d.Advice)})
+		stage.Diagnoses = append(stage.Diagnoses, htmlDiagnosis{diagnosisTone(d).class(), joined(d.Message), joined(d.Evidence), joined(d.Advice)})
 	}
 	const mostKinds = 12
 	for _, f := range s.Requests.Errors[:min(len(s.Requests.Errors), mostKinds)] {
@@ -124,10 +120,10 @@ func stageName(result run.Result, i int) string {
 // lengthsName gives those of a stage's lengths that the sweep varies.
 func lengthsName(sweep *meter.Sweep, s *meter.Summary) string {
 	var parts []string
-	if sweep != nil && slices.Contains(sweep.Varies, "input_tokens") {
+	if varies(sweep, "input_tokens") {
 		parts = append(parts, s.Point.Input+" in")
 	}
-	if sweep != nil && slices.Contains(sweep.Varies, "output_tokens") {
+	if varies(sweep, "output_tokens") {
 		parts = append(parts, s.Point.Output+" out")
 	}
 	return strings.Join(printable(parts...), ", ")

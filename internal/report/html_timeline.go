@@ -28,14 +28,12 @@ type timelineSeries struct {
 	Values []*rounded `json:"values"`
 }
 
-// The places of colours in the charts' palette.
 const (
-	clientColor = iota
-	waitingColor
-	engineColor
-	worstColor
-	_
-	failureColor
+	clientColor  = Blue
+	waitingColor = Amber
+	engineColor  = Teal
+	worstColor   = Violet
+	failureColor = Red
 )
 
 type namedSeries struct {
@@ -50,7 +48,7 @@ func newTimelineChart(s *meter.Summary, t *meter.Timeline) *timelineChart {
 		return nil
 	}
 	client := func(name string, series meter.Series) []namedSeries {
-		return []namedSeries{{name, clientColor, "line", series}}
+		return []namedSeries{{name, clientColor, Solid, series}}
 	}
 	engines := func(name string, color int, of func(*meter.EngineTimeline) meter.Series) (all []namedSeries) {
 		for i := range t.Engines {
@@ -58,13 +56,13 @@ func newTimelineChart(s *meter.Summary, t *meter.Timeline) *timelineChart {
 			if len(t.Engines) > 1 {
 				label = joined(name, e.URL, e.Model, e.Role)
 			}
-			all = append(all, namedSeries{label, color, []string{"dotted", "dashed"}[i%2], of(e)})
+			all = append(all, namedSeries{label, color, []string{Dotted, Dashed}[i%2], of(e)})
 		}
 		return all
 	}
 	chart := &timelineChart{Note: timelineNote(s, t)}
 	latency := func(key meter.Key, mean, worst meter.Series) {
-		chart.add(meter.Lookup(key).Label, "ms", client("mean", mean), []namedSeries{{"worst", worstColor, "dashed", worst}})
+		chart.add(meter.Lookup(key).Label, "ms", client("mean", mean), []namedSeries{{"worst", worstColor, Dashed, worst}})
 	}
 
 	if s.BatchSize == 0 {
@@ -82,7 +80,7 @@ func newTimelineChart(s *meter.Summary, t *meter.Timeline) *timelineChart {
 	chart.add(estimateTitle("TPOT", estimated(s, meter.TPOT)), "ms", client("mean", t.MeanTPOT))
 	chart.add("KV cache", "share", engines("in use", engineColor, func(e *meter.EngineTimeline) meter.Series { return e.KVCacheUsage }))
 	if s.Requests.Failed > 0 {
-		chart.add("Failures", "", []namedSeries{{"in each step", failureColor, "block", t.Failures}})
+		chart.add("Failures", "", []namedSeries{{"in each step", failureColor, Bars, t.Failures}})
 	}
 	return chart
 }

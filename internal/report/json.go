@@ -46,3 +46,29 @@ func appendEscaped(dst, encoded []byte) []byte {
 	}
 	return dst
 }
+
+// A field is a member of an object, or a cell under its column's name. The name needs no escapes.
+type field struct {
+	name  string
+	value any
+}
+
+// An object keeps its keys in order, as a map would not.
+type object []field
+
+// MarshalJSON implements json.Marshaler.
+func (o object) MarshalJSON() ([]byte, error) {
+	data := []byte{'{'}
+	for i, f := range o {
+		value, err := json.Marshal(f.value)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			data = append(data, ',')
+		}
+		data = append(data, `"`+f.name+`":`...)
+		data = append(data, value...)
+	}
+	return append(data, '}'), nil
+}

@@ -5,20 +5,14 @@ import (
 	"cmp"
 	"encoding/csv"
 	"encoding/json"
-	"fmt"
 	"io"
 
 	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/meter"
 )
 
-// A field is a key of a row of usage. Scripts depend on the names, so fields may be added
-// but never changed.
-type field struct {
-	name  string
-	value any
-}
-
+// usageFields makes a row of usage. Scripts depend on the names, so fields may be added but
+// never changed.
 func usageFields(q ledger.Query, g *ledger.Group) (fields []field) {
 	for i, dimension := range q.By {
 		fields = append(fields, field{string(dimension), unlessZero(g.Labels[i])})
@@ -53,24 +47,6 @@ func knownTokens(sum ledger.Sum) any {
 		return nil
 	}
 	return sum.Tokens
-}
-
-// An object keeps its keys in order, as a map would not.
-type object []field
-
-func (o object) MarshalJSON() ([]byte, error) {
-	data := []byte{'{'}
-	for i, f := range o {
-		value, err := json.Marshal(f.value)
-		if err != nil {
-			return nil, err
-		}
-		if i > 0 {
-			data = append(data, ',')
-		}
-		data = fmt.Appendf(data, "%q:%s", f.name, value)
-	}
-	return append(data, '}'), nil
 }
 
 // UsageJSON writes an array with an object for each group.

@@ -38,12 +38,9 @@ func UsageTable(w io.Writer, usage ledger.Usage, style Style) error {
 		page.line()
 	}
 	for _, note := range append(usageLegend(usage), UsageNotes(usage)...) {
-		for _, line := range wrap(note, textWidth) {
-			page.line(style.paint(quiet, line))
-		}
+		page.hanging("", 0, quiet, wrap(note, textWidth))
 	}
-	_, err := io.WriteString(w, page.text.String())
-	return err
+	return page.writeTo(w)
 }
 
 func usageLegend(usage ledger.Usage) []string {

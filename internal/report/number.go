@@ -72,6 +72,20 @@ func withUnit(number, unit string) string {
 	return number + " " + unit
 }
 
+// scaledTime writes a time in the unit that suits it.
+func scaledTime(ms float64) (number, unit string) {
+	if ms >= 1000 {
+		return figure(ms / 1000), "s"
+	}
+	return figure(ms), "ms"
+}
+
+// timeWords keeps a time and its unit on one line.
+func timeWords(ms float64) string {
+	number, unit := scaledTime(ms)
+	return number + "\u00a0" + unit
+}
+
 // grouped writes n in full, with its thousands grouped.
 func grouped(n int) string {
 	text := strconv.Itoa(n)
@@ -99,6 +113,13 @@ func percent(share float64) string {
 		return "<0.01%"
 	}
 	return strconv.FormatFloat(hundredths/100, 'g', 5, 64) + "%"
+}
+
+func wholePercent(share float64) string {
+	if share > 0 && share < 0.005 {
+		return "<1%"
+	}
+	return brief(math.Round(100*share)) + "%"
 }
 
 // Figure writes a number for a column of another package's table, as a report would.

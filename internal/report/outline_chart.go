@@ -27,6 +27,7 @@ type Line struct {
 const (
 	Solid  = "line"
 	Dashed = "dashed"
+	Dotted = "dotted"
 	Bars   = "block"
 )
 

@@ -14,11 +14,10 @@ import (
 // newStagesSheet makes one sheet of the stages of a sweep or a search: a row for each.
 func newStagesSheet(result run.Result) sheet {
 	first := &result.Stages[0]
-	page := newSheet(result.Target, first)
-	page = sheet{simulated: page.simulated, subtitle: page.subtitle, request: page.request, tables: []table{stagesTable(result)}}
+	page := sheet{tables: []table{stagesTable(result)}}
 	from, to := 0, len(result.Stages)
 	if c := result.Capacity; c != nil {
-		page.title = printable(first.Model, "capacity by "+c.Unit)
+		page.heading = newHeading(result.Target, first, "capacity by "+c.Unit)
 		page.verdicts, page.headlines = []remark{capacityVerdict(c)}, capacityHeadlines(c, result.Stages)
 		// The other probes only led the way, and those past the limit are meant to go wrong.
 		if from = to - 1; c.Stage != nil {
@@ -29,7 +28,7 @@ func newStagesSheet(result run.Result) sheet {
 			}
 		}
 	} else {
-		page.title = printable(first.Model, sweepTitle(result.Sweep))
+		page.heading = newHeading(result.Target, first, sweepTitle(result.Sweep))
 		page.verdicts, page.facts = []remark{sweepVerdict(result.Stages)}, sweepFacts(result)
 	}
 	if slices.ContainsFunc(result.Stages, func(s meter.Summary) bool { return s.RatesEstimated }) {
@@ -124,7 +123,7 @@ func stagesTable(result run.Result) table {
 		if second != "" {
 			cells = append(cells, p50().cell(s.Metrics[second], estimated(s, second)))
 		}
-		name := fmt.Sprintf("%*d  %s", len(strconv.Itoa(len(result.Stages))), i+1, strings.Join(printable(pointName(s, result.Sweep)), ""))
+		name := fmt.Sprintf("%*d  %s", len(strconv.Itoa(len(result.Stages))), i+1, joined(pointName(s, result.Sweep)))
 		t.rows = append(t.rows, row{name: name, note: strings.Join(printable(rowMarks(i, s, result.Sweep)...), ", "), cells: cells})
 	}
 	t.footer = []remark{{tone: quiet, text: legend + " For all of one stage: tokenmeter report RUN --stage N."}}
@@ -133,7 +132,6 @@ func stagesTable(result run.Result) table {
 
 // pointName gives what sets a stage apart from the others of its sweep, if it has one.
 func pointName(s *meter.Summary, sweep *meter.Sweep) string {
-	varies := func(axis string) bool { return sweep != nil && slices.Contains(sweep.Varies, axis) }
 	var parts []string
 	asked := s.Load.Asked
 	if asked.Rate != nil {
@@ -142,10 +140,10 @@ func pointName(s *meter.Summary, sweep *meter.Sweep) string {
 	if asked.Concurrency != nil {
 		parts = append(parts, "c="+strconv.Itoa(*asked.Concurrency))
 	}
-	if varies("input_tokens") {
+	if varies(sweep, "input_tokens") {
 		parts = append(parts, "in="+s.Point.Input)
 	}
-	if varies("output_tokens") {
+	if varies(sweep, "output_tokens") {
 		parts = append(parts, "out="+s.Point.Output)
 	}
 	const longest = 24
@@ -199,8 +197,12 @@ func sweepFacts(result run.Result) (facts []fact) {
 	return facts
 }
 
+func varies(sweep *meter.Sweep, axis string) bool {
+	return sweep != nil && slices.Contains(sweep.Varies, axis)
+}
+
 func variesLoad(sweep *meter.Sweep) bool {
-	return slices.Contains(sweep.Varies, meter.ByConcurrency) || slices.Contains(sweep.Varies, meter.ByRate)
+	return varies(sweep, meter.ByConcurrency) || varies(sweep, meter.ByRate)
 }
 
 func endedEarly(stages []meter.Summary) bool { return !stages[len(stages)-1].Ended.AsPlanned() }

@@ -22,16 +22,20 @@ const (
 // A sheet is all that is said of one stage, in words and before any layout, so
 // that every format says the same. Each of its strings is one printable line.
 type sheet struct {
-	simulated       bool
-	title, subtitle []string
-	request         []string
-	verdicts        []remark
-	headlines       []headline
-	legend          string // empty if nothing is estimated
-	requests        fact
-	tables          []table
-	facts, engine   []fact
-	findings        []remark
+	heading
+	verdicts      []remark
+	headlines     []headline
+	legend        string // empty if nothing is estimated
+	requests      fact
+	tables        []table
+	facts, engine []fact
+	findings      []remark
+}
+
+// A heading says what was measured, where, and by what kind of request.
+type heading struct {
+	simulated                bool
+	title, subtitle, request []string
 }
 
 // A remark is a sentence behind a sign or a word that gives its weight.
@@ -61,10 +65,7 @@ func newSheets(result run.Result) []sheet {
 
 func newSheet(target run.Target, s *meter.Summary) sheet {
 	page := sheet{
-		simulated: target.Simulated,
-		title:     printable(s.Model, askedLoad(s.Load.Asked)),
-		subtitle:  printable(target.Engine+" "+target.EngineVersion, target.URL),
-		request:   printable(s.Protocol, AskedAnswer(s.Stream, s.BatchSize), carriedBy(s.Call)),
+		heading:   newHeading(target, s, askedLoad(s.Load.Asked)),
 		verdicts:  verdicts(s),
 		headlines: headlines(s),
 		requests:  requestsFact(s.Requests),
@@ -77,6 +78,15 @@ func newSheet(target run.Target, s *meter.Summary) sheet {
 		page.legend = estimateLegend
 	}
 	return page
+}
+
+func newHeading(target run.Target, s *meter.Summary, load string) heading {
+	return heading{
+		simulated: target.Simulated,
+		title:     printable(s.Model, load),
+		subtitle:  printable(target.Engine+" "+target.EngineVersion, target.URL),
+		request:   printable(s.Protocol, AskedAnswer(s.Stream, s.BatchSize), carriedBy(s.Call)),
+	}
 }
 
 // AskedAnswer says how a request asks to be answered. It avoids the word stream, which
@@ -110,8 +120,11 @@ func printable(parts ...string) []string {
 	return kept
 }
 
+// joined makes one printable line of phrases.
+func joined(parts ...string) string { return strings.Join(printable(parts...), separator) }
+
 func newRemark(t tone, sign, text string) remark {
-	return remark{t, sign, strings.Join(printable(text), "")}
+	return remark{t, sign, joined(text)}
 }
 
 func verdicts(s *meter.Summary) []remark {

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"strings"
-
 	"tokenmeter/internal/meter"
 )
 
@@ -155,7 +153,7 @@ func speedTable(s *meter.Summary) table {
 		if d == nil {
 			continue
 		}
-		note := strings.Join(printable(string(d.Source)), "")
+		note := joined(string(d.Source))
 		switch {
 		case estimated(s, key):
 			note += ", estimate"

@@ -31,8 +31,7 @@ func Text(w io.Writer, result run.Result, style Style) error {
 		}
 		page.sheet(s)
 	}
-	_, err := io.WriteString(w, page.text.String())
-	return err
+	return page.writeTo(w)
 }
 
 type textPage struct {
@@ -44,11 +43,14 @@ func (p *textPage) line(pieces ...string) {
 	p.text.WriteString(strings.TrimRight(strings.Join(pieces, ""), " ") + "\n")
 }
 
+func (p *textPage) writeTo(w io.Writer) error {
+	_, err := io.WriteString(w, p.text.String())
+	return err
+}
+
 func (p *textPage) sheet(s sheet) {
-	p.heading(s)
-	for _, verdict := range s.verdicts {
-		p.hanging(p.style.paint(verdict.tone, verdict.sign), len(indent), verdict.tone, wrap(verdict.text, textWidth-len(indent)))
-	}
+	p.heading(s.heading)
+	p.remarks(s.verdicts)
 	p.headlines(s)
 	if s.requests.label != "" {
 		p.line()
@@ -74,7 +76,7 @@ func (p *textPage) sheet(s sheet) {
 	}
 }
 
-func (p *textPage) heading(s sheet) {
+func (p *textPage) heading(s heading) {
 	var label string
 	if s.simulated {
 		label = p.style.paint(caution, "["+simulatedLabel+"]") + " "
@@ -98,6 +100,12 @@ func (p *textPage) headlines(s sheet) {
 	}
 	if s.legend != "" {
 		p.line(indent, p.style.paint(caution, s.legend))
+	}
+}
+
+func (p *textPage) remarks(remarks []remark) {
+	for _, r := range remarks {
+		p.hanging(p.style.paint(r.tone, r.sign), len(indent), r.tone, wrap(r.text, textWidth-len(indent)))
 	}
 }
 
