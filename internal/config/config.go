@@ -10,10 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -34,12 +31,6 @@ A config file looks like this:
   engines:
     ENGINE:
       running: [METRIC_NAME, 'OTHER_NAME{LABEL="VALUE"}']`
-)
-
-// The YAML library's messages name Go types, which mean nothing to a user.
-var (
-	unknownKey = regexp.MustCompile(`(?s)^line (\d+): field (.*) not found in type config\.(\w+)$`)
-	wrongShape = regexp.MustCompile(`cannot unmarshal !!(\w+).*`)
 )
 
 // A File is a parsed config file. Its zero value is an empty one.
@@ -72,52 +63,6 @@ type Model struct {
 	S3 string `yaml:"s3,omitempty"`
 	// Price is nil for a model that has none.
 	Price *Price `yaml:"price,omitempty"`
-}
-
-// An UnknownKeyError lists the keys that could have stood in the place of one.
-type UnknownKeyError struct {
-	Line  int
-	Key   string
-	Known []string
-}
-
-func (e *UnknownKeyError) Error() string {
-	return fmt.Sprintf("line %d: unknown key %.40q", e.Line, e.Key)
-}
-
-// explain words the first of the YAML library's complaints.
-func explain(complaint string) error {
-	match := unknownKey.FindStringSubmatch(complaint)
-	if match == nil {
-		return errors.New(wrongShape.ReplaceAllString(complaint, "a value of the wrong kind ($1)"))
-	}
-	unknown := &UnknownKeyError{Key: match[2]}
-	unknown.Line, _ = strconv.Atoi(match[1]) // the pattern has only digits there
-	for _, section := range []reflect.Type{reflect.TypeFor[File](), reflect.TypeFor[Model](), reflect.TypeFor[Price]()} {
-		if section.Name() != match[3] {
-			continue
-		}
-		for field := range section.Fields() {
-			key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
-			unknown.Known = append(unknown.Known, key)
-		}
-	}
-	return unknown
-}
-
-// withUnseenCause adds to a syntax error what pasting often leaves, and an editor does not show.
-func withUnseenCause(err error, data []byte) error {
-	for i, line := range strings.Split(string(data), "\n") {
-		switch {
-		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-			return fmt.Errorf("%w; line %d is indented with a tab, and YAML takes only spaces", err, i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Errorf("%w; line %d has a no-break space, which YAML does not take for a space", err, i+1)
-		case strings.HasPrefix(line, "```"):
-			return fmt.Errorf("%w; line %d is a Markdown fence, so remove it", err, i+1)
-		}
-	}
-	return err
 }
 
 // Read reads a config file. A relative path in it starts from the file's folder.
@@ -190,32 +135,4 @@ func checkBounds(data []byte) error {
 		}
 	}
 	return nil
-}
-
-// PathFrom makes a path absolute, starting from dir. A URL stays as it is, and
-// so does "-", which is standard input.
-func PathFrom(dir, path string) string {
-	if path == "" || path == "-" || filepath.IsAbs(path) || strings.Contains(path, "://") {
-		return path
-	}
-	if rest, inHome := strings.CutPrefix(filepath.ToSlash(path), "~/"); inHome {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	path = filepath.Join(dir, path)
-	if absolute, err := filepath.Abs(path); err == nil {
-		return absolute
-	}
-	return path
-}
-
-// TokenizerFrom is PathFrom for a tokenizer's source, which may be a name and no path.
-func TokenizerFrom(dir, source string) string {
-	path := PathFrom(dir, source)
-	isFile := slices.Contains([]string{".json", ".gguf"}, strings.ToLower(filepath.Ext(source)))
-	if _, err := os.Stat(path); err == nil || isFile || strings.HasPrefix(source, ".") {
-		return path
-	}
-	return source
 }
