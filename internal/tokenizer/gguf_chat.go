@@ -15,8 +15,6 @@ type GGUFChat struct {
 	Template string
 	// SpecialTokens holds the template's variables bos_token and eos_token.
 	SpecialTokens map[string]string
-	// AddsBOS tells whether the tokenizer puts BOS before a text when asked for special tokens.
-	AddsBOS bool
 }
 
 const chatMLTemplate = "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}" +
@@ -45,7 +43,6 @@ func (f *ggufFile) chat() GGUFChat {
 	return GGUFChat{
 		Template:      chat.LlamaCppDirective + "\n" + source,
 		SpecialTokens: map[string]string{"bos_token": f.tokenText(f.bos), "eos_token": f.tokenText(f.eos)},
-		AddsBOS:       f.addsBOS,
 	}
 }
 

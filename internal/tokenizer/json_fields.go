@@ -12,15 +12,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// quote clips and quotes a string from a file, for an error.
-func quote(s string) string {
-	const most = 60
-	if len(s) > most {
-		return strconv.Quote(s[:most]) + "..."
-	}
-	return strconv.Quote(s)
-}
-
 // fields holds the options of one component. Reading one takes it out, so that
 // any that are left over can be refused. A null option counts as absent.
 type fields struct {

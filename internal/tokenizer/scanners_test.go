@@ -42,6 +42,15 @@ func TestScannersMatchTheirPatterns(t *testing.T) {
 	}
 }
 
+// patternSplitter isolates the matches of a regular expression, with a scanner if there is one.
+func patternSplitter(pattern string) (splitter, error) {
+	if scan, ok := knownScanners()[pattern]; ok {
+		return scan, nil
+	}
+	compiled, err := compilePattern(pattern)
+	return delimiter{matcher: compiled, behavior: isolated}, err
+}
+
 func FuzzPattern(f *testing.F) {
 	for _, source := range []string{patternGPT2, `(?i)[a-c&&[^b]]++|\x{1F600}{,2}|^\d*$`, `(?<=a)\b.??`} {
 		f.Add(source, "It's  12 abc\n")

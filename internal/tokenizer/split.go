@@ -55,15 +55,6 @@ const (
 	contiguous         behavior = "Contiguous"
 )
 
-// patternSplitter isolates the matches of a regular expression, with a scanner if there is one.
-func patternSplitter(pattern string) (splitter, error) {
-	if scan, ok := knownScanners()[pattern]; ok {
-		return scan, nil
-	}
-	compiled, err := compilePattern(pattern)
-	return delimiter{matcher: compiled, behavior: isolated}, err
-}
-
 // A delimiter splits at the matches of a pattern or, inverted, at what lies between them.
 type delimiter struct {
 	matcher  matcher

@@ -30,14 +30,10 @@ func FromTiktoken(name string) (*Tokenizer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the ranks of %s: %w", name, err)
 	}
-	words, err := patternSplitter(pattern)
-	if err != nil {
-		return nil, err
-	}
 	merges := impliedMerges(v, func(id int32) int32 { return id })
 	p := parts{
 		vocabulary: v, model: newBPE(v, merges, bpeOptions{rawBytes: true, ignoreMerges: true}),
-		splitters: []splitter{words}, decoders: []decoder{byteLevelDecoder{}},
+		splitters: []splitter{knownScanners()[pattern]}, decoders: []decoder{byteLevelDecoder{}},
 	}
 	for content, id := range special {
 		p.added = append(p.added, addedToken{id: id, content: content, special: true})

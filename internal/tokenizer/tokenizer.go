@@ -9,6 +9,7 @@ package tokenizer
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 )
 
@@ -170,4 +171,13 @@ func sizeOf(component any) int64 {
 		return sized.size()
 	}
 	return 0
+}
+
+// quote clips and quotes a string from a file, for an error.
+func quote(s string) string {
+	const most = 60
+	if len(s) > most {
+		return strconv.Quote(s[:most]) + "..."
+	}
+	return strconv.Quote(s)
 }

@@ -121,7 +121,7 @@ func normaliseMessage(message value, dropped droppedParts) error {
 			if !text.IsString() {
 				return fmt.Errorf(`content[%d]: "text" must be a string`, i)
 			}
-			parts = append(parts, textPart(text))
+			parts = append(parts, typed("text", text))
 		default:
 			dropped.add(kind)
 		}
@@ -133,14 +133,21 @@ func normaliseMessage(message value, dropped droppedParts) error {
 	return nil
 }
 
-func textPart(text value) value { return typed("text", text) }
-
 // typed returns {"type": kind, kind: payload}, the shape of OpenAI's parts and tools.
 func typed(kind string, payload value) value {
 	object := jinja.NewDict()
 	object.AsDict().Set("type", jinja.NewString(kind))
 	object.AsDict().Set(kind, payload)
 	return object
+}
+
+// functionTool returns a tool in OpenAI's shape, with the name and description that described has.
+func functionTool(described, parameters value) value {
+	function := jinja.NewDict()
+	function.AsDict().Set("name", jinja.NewString(stringField(described, "name")))
+	function.AsDict().Set("description", jinja.NewString(stringField(described, "description")))
+	function.AsDict().Set("parameters", parameters)
+	return typed("function", function)
 }
 
 func normaliseTools(tools value) (json.RawMessage, error) {
@@ -157,11 +164,7 @@ func normaliseTools(tools value) (json.RawMessage, error) {
 		}
 		// Engines turn Anthropic's tools into OpenAI's before the template sees them.
 		if schema := field(tool, "input_schema"); schema.IsDict() {
-			function := jinja.NewDict()
-			function.AsDict().Set("name", jinja.NewString(stringField(tool, "name")))
-			function.AsDict().Set("description", jinja.NewString(stringField(tool, "description")))
-			function.AsDict().Set("parameters", schema)
-			list[i] = typed("function", function)
+			list[i] = functionTool(tool, schema)
 		}
 	}
 	return compactJSON(tools)

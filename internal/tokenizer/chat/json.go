@@ -22,8 +22,6 @@ const hexDigits = "0123456789abcdef"
 
 var errDeepValue = fmt.Errorf("values are nested more than %d deep", maxValueDepth)
 
-type value = jinja.Value
-
 // decodeJSON keeps the order of keys, and 1.0 apart from 1: templates print both.
 func decodeJSON(data []byte) (value, error) {
 	if !json.Valid(data) {
@@ -207,29 +205,3 @@ func formatFloat(f float64) string {
 	}
 	return text
 }
-
-// field returns a member of an object, or an undefined value.
-func field(object value, key string) value {
-	if !object.IsDict() {
-		return value{}
-	}
-	return object.AsDict().Data[key]
-}
-
-// stringField returns a member that is a string, or "".
-func stringField(object value, key string) string {
-	if v := field(object, key); v.IsString() {
-		return v.AsString()
-	}
-	return ""
-}
-
-// elements returns the items of a list, and nothing for any other value.
-func elements(v value) []value {
-	if !v.IsList() {
-		return nil
-	}
-	return v.AsList().Items
-}
-
-func absent(v value) bool { return v.IsUndefined() || v.IsNone() }

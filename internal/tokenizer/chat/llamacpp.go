@@ -32,11 +32,8 @@ func (t *Template) adaptToLlamaCpp(variables map[string]value) (doubts []string)
 		delete(variables, "tools")
 	}
 	for i, tool := range tools {
-		given, function := field(tool, "function"), jinja.NewDict()
-		function.AsDict().Set("name", jinja.NewString(stringField(given, "name")))
-		function.AsDict().Set("description", jinja.NewString(stringField(given, "description")))
-		function.AsDict().Set("parameters", cmp.Or(field(given, "parameters"), jinja.NewDict()))
-		tools[i] = typed("function", function)
+		function := field(tool, "function")
+		tools[i] = functionTool(function, cmp.Or(field(function, "parameters"), jinja.NewDict()))
 	}
 	messages := elements(variables["messages"])
 	role, hasDeveloper, hasParts := "", false, false

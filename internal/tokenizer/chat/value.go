@@ -12,6 +12,8 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
+type value = jinja.Value
+
 // integerKeyMark lets the library's string keys hold integers. No UTF-8 text starts with it.
 const integerKeyMark = "\xff"
 
@@ -72,6 +74,32 @@ func number(v value) (float64, bool) {
 }
 
 func newInt(n int) value { return jinja.NewInt(int64(n)) }
+
+// field returns a member of an object, or an undefined value.
+func field(object value, key string) value {
+	if !object.IsDict() {
+		return value{}
+	}
+	return object.AsDict().Data[key]
+}
+
+// stringField returns a member that is a string, or "".
+func stringField(object value, key string) string {
+	if v := field(object, key); v.IsString() {
+		return v.AsString()
+	}
+	return ""
+}
+
+// elements returns the items of a list, and nothing for any other value.
+func elements(v value) []value {
+	if !v.IsList() {
+		return nil
+	}
+	return v.AsList().Items
+}
+
+func absent(v value) bool { return v.IsUndefined() || v.IsNone() }
 
 // text is Python's str.
 func (r *run) text(v value) (string, error) {
