@@ -179,7 +179,9 @@ func (r *run) listFilter(name string, items []value, args arguments) (result val
 		return r.join(items, separator)
 	case "sum":
 		items, err = r.pluck(items, args.at(0, "attribute"))
-		result = newInt(args.integerAt(1, "start", 0))
+		if result = args.at(1, "start"); result.IsUndefined() {
+			result = newInt(0)
+		}
 		for i := 0; i < len(items) && err == nil; i++ {
 			result, err = r.calculate("+", result, items[i])
 		}

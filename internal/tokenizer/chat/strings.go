@@ -39,7 +39,7 @@ func (r *run) callString(s, name string, args arguments) (value, error) {
 	case "split", "rsplit":
 		return r.split(s, name, args)
 	case "splitlines":
-		return r.stringList(s, func() []string { return splitLines(s) })
+		return r.stringList(s, func() []string { return splitLines(s, args.at(0, "keepends").IsTruthy()) })
 	case "join":
 		items, err := r.iterate(args.at(0, ""))
 		if err != nil {
@@ -173,7 +173,11 @@ func (r *run) split(s, name string, args arguments) (value, error) {
 		if !given {
 			return strings.FieldsFunc(s, isSpace)
 		}
-		pieces := strings.Split(s, separator)
+		split := strings.Split
+		if name == "rsplit" {
+			split = splitFromRight
+		}
+		pieces := split(s, separator)
 		r.steps -= len(pieces) / 4
 		if limit < 0 || limit >= len(pieces) {
 			return pieces
@@ -187,15 +191,34 @@ func (r *run) split(s, name string, args arguments) (value, error) {
 	})
 }
 
-func splitLines(s string) []string {
+
+// splitFromRight differs from strings.Split where separators overlap, as "\n\n" does in three newlines.
+func splitFromRight(s, separator string) []string {
+	var pieces []string
+	for at := strings.LastIndex(s, separator); at >= 0; at = strings.LastIndex(s, separator) {
+		pieces, s = append(pieces, s[at+len(separator):]), s[:at]
+	}
+	pieces = append(pieces, s)
+	slices.Reverse(pieces)
+	return pieces
+}
+
+func splitLines(s string, keepEnds bool) []string {
 	var lines []string
-	for s = strings.ReplaceAll(s, "\r\n", "\n"); s != ""; {
+	for s != "" {
 		end := strings.IndexAny(s, "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029")
 		if end < 0 {
 			return append(lines, s)
 		}
 		_, width := utf8.DecodeRuneInString(s[end:])
-		lines, s = append(lines, s[:end]), s[end+width:]
+		if strings.HasPrefix(s[end:], "\r\n") {
+			width = len("\r\n")
+		}
+		next := end + width
+		if keepEnds {
+			end = next
+		}
+		lines, s = append(lines, s[:end]), s[next:]
 	}
 	return lines
 }
@@ -208,7 +231,7 @@ func (r *run) indent(s string, args arguments) (value, error) {
 			return value{}, err
 		}
 	}
-	lines, err := r.stringList(s, func() []string { return splitLines(s + "\n") })
+	lines, err := r.stringList(s, func() []string { return splitLines(s+"\n", false) })
 	if err != nil {
 		return value{}, err
 	}
@@ -262,6 +285,9 @@ func (r *run) formatPercent(format string, args []value) (value, error) {
 		before, rest, found := strings.Cut(format, "%")
 		parts = append(parts, jinja.NewString(before))
 		switch {
+		case !found && len(args) > 0:
+			// Python refuses such a tuple and prints such a list whole, and here both are lists.
+			return value{}, errors.New("a format has more values than fields")
 		case !found:
 			return r.join(parts, "")
 		case strings.HasPrefix(rest, "%"):
