@@ -3,6 +3,7 @@ package dataset
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"strings"
 	"testing"
 
@@ -69,4 +70,28 @@ func TestParquetTextIsBoundedByTheSizeOfTheFile(t *testing.T) {
 	}
 	_, err := openText(t, file.String(), Options{})
 	checkError(t, err, "data: the file unpacks to more than the limit of 2 GiB and 1000 times its size")
+}
+
+func TestParquetThatPacksWellIsNotRefused(t *testing.T) {
+	prompt := "\x02\x00\x00\x00\x02\x01" + string(binary.LittleEndian.AppendUint32(nil, 160<<20)) + strings.Repeat("a", 160<<20)
+	packed, err := parquet.Zstd.Encode(nil, []byte(prompt))
+	if err != nil {
+		t.Fatal(err)
+	}
+	padding := longList()
+	padding.copies = 24
+	for name, column := range map[string]testColumn{
+		"a large page of repeated text": {kind: format.ByteArray, codec: format.Zstd, size: int32(len(prompt)), values: 1, data: string(packed)},
+		"lists of padding":              padding,
+	} {
+		// Only the check is run, since reading the rows takes seconds.
+		content := strings.NewReader(pagesParquet(t, column))
+		file, err := parquet.OpenFile(content, content.Size())
+		if err == nil {
+			err = checkPages(file, content.Size())
+		}
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
 }

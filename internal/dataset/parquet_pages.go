@@ -21,21 +21,18 @@ import (
 
 const (
 	// maxOpenPageBytes bounds the pages that are unpacked at once: a row group's
-	// dictionaries, and a page of each of its columns.
+	// dictionaries, and a page of each of its columns. It does not go by the file's size, since
+	// long prompts made of one repeated word pack into almost nothing.
 	maxOpenPageBytes = 512 << 20
-	// freePageBytes of those are allowed to a file of any size.
-	freePageBytes = 128 << 20
 	// maxListValues bounds the sum of each column's longest list, which one row may hold all of.
 	maxListValues = 4 * maxRowValues
 	// pageValueBytes is about what a value takes in an open page, besides its text.
 	pageValueBytes = 10
-	// rowValueBytes is the same for a value in an assembled row.
-	rowValueBytes = 100
 )
 
 var (
-	errPagesTooLarge = parquetLimitError(fmt.Sprintf("the Parquet pages of one row group unpack to more than the limit of %d MiB, or of %d MiB and %d times the file's size; write the file with smaller row groups",
-		maxOpenPageBytes>>20, freePageBytes>>20, maxExpansion))
+	errPagesTooLarge = parquetLimitError(fmt.Sprintf("the Parquet pages of one row group unpack to more than the limit of %d MiB; write the file with smaller row groups",
+		maxOpenPageBytes>>20))
 	errListsTooLong = parquetLimitError(fmt.Sprintf("the longest lists of the Parquet columns hold more than the limit of %d values together; drop the columns that are not needed",
 		maxListValues))
 	errPageSize   = errors.New("a page is not of the size that it declares")
@@ -53,7 +50,7 @@ func checkPages(file *parquet.File, size int64) error {
 	defer decoder.Close()
 	c := pageChecker{fileRoom: freeBytes + maxExpansion*size, zstd: decoder}
 	for _, group := range groups {
-		c.room = min(maxOpenPageBytes, freePageBytes+maxExpansion*size)
+		c.room = maxOpenPageBytes
 		listValues := 0
 		for i, leaf := range leaves {
 			// The library unpacks all of a column as it does the first chunk.
@@ -140,7 +137,7 @@ func (c *pageChecker) chunk(file io.ReaderAt, chunk *format.ColumnMetaData) erro
 		if largest = max(largest, open); largest > c.room {
 			return errPagesTooLarge
 		}
-		if c.fileRoom -= size + rowValueBytes*int64(values); c.fileRoom < 0 {
+		if c.fileRoom -= size; c.fileRoom < 0 {
 			return errDenseBytes
 		}
 	}

@@ -74,36 +74,35 @@ func TestParquetIsRefusedBeforeWhatItDeclaresIsAllocated(t *testing.T) {
 		data, _ := new(delta.BinaryPackedEncoding).EncodeInt32(nil, lengths) // it cannot fail
 		return string(data)
 	}
-	const texts, textBytes = 20_000, 20_000
+	const texts, textBytes = 20_000, 30_000
 	shared, own := slices.Repeat([]int32{textBytes}, texts), make([]int32, texts)
 	shared[0], own[0] = 0, textBytes
 	manyDeltas := "\x80\x01\x04" + string(binary.AppendUvarint(nil, 1<<26)) + "\x00"
 	flat := append(nestedGroups(1), make([]format.SchemaElement, maxColumns)...)
 	type refusal struct{ content, want string }
 	cases := map[string]refusal{
-		"long list":          {withFooter("", "\x29\xfc"+huge), "damaged"},
-		"deep footer":        {withFooter("", strings.Repeat("\xfc", 1<<20)), "nested too deeply"},
-		"many entries":       {withFooter("", "\x29\xfc"+huge+strings.Repeat("\x00", maxThriftStructs)), "over the limit of 64 MiB or 1000000 entries"},
-		"deep schema":        {withFooter("", marshalThrift(t, &format.FileMetaData{Schema: nestedGroups(5000)})), "limit of 200 levels"},
-		"large page":         {plain(math.MaxInt32, 1, page), "limit of 512 MiB"},
-		"many values":        {plain(int32(len(page)), math.MaxInt32, page), "limit of 512 MiB"},
-		"long run":           {plain(int32(len(page)), 1, "\x06\x00\x00\x00\xfe\xff\xff\xff\x0f\x01"), "more values than it declares"},
-		"wide row":           {wide.String(), `the column "ids" holds more than the limit of 1000000 values`},
-		"many deltas":        {coded(format.Int64, format.DeltaBinaryPacked, 1, manyDeltas), "more values than it declares"},
-		"many lengths":       {coded(format.ByteArray, format.DeltaLengthByteArray, 1, manyDeltas), "more values than it declares"},
-		"many suffixes":      {coded(format.ByteArray, format.DeltaByteArray, 3, deltas(0, 5, 1)+manyDeltas), "more values than it declares"},
-		"long prefix":        {coded(format.ByteArray, format.DeltaByteArray, 1, deltas(1<<28)+deltas(0)), "limit of 512 MiB"},
-		"shared prefixes":    {coded(format.ByteArray, format.DeltaByteArray, texts, deltas(shared...)+deltas(own...)+strings.Repeat("a", textBytes)), "limit of 512 MiB"},
-		"wide values":        {coded(format.FixedLenByteArray, format.ByteStreamSplit, 10_000, ""), "limit of 512 MiB"},
-		"run of booleans":    {coded(format.Boolean, format.RLE, 1, "\x06\x00\x00\x00\xfe\xff\xff\xff\x0f\x01"), "more values than it declares"},
-		"large for its file": {plain(400<<20, 1, page), "128 MiB and 1000 times the file's size"},
-		"many columns":       {withFooter("", marshalThrift(t, &format.FileMetaData{Schema: flat})), "limit of 10000 columns"},
-		"empty chunks":       {withFooter("", "\x49\x1c\x19\xfc\xc0\x9a\x0c"+strings.Repeat("\x00", 200_002)), "too short for its row groups"},
-		"many items":         {withFooter("", "\x29\xf3"+huge+strings.Repeat("\x00", maxThriftItems)), "over the limit of 64 MiB or 1000000 entries"},
-		"long lists":         {pagesParquet(t, slices.Repeat([]testColumn{longList()}, 5)...), "limit of 4000000 values together"},
-		"negative nulls":     {pagesParquet(t, testColumn{kind: format.ByteArray, values: 1, nulls: -1 << 26}), "not of the size that it declares"},
-		"row of many pages":  {pagesParquet(t, testColumn{kind: format.ByteArray, repeated: true, size: 100 << 20, values: 1, copies: 1, data: page[:6] + page}), "limit of 512 MiB"},
-		"damaged LZ4":        {onePageParquet(t, format.Lz4Raw, 100, 1, "\x10a\xff\xff"), "damaged"},
+		"long list":         {withFooter("", "\x29\xfc"+huge), "damaged"},
+		"deep footer":       {withFooter("", strings.Repeat("\xfc", 1<<20)), "nested too deeply"},
+		"many entries":      {withFooter("", "\x29\xfc"+huge+strings.Repeat("\x00", maxThriftStructs)), "over the limit of 64 MiB or 1000000 entries"},
+		"deep schema":       {withFooter("", marshalThrift(t, &format.FileMetaData{Schema: nestedGroups(5000)})), "limit of 200 levels"},
+		"large page":        {plain(math.MaxInt32, 1, page), "limit of 512 MiB"},
+		"many values":       {plain(int32(len(page)), math.MaxInt32, page), "limit of 512 MiB"},
+		"long run":          {plain(int32(len(page)), 1, "\x06\x00\x00\x00\xfe\xff\xff\xff\x0f\x01"), "more values than it declares"},
+		"wide row":          {wide.String(), `the column "ids" holds more than the limit of 1000000 values`},
+		"many deltas":       {coded(format.Int64, format.DeltaBinaryPacked, 1, manyDeltas), "more values than it declares"},
+		"many lengths":      {coded(format.ByteArray, format.DeltaLengthByteArray, 1, manyDeltas), "more values than it declares"},
+		"many suffixes":     {coded(format.ByteArray, format.DeltaByteArray, 3, deltas(0, 5, 1)+manyDeltas), "more values than it declares"},
+		"long prefix":       {coded(format.ByteArray, format.DeltaByteArray, 1, deltas(1<<30)+deltas(0)), "limit of 512 MiB"},
+		"shared prefixes":   {coded(format.ByteArray, format.DeltaByteArray, texts, deltas(shared...)+deltas(own...)+strings.Repeat("a", textBytes)), "limit of 512 MiB"},
+		"wide values":       {coded(format.FixedLenByteArray, format.ByteStreamSplit, 20_000, ""), "limit of 512 MiB"},
+		"run of booleans":   {coded(format.Boolean, format.RLE, 1, "\x06\x00\x00\x00\xfe\xff\xff\xff\x0f\x01"), "more values than it declares"},
+		"many columns":      {withFooter("", marshalThrift(t, &format.FileMetaData{Schema: flat})), "limit of 10000 columns"},
+		"empty chunks":      {withFooter("", "\x49\x1c\x19\xfc\xc0\x9a\x0c"+strings.Repeat("\x00", 200_002)), "too short for its row groups"},
+		"many items":        {withFooter("", "\x29\xf3"+huge+strings.Repeat("\x00", maxThriftItems)), "over the limit of 64 MiB or 1000000 entries"},
+		"long lists":        {pagesParquet(t, slices.Repeat([]testColumn{longList()}, 5)...), "limit of 4000000 values together"},
+		"negative nulls":    {pagesParquet(t, testColumn{kind: format.ByteArray, values: 1, nulls: -1 << 26}), "not of the size that it declares"},
+		"row of many pages": {pagesParquet(t, testColumn{kind: format.ByteArray, repeated: true, size: 300 << 20, values: 1, copies: 1, data: page[:6] + page}), "limit of 512 MiB"},
+		"damaged LZ4":       {onePageParquet(t, format.Lz4Raw, 100, 1, "\x10a\xff\xff"), "damaged"},
 	}
 	for _, codec := range parquetCodecs()[1:] {
 		bomb, err := codec.Encode(nil, []byte(page+strings.Repeat("\x00", 1<<20)))
