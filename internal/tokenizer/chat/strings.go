@@ -191,7 +191,6 @@ func (r *run) split(s, name string, args arguments) (value, error) {
 	})
 }
 
-
 // splitFromRight differs from strings.Split where separators overlap, as "\n\n" does in three newlines.
 func splitFromRight(s, separator string) []string {
 	var pieces []string
