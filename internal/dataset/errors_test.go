@@ -23,6 +23,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{"damaged line far down", manyGood + "oops\n", Options{}, "line 2001: this is not valid JSON"},
 		{"unclosed row", good + "{\"prompt\": \"a\"\n" + good, Options{}, "line 3: …in the row that starts on line 2"},
 		{"cut short", "[\n" + good + ",\n{\"prompt\":\n\"b", Options{}, "line 4 (row 2): the file ends in the middle"},
+		{"cut in the first row's id", `{"id": "a`, Options{}, "the file ends in the middle"},
 		{"cut between rows", "[\n" + good, Options{}, "the file ends in the middle"},
 		{"trailing comma", `[{"prompt": "a"},]`, Options{}, "line 1…not valid JSON"},
 		{"Python's quotes", `{'prompt': 'a'}`, Options{}, "not valid JSON…--dataset-format text"},

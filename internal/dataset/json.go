@@ -187,7 +187,7 @@ func (l *loader) findWrapper(head []byte) string {
 			break
 		}
 		key, _ := p.begin() // the head may end anywhere, and readJSON reports damage
-		member, _ := p.begin()
+		member, cut := p.begin()
 		member.key = key.data
 		var first value
 		if member.kind == kindList {
@@ -207,7 +207,7 @@ func (l *loader) findWrapper(head []byte) string {
 		case holdsRows && other == "" && meaning.field == fieldNone:
 			other = string(key.data)
 		}
-		if p.fill(&member) != nil {
+		if cut != nil || p.fill(&member) != nil {
 			break
 		}
 	}
