@@ -43,7 +43,7 @@ func datasetLimits() []limit {
 		{name: "dataset: an image", most: 32 * mib, content: sparse("\x89PNG\r\n\x1a\n"), via: viaFile("image.png", limitsBench+"--dataset image.jsonl"), want: "exit 2.*limit of 32 MiB"},
 		{name: "dataset: rows in a small gzip", most: 4e6, content: gzipped(repeated("", "a\n", "")).plus(20_000), via: in, want: "exit 2.*limit of 4000000 rows"},
 		{name: "Parquet: rows in a small file", most: 4e6, content: parquetRows(1).plus(1000), via: in, want: "exit 2.*limit of (4000000 rows|512 MiB)"},
-		{name: "Parquet: text in a small file", most: 2048, content: parquetRows(mib).plus(2), via: in, want: "exit 2.*limit of 2 GiB"},
+		{name: "Parquet: text in a small file", most: 64 << 10, content: parquetRows(mib).plus(2), via: in, want: "exit 2.*limit of 64 GiB"},
 		{name: "Parquet: the footer", most: 64 * mib, content: sparseFooter, via: viaFile("data", limitsBench+"--dataset data"), want: "exit 2.*limit of 64 MiB"},
 		{name: "Parquet: its entries", most: 1e6, content: parquetFooter("\xfc"), via: in, want: "exit 2.*1000000 entries"},
 		{name: "Parquet: columns", most: 1e4, content: parquetFooter("\xfc"), via: in, want: "exit 2.*limit of 10000 columns"},

@@ -11,7 +11,7 @@ import (
 const (
 	maxRows      = 100_000_000
 	freeRows     = 4_000_000
-	freeBytes    = 2 << 30
+	freeBytes    = 64 << 30
 	maxExpansion = 1000
 )
 

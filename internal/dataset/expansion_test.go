@@ -52,7 +52,7 @@ func TestRowsAreBoundedByTheSizeOfTheFile(t *testing.T) {
 	}
 }
 
-func TestParquetTextIsBoundedByTheSizeOfTheFile(t *testing.T) {
+func TestParquetTextCountsOnceForEachRow(t *testing.T) {
 	type row struct {
 		Unused string `parquet:"unused,dict"`
 	}
@@ -60,7 +60,7 @@ func TestParquetTextIsBoundedByTheSizeOfTheFile(t *testing.T) {
 	w := parquet.NewGenericWriter[row](&file, parquet.Compression(&parquet.Zstd),
 		parquet.SkipPageBounds("unused"), parquet.DataPageStatistics(false))
 	text := []row{{strings.Repeat("a", 1<<20)}}
-	for range 2200 {
+	for range 20 {
 		if _, err := w.Write(text); err != nil {
 			t.Fatal(err)
 		}
@@ -68,8 +68,14 @@ func TestParquetTextIsBoundedByTheSizeOfTheFile(t *testing.T) {
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}
-	_, err := openText(t, file.String(), Options{})
-	checkError(t, err, "data: the file unpacks to more than the limit of 2 GiB and 1000 times its size")
+	opened, err := parquet.OpenFile(bytes.NewReader(file.Bytes()), int64(file.Len()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := checkPages(opened, 22<<20); err != nil {
+		t.Errorf("with room: %v", err)
+	}
+	checkError(t, checkPages(opened, 19<<20), "the file unpacks to more than the limit of 64 GiB and 1000 times its size")
 }
 
 func TestParquetThatPacksWellIsNotRefused(t *testing.T) {
@@ -88,7 +94,7 @@ func TestParquetThatPacksWellIsNotRefused(t *testing.T) {
 		content := strings.NewReader(pagesParquet(t, column))
 		file, err := parquet.OpenFile(content, content.Size())
 		if err == nil {
-			err = checkPages(file, content.Size())
+			err = checkPages(file, freeBytes)
 		}
 		if err != nil {
 			t.Errorf("%s: %v", name, err)

@@ -46,7 +46,7 @@ func (l *loader) readParquet(raw io.Reader) error {
 			return err
 		}
 		schema = newColumn(file.Root(), &column{depth: -1})
-		return checkPages(file, l.file.size)
+		return checkPages(file, freeBytes+maxExpansion*l.file.size)
 	}); err != nil {
 		return err
 	}

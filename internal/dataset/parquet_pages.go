@@ -40,7 +40,8 @@ var (
 )
 
 // checkPages unpacks every page within the size that it declares, which the library does not.
-func checkPages(file *parquet.File, size int64) error {
+// Unpacked, they must all fit in room.
+func checkPages(file *parquet.File, room int64) error {
 	leaves := leafColumns(file.Root())
 	groups := file.Metadata().RowGroups
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxOpenPageBytes))
@@ -48,7 +49,7 @@ func checkPages(file *parquet.File, size int64) error {
 		return err
 	}
 	defer decoder.Close()
-	c := pageChecker{fileRoom: freeBytes + maxExpansion*size, zstd: decoder}
+	c := pageChecker{fileRoom: room, zstd: decoder}
 	for _, group := range groups {
 		c.room = maxOpenPageBytes
 		listValues := 0
