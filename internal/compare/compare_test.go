@@ -196,14 +196,17 @@ func TestPlansDifferByMoreThanTheirSalt(t *testing.T) {
 	}
 }
 
-func TestAThinkTimeOfZeroMayBeStoredAsANanosecond(t *testing.T) {
+func TestADatasetIsKnownByItsHash(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	a, b := generateRun(t, random, recipe{}), generateRun(t, random, recipe{})
-	a.Manifest.Plan = []byte(`{"workload": {"classes": [{"think_ns": 0}]}}`)
-	for stored, want := range map[string]int{"1": 0, "1000": 1} {
-		b.Manifest.Plan = []byte(`{"workload": {"classes": [{"think_ns": ` + stored + `}]}}`)
+	plan := func(path, hash string) []byte {
+		return []byte(`{"workload": {"classes": [{"dataset": "` + path + `", "dataset_info": {"sha256": "` + hash + `"}}]}}`)
+	}
+	a.Manifest.Plan = plan("d.jsonl", "ab")
+	for hash, want := range map[string]int{"ab": 0, "cd": 1} {
+		b.Manifest.Plan = plan("/data/d.jsonl", hash)
 		if warnings := compared(t, a, b, 0.95, "").Warnings; len(warnings) != want {
-			t.Errorf("against %s ns: %q", stored, warnings)
+			t.Errorf("against the hash %s: %q", hash, warnings)
 		}
 	}
 }

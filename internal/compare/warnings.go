@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"tokenmeter/internal/meter"
 )
@@ -97,12 +97,17 @@ func planDifferences(a, b *Run) (differences []string) {
 	return differences
 }
 
-// oldNoPause is how some run folders hold a think time of zero.
-var oldNoPause = regexp.MustCompile(`"think_ns":1\b`)
-
-// setting returns a part of the plan, in a form that is the same for equal ones.
+// setting returns a part of the plan, in a form that is the same for equal ones. A dataset is
+// known by its hash, since a run that repeats another names the same file by its full path.
 func (r *Run) setting(path string) string {
-	return oldNoPause.ReplaceAllString(gjson.Get(r.plan(path).Raw, "@ugly").Raw, `"think_ns":0`)
+	value := r.plan(path)
+	text := gjson.Get(value.Raw, "@ugly").Raw
+	for i, class := range value.Array() {
+		if class.Get("dataset_info.sha256").Str != "" {
+			text, _ = sjson.Delete(text, strconv.Itoa(i)+".dataset") // the path is well formed
+		}
+	}
+	return text
 }
 
 func differ(what, a, b string) []string {
