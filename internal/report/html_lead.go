@@ -113,9 +113,9 @@ func throughputOf(s *meter.Summary) throughput {
 	return throughput{s.OutputTokensPerSecond, "output tokens", s.RatesEstimated}
 }
 
-func (t throughput) String() string {
-	return optional(t.value, t.estimated) + " " + t.unit + " a second"
-}
+func (t throughput) figure() string { return optional(t.value, t.estimated) }
+
+func (t throughput) String() string { return t.figure() + " " + t.unit + " a second" }
 
 // loadPhrase is askedLoad for a sentence.
 func loadPhrase(s *meter.Summary) string {

@@ -88,6 +88,9 @@ func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []headline {
 		{unit, span},
 		{"Output tokens/s", optional(c.OutputTokensPerSecond, estimated)},
 	}
+	if passed := &stages[*c.Stage]; passed.BatchSize > 0 {
+		all[1] = headline{"Texts/s", optional(passed.TextsPerSecond, false)}
+	}
 	if c.CostPerMillionTokens != nil || c.CostPerMillionOutput != nil {
 		all = append(all, headline{"Cost/M output", optional(c.CostPerMillionOutput, estimated)},
 			headline{"Cost/M in and out", optional(c.CostPerMillionTokens, estimated)})
@@ -110,6 +113,9 @@ func stagesTable(result run.Result) table {
 	if second != "" {
 		header, legend = []string{"req/s", "tok/s", "TTFT", "p99", "TPOT"}, "tok/s is of output; TTFT and TPOT are medians in ms, and p99 is TTFT's."
 	}
+	if result.Stages[0].BatchSize > 0 {
+		header[1], legend = "texts/s", strings.TrimPrefix(legend, "tok/s is of output; ")
+	}
 	if result.Stages[0].Load.Asked.Rate != nil {
 		legend += " Times run from when a request was due."
 	}
@@ -117,7 +123,7 @@ func stagesTable(result run.Result) table {
 	for i := range result.Stages {
 		s := &result.Stages[i]
 		cells := []string{
-			optional(s.RequestsPerSecond, false), optional(s.OutputTokensPerSecond, s.RatesEstimated),
+			optional(s.RequestsPerSecond, false), throughputOf(s).figure(),
 			p50().cell(s.Metrics[first], false), p99().cell(s.Metrics[first], false),
 		}
 		if second != "" {
@@ -261,8 +267,9 @@ func StageLine(number, total int, s *meter.Summary) string {
 		name = fmt.Sprintf("Probe %d", number)
 	}
 	first, _ := latencyKeys(s)
+	rate := throughputOf(s)
 	parts := printable(append([]string{
-		optional(s.OutputTokensPerSecond, s.RatesEstimated) + " tokens/s",
+		rate.figure() + " " + strings.TrimPrefix(rate.unit, "output ") + "/s",
 		meter.Lookup(first).Label + " p99 " + withUnit(p99().cell(s.Metrics[first], false), "ms"),
 	}, rowMarks(0, s, nil)...)...)
 	return name + ", " + pointName(s, nil) + ": " + strings.Join(parts, ", ")

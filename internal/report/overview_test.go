@@ -57,3 +57,19 @@ func TestAMissingKneeIsExplained(t *testing.T) {
 	}
 	wantInPage(t, htmlOf(t, sweep(3, meter.WorkerLost)), "the knee is unknown")
 }
+
+func TestASweepOfEmbeddingsShowsTexts(t *testing.T) {
+	s := healthy(8)
+	s.stage.Point = &meter.Point{Repeat: 1}
+	result := resultOf(s, s)
+	for i := range result.Stages {
+		stage := &result.Stages[i]
+		stage.BatchSize, stage.TextsPerSecond, stage.OutputTokensPerSecond = 4, new(777.0), nil
+	}
+	if text := render(t, plainText, result); !strings.Contains(text, "texts/s") || !strings.Contains(text, " 777 ") {
+		t.Errorf("the table has no texts a second:\n%s", text)
+	}
+	if line := StageLine(1, 2, &result.Stages[0]); !strings.Contains(line, "777 texts/s") {
+		t.Errorf("got %q", line)
+	}
+}
