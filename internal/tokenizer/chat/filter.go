@@ -106,6 +106,8 @@ func (r *run) numberFilter(name string, v value, args arguments) (value, error) 
 		ok = err == nil
 	}
 	switch {
+	case !args.at(1, "base").IsUndefined():
+		return value{}, errors.New("a base is not supported")
 	case v.IsUndefined() || !ok && name == "abs" || ok && !(math.Abs(f) < 1<<53):
 		return value{}, fmt.Errorf("cannot take %s of this kind or size", kindOf(v))
 	case !ok:
