@@ -37,7 +37,7 @@ func measureCPU(ctx context.Context, l *lab) error {
 			round+1, benchCost, benchEvents, drainCost, drainEvents)
 		ours, bare = min(ours, benchCost), min(bare, drainCost)
 	}
-	l.check("CPU per event at 1024 streams, against a bare epoll loop", ours/bare, 1.7, " times")
+	l.check("CPU per event at 1024 streams, against a bare epoll loop", ours/bare, 1.3, " times")
 	return nil
 }
 

@@ -115,5 +115,12 @@ func statistics(values []float64) map[string]float64 {
 	for _, v := range values {
 		sum += v
 	}
-	return map[string]float64{"mean": sum / float64(len(values)), "p50": quantile(values, 0.5), "p99": quantile(values, 0.99)}
+	return map[string]float64{"mean": sum / float64(len(values)), "p50": interpolated(values, 0.5), "p99": interpolated(values, 0.99)}
+}
+
+// interpolated is a quantile as a report gives it, since that is the figure that the verdict guards.
+func interpolated(sorted []float64, q float64) float64 {
+	whole, part := math.Modf(q * float64(len(sorted)-1))
+	below := int(whole)
+	return sorted[below] + part*(sorted[min(below+1, len(sorted)-1)]-sorted[below])
 }
