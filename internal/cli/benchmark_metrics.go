@@ -61,7 +61,9 @@ func (b *benchmark) checkGPUs(trials []vitals.Scrape) {
 func (b *benchmark) metricsTargets() (targets []*scrape.Target) {
 	if b.info.MetricsPath != "" && !b.metrics.off {
 		own := scrape.New(b.endpoint.At(b.endpoint.Path()+b.info.MetricsPath), b.access, b.metricNames)
-		own.Know(b.info)
+		info := b.info
+		info.MetricsPath = "" // the URL has it already
+		own.Know(info)
 		targets = append(targets, own)
 	}
 	for _, endpoint := range b.metricsEndpoints {
