@@ -1,7 +1,7 @@
 //go:build interop
 
 // Package interop tests the built command against real engines and official
-// clients. It installs them itself, and fails if it cannot; see docs/testing.md.
+// clients. It installs them itself, and fails if it cannot; see docs/testbed.md.
 package interop
 
 import (
