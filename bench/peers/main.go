@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command peers takes the measurements of docs/comparison.md: it installs other
+// Command peers makes the comparison of docs/comparison.md: it installs other
 // benchmark tools, and runs them and tokenmeter in turn against sim. It needs Linux,
 // taskset, timeout, micromamba and two otherwise idle cores. Once the tools are
 // installed, it talks only to servers that it starts on loopback.
