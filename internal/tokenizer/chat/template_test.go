@@ -89,6 +89,12 @@ func TestRenderPreparesMessagesAsAnEngine(t *testing.T) {
 	}
 }
 
+func TestIntWithABaseFailsRatherThanDiffers(t *testing.T) {
+	if got, err := render("{{ '10' | int(base=16) }}", UserMessage("hi")); err == nil {
+		t.Errorf("got %q", got.Text)
+	}
+}
+
 func TestRunawayTemplatesFail(t *testing.T) {
 	const (
 		forever = "{% for i in range(99999) %}{% for j in range(99999) %}"
