@@ -69,10 +69,10 @@ linters:
         meter:
           files: ["**/internal/meter/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/meter, tokenmeter/internal/vitals, tokenmeter/internal/wire]
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/stats, tokenmeter/internal/vitals, tokenmeter/internal/wire]
           deny:
             - pkg: tokenmeter/
-              desc: meter derives numbers from records and knows only wire and vitals; put the fact in the record
+              desc: meter derives numbers from records and knows only wire, vitals and stats; put the fact in the record
             - pkg: net/http
               desc: meter does no I/O; client turns a response into a record
         vitals:
@@ -174,7 +174,7 @@ linters:
         compare:
           files: ["**/internal/compare/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/meter, tokenmeter/internal/run]
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/run, tokenmeter/internal/stats]
           deny:
             - pkg: tokenmeter/
               desc: compare weighs meter's figures against their noise; showing them belongs in report

@@ -6,14 +6,13 @@ import (
 	"github.com/DataDog/sketches-go/ddsketch"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/stats"
 )
 
 const (
 	// More blocks would find smaller changes, but be too short to be independent.
 	mostBlocks  = 20
 	leastBlocks = 4
-	// sketchAccuracy is the relative error of an interval's ends, and well below resolution.
-	sketchAccuracy = 0.001
 )
 
 // blockSize is the fewest requests that a block may hold. Those in flight together
@@ -34,7 +33,7 @@ type blocks struct {
 	seen    int
 
 	// These blocks hold equally many requests, in the order in which they ended.
-	failed []unit
+	failed []stats.Unit
 	values [][]*ddsketch.DDSketch // by row of the table, then by block
 
 	// These are equally long, for the rates.
@@ -48,20 +47,15 @@ func newBlocks(s *meter.Summary) *blocks {
 	if count < leastBlocks {
 		return nil
 	}
-	b := &blocks{summary: s, table: distributions(), failed: make([]unit, count)}
+	b := &blocks{summary: s, table: distributions(), failed: make([]stats.Unit, count)}
 	for range b.table {
 		sketches := make([]*ddsketch.DDSketch, count)
 		for i := range sketches {
-			sketches[i] = newSketch()
+			sketches[i] = stats.NewSketch()
 		}
 		b.values = append(b.values, sketches)
 	}
 	return b
-}
-
-func newSketch() *ddsketch.DDSketch {
-	sketch, _ := ddsketch.NewDefaultDDSketch(sketchAccuracy) // fails only for an accuracy outside (0, 1)
-	return sketch
 }
 
 func (b *blocks) add(r *meter.Record) {
@@ -86,9 +80,9 @@ func (b *blocks) add(r *meter.Record) {
 }
 
 func (b *blocks) addValues(r *meter.Record, block int) {
-	b.failed[block].weight++
+	b.failed[block].Weight++
 	if r.Outcome.Failed() {
-		b.failed[block].total++
+		b.failed[block].Total++
 	}
 	// A sketch refuses only NaN and infinities, which no metric is.
 	sample := meter.NewSample(r)
@@ -132,7 +126,7 @@ func objectivesOf(s *meter.Summary) (all meter.Objectives) {
 }
 
 // noises returns the noise of each metric for which the blocks can tell it, by name.
-func (b *blocks) noises() map[string]*noise {
+func (b *blocks) noises() map[string]*stats.Noise {
 	windows := make([]meter.Summary, len(b.windows))
 	for i, tally := range b.windows {
 		windows[i] = tally.Summarize(meter.Ending{Reason: meter.EndedByDuration})
@@ -141,37 +135,37 @@ func (b *blocks) noises() map[string]*noise {
 	for i, m := range b.table {
 		sketches[m.Key] = b.values[i]
 	}
-	noises := map[string]*noise{}
+	noises := map[string]*stats.Noise{}
 	for _, m := range metrics() {
 		switch value := m.of(b.summary); {
 		case value == nil:
 		case m.name == FailedShare:
-			noises[m.name] = shareNoise(b.failed, *value, b.seen)
+			noises[m.name] = stats.ShareNoise(b.failed, *value, b.seen)
 		case m.key == "":
-			noises[m.name] = meanNoise(figures(m, windows))
+			noises[m.name] = stats.MeanNoise(figures(m, windows))
 		case m.quantile == 0:
-			noises[m.name] = meanNoise(sums(sketches[m.key]))
+			noises[m.name] = stats.MeanNoise(sums(sketches[m.key]))
 		default:
-			noises[m.name] = quantileNoise(sketches[m.key], m.quantile, *value)
+			noises[m.name] = stats.QuantileNoise(sketches[m.key], m.quantile, *value)
 		}
 	}
 	return noises
 }
 
 // figures makes a unit of each summary that has the metric.
-func figures(m metric, summaries []meter.Summary) (units []unit) {
+func figures(m metric, summaries []meter.Summary) (units []stats.Unit) {
 	for i := range summaries {
 		if v := m.of(&summaries[i]); v != nil {
-			units = append(units, unit{*v, 1})
+			units = append(units, stats.Unit{Total: *v, Weight: 1})
 		}
 	}
 	return units
 }
 
-func sums(sketches []*ddsketch.DDSketch) (units []unit) {
+func sums(sketches []*ddsketch.DDSketch) (units []stats.Unit) {
 	for _, sketch := range sketches {
 		if !sketch.IsEmpty() {
-			units = append(units, unit{sketch.GetSum(), sketch.GetCount()})
+			units = append(units, stats.Unit{Total: sketch.GetSum(), Weight: sketch.GetCount()})
 		}
 	}
 	return units

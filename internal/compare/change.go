@@ -3,18 +3,14 @@ package compare
 import (
 	"math"
 
-	"gonum.org/v1/gonum/mathext"
+	"tokenmeter/internal/stats"
 )
-
-// resolution is the least that an interval reaches on either side. A trustworthy run may
-// have this much error of the client's own, however steady its server.
-const resolution = 0.01
 
 // An estimate is one run's side of a row.
 type estimate struct {
 	value   *float64 // nil if undefined
 	samples int
-	noise   *noise // nil if it cannot be told
+	noise   *stats.Noise // nil if it cannot be told
 	// needed is how many requests a stage needs, if that is why there is no noise.
 	needed int
 }
@@ -40,9 +36,9 @@ func (c change) size() float64 {
 // interval bounds a testable change, and is wrong with the given risk. Each end joins the
 // two sides' reaches in its own direction, since a quantile's are lopsided.
 func (c change) interval(risk float64) (low, high float64) {
-	t := studentT(risk, welchFreedom(c.from.noise, c.to.noise))
-	downA, upA := c.from.noise.reach(t)
-	downB, upB := c.to.noise.reach(t)
+	t := stats.StudentT(risk, welchFreedom(c.from.noise, c.to.noise))
+	downA, upA := c.from.noise.Reach(t)
+	downB, upB := c.to.noise.Reach(t)
 	down, up := math.Hypot(downB, upA), math.Hypot(upB, downA)
 
 	// Zero has no logarithm. For a count of zero, Wilson's bound is t², which as a
@@ -53,11 +49,11 @@ func (c change) interval(risk float64) (low, high float64) {
 	case a == 0 && b == 0:
 		return -1, math.Inf(1)
 	case b == 0:
-		return -1, max(up*up, resolution) - 1
+		return -1, max(up*up, stats.Resolution) - 1
 	case a == 0:
-		return 1/max(down*down, resolution) - 1, math.Inf(1)
+		return 1/max(down*down, stats.Resolution) - 1, math.Inf(1)
 	default:
-		return b/a*math.Exp(-max(down, resolution)) - 1, b/a*math.Exp(max(up, resolution)) - 1
+		return b/a*math.Exp(-max(down, stats.Resolution)) - 1, b/a*math.Exp(max(up, stats.Resolution)) - 1
 	}
 }
 
@@ -71,20 +67,14 @@ func (c change) beyondNoise(risk float64) bool {
 }
 
 // welchFreedom is the Welch-Satterthwaite approximation.
-func welchFreedom(a, b *noise) float64 {
-	variance := func(n *noise) float64 {
-		down, up := n.reach(2)
+func welchFreedom(a, b *stats.Noise) float64 {
+	variance := func(n *stats.Noise) float64 {
+		down, up := n.Reach(2)
 		return (down + up) * (down + up)
 	}
 	share := variance(a) / (variance(a) + variance(b))
 	if math.IsNaN(share) { // neither varies, or one has no bound
-		return min(a.freedom, b.freedom)
+		return min(a.Freedom, b.Freedom)
 	}
-	return 1 / (share*share/a.freedom + (1-share)*(1-share)/b.freedom)
-}
-
-// studentT returns the value that Student's t exceeds, in either direction, with the given risk.
-func studentT(risk, freedom float64) float64 {
-	x := mathext.InvRegIncBeta(freedom/2, 0.5, risk)
-	return math.Sqrt(freedom * (1 - x) / x)
+	return 1 / (share*share/a.Freedom + (1-share)*(1-share)/b.Freedom)
 }

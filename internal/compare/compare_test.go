@@ -9,12 +9,13 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/run"
+	"tokenmeter/internal/stats"
 )
 
 func TestStudentT(t *testing.T) {
 	for _, c := range []struct{ risk, freedom, want float64 }{{0.05, 1, 12.706}, {0.05, 4, 2.776}, {0.01, 30, 2.750}, {0.001, 2, 31.599}} {
-		if got := studentT(c.risk, c.freedom); math.Abs(got-c.want) > 0.001 {
-			t.Errorf("studentT(%v, %v) = %v, want %v", c.risk, c.freedom, got, c.want)
+		if got := stats.StudentT(c.risk, c.freedom); math.Abs(got-c.want) > 0.001 {
+			t.Errorf("stats.StudentT(%v, %v) = %v, want %v", c.risk, c.freedom, got, c.want)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/run"
+	"tokenmeter/internal/stats"
 )
 
 // A Run is one side of a comparison.
@@ -26,7 +27,7 @@ type point struct {
 	place
 	index   int // of its first stage
 	repeats []meter.Summary
-	noises  map[string]*noise // from blocks, if there is only one stage
+	noises  map[string]*stats.Noise // from blocks, if there is only one stage
 }
 
 // A place is what tells one point from another.
@@ -192,9 +193,9 @@ func (p *point) estimate(m metric) (e estimate) {
 	case len(p.repeats) == 1:
 		e.noise = p.noises[m.name]
 	case m.name == FailedShare:
-		e.noise = shareNoise(units, *e.value, e.samples)
+		e.noise = stats.ShareNoise(units, *e.value, e.samples)
 	default:
-		e.noise = meanNoise(units)
+		e.noise = stats.MeanNoise(units)
 	}
 	return e
 }

@@ -27,6 +27,10 @@ type Probe struct {
 	// Pressure is the tightest objective's measure as a share of its limit, at the share of
 	// requests that must meet it.
 	Pressure *float64 `json:"pressure"`
+	// Figure is that measure itself, in the unit of Metric. Where an objective failed the probe,
+	// it is the figure that did.
+	Figure *float64 `json:"figure"`
+	Metric Key      `json:"metric,omitzero"`
 }
 
 // A Capacity is the result of a Search.

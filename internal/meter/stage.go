@@ -70,6 +70,9 @@ type Reason string
 const (
 	EndedByCount    Reason = "count"
 	EndedByDuration Reason = "duration"
+	EndedPrecise    Reason = "precise" // the headline figures were precise enough
+	EndedAtCap      Reason = "cap"     // they were not, or the load never settled
+	EndedOverloaded Reason = "overloaded"
 	EndedByBudget   Reason = "budget"
 	Interrupted     Reason = "interrupted"
 	ServerFailing   Reason = "failing"

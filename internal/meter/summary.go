@@ -19,9 +19,13 @@ type Summary struct {
 	TimingSource *TimingSource `json:"timing_source"`
 	Ended        Reason        `json:"ended"`
 	Window       float64       `json:"window_s"`
-	Load         Load          `json:"load"`
-	Asked        Asked         `json:"asked"`
-	Requests     Requests      `json:"requests"`
+	// Lead is what came before the window.
+	Lead Lead `json:"lead"`
+	// Steady is nil for a trace, which has its own pace, and where nothing succeeded.
+	Steady   *bool    `json:"steady"`
+	Load     Load     `json:"load"`
+	Asked    Asked    `json:"asked"`
+	Requests Requests `json:"requests"`
 
 	RequestsPerSecond     *float64 `json:"requests_per_s"`
 	OutputTokensPerSecond *float64 `json:"output_tokens_per_s"`
@@ -35,6 +39,10 @@ type Summary struct {
 	CachedShare *float64 `json:"cached_share"`
 	// PlannedCachedShare is the share that a perfect cache would have had, by the workload's design.
 	PlannedCachedShare *float64 `json:"planned_cached_share"`
+
+	// Intervals are of the headline figures, by the names that compare gives them. One that
+	// cannot be told is left out.
+	Intervals map[string]Interval `json:"intervals"`
 
 	Point   *Point   `json:"point,omitzero"`
 	Probe   *Probe   `json:"probe,omitzero"`
@@ -53,6 +61,21 @@ type Summary struct {
 	// JSON they are keys of the Summary itself.
 	Metrics map[Key]*Distribution `json:"-"`
 }
+
+// A Lead is the load that came before a window, in seconds.
+type Lead struct {
+	Ramp   float64 `json:"ramp_s"`
+	Warmup float64 `json:"warmup_s"`
+}
+
+// An Interval holds what an endless run would give, with 95% confidence.
+type Interval struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// Overloaded reports whether the queue grew without end, which makes the latencies lower bounds.
+func (s *Summary) Overloaded() bool { return s.hasFinding(Overloaded) }
 
 // Load sets the load that was asked for beside the one achieved.
 type Load struct {

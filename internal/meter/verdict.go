@@ -28,6 +28,8 @@ const (
 	BufferedStream  = "buffered_stream"
 	EstimatedCounts = "estimated_counts"
 	HiddenReasoning = "hidden_reasoning"
+	NotSteady       = "not_steady"
+	Overloaded      = "overloaded"
 
 	someFailed     = "failures"
 	loadNotReached = "load_not_reached"

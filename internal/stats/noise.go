@@ -1,52 +1,72 @@
-package compare
+// Package stats says how far a figure may be from what an endless run would give. Requests
+// share queues and batches, so its units are blocks of them, or whole runs.
+package stats
 
 import (
 	"math"
 
 	"github.com/DataDog/sketches-go/ddsketch"
+	"gonum.org/v1/gonum/mathext"
 )
 
-// A unit is a block or a repeat. Its figure is total / weight.
-type unit struct {
-	total, weight float64
+// Resolution is the least that an interval reaches on either side. A trustworthy run may
+// have this much error of the client's own, however steady its server.
+const Resolution = 0.01
+
+// NewSketch returns an empty block for QuantileNoise.
+func NewSketch() *ddsketch.DDSketch {
+	const accuracy = Resolution / 10
+	sketch, _ := ddsketch.NewDefaultDDSketch(accuracy) // fails only for an accuracy outside (0, 1)
+	return sketch
 }
 
-// A noise says how far a figure may be from what an endless run would give.
-type noise struct {
-	freedom float64 // degrees of it
-	// reach gives the distances to the ends of an interval of t standard errors. They are
+// StudentT returns the value that Student's t exceeds, in either direction, with the given risk.
+func StudentT(risk, freedom float64) float64 {
+	x := mathext.InvRegIncBeta(freedom/2, 0.5, risk)
+	return math.Sqrt(freedom * (1 - x) / x)
+}
+
+// A Unit is a block or a repeat. Its figure is Total / Weight.
+type Unit struct {
+	Total, Weight float64
+}
+
+// A Noise says how far a figure may be from what an endless run would give.
+type Noise struct {
+	Freedom float64 // degrees of it
+	// Reach gives the distances to the ends of an interval of t standard errors. They are
 	// logarithms, and may be infinite, except for a share.
-	reach func(t float64) (down, up float64)
+	Reach func(t float64) (down, up float64)
 }
 
 // pool returns the figure of two or more units together, and its standard error.
 // While neighbours resemble each other they are too short to be independent, and are joined.
-func pool(units []unit) (figure, standardError, freedom float64) {
+func pool(units []Unit) (figure, standardError, freedom float64) {
 	const alike, leastJoined = 0.4, 5
-	var all unit
+	var all Unit
 	for _, u := range units {
-		all = unit{all.total + u.total, all.weight + u.weight}
+		all = Unit{all.Total + u.Total, all.Weight + u.Weight}
 	}
-	figure = all.total / all.weight
+	figure = all.Total / all.Weight
 	var squares, products, previous float64
 	for _, u := range units {
-		residual := u.total - figure*u.weight
+		residual := u.Total - figure*u.Weight
 		squares, products, previous = squares+residual*residual, products+residual*previous, residual
 	}
 	if half := len(units) / 2; half >= leastJoined && products > alike*squares {
-		joined := make([]unit, half)
+		joined := make([]Unit, half)
 		for i, u := range units {
 			into := &joined[i*half/len(units)]
-			into.total, into.weight = into.total+u.total, into.weight+u.weight
+			into.Total, into.Weight = into.Total+u.Total, into.Weight+u.Weight
 		}
 		return pool(joined)
 	}
 	freedom = float64(len(units) - 1)
-	return figure, math.Sqrt(squares*(freedom+1)/freedom) / all.weight, freedom
+	return figure, math.Sqrt(squares*(freedom+1)/freedom) / all.Weight, freedom
 }
 
-// meanNoise, like the others, returns nil for fewer than two units.
-func meanNoise(units []unit) *noise {
+// MeanNoise, like the others, returns nil for fewer than two units.
+func MeanNoise(units []Unit) *Noise {
 	if len(units) < 2 {
 		return nil
 	}
@@ -55,12 +75,12 @@ func meanNoise(units []unit) *noise {
 	if mean > 0 {
 		relative = standardError / mean
 	}
-	return &noise{freedom, func(t float64) (down, up float64) { return t * relative, t * relative }}
+	return &Noise{freedom, func(t float64) (down, up float64) { return t * relative, t * relative }}
 }
 
-// shareNoise is Wilson's interval, for as many independent requests as would vary as
+// ShareNoise is Wilson's interval, for as many independent requests as would vary as
 // much as the units do. It has a width even where nothing failed.
-func shareNoise(units []unit, share float64, requests int) *noise {
+func ShareNoise(units []Unit, share float64, requests int) *Noise {
 	if len(units) < 2 || requests == 0 {
 		return nil
 	}
@@ -69,18 +89,18 @@ func shareNoise(units []unit, share float64, requests int) *noise {
 	if standardError > 0 && variance > 0 {
 		n = min(n, variance/(standardError*standardError))
 	}
-	return &noise{freedom, func(t float64) (down, up float64) {
+	return &Noise{freedom, func(t float64) (down, up float64) {
 		pull := t * t / n
 		centre, half := (share+pull/2)/(1+pull), math.Sqrt(pull*(variance+pull/4))/(1+pull)
 		return max(share-centre+half, 0), max(centre+half-share, 0)
 	}}
 }
 
-// quantileNoise is Woodruff's method: it finds an interval for the share of values below
+// QuantileNoise is Woodruff's method: it finds an interval for the share of values below
 // the quantile, and reads its ends off the distribution. So no block needs enough values
 // for a p99 of its own, and a quantile beside a gap in the distribution spans the gap.
-func quantileNoise(blocks []*ddsketch.DDSketch, quantile, value float64) *noise {
-	all := newSketch()
+func QuantileNoise(blocks []*ddsketch.DDSketch, quantile, value float64) *Noise {
+	all := NewSketch()
 	for _, block := range blocks {
 		_ = all.MergeWith(block) // they have one accuracy
 	}
@@ -90,16 +110,16 @@ func quantileNoise(blocks []*ddsketch.DDSketch, quantile, value float64) *noise 
 		return v
 	}
 	limit := at(math.Floor(quantile * (count - 1)))
-	var units []unit
+	var units []Unit
 	for _, block := range blocks {
-		below := unit{weight: block.GetCount()}
+		below := Unit{Weight: block.GetCount()}
 		block.ForEach(func(v, n float64) (stop bool) {
 			if v <= limit {
-				below.total += n
+				below.Total += n
 			}
 			return false
 		})
-		if below.weight > 0 {
+		if below.Weight > 0 {
 			units = append(units, below)
 		}
 	}
@@ -114,7 +134,7 @@ func quantileNoise(blocks []*ddsketch.DDSketch, quantile, value float64) *noise 
 	rank := func(t float64) float64 {
 		return (count - 1) / (1 + (1-quantile)/quantile*math.Exp(-t*standardError/variance))
 	}
-	return &noise{freedom, func(t float64) (down, up float64) {
+	return &Noise{freedom, func(t float64) (down, up float64) {
 		return logDistance(at(math.Floor(rank(-t))), value), logDistance(value, at(math.Ceil(rank(t))))
 	}}
 }
