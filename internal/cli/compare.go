@@ -30,11 +30,13 @@ func newCompareCommand() *cobra.Command {
 		Use:   "compare A B",
 		Short: "Say what changed from one run to another, and whether it is more than noise",
 		Long: `Say what changed from run A to run B, with a confidence interval for each metric.
-A and B are run folders of the same bench command. Runs made with --repeat give the surest answer.`,
+A and B are run folders of the same bench command. Runs made with --repeat give the surest answer.
+Two folders of the capacity command are compared by their capacities.`,
 		Example: `  tokenmeter bench localhost:8000 -c 16 -d 30s --repeat 5 --out before
   tokenmeter bench --config before/config.yaml --out after
   tokenmeter compare before after
-  tokenmeter compare before after --format markdown --fail-on 'ttft.p99>+10%,output_tokens_per_s<-5%'`,
+  tokenmeter compare before after --format markdown --fail-on 'ttft.p99>+10%,output_tokens_per_s<-5%'
+  tokenmeter compare capacity-before capacity-after --fail-on 'capacity<-10%'`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return fmt.Errorf("compare takes two run folders, the earlier one first, and got %d", len(args))
@@ -49,8 +51,8 @@ A and B are run folders of the same bench command. Runs made with --repeat give 
 
 func (f *compareFlags) addJudging(flags *pflag.FlagSet) {
 	flags.Var(&f.confidence, "confidence", "the `LEVEL` of the intervals, such as 0.99 or 99%")
-	flags.StringArrayVar(&f.failOn, "fail-on", nil, "exit 3 on a change past `THRESHOLDS` such as 'ttft.p99>+10%', unless it is noise")
-	flags.BoolVar(&f.strict, "strict", false, "exit 4 if either run is not trustworthy")
+	flags.StringArrayVar(&f.failOn, "fail-on", nil, "exit 3 on a change past `THRESHOLDS` such as 'ttft.p99>+10%', or 4 if that cannot be judged")
+	flags.BoolVar(&f.strict, "strict", true, "exit 4 if either run is not trustworthy; --strict=false turns it off")
 }
 
 func (f *compareFlags) run(cmd *cobra.Command, dirs []string) error {
@@ -120,10 +122,10 @@ func writeComparison(out console, c *compare.Comparison, format string) (err err
 
 // judge returns the error whose exit code sums up a comparison. Of several, the first here wins.
 func (f *compareFlags) judge(c *compare.Comparison) error {
-	thresholdsWith := func(outcome compare.Outcome) string {
+	thresholdsWith := func(outcomes ...compare.Outcome) string {
 		var names []string
 		for _, check := range c.Checks {
-			if check.Outcome == outcome {
+			if slices.Contains(outcomes, check.Outcome) {
 				names = append(names, check.Threshold.String())
 			}
 		}
@@ -134,13 +136,17 @@ func (f *compareFlags) judge(c *compare.Comparison) error {
 			return fmt.Errorf("no request succeeded in %s, so its speed cannot be compared", r.Name)
 		}
 	}
-	switch missing, regressed := thresholdsWith(compare.Missing), thresholdsWith(compare.Regressed); {
+	missing, regressed := thresholdsWith(compare.Missing), thresholdsWith(compare.Regressed)
+	unjudged := thresholdsWith(compare.Unproven, compare.Hidden)
+	switch {
 	case missing != "":
 		return fmt.Errorf("cannot check %s: a run lacks the metric or a stage; measure it in both, or drop the threshold", missing)
-	case f.strict && (!c.A.Trustworthy() || !c.B.Trustworthy()):
-		return &exitError{exitUntrustworthy, errors.New("a run is not trustworthy; the warnings say why")}
-	case regressed != "":
+	case regressed != "": // before trust, since a regression is often what spoils a run
 		return &exitError{exitObjective, fmt.Errorf("a regression: %s", regressed)}
+	case unjudged != "":
+		return &exitError{exitUntrustworthy, fmt.Errorf("cannot judge %s; each threshold's line says what to do", unjudged)}
+	case f.strict && (!c.A.Trustworthy() || !c.B.Trustworthy()):
+		return &exitError{exitUntrustworthy, errors.New("a run is not trustworthy; the warnings say why, and --strict=false accepts it")}
 	}
 	return nil
 }

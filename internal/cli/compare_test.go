@@ -3,6 +3,7 @@ package cli_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,42 +11,103 @@ import (
 	"tokenmeter/internal/run"
 )
 
-// storedRun writes a run folder, so that no figure depends on this machine's speed.
-// With no TTFT every request fails.
-func storedRun(t *testing.T, requests int, ttft meter.Micros, ending meter.Reason) string {
+// A storedStage is written to a run folder, so that no figure depends on this machine's speed.
+type storedStage struct {
+	meter.Stage
+	// Each stream sends so many requests, of so many tokens. With no TTFT every one fails.
+	requests, tokens int
+	ttft, gap        meter.Micros
+	ending           meter.Reason
+}
+
+func (s storedStage) write(w *run.Writer) {
+	s.Model, s.Protocol, s.Stream = "m", "openai-chat", true
+	w.Begin(s.Stage)
+	var now meter.Micros
+	for i := range s.requests {
+		first, gaps := s.ttft+meter.Micros(i%7*500), slices.Repeat([]meter.Micros{s.gap}, s.tokens-1)
+		end := first + s.gap*meter.Micros(len(gaps))
+		for stream := range s.Concurrency {
+			r := &meter.Record{
+				Stage: s.Index, Index: i*s.Concurrency + stream, Outcome: meter.OK, Start: now, Streamed: true, FirstOutput: &first, Gaps: gaps, End: end,
+				Asked: meter.Lengths{Input: 64, Output: s.tokens},
+				Input: meter.Count{N: 64, Source: meter.Server}, Output: meter.Count{N: s.tokens, Source: meter.Server},
+			}
+			if s.ttft == 0 {
+				r.Outcome = meter.StreamError
+			}
+			w.Record(r)
+		}
+		now += end
+	}
+	w.End(meter.Ending{Stage: s.Index, Reason: s.ending, Sent: s.requests * s.Concurrency})
+}
+
+func storedStages(t *testing.T, search *meter.Search, stages ...storedStage) string {
 	t.Helper()
 	w, err := run.Create(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := w.Describe(run.Manifest{Format: run.Format}); err != nil {
+	if err := w.Describe(run.Manifest{Format: run.Format, Search: search}); err != nil {
 		t.Fatal(err)
 	}
-	w.Begin(meter.Stage{Model: "m", Protocol: "openai-chat", Stream: true, Concurrency: 1})
-	var now meter.Micros
-	for i := range requests {
-		first := ttft + meter.Micros(i%7*500)
-		r := &meter.Record{
-			Index: i, Outcome: meter.OK, Start: now, Streamed: true, FirstOutput: &first, Gaps: []meter.Micros{9000}, End: first + 9000,
-			Asked: meter.Lengths{Input: 64, Output: 2},
-			Input: meter.Count{N: 64, Source: meter.Server}, Output: meter.Count{N: 2, Source: meter.Server},
-		}
-		if ttft == 0 {
-			r.Outcome = meter.StreamError
-		}
-		w.Record(r)
-		now += r.End
+	for i, s := range stages {
+		s.Index = i
+		s.write(w)
 	}
-	w.End(meter.Ending{Reason: ending, Sent: requests})
 	if err := w.Close(run.Result{}); err != nil {
 		t.Fatal(err)
 	}
 	return w.Dir()
 }
 
+func storedRun(t *testing.T, requests int, ttft meter.Micros, ending meter.Reason) string {
+	t.Helper()
+	return storedStages(t, nil, storedStage{meter.Stage{Concurrency: 1}, requests, 2, ttft, 9000, ending})
+}
+
+// In the same 15 seconds the slower server answers only three times on each stream.
+func TestCompareFailsTheRunThatWasTooSlowForManySamples(t *testing.T) {
+	timed := func(requests int, gap meter.Micros) string {
+		return storedStages(t, nil, storedStage{meter.Stage{Concurrency: 16, Duration: 15e6}, requests, 128, 50_000, gap, meter.EndedByDuration})
+	}
+	fast, slow := timed(12, 10_000), timed(3, 50_000)
+	for _, threshold := range []string{"tpot.p50>+10%", "tpot.p99>+10%", "itl.mean>+10%", "e2e.p90>+10%", "output_tokens_per_s<-10%"} {
+		tokenmeter(t, "compare", fast, slow, "--fail-on", threshold).exits(3, "a regression: "+threshold)
+	}
+	for _, format := range []string{"text", "markdown"} {
+		contains(t, tokenmeter(t, "compare", fast, slow, "--strict=false", "--format", format).exits(0).stdout, "+400% worse", "plainly apart")
+	}
+	hasJSON(t, tokenmeter(t, "compare", fast, slow, "--strict=false", "--json").exits(0).stdout,
+		`#(metric=="tpot.p50").[change,low,confirmed,verdict]`, `[4,null,true,"worse"]`,
+		`#(metric=="ttft.p50").[confirmed,verdict]`, `[false,"too_few"]`)
+}
+
+func TestCompareCapacities(t *testing.T) {
+	objectives, err := meter.ParseObjectives("ttft<100ms")
+	if err != nil {
+		t.Fatal(err)
+	}
+	search := func(streams int) string {
+		stage := meter.Stage{Concurrency: streams, Searching: meter.ByConcurrency, Objectives: objectives, Share: 0.99}
+		passes := storedStage{stage, 60, 2, 50_000, 9000, meter.EndedByCount}
+		fails := passes
+		fails.Concurrency, fails.ttft, fails.ending = streams+1, 200_000, meter.Hopeless
+		return storedStages(t, &meter.Search{Unit: meter.ByConcurrency, CostPerHour: 2}, passes, fails, passes, fails)
+	}
+	a, b := search(20), search(10)
+	r := tokenmeter(t, "compare", a, b, "--fail-on", "capacity<-10%").exits(3)
+	contains(t, r.stdout, "A: 20 to 21 streams. B: 10 to 11 streams.", "-52.4 to -45.0%  -50.0% worse", "cost_per_million_output_tokens")
+	lacks(t, r.stderr, "Warning")
+	tokenmeter(t, "compare", b, a, "--fail-on", "capacity<-10%").exits(0)
+	tokenmeter(t, "compare", a, storedRun(t, 100, 50_000, meter.EndedByCount)).exits(2, "A is a search for a capacity, and B is not")
+}
+
 func TestCompareExitCodes(t *testing.T) {
 	base, slow := storedRun(t, 100, 50_000, meter.EndedByCount), storedRun(t, 100, 75_000, meter.EndedByCount)
 	partial, failed := storedRun(t, 100, 75_000, meter.Interrupted), storedRun(t, 100, 0, meter.EndedByCount)
+	single := storedRun(t, 1, 60_000, meter.EndedByCount)
 	empty, newer := storedRun(t, 0, 0, meter.Interrupted), t.TempDir()
 	if err := os.WriteFile(filepath.Join(newer, "run.json"), []byte(`{"format": 99}`), 0o600); err != nil {
 		t.Fatal(err)
@@ -55,16 +117,19 @@ func TestCompareExitCodes(t *testing.T) {
 		code     int
 		says     string
 	}{
-		{base, "--strict --fail-on ttft.p50>+0%", 0, "No change stands out"},
+		{base, "--fail-on ttft.p50>+0%", 0, "No change stands out"},
 		{slow, "", 0, "B is worse in"},
 		{slow, "--fail-on tpot.p50>+1% --fail-on e2e.p50>+90%,ttft.p50>+10%", 3, "a regression: ttft.p50>+10%\n"},
-		{slow, "--json --fail-on ttft.p99>+10%", 0, "exceeded, but unproven"},
+		{slow, "--json --fail-on ttft.p99>+10%", 3, "a regression"},
+		{single, "--strict=false --json --fail-on ttft.p50>+10%", 4, "Measure 16 requests"},
+		{single, "--strict=false --fail-on ttft.p99>+50%", 4, "cannot judge ttft.p99>+50%"},
 		{slow, "--fail-on goodput_per_s<-5%", 1, "neither run has"},
 		{slow, "--confidence 99", 0, "99% interval"},
 		{slow, "--confidence 99.99%", 0, "99.99% interval"},
 		{slow, "--confidence 0.9 --format markdown", 0, "| 90% interval |"},
-		{partial, "", 0, "B is partial"},
-		{partial, "--strict --fail-on ttft.p50>+10%", 4, "not trustworthy"},
+		{partial, "--strict=false", 0, "B is partial"},
+		{partial, "", 4, "not trustworthy"},
+		{partial, "--fail-on ttft.p50>+10%", 3, "not trustworthy"},
 		{failed, "", 1, "no request succeeded"},
 		{empty, "", 2, "measured no request"},
 		{newer, "", 2, "upgrade it"},
@@ -84,14 +149,14 @@ func TestCompareExitCodes(t *testing.T) {
 	}
 	hasJSON(t, tokenmeter(t, "compare", base, slow, "--json").exits(0).stdout,
 		`#(metric=="ttft.p50").[a,b,significant,method]`, `[51.5,76.5,true,"blocks"]`,
-		`#(metric=="ttft.p99").[low,high,significant,requests_needed]`, `[null,null,false,500]`,
+		`#(metric=="ttft.p99").[low,high,significant,requests_needed]`, `[null,null,true,500]`,
 		`#(metric=="goodput_per_s").[a,b,change]`, `[null,null,null]`)
 }
 
 func TestCompareReadsRepeatedSweeps(t *testing.T) {
 	url := startSim(t)
 	a, b := bench(t, url, "--repeat", "2", "-c", "1,2").exits(0), bench(t, url, "--repeat", "2", "-c", "2").exits(0)
-	r := tokenmeter(t, "compare", a.dir, b.dir, "--json").exits(0, "only A has it", "Both runs are simulated")
+	r := tokenmeter(t, "compare", a.dir, b.dir, "--json", "--strict=false").exits(0, "only A has it", "Both runs are simulated")
 	lacks(t, r.stderr, "differ")
 	hasJSON(t, r.stdout, `#(metric=="ttft.p50")#.[stage,method,samples_a]`, `[["concurrency 2, 64 in, 20 out","repeats",6]]`)
 }

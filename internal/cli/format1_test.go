@@ -38,7 +38,7 @@ func TestFormat1StillGivesTheSameData(t *testing.T) {
 		"want/report.csv":   {"report", path("run"), "--format", "csv"},
 		"want/vllm.json":    {"report", path("run"), "--format", "vllm", "--stage", "2"},
 		"want/aiperf.json":  {"report", path("run"), "--format", "aiperf", "--stage", "2"},
-		"want/compare.json": {"compare", path("run"), path("run"), "--json"},
+		"want/compare.json": {"compare", path("run"), path("run"), "--json", "--strict=false"},
 		"want/usage.json":   slices.Concat(usage, []string{"--format", "json"}),
 		"want/usage.csv":    slices.Concat(usage, []string{"--format", "csv"}),
 		"want/trace.jsonl":  {"usage", path("ledger.db"), "--format", "trace"},
@@ -63,7 +63,7 @@ func TestFormat1StillGivesReadableReports(t *testing.T) {
 		contains(t, tokenmeter(t, "report", path("run"), "--format", format).exits(0).stdout, "vLLM", "78.2", "137", "injected fault")
 	}
 	for _, format := range []string{"text", "markdown"} {
-		contains(t, tokenmeter(t, "compare", path("run"), path("run"), "--format", format).exits(0).stdout, "78.2", "43.9")
+		contains(t, tokenmeter(t, "compare", path("run"), path("run"), "--format", format, "--strict=false").exits(0).stdout, "78.2", "43.9")
 	}
 	contains(t, tokenmeter(t, "usage", path("ledger.db"), "--format", "table").exits(0).stdout, "small", "large", "11,776", "6,512")
 }

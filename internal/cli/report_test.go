@@ -184,7 +184,7 @@ func TestDemoSaysItIsSimulated(t *testing.T) {
 
 func TestCommandsShareTheirFormatFlags(t *testing.T) {
 	dir := bench(t, startSim(t)).exits(0).dir
-	for _, command := range [][]string{{"report", dir}, {"compare", dir, dir}, {"usage", ledgerOf(t)}} {
+	for _, command := range [][]string{{"report", dir}, {"compare", dir, dir, "--strict=false"}, {"usage", ledgerOf(t)}} {
 		with := func(flags ...string) result { return tokenmeter(t, append(command, flags...)...) }
 		if with("--json").exits(0).stdout != with("--format", "json").exits(0).stdout {
 			t.Errorf("%s: --json is not --format json", command[0])

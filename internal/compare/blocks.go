@@ -19,10 +19,15 @@ const (
 // share a batch on the server, and are nearer to one observation than to many.
 func blockSize(s *meter.Summary) int {
 	const least = 4
-	if inFlight := s.Load.Achieved.Concurrency; inFlight != nil && *inFlight > least {
-		return int(math.Round(min(*inFlight, float64(s.Requests.Sent))))
+	return max(int(math.Round(inFlight(s))), least)
+}
+
+// inFlight is the mean number of requests that were, or zero if that is not known.
+func inFlight(s *meter.Summary) float64 {
+	if n := s.Load.Achieved.Concurrency; n != nil {
+		return min(*n, float64(s.Requests.Sent))
 	}
-	return least
+	return 0
 }
 
 // blocks cuts one stage into consecutive parts, each of which stands in for a repeat.

@@ -89,3 +89,38 @@ func TestRepeatsSeeDrift(t *testing.T) {
 		t.Errorf("of %d: unchanged %+v, risen %+v", pairs, same, risen)
 	}
 }
+
+// These runs are too short for an interval on most rows, and each has an offset of its own.
+func TestShortRunsAreRarelyCalledApart(t *testing.T) {
+	const pairs = 200
+	for _, size := range [][2]int{{4, 4}, {10, 10}, {100, 3}, {100, 10}} {
+		for _, correlation := range []float64{0, 0.7} {
+			var falseClaims, falseAlarms, found int
+			for seed := range uint64(pairs) {
+				random := rand.New(rand.NewPCG(seed, 11))
+				short := func(requests int, rise float64) *Run {
+					return generateRun(t, random, recipe{requests: requests, correlation: correlation, rise: rise + 0.05*random.NormFloat64()})
+				}
+				a := short(size[0], 0)
+				same := compared(t, a, short(size[1], 0), 0.95, "ttft.p50>+10%")
+				if slices.ContainsFunc(same.Rows(), func(r *Row) bool { return r.Confirmed }) {
+					falseClaims++
+				}
+				if same.Checks[0].Outcome == Regressed {
+					falseAlarms++
+				}
+				switch outcome := compared(t, a, short(size[1], 4), 0.95, "ttft.p50>+10%").Checks[0].Outcome; outcome {
+				case Regressed:
+					found++
+				case Unproven:
+				default:
+					t.Errorf("%v requests, seed %d: a fivefold TTFT has the outcome %v", size, seed, outcome)
+				}
+			}
+			t.Logf("%v requests, correlation %v, of %d: %d false claims, %d false alarms, %d found", size, correlation, pairs, falseClaims, falseAlarms, found)
+			if falseClaims > pairs/20 || found < pairs*8/10 {
+				t.Error("over 5% of false claims, or under 80% found")
+			}
+		}
+	}
+}

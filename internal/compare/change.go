@@ -2,6 +2,7 @@ package compare
 
 import (
 	"math"
+	"strings"
 
 	"tokenmeter/internal/stats"
 )
@@ -13,29 +14,85 @@ type estimate struct {
 	noise   *stats.Noise // nil if it cannot be told
 	// needed is how many requests a stage needs, if that is why there is no noise.
 	needed int
+	// least and most hold the figure, noise aside. They are the value, unless that is only a bound.
+	least, most float64
+	// caveat says why it is only a bound, and what to do, where that is a flaw of the run.
+	caveat string
 }
 
 // A change leads from one estimate to another.
 type change struct {
-	from, to estimate
-	absolute bool
+	from, to      estimate
+	lowerIsBetter bool
+	absolute      bool
+	// ranges says that the bounds are the whole interval.
+	ranges bool
+	// unlike says why the two do not measure the same thing, and what to do.
+	unlike string
+	// apart stands in for the interval of a change that is not testable. It may be nil.
+	apart test
+	// thinTail says that B's tail has too few samples, and far fewer than A's, so that it looks shorter.
+	thinTail bool
 }
 
-func (c change) defined() bool  { return c.from.value != nil && c.to.value != nil }
-func (c change) testable() bool { return c.from.noise != nil && c.to.noise != nil }
+func (p pair) change(m metric) change {
+	c := change{from: p.a.estimate(m), to: p.b.estimate(m), lowerIsBetter: m.lowerIsBetter, absolute: m.name == FailedShare}
+	if !c.defined() {
+		return c
+	}
+	c.unlike = p.unlike(m)
+	if m.key != "" {
+		c.from.bound(m, "A", p.a, p.b)
+		c.to.bound(m, "B", p.b, p.a)
+	}
+	if !c.testable() {
+		c.apart = p.apart(m, c)
+	}
+	eachOfA, eachOfB := c.from.samples/len(p.a.repeats), c.to.samples/len(p.b.repeats)
+	c.thinTail = m.isTail() && eachOfB < m.leastSamples() && 2*eachOfB < eachOfA
+	return c
+}
+
+func (c change) defined() bool { return c.from.value != nil && c.to.value != nil }
+
+// testable reports whether a defined change has an interval.
+func (c change) testable() bool {
+	return c.unlike == "" && (c.ranges || c.from.noise != nil && c.to.noise != nil)
+}
 
 // size is that of a defined change. A rise from zero is infinite.
-func (c change) size() float64 {
-	a, b := *c.from.value, *c.to.value
+func (c change) size() float64 { return c.between(*c.from.value, *c.to.value) }
+
+func (c change) between(a, b float64) float64 {
 	if c.absolute || a == b {
 		return b - a
 	}
 	return b/a - 1
 }
 
+// worse reports whether B is on the bad side of A, by noise or not.
+func (c change) worse() bool { return c.size() != 0 && (c.size() > 0) == c.lowerIsBetter }
+
+// span is the least and the most that a defined change can be, noise aside.
+func (c change) span() (low, high float64) {
+	return c.between(c.from.most, c.to.least), c.between(c.from.least, c.to.most)
+}
+
+// caveat says why a defined change is not a plain one, if it is not.
+func (c change) caveat() string {
+	if c.unlike != "" {
+		return c.unlike
+	}
+	return strings.TrimSpace(c.from.caveat + " " + c.to.caveat)
+}
+
 // interval bounds a testable change, and is wrong with the given risk. Each end joins the
 // two sides' reaches in its own direction, since a quantile's are lopsided.
 func (c change) interval(risk float64) (low, high float64) {
+	low, high = c.span()
+	if c.ranges {
+		return low, high
+	}
 	t := stats.StudentT(risk, welchFreedom(c.from.noise, c.to.noise))
 	downA, upA := c.from.noise.Reach(t)
 	downB, upB := c.to.noise.Reach(t)
@@ -53,18 +110,22 @@ func (c change) interval(risk float64) (low, high float64) {
 	case a == 0:
 		return 1/max(down*down, stats.Resolution) - 1, math.Inf(1)
 	default:
-		return b/a*math.Exp(-max(down, stats.Resolution)) - 1, b/a*math.Exp(max(up, stats.Resolution)) - 1
+		return (1+low)*math.Exp(-max(down, stats.Resolution)) - 1, (1+high)*math.Exp(max(up, stats.Resolution)) - 1
 	}
 }
 
-// beyondNoise reports whether the interval leaves out zero.
+// beyondNoise reports whether a defined change is shown to be one.
 func (c change) beyondNoise(risk float64) bool {
-	if !c.testable() {
+	switch {
+	case c.unlike != "", !leavesOutZero(c.span()):
 		return false
+	case c.testable():
+		return leavesOutZero(c.interval(risk))
 	}
-	low, high := c.interval(risk)
-	return low > 0 || high < 0
+	return c.apart != nil && c.apart(risk)
 }
+
+func leavesOutZero(low, high float64) bool { return low > 0 || high < 0 }
 
 // welchFreedom is the Welch-Satterthwaite approximation.
 func welchFreedom(a, b *stats.Noise) float64 {

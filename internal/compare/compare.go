@@ -18,7 +18,24 @@ type Method string
 const (
 	Blocks  Method = "blocks"
 	Repeats Method = "repeats"
-	Mixed   Method = "mixed" // repeats in one run, and blocks in the other
+	Mixed   Method = "mixed"  // repeats in one run, and blocks in the other
+	Ranges  Method = "ranges" // of two searches for a capacity
+)
+
+// A Verdict is the one word on a Row. Only Worse and Better are claims.
+type Verdict string
+
+// The verdicts.
+const (
+	Worse     Verdict = "worse"
+	Better    Verdict = "better"
+	Unclear   Verdict = "unclear" // significant, but not confirmed
+	Noise     Verdict = "noise"
+	Same      Verdict = "same"
+	TooFew    Verdict = "too_few"
+	Bound     Verdict = "bound"  // a figure is only a bound, which hides the direction
+	Unlike    Verdict = "unlike" // the figures do not measure the same thing
+	Undefined Verdict = "undefined"
 )
 
 // A Row compares one metric. Scripts depend on its JSON form, so keys may be added but
@@ -30,8 +47,9 @@ type Row struct {
 	Change *float64 `json:"change"`
 	Low    *float64 `json:"low"`
 	High   *float64 `json:"high"`
-	// Significant says that the interval leaves out zero. Among dozens of rows some do by
-	// chance, so only Confirmed, which allows for their number, is a claim.
+	// Significant says that the interval leaves out zero or, with none, that the values lie
+	// plainly apart. Among dozens of rows some are by chance, so only Confirmed, which allows
+	// for their number, is a claim.
 	Significant bool   `json:"significant"`
 	Confirmed   bool   `json:"confirmed"`
 	Unit        string `json:"unit"`
@@ -41,16 +59,36 @@ type Row struct {
 	SamplesA    int    `json:"samples_a"`
 	SamplesB    int    `json:"samples_b"`
 	// Needed is how many requests a stage needs for an interval, if it had fewer.
-	Needed *int `json:"requests_needed"`
+	Needed  *int    `json:"requests_needed"`
+	Verdict Verdict `json:"verdict"`
+	// Caveat says why the figures are unlike or only bounds, and what to do.
+	Caveat *string `json:"caveat"`
 
 	// Key is set for a statistic of a distribution.
 	Key    meter.Key `json:"-"`
 	change change
 }
 
-// Worse reports whether B is on the bad side of A, by noise or not.
-func (r *Row) Worse() bool {
-	return r.change.defined() && *r.A != *r.B && (*r.B > *r.A) == (r.Better == "lower")
+func (r *Row) verdict() Verdict {
+	switch c := r.change; {
+	case !c.defined():
+		return Undefined
+	case c.unlike != "":
+		return Unlike
+	case r.Confirmed && c.worse():
+		return Worse
+	case r.Confirmed:
+		return Better
+	case r.Caveat != nil && !leavesOutZero(c.span()):
+		return Bound
+	case !c.testable():
+		return TooFew
+	case r.Significant:
+		return Unclear
+	case c.size() == 0:
+		return Same
+	}
+	return Noise
 }
 
 // A Stage is a point that both runs measured.
@@ -59,6 +97,11 @@ type Stage struct {
 	Method Method
 	A, B   []meter.Summary // the repeats
 	Rows   []*Row
+}
+
+func (s *Stage) add(row *Row) {
+	row.Stage, row.Method = s.Label, s.Method
+	s.Rows = append(s.Rows, row)
 }
 
 // Requests adds up the outcomes of each side's repeats.
@@ -75,17 +118,27 @@ type Comparison struct {
 
 // New compares two runs at a confidence between 0 and 1, and checks the thresholds.
 func New(a, b *Run, confidence float64, thresholds []Threshold) (*Comparison, error) {
+	if err := checkKinds(a, b, thresholds); err != nil {
+		return nil, err
+	}
 	pairs, onlyA, onlyB := match(a, b)
 	if len(pairs) == 0 {
 		return nil, fmt.Errorf("the runs have no stage in common: A has %s, and B has %s. Run both with the same loads and lengths",
 			list(onlyA), list(onlyB))
 	}
 	c := &Comparison{A: a, B: b, Confidence: confidence, Warnings: warnings(a, b, pairs, onlyA, onlyB)}
-	for _, p := range pairs {
-		c.Stages = append(c.Stages, newStage(p, 1-confidence, thresholds))
+	if a.Capacity != nil {
+		c.Stages = []Stage{newCapacityStage(a, b, 1-confidence)}
+	} else {
+		for _, p := range pairs {
+			c.Stages = append(c.Stages, newStage(p, 1-confidence, thresholds))
+		}
 	}
 	c.confirm()
 	c.check(thresholds, onlyA)
+	for _, row := range c.Rows() {
+		row.Verdict = row.verdict()
+	}
 	return c, nil
 }
 
@@ -140,9 +193,7 @@ func newStage(p pair, risk float64, thresholds []Threshold) Stage {
 		if m.key == meter.FirstAnswer && !reasons && !asked {
 			continue // it would only repeat TTFT
 		}
-		row := newRow(m, p, risk)
-		row.Stage, row.Method = stage.Label, stage.Method
-		stage.Rows = append(stage.Rows, row)
+		stage.add(newRow(m, p.change(m), risk))
 	}
 	return stage
 }
@@ -153,8 +204,7 @@ func reasonsFirst(s meter.Summary) bool {
 	return ttft != nil && answer != nil && answer.Mean != ttft.Mean
 }
 
-func newRow(m metric, p pair, risk float64) *Row {
-	c := change{p.a.estimate(m), p.b.estimate(m), m.name == FailedShare}
+func newRow(m metric, c change, risk float64) *Row {
 	row := &Row{
 		Metric: m.name, A: c.from.value, B: c.to.value, Unit: m.unit, Better: "higher",
 		SamplesA: c.from.samples, SamplesB: c.to.samples, Key: m.key, change: c,
@@ -165,10 +215,13 @@ func newRow(m metric, p pair, risk float64) *Row {
 	if !c.defined() {
 		return row
 	}
-	row.Change = finite(c.size())
+	row.Change, row.Significant = finite(c.size()), c.beyondNoise(risk)
+	if caveat := c.caveat(); caveat != "" {
+		row.Caveat = &caveat
+	}
 	if c.testable() {
 		low, high := c.interval(risk)
-		row.Low, row.High, row.Significant = finite(low), finite(high), low > 0 || high < 0
+		row.Low, row.High = finite(low), finite(high)
 	} else if needed := max(c.from.needed, c.to.needed); needed > 0 {
 		row.Needed = &needed
 	}
@@ -185,7 +238,7 @@ func finite(v float64) *float64 {
 // confirm is Holm's procedure: the rows that are still open share the risk, so that it
 // is the risk of any false claim in the whole comparison.
 func (c *Comparison) confirm() {
-	open := slices.DeleteFunc(c.Rows(), func(r *Row) bool { return !r.change.testable() })
+	open := slices.DeleteFunc(c.Rows(), func(r *Row) bool { return !r.change.defined() || !r.change.testable() && r.change.apart == nil })
 	for before := 0; len(open) != before; {
 		before = len(open)
 		open = slices.DeleteFunc(open, func(r *Row) bool {

@@ -28,7 +28,7 @@ func TestRowsHoldMetersFigures(t *testing.T) {
 		t.Errorf("%+v is not of the summaries", r)
 	}
 	for name, want := range map[string]float64{"ttft.mean": 0.5, "ttft.p50": 0.5, "ttft.p90": 0.5, "requests_per_s": -0.295, "itl.p50": 0, "tpot.mean": 0} {
-		if r := rowOf(t, c, name); *r.Low > want || *r.High < want || r.Confirmed != (want != 0) || r.Confirmed && !r.Worse() {
+		if r := rowOf(t, c, name); *r.Low > want || *r.High < want || r.Confirmed != (want != 0) || r.Confirmed && r.Verdict != Worse {
 			t.Errorf("%s: %.3f to %.3f, confirmed %v; the truth is %v", name, *r.Low, *r.High, r.Confirmed, want)
 		}
 	}
@@ -47,7 +47,7 @@ func TestTooFewSamples(t *testing.T) {
 		needed   int
 	}{{1, "ttft.mean", 16}, {15, "requests_per_s", 16}, {16, "ttft.p50", 0}, {20, "ttft.p90", 50}, {499, "e2e.p99", 500}, {500, "e2e.p99", 0}, {20, "itl.p99", 250}} {
 		r := rowOf(t, compareRecipes(t, recipe{}, recipe{requests: c.requests, rise: 3}, ""), c.metric)
-		if c.needed == 0 && (r.Needed != nil || !r.Significant) || c.needed > 0 && (r.Needed == nil || *r.Needed != c.needed || r.Low != nil || r.Significant) {
+		if c.needed == 0 && (r.Needed != nil || !r.Significant) || c.needed > 0 && (r.Needed == nil || *r.Needed != c.needed || r.Low != nil) {
 			t.Errorf("%+v: got %+v", c, r)
 		}
 	}
@@ -100,7 +100,7 @@ func TestChangesToAndFromZero(t *testing.T) {
 		t.Errorf("to zero: %+v", r)
 	}
 	c := compareRecipes(t, misses, meets, "")
-	if r := rowOf(t, c, "goodput_per_s"); r.Change != nil || r.High != nil || !r.Confirmed || r.Worse() {
+	if r := rowOf(t, c, "goodput_per_s"); r.Change != nil || r.High != nil || r.Verdict != Better {
 		t.Errorf("from zero: %+v", r)
 	}
 	if _, err := json.Marshal(c.Rows()); err != nil {
@@ -122,8 +122,9 @@ func TestOutcomes(t *testing.T) {
 		{"ttft.p50>+10%", recipe{rise: -0.5}, Kept},
 		{"ttft.p50>+10%", recipe{rise: 0.2}, Regressed},
 		{"first_answer.p50>+10%", recipe{rise: 0.2}, Regressed},
-		{"ttft.p99>+10%", recipe{rise: 1, requests: 100}, Unproven},
-		{"ttft.p99>+50%", recipe{requests: 100}, Uncertain},
+		{"ttft.p99>+10%", recipe{rise: 1, requests: 100}, Regressed},
+		{"ttft.p99>+10%", recipe{rise: 0.2, requests: 400}, Unproven},
+		{"ttft.p99>+50%", recipe{requests: 100}, Hidden},
 		{"ttft.p50>+10%", unstreamed, Missing},
 		{"goodput_per_s<-5%", recipe{}, Missing},
 		{"output_tokens_per_s<-5%", recipe{rise: 0.2}, Regressed},

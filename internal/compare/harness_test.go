@@ -21,6 +21,7 @@ type recipe struct {
 	record      func(*meter.Record)
 	ending      meter.Reason
 	workers     int
+	overloaded  bool
 	// onlyTTFT leaves every other metric out, which makes a run several times cheaper.
 	onlyTTFT bool
 }
@@ -54,7 +55,11 @@ func (c recipe) generate(random *rand.Rand, index int) (meter.Summary, []*meter.
 	for _, r := range records {
 		tally.Add(r)
 	}
-	return tally.Summarize(meter.Ending{Reason: cmp.Or(c.ending, meter.EndedByCount), Workers: make([]meter.WorkerEnding, c.workers)}), records
+	s := tally.Summarize(meter.Ending{Reason: cmp.Or(c.ending, meter.EndedByCount), Workers: make([]meter.WorkerEnding, c.workers)})
+	if c.overloaded {
+		s.Verdict.Findings = append(s.Verdict.Findings, meter.Finding{Code: meter.Overloaded, Severity: meter.Note})
+	}
+	return s, records
 }
 
 func keepOnlyTTFT(records []*meter.Record) meter.Summary {

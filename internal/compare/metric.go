@@ -11,6 +11,13 @@ import (
 // change is a difference, where every other is relative.
 const FailedShare = "failed_share"
 
+const (
+	outputRate = "output_tokens_per_s"
+	goodput    = "goodput_per_s"
+
+	median = 0.5
+)
+
 // A metric is one figure of a stage that can be compared.
 type metric struct {
 	name, unit    string
@@ -18,6 +25,8 @@ type metric struct {
 	// key is set for a statistic of a distribution, and quantile unless that is the mean.
 	key      meter.Key
 	quantile float64
+	// counts are those of tokens on which the figure rests.
+	counts []meter.Key
 	// of returns nil where the figure is undefined.
 	of func(*meter.Summary) *float64
 }
@@ -41,7 +50,7 @@ func distributions() []meter.Metric {
 func statistics(unit meter.Unit) []statistic {
 	middle := []statistic{
 		{"mean", 0, func(d *meter.Distribution) float64 { return d.Mean }},
-		{"p50", 0.5, func(d *meter.Distribution) float64 { return d.P50 }},
+		{"p50", median, func(d *meter.Distribution) float64 { return d.P50 }},
 	}
 	if unit != meter.Milliseconds {
 		return append(middle, statistic{"p10", 0.1, func(d *meter.Distribution) float64 { return d.P10 }})
@@ -54,18 +63,20 @@ func statistics(unit meter.Unit) []statistic {
 // metrics returns every row of a comparison, in order.
 func metrics() []metric {
 	const requests, tokens = "requests/s", string(meter.TokensPerSecond)
+	input, output := []meter.Key{meter.InputTokens}, []meter.Key{meter.OutputTokens}
+	counts := map[meter.Key][]meter.Key{meter.PrefillSpeed: input, meter.TPOT: output, meter.DecodeSpeed: output, meter.E2ESpeed: output}
 	all := []metric{
 		{name: FailedShare, unit: "share", lowerIsBetter: true, of: failedShare},
-		{name: "output_tokens_per_s", unit: tokens, of: func(s *meter.Summary) *float64 { return s.OutputTokensPerSecond }},
-		{name: "input_tokens_per_s", unit: tokens, of: func(s *meter.Summary) *float64 { return s.InputTokensPerSecond }},
+		{name: outputRate, unit: tokens, counts: output, of: func(s *meter.Summary) *float64 { return s.OutputTokensPerSecond }},
+		{name: "input_tokens_per_s", unit: tokens, counts: input, of: func(s *meter.Summary) *float64 { return s.InputTokensPerSecond }},
 		{name: "requests_per_s", unit: requests, of: func(s *meter.Summary) *float64 { return s.RequestsPerSecond }},
-		{name: "goodput_per_s", unit: requests, of: func(s *meter.Summary) *float64 { return s.GoodputPerSecond }},
+		{name: goodput, unit: requests, of: func(s *meter.Summary) *float64 { return s.GoodputPerSecond }},
 	}
 	for _, m := range distributions() {
 		for _, stat := range statistics(m.Unit) {
 			all = append(all, metric{
 				name: strings.TrimSuffix(string(m.Key), "_ms") + "." + stat.name, unit: string(m.Unit),
-				lowerIsBetter: m.Unit == meter.Milliseconds, key: m.Key, quantile: stat.quantile,
+				lowerIsBetter: m.Unit == meter.Milliseconds, key: m.Key, quantile: stat.quantile, counts: counts[m.Key],
 				of: func(s *meter.Summary) *float64 {
 					if d := s.Metrics[m.Key]; d != nil {
 						return new(stat.of(d))
@@ -77,6 +88,14 @@ func metrics() []metric {
 	}
 	return all
 }
+
+// statisticOf takes a quantile that the distribution's rows have.
+func statisticOf(key meter.Key, quantile float64) metric {
+	all := metrics()
+	return all[slices.IndexFunc(all, func(m metric) bool { return m.key == key && m.quantile == quantile })]
+}
+
+func (m metric) isTail() bool { return m.quantile > 0 && m.quantile != median }
 
 func failedShare(s *meter.Summary) *float64 {
 	if s.Requests.Sent == 0 {
@@ -96,8 +115,8 @@ func (m metric) samples(s *meter.Summary) int {
 // leastSamples keeps a tail's quantile from resting on a request or two.
 func (m metric) leastSamples() int {
 	const beyond = 5
-	if tail := min(m.quantile, 1-m.quantile); tail > 0 && tail < 0.5 {
-		return int(beyond/tail + 0.5)
+	if m.isTail() {
+		return int(beyond/min(m.quantile, 1-m.quantile) + 0.5)
 	}
 	return 1
 }

@@ -18,6 +18,8 @@ import (
 type Run struct {
 	Name     string
 	Manifest run.Manifest
+	// Capacity is set for a search, which has only one point.
+	Capacity *meter.Capacity
 	points   []*point
 	empty    []meter.Summary // the stages that measured nothing
 }
@@ -52,8 +54,11 @@ func Open(dir string) (*Run, error) {
 
 // NewRun takes the records in the order in which they ended, and keeps none of them.
 func NewRun(name string, manifest run.Manifest, stages []meter.Summary, records iter.Seq2[*meter.Record, error]) (*Run, error) {
-	r := &Run{Name: name, Manifest: manifest}
+	r := &Run{Name: name, Manifest: manifest, Capacity: run.NewResult(manifest, stages...).Capacity}
 	for i := range stages {
+		if r.Capacity != nil && i != standsForSearch(r.Capacity, stages) {
+			continue
+		}
 		if stages[i].Requests.Sent == 0 {
 			r.empty = append(r.empty, stages[i])
 			continue
@@ -132,8 +137,12 @@ func (r *Run) stages() (all []meter.Summary) {
 	return append(all, r.empty...)
 }
 
-// Trustworthy reports whether every stage is.
+// Trustworthy reports whether every stage is or, of a search, whether it found the capacity
+// and the probe there is.
 func (r *Run) Trustworthy() bool {
+	if r.Capacity != nil && r.Capacity.Result != meter.Found {
+		return false
+	}
 	return !slices.ContainsFunc(r.stages(), func(s meter.Summary) bool { return !s.Verdict.Trustworthy })
 }
 
@@ -188,6 +197,7 @@ func (p *point) estimate(m metric) (e estimate) {
 		return e
 	}
 	e.value = new(total / float64(len(units)))
+	e.least, e.most = *e.value, *e.value
 	switch {
 	case e.needed > 0:
 	case len(p.repeats) == 1:

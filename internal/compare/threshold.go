@@ -12,6 +12,7 @@ const thresholdGrammar = `A threshold is NAME>+PERCENT% for what should not rise
   rise: ttft, first_answer, tpot, itl, stall, e2e, ttft_from_due or e2e_from_due, with .mean, .p50, .p90 or .p99; failed_share
   fall: prefill_tokens_per_s, decode_tokens_per_s or e2e_tokens_per_s, with .mean, .p50 or .p10;
         output_tokens_per_s, input_tokens_per_s, requests_per_s, goodput_per_s
+  of capacity runs: capacity and output_tokens_per_s fall; cost_per_million_output_tokens and cost_per_million_tokens rise
 Join several with commas: --fail-on 'ttft.p99>+10%,output_tokens_per_s<-5%'`
 
 var thresholdPattern = regexp.MustCompile(`^\s*([\w.]+)\s*([<>])\s*([+-]?)(\d*\.?\d+)\s*(%?)\s*$`)
@@ -42,7 +43,7 @@ func parseThreshold(text string) (t Threshold, problem string) {
 		return t, "is not a threshold"
 	}
 	name, comparison, sign := strings.Replace(match[1], "_ms.", ".", 1), match[2], match[3]
-	all := metrics()
+	all := slices.Concat(metrics(), capacityMetrics())
 	at := slices.IndexFunc(all, func(m metric) bool { return m.name == name })
 	switch {
 	case at >= 0:
@@ -83,6 +84,8 @@ func (t Threshold) passedBy(change float64) bool {
 	return change > t.percent/100+representationError
 }
 
+func (t Threshold) reachedBy(low, high float64) bool { return t.passedBy(low) || t.passedBy(high) }
+
 // An Outcome is what came of a threshold in one stage.
 type Outcome int
 
@@ -90,7 +93,8 @@ type Outcome int
 const (
 	Kept      Outcome = iota
 	Uncertain         // within the threshold, but a change past it is not ruled out
-	Unproven          // past the threshold, but perhaps by noise
+	Unproven          // past the threshold, but not shown to be a change
+	Hidden            // within the threshold, by figures that could not have shown a regression
 	Regressed         // past the threshold, and not by noise
 	Missing           // a run lacks the metric or the stage
 )
@@ -130,10 +134,9 @@ func (t Threshold) judge(row *Row, risk, sharedRisk float64) Outcome {
 		return Regressed
 	case t.passedBy(c.size()):
 		return Unproven
-	case !c.testable():
-		return Uncertain
-	}
-	if low, high := c.interval(risk); t.passedBy(low) || t.passedBy(high) {
+	case c.unlike != "", c.thinTail, row.Caveat != nil && t.reachedBy(c.span()):
+		return Hidden
+	case !c.testable(), t.reachedBy(c.interval(risk)):
 		return Uncertain
 	}
 	return Kept

@@ -30,7 +30,7 @@ func TestParseThresholds(t *testing.T) {
 }
 
 func TestGrammarNamesEveryMetric(t *testing.T) {
-	for _, m := range metrics() {
+	for _, m := range append(metrics(), capacityMetrics()...) {
 		for part := range strings.SplitSeq(m.name, ".") {
 			if !strings.Contains(thresholdGrammar, part) {
 				t.Errorf("the grammar lacks %s", part)

@@ -18,7 +18,7 @@ import (
 func warnings(a, b *Run, pairs []pair, onlyA, onlyB []string) []string {
 	all := slices.Concat(a.flaws("A"), b.flaws("B"), planDifferences(a, b))
 	for _, p := range pairs {
-		for _, text := range p.differences() {
+		for _, text := range p.differences(a.Capacity != nil) {
 			if !slices.Contains(all, text) {
 				all = append(all, text)
 			}
@@ -41,8 +41,22 @@ func warnings(a, b *Run, pairs []pair, onlyA, onlyB []string) []string {
 	return all
 }
 
-// flaws quotes each kind of finding once, however many stages have it.
-func (r *Run) flaws(side string) (flaws []string) {
+func (r *Run) flaws(side string) []string {
+	c := r.Capacity
+	if c == nil {
+		return append(r.losses(side), r.findings(side)...)
+	}
+	var flaws []string
+	if c.Result != meter.Found {
+		flaws = append(flaws, fmt.Sprintf("%s did not find its capacity (%s): %s", side, c.Result, c.Message))
+	}
+	if c.Stage != nil {
+		flaws = append(flaws, r.findings(side+"'s probe at its capacity")...)
+	}
+	return flaws
+}
+
+func (r *Run) losses(side string) (flaws []string) {
 	requests := r.Requests()
 	if requests.Failed > 0 {
 		flaws = append(flaws, fmt.Sprintf("%d of %d requests failed in %s. Its latencies leave them out, and its other requests "+
@@ -52,6 +66,11 @@ func (r *Run) flaws(side string) (flaws []string) {
 		flaws = append(flaws, fmt.Sprintf("%d of %d requests were cut off in %s. They tend to be the slowest, "+
 			"so it may look faster than it is.", cutOff, requests.Sent, side))
 	}
+	return flaws
+}
+
+// findings quotes each kind once, however many stages have it.
+func (r *Run) findings(side string) (flaws []string) {
 	quoted := map[string]bool{}
 	for _, s := range r.stages() {
 		for _, f := range s.Verdict.Findings {
@@ -117,16 +136,23 @@ func differ(what, a, b string) []string {
 	return []string{fmt.Sprintf("The %s differ: %.200s in A, and %.200s in B.", what, cmp.Or(a, "none"), cmp.Or(b, "none"))}
 }
 
-func (p pair) differences() []string {
+func (p pair) differences(searches bool) []string {
 	a, b := &p.a.repeats[0], &p.b.repeats[0]
 	differences := slices.Concat(
 		differ("models", a.Model, b.Model),
 		differ("protocols", protocolOf(a), protocolOf(b)),
-		differ("loads", p.a.load(), p.b.load()),
 		differ("numbers of workers", workersOf(a), workersOf(b)),
 		differ("workloads", p.a.lengths(), p.b.lengths()),
-		differ("objectives behind goodput", objectivesOf(a).String(), objectivesOf(b).String()),
 	)
+	if searches {
+		differences = slices.Concat(differences,
+			differ("objectives", p.a.objectives(), p.b.objectives()),
+			differ("shares that must meet the objectives", p.a.share(), p.b.share()))
+	} else {
+		differences = slices.Concat(differences,
+			differ("loads", p.a.load(), p.b.load()),
+			differ("objectives behind goodput", p.a.objectives(), p.b.objectives()))
+	}
 	if p.a.rate > 0 && p.b.rate > 0 {
 		differences = append(differences, differ("loads", a.Load.Asked.Arrival+" arrivals", b.Load.Asked.Arrival+" arrivals")...)
 	}

@@ -44,16 +44,8 @@ func compareWarnings(c *compare.Comparison) (remarks []remark) {
 }
 
 func compareVerdicts(c *compare.Comparison) (verdicts []remark) {
-	var worse, better []*compare.Row
-	judged := false
-	for _, r := range c.Rows() {
-		judged = judged || r.Low != nil && r.Metric != compare.FailedShare
-		if r.Confirmed && r.Worse() {
-			worse = append(worse, r)
-		} else if r.Confirmed {
-			better = append(better, r)
-		}
-	}
+	worse, better := rowsWith(c, compare.Worse), rowsWith(c, compare.Better)
+	judged := slices.ContainsFunc(c.Rows(), func(r *compare.Row) bool { return r.Low != nil && r.Metric != compare.FailedShare })
 	if len(worse) > 0 {
 		verdicts = append(verdicts, newRemark(bad, "✗", "B is worse in "+leadingChanges(c, worse)))
 	}
@@ -62,13 +54,25 @@ func compareVerdicts(c *compare.Comparison) (verdicts []remark) {
 	}
 	switch {
 	case len(verdicts) > 0:
+	case len(rowsWith(c, compare.Bound, compare.Unlike)) > 0, !judged && c.A.Capacity != nil:
+		verdicts = append(verdicts, newRemark(caution, "?", "No change is shown, but not every figure can be judged."))
+	case judged && c.A.Capacity != nil:
+		verdicts = append(verdicts, newRemark(strong, "=", "No change stands out: the ranges of the two capacities meet."))
 	case judged:
 		verdicts = append(verdicts, newRemark(strong, "=", "No change stands out from the noise, at "+confidenceOf(c)+" confidence."))
 	default:
 		verdicts = append(verdicts, newRemark(caution, "?", "There are too few samples to tell a change from noise."))
 	}
 	// These stay beside the claims, since the warnings go to another stream.
-	if a, b := c.A.Requests(), c.B.Requests(); a.Failed+b.Failed > 0 {
+	for _, r := range c.Rows() {
+		if r.Caveat == nil {
+			continue
+		}
+		if caveat := newRemark(caution, "!", *r.Caveat); !slices.Contains(verdicts, caveat) {
+			verdicts = append(verdicts, caveat)
+		}
+	}
+	if a, b := c.A.Requests(), c.B.Requests(); a.Failed+b.Failed > 0 && c.A.Capacity == nil {
 		verdicts = append(verdicts, newRemark(caution, "!", fmt.Sprintf(
 			"Failures can make a run look faster: %s of %s requests failed in A, and %s of %s in B.",
 			grouped(a.Failed), grouped(a.Sent), grouped(b.Failed), grouped(b.Sent))))
@@ -79,6 +83,10 @@ func compareVerdicts(c *compare.Comparison) (verdicts []remark) {
 		}
 	}
 	return verdicts
+}
+
+func rowsWith(c *compare.Comparison, verdicts ...compare.Verdict) []*compare.Row {
+	return slices.DeleteFunc(c.Rows(), func(r *compare.Row) bool { return !slices.Contains(verdicts, r.Verdict) })
 }
 
 func confidenceOf(c *compare.Comparison) string { return percent(c.Confidence) }
@@ -106,20 +114,29 @@ func atStage(c *compare.Comparison, stage string) string {
 }
 
 func compareNotes(c *compare.Comparison) (notes []string) {
-	rows := c.Rows()
-	if slices.ContainsFunc(rows, func(r *compare.Row) bool { return r.Method == compare.Repeats || r.Method == compare.Mixed }) {
-		notes = append(notes, "A figure of repeats is their mean, and its noise is how much they differ.")
+	note := func(text string, applies func(*compare.Row) bool) {
+		if slices.ContainsFunc(c.Rows(), applies) {
+			notes = append(notes, text)
+		}
 	}
-	if slices.ContainsFunc(rows, func(r *compare.Row) bool { return r.Method != compare.Repeats }) {
-		notes = append(notes, "The noise of a single run comes from blocks of time within it, which cannot see drift "+
-			"from one run to the next. To include that, use bench --repeat 5 for both.")
-	}
-	if slices.ContainsFunc(rows, func(r *compare.Row) bool { return r.Significant && !r.Confirmed }) {
-		notes = append(notes, "Unclear: its interval leaves out zero, but among so many rows some do by chance.")
-	}
-	if slices.ContainsFunc(rows, func(r *compare.Row) bool { return r.Needed != nil }) {
-		notes = append(notes, "Needs N: too few samples; each run or repeat needs N requests (bench -n).")
-	}
+	note("A capacity is the highest load that passed, and its interval comes from the two ranges. "+
+		"The other rows are of the probe at that load, and add its noise.",
+		func(r *compare.Row) bool { return r.Method == compare.Ranges })
+	note("A figure of repeats is their mean, and its noise is how much they differ.",
+		func(r *compare.Row) bool { return r.Method == compare.Repeats || r.Method == compare.Mixed })
+	note("The noise of a single run comes from blocks of time within it, which cannot see drift "+
+		"from one run to the next. To include that, use bench --repeat 5 for both.",
+		func(r *compare.Row) bool { return r.Method == compare.Blocks || r.Method == compare.Mixed })
+	note("Worse or better with no interval: there are few samples, but the two runs lie plainly apart. The size is rough.",
+		func(r *compare.Row) bool { return r.Confirmed && r.Low == nil })
+	note("Unclear: its interval leaves out zero, but among so many rows some do by chance.",
+		func(r *compare.Row) bool { return r.Verdict == compare.Unclear })
+	note("Needs N: too few samples; each run or repeat needs N requests (bench -n, or a longer -d).",
+		func(r *compare.Row) bool { return r.Verdict == compare.TooFew && r.Needed != nil })
+	note("Bound: a figure is only a bound, so the change could go either way.",
+		func(r *compare.Row) bool { return r.Verdict == compare.Bound })
+	note("Unlike: the two figures do not measure the same thing.",
+		func(r *compare.Row) bool { return r.Verdict == compare.Unlike })
 	if len(c.Stages) > 1 {
 		notes = append(notes, "For a sweep, only the main figures and those that changed are shown; --json has all.")
 	}
@@ -140,13 +157,15 @@ func checkWords(check compare.Check) (t tone, sign, text string) {
 	case compare.Regressed:
 		return bad, "✗", "is exceeded: the change is " + changeOf(r) + " (" + evidenceOf(r) + ")"
 	case compare.Unproven:
-		return caution, "?", "is exceeded, but unproven: " + changeOf(r) + " may be noise (" + evidenceOf(r) + "). Measure for longer, or repeat"
+		return caution, "?", "cannot be judged: " + changeOf(r) + " is past it, but not shown to be a change. " + remedyFor(r)
+	case compare.Hidden:
+		return caution, "?", "cannot be judged: " + changeOf(r) + " is within it, but may hide a regression. " + remedyFor(r)
 	case compare.Uncertain:
-		return caution, "?", "is not exceeded, but a change past it is not ruled out (" + evidenceOf(r) + ")"
+		return caution, "?", "is not exceeded at " + changeOf(r) + ", but a change past it is not ruled out (" + evidenceOf(r) + ")"
 	case compare.Missing:
 		return bad, "✗", "cannot be checked: " + absence(r)
 	default:
-		return good, "✓", "holds (" + evidenceOf(r) + ")"
+		return good, "✓", "holds: the change is " + changeOf(r) + " (" + evidenceOf(r) + ")"
 	}
 }
 
@@ -154,10 +173,27 @@ func evidenceOf(r *compare.Row) string {
 	switch {
 	case r.Low != nil:
 		return "interval " + intervalOf(r)
+	case r.Confirmed:
+		return "the two runs lie plainly apart"
 	case r.Needed != nil:
 		return "it needs " + plural(*r.Needed, "request") + " a run"
 	}
 	return "too few samples"
+}
+
+// remedyFor says why a threshold cannot be judged, and what to do.
+func remedyFor(r *compare.Row) string {
+	switch {
+	case r.Caveat != nil:
+		return strings.TrimSuffix(*r.Caveat, ".")
+	case r.Method == compare.Ranges:
+		return "Narrow the ranges with capacity --precision and --max-probes, or lengthen the probes with -d"
+	case r.Needed != nil:
+		return "Measure " + plural(*r.Needed, "request") + " or more in each run, with bench -n or a longer -d"
+	case r.Low != nil:
+		return "Its interval is " + intervalOf(r) + ": measure for longer, or use bench --repeat 5"
+	}
+	return "It has too few samples: measure for longer"
 }
 
 func absence(r *compare.Row) string {

@@ -31,6 +31,10 @@ func newChangeTable(c *compare.Comparison, s *compare.Stage) changeTable {
 		samples: "A: " + samplesOf(a, len(s.A)) + ". B: " + samplesOf(b, len(s.B)) + ". Times are in ms.",
 		header:  changeRow{quiet, [...]string{"Metric", "A", "B", confidenceOf(c) + " interval", "Change"}},
 	}
+	if s.Method == compare.Ranges {
+		t.samples = "A: " + rangeOf(c.A.Capacity, s.Rows[0].Unit) + ". B: " + rangeOf(c.B.Capacity, s.Rows[0].Unit) + "."
+		t.header.cells[3] = "Interval"
+	}
 	anyEstimate := false
 	for _, r := range s.Rows {
 		if r.A == nil && r.B == nil || len(c.Stages) > 1 && !isHeadline(r) && !r.Confirmed {
@@ -47,6 +51,18 @@ func newChangeTable(c *compare.Comparison, s *compare.Stage) changeTable {
 	return t
 }
 
+func rangeOf(c *meter.Capacity, unit string) string {
+	switch {
+	case c.Result == meter.LightestFails:
+		return "under " + brief(*c.High) + " " + unit
+	case c.Low == nil:
+		return "unknown"
+	case c.Result == meter.Found:
+		return brief(*c.Low) + " to " + brief(*c.High) + " " + unit
+	}
+	return "at least " + brief(*c.Low) + " " + unit
+}
+
 func samplesOf(r meter.Requests, repeats int) string {
 	text := plural(r.Sent, "request")
 	if r.OK < r.Sent {
@@ -60,7 +76,7 @@ func samplesOf(r meter.Requests, repeats int) string {
 
 func isHeadline(r *compare.Row) bool {
 	return slices.Contains([]string{
-		compare.FailedShare, "output_tokens_per_s", "goodput_per_s", "ttft.p50", "ttft.p99", "tpot.p50", "e2e.p50",
+		compare.Capacity, compare.FailedShare, "output_tokens_per_s", "goodput_per_s", "ttft.p50", "ttft.p99", "tpot.p50", "e2e.p50",
 	}, r.Metric)
 }
 
@@ -68,33 +84,35 @@ func figureCell(r *compare.Row, v *float64, repeats []meter.Summary) string {
 	if r.Metric == compare.FailedShare && v != nil {
 		return percent(*v)
 	}
-	isTokenRate := r.Key == "" && r.Unit == string(meter.TokensPerSecond)
+	isTokenRate := r.Key == "" && (r.Unit == string(meter.TokensPerSecond) || r.Unit == compare.CostUnit)
 	return optional(v, slices.ContainsFunc(repeats, func(s meter.Summary) bool {
 		return isTokenRate && s.RatesEstimated || estimated(&s, r.Key)
 	}))
 }
 
-// changeWords gives a percentage only for a change that is confirmed.
 func changeWords(r *compare.Row) (tone, string) {
 	switch {
 	case r.A == nil:
 		return caution, "not in A"
 	case r.B == nil:
 		return caution, "not in B"
-	case r.Needed != nil:
-		return quiet, "needs " + grouped(*r.Needed)
-	case r.Low == nil:
-		return quiet, "too few"
-	case r.Confirmed && r.Worse():
-		return bad, changeOf(r) + " worse"
-	case r.Confirmed:
-		return good, changeOf(r) + " better"
-	case r.Significant:
-		return plain, "unclear"
-	case *r.A == *r.B:
-		return plain, "same"
 	}
-	return plain, "noise"
+	t, word := plain, string(r.Verdict)
+	switch r.Verdict {
+	case compare.Worse:
+		t = bad
+	case compare.Better:
+		t = good
+	case compare.Bound, compare.Unlike:
+		t = caution
+	case compare.TooFew:
+		t, word = quiet, "too few"
+		if r.Needed != nil {
+			word = "needs " + grouped(*r.Needed)
+		}
+	default:
+	}
+	return t, changeOf(r) + " " + word
 }
 
 func changeOf(r *compare.Row) string {
@@ -108,6 +126,8 @@ func intervalOf(r *compare.Row) string {
 	switch {
 	case r.Low == nil:
 		return undefined
+	case r.High == nil && *r.Low == -1:
+		return "any"
 	case r.High == nil:
 		return "over " + signedPercent(*r.Low) + changeUnit(r)
 	}
@@ -124,6 +144,8 @@ func changeUnit(r *compare.Row) string {
 // signedPercent leaves the unit to the caller.
 func signedPercent(fraction float64) string {
 	switch size := math.Abs(fraction * 100); {
+	case size == 0:
+		return "0"
 	case size < 0.095:
 		return fmt.Sprintf("%+.2f", fraction*100)
 	case size < 99.95:

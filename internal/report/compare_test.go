@@ -46,7 +46,7 @@ func TestComparison(t *testing.T) {
 			fail(r, meter.HTTP, 503, "overloaded")
 		}
 	}
-	c := comparisonOf(t, "ttft.p50>+10%,ttft.p99>+10%,tpot.p50>+5%,e2e.p99>+5%,goodput_per_s<-5%", healthy(400), slower)
+	c := comparisonOf(t, "ttft.p50>+10%,ttft.p99>+10%,tpot.p50>+5%,e2e.p99>+5%,e2e.p90>+1%,e2e.p99>+1%,goodput_per_s<-5%", healthy(400), slower)
 	text := render(t, compareTextAndWarnings, c)
 	checkWidth(t, text, 80)
 	golden(t, "compare.txt", text)
@@ -58,6 +58,20 @@ func TestComparisonWithoutAClaim(t *testing.T) {
 		text := render(t, compareTextAndWarnings, comparisonOf(t, "e2e.p50>+5%", healthy(requests), healthy(requests)))
 		if !strings.Contains(text, want) || strings.Contains(text, "worse") || strings.Contains(text, "better") {
 			t.Errorf("%d requests, want %q:\n%s", requests, want, text)
+		}
+	}
+}
+
+func TestComparisonOfUnlikeFigures(t *testing.T) {
+	guessed := healthy(100)
+	for _, r := range guessed.records {
+		r.Output = meter.Count{N: 2 * r.Output.N, Source: meter.Estimate}
+	}
+	c := comparisonOf(t, "tpot.p50>+5%", healthy(100), guessed)
+	outline := func(w io.Writer, c *compare.Comparison) error { return writeJSON(w, OutlineComparison(c), "") }
+	for _, text := range []string{render(t, compareTextAndWarnings, c), render(t, CompareMarkdown, c), render(t, outline, c)} {
+		if !strings.Contains(text, "+100% unlike") || !strings.Contains(text, "estimates in B only") || strings.Contains(text, "better") {
+			t.Errorf("want a percentage with no claim, and why:\n%s", text)
 		}
 	}
 }

@@ -99,7 +99,7 @@ type ComparisonOutline struct {
 	Notes    []string `json:"notes"`
 }
 
-// OutlineComparison gives a percentage only for a change that is confirmed.
+// OutlineComparison has the same words and figures as the text.
 func OutlineComparison(c *compare.Comparison) ComparisonOutline {
 	sheet := newCompareSheet(c)
 	outline := ComparisonOutline{

@@ -62,7 +62,7 @@ var (
 	invocation = regexp.MustCompile(`\btokenmeter ([a-z]+)`)
 	// A busy machine may truly miss an objective, or make a run untrustworthy.
 	mayExit3 = regexp.MustCompile(` --(slo|goodput|fail-on|config)\b`)
-	mayExit4 = regexp.MustCompile(` --strict\b`)
+	mayExit4 = regexp.MustCompile(` --strict\b|\btokenmeter compare\b`)
 	// For a wrong key jq exits with 0, and prints null or an empty column.
 	missingKey = regexp.MustCompile(`(?m)^null$|^\t|\t\t|\t$`)
 )
