@@ -5,12 +5,8 @@ import (
 	_ "embed" // for the requirements
 )
 
-var (
-	//go:embed peers_aiperf_requirements.txt
-	aiperfRequirements string
-	//go:embed peers_vllm_requirements.txt
-	vllmRequirements string
-)
+//go:embed peers_aiperf_requirements.txt
+var aiperfRequirements string
 
 // vllmBenchServe calls the benchmark directly, since the vllm command also imports the engine.
 const vllmBenchServe = `
@@ -26,10 +22,9 @@ func AIPerf(ctx context.Context) (string, error) {
 	return Environment{Name: "aiperf", Conda: []string{condaPython, "pip"}, Requirements: aiperfRequirements}.Install(ctx, "aiperf")
 }
 
-// VLLMBench returns a command that takes the flags of vllm bench serve, and needs no GPU.
+// VLLMBench returns a command that takes the flags of vllm bench serve, and needs no GPU. It is
+// from the install that StartVLLM uses.
 func VLLMBench(ctx context.Context) (program string, args []string, err error) {
-	python, err := Environment{
-		Name: "vllm-bench", Conda: []string{condaPython, "pip", "pytorch=2.13.0=cpu_generic*"}, Requirements: vllmRequirements,
-	}.Install(ctx, "python")
+	python, err := withPyTorch("vllm", vllmRequirements).Install(ctx, "python")
 	return python, []string{"-c", vllmBenchServe}, err
 }

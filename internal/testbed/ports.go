@@ -19,3 +19,5 @@ func FreePorts(count int) ([]string, error) {
 	}
 	return ports, nil
 }
+
+func loopbackURL(port string) string { return "http://127.0.0.1:" + port }

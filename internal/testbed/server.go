@@ -23,7 +23,30 @@ type Server struct {
 
 	child   *child
 	logPath string
-	home    string // a temporary folder that Stop removes, if any
+	home    string  // a temporary folder that Stop removes, if any
+	worker  *Server // a server behind this one that Stop stops too, if any
+}
+
+// readiness is how to tell that a server has started.
+type readiness struct {
+	what              string // what is waited for, for an error
+	timeout, interval time.Duration
+	check             func(context.Context, *Server) (url string, ready bool)
+}
+
+// prints waits for output that matches pattern, whose first group is the server's URL.
+func prints(pattern *regexp.Regexp) readiness {
+	return readiness{
+		what:     fmt.Sprintf("output like %q", pattern),
+		timeout:  startTimeout,
+		interval: pollInterval,
+		check: func(_ context.Context, s *Server) (string, bool) {
+			if match := pattern.FindStringSubmatch(s.Output()); match != nil {
+				return match[1], true
+			}
+			return "", false
+		},
+	}
 }
 
 // Start runs cmd and waits until its output matches ready, whose first group
@@ -31,6 +54,10 @@ type Server struct {
 // no moment in which another process could take it. The context bounds only
 // the wait. On Linux the server is killed if this process dies.
 func Start(ctx context.Context, cmd *exec.Cmd, ready *regexp.Regexp) (*Server, error) {
+	return start(ctx, cmd, prints(ready))
+}
+
+func start(ctx context.Context, cmd *exec.Cmd, ready readiness) (*Server, error) {
 	// Unlike a pipe, a file never makes a measured server wait for this process.
 	log, err := os.CreateTemp("", "tokenmeter-server-*.log")
 	if err != nil {
@@ -76,19 +103,19 @@ func withHome(start func(home string) (*Server, error)) (*Server, error) {
 	return server, nil
 }
 
-func (s *Server) awaitURL(ctx context.Context, ready *regexp.Regexp) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+func (s *Server) awaitURL(ctx context.Context, ready readiness) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, ready.timeout)
 	defer cancel()
 	for {
-		if match := ready.FindStringSubmatch(s.Output()); match != nil {
-			return match[1], nil
+		if url, ok := ready.check(ctx, s); ok {
+			return url, nil
 		}
 		select {
 		case <-s.child.ended:
 			return "", errors.Join(errors.New("it ended before it was ready"), s.child.err)
 		case <-ctx.Done():
-			return "", fmt.Errorf("wait for output like %q: %w", ready, ctx.Err())
-		case <-time.After(pollInterval):
+			return "", fmt.Errorf("wait for %s: %w", ready.what, ctx.Err())
+		case <-time.After(ready.interval):
 		}
 	}
 }
@@ -126,6 +153,9 @@ func (s *Server) Stop() {
 	kill := time.AfterFunc(stopTimeout, func() { _ = s.child.process.Kill() })
 	defer kill.Stop()
 	<-s.child.ended
+	if s.worker != nil {
+		s.worker.Stop()
+	}
 	_ = os.Remove(s.logPath)
 	_ = os.RemoveAll(s.home)
 }

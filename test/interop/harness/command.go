@@ -26,6 +26,13 @@ var binary string
 
 // BuildAndRun builds the command and runs the tests. It is for TestMain.
 func BuildAndRun(m *testing.M) error {
+	return withBinary(func() error {
+		m.Run()
+		return nil
+	})
+}
+
+func withBinary(run func() error) error {
 	dir, err := os.MkdirTemp("", "tokenmeter-interop-")
 	if err != nil {
 		return err
@@ -34,8 +41,7 @@ func BuildAndRun(m *testing.M) error {
 	if binary, err = testbed.BuildTokenmeter(context.Background(), dir); err != nil {
 		return err
 	}
-	m.Run()
-	return nil
+	return run()
 }
 
 // Binary returns the path of the command under test.

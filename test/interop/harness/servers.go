@@ -32,6 +32,13 @@ func StartLlamaCppPython(t *testing.T, model testbed.Model, flags ...string) str
 	return Serve(t, server, err)
 }
 
+// StartVLLM is StartLlama for vLLM. It takes half a minute, so tests share one where they can.
+func StartVLLM(t *testing.T, standIn testbed.StandIn, flags ...string) string {
+	t.Helper()
+	server, err := testbed.StartVLLM(t.Context(), standIn, flags...)
+	return Serve(t, server, err)
+}
+
 // StartSim is StartLlama for sim, which is fast unless the flags say otherwise.
 func StartSim(t *testing.T, flags ...string) string {
 	t.Helper()
@@ -83,13 +90,19 @@ func Serve(t *testing.T, server *testbed.Server, startErr error) string {
 	if startErr != nil {
 		t.Fatal(startErr)
 	}
+	t.Cleanup(server.Stop)
+	return Share(t, server)
+}
+
+// Share is Serve for a server that outlasts the test.
+func Share(t *testing.T, server *testbed.Server) string {
+	t.Helper()
 	t.Cleanup(func() {
 		if t.Failed() {
 			const tailBytes = 2000
 			output := server.Output()
 			t.Logf("the server's output ends:\n%s", strings.ToValidUTF8(output[max(0, len(output)-tailBytes):], ""))
 		}
-		server.Stop()
 	})
 	return server.URL
 }

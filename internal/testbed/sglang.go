@@ -1,0 +1,47 @@
+package testbed
+
+import (
+	"context"
+	_ "embed" // for the requirements
+	"os/exec"
+	"path/filepath"
+)
+
+//go:embed requirements-sglang.txt
+var sglangRequirements string
+
+// StartSGLang is StartVLLM for SGLang, which has /metrics only with --enable-metrics. Here the
+// stand-in blocks the scheduler, so a step takes a few milliseconds more than its StepTime.
+func StartSGLang(ctx context.Context, standIn StandIn, flags ...string) (*Server, error) {
+	python, err := withPyTorch("sglang", sglangRequirements).Install(ctx, "python")
+	if err != nil {
+		return nil, err
+	}
+	model, err := StandInModelDir(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := FreePorts(1)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{
+		"-m", "sglang.launch_server",
+		"--model-path", model, "--served-model-name", StandInModel,
+		"--host", "127.0.0.1", "--port", ports[0],
+		"--device", "cpu", "--attention-backend", "torch_native", "--load-format", "dummy",
+		// The KV pool is really allocated, so the model is cut to one layer.
+		"--max-total-tokens", "65536", "--json-model-override-args", `{"num_hidden_layers":1}`,
+		"--sleep-on-idle",
+	}
+	cmd := exec.Command(python, append(args, flags...)...)
+	return withHome(func(home string) (*Server, error) {
+		cmd.Env = []string{
+			// Without an address, it finds its own through a socket that is aimed at a public one.
+			"SGLANG_HOST_IP=127.0.0.1",
+			// Without a file to meet in, PyTorch listens on every interface.
+			"SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE=file://" + filepath.Join(home, "store"),
+		}
+		return standIn.start(ctx, cmd, home, loopbackURL(ports[0]))
+	})
+}

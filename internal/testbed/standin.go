@@ -1,0 +1,116 @@
+package testbed
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The dist-info folder is how both engines find their plugin on PYTHONPATH.
+//
+//go:embed standin/*.py standin/*.dist-info
+var standInFiles embed.FS
+
+// StandInModel is the name under which vLLM, SGLang and Dynamo serve their model.
+const StandInModel = "smol"
+
+const standInRepository = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+// StandIn takes the place of the forward pass in vLLM or SGLang: it sleeps, and returns words.
+// A cost that is left out is zero.
+type StandIn struct {
+	// Step is the cost of every step.
+	Step time.Duration
+	// PrefillToken is added for each prompt token that the step computes.
+	PrefillToken time.Duration
+	// Sequence is added for each sequence in the step.
+	Sequence time.Duration
+	// ContextToken is added for each token of context, over all of the step's sequences.
+	ContextToken time.Duration
+	// EOSAt makes this token of an answer, counted from 1, the end of the sequence, unless the
+	// request has ignore_eos. With 0, an answer goes on to its limit.
+	EOSAt int
+	// Opening is text that opens every answer, to feed a reasoning or tool-call parser.
+	Opening string
+}
+
+// StepTime returns how long a step takes. One that only decodes is the TPOT of its sequences.
+func (s StandIn) StepTime(prefillTokens, sequences, contextTokens int) time.Duration {
+	return s.Step +
+		s.PrefillToken*time.Duration(prefillTokens) +
+		s.Sequence*time.Duration(sequences) +
+		s.ContextToken*time.Duration(contextTokens)
+}
+
+// start runs an engine with the stand-in. The plugins are written to its home.
+func (s StandIn) start(ctx context.Context, cmd *exec.Cmd, home, url string) (*Server, error) {
+	if err := os.CopyFS(home, standInFiles); err != nil {
+		return nil, err
+	}
+	cmd.Env = append(cmd.Env,
+		"PYTHONPATH="+filepath.Join(home, "standin"),
+		"STANDIN_STEP_MS="+milliseconds(s.Step),
+		"STANDIN_PREFILL_TOKEN_MS="+milliseconds(s.PrefillToken),
+		"STANDIN_SEQUENCE_MS="+milliseconds(s.Sequence),
+		"STANDIN_CONTEXT_TOKEN_MS="+milliseconds(s.ContextToken),
+		"STANDIN_EOS_AT="+strconv.Itoa(s.EOSAt),
+		"STANDIN_OPENING="+s.Opening,
+		"GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1",
+	)
+	return startGroup(ctx, cmd, home, answers(url, "/health", ""))
+}
+
+func milliseconds(d time.Duration) string {
+	return fmt.Sprint(float64(d) / float64(time.Millisecond))
+}
+
+// StandInModelDir returns a cached folder with the configuration and the tokenizer of
+// StandInModel, and no weights. They are SmolLM2's, except that four tokens which its chat
+// template never uses become those that reasoning and tool-call parsers look for.
+func StandInModelDir(ctx context.Context) (string, error) {
+	files := []string{"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"}
+	renames := []string{
+		"<issue_start>", "<think>", "<issue_comment>", "</think>",
+		"<issue_closed>", "<tool_call>", "<gh_stars>", "</tool_call>",
+	}
+	// The text of a special token is dropped before a parser sees it.
+	special := regexp.MustCompile(`("content": "</?(?:think|tool_call)>"[^}]*"special": )true`)
+
+	spec := slices.Concat([]string{standInRepository, special.String()}, files, renames)
+	return Cached("model-"+StandInModel, spec, func(dir string) error {
+		for _, name := range files {
+			path := filepath.Join(dir, name)
+			if err := downloadIfPresent(ctx, hubFileURL(standInRepository, name), path); err != nil {
+				return err
+			}
+			original, err := os.ReadFile(path)
+			if err != nil {
+				return fmt.Errorf("get %s of %s from the Hub: %w", name, standInRepository, err)
+			}
+			text := strings.NewReplacer(renames...).Replace(string(original))
+			text = special.ReplaceAllString(text, "${1}false")
+			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// withPyTorch returns an environment that has PyTorch for the CPU. vLLM and SGLang each need
+// one, since their pins conflict, but micromamba links the same files into both.
+func withPyTorch(name, requirements string) Environment {
+	return Environment{
+		Name:         name,
+		Conda:        []string{condaPython, "pip", "pytorch=2.13.0=cpu_generic*", "torchvision=0.28.0=cpu*"},
+		Requirements: requirements,
+	}
+}

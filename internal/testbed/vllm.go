@@ -1,0 +1,43 @@
+package testbed
+
+import (
+	"context"
+	_ "embed" // for the requirements
+	"os/exec"
+)
+
+//go:embed requirements-vllm.txt
+var vllmRequirements string
+
+// StartVLLM serves StandInModel with vLLM, the stand-in and any more flags of vllm serve,
+// installing vLLM if need be.
+func StartVLLM(ctx context.Context, standIn StandIn, flags ...string) (*Server, error) {
+	return startVLLM(ctx, standIn, nil, flags)
+}
+
+// StartVLLMRust is StartVLLM with vLLM's Rust front end in place of its Python one.
+func StartVLLMRust(ctx context.Context, standIn StandIn, flags ...string) (*Server, error) {
+	return startVLLM(ctx, standIn, []string{"VLLM_USE_RUST_FRONTEND=1"}, flags)
+}
+
+func startVLLM(ctx context.Context, standIn StandIn, env, flags []string) (*Server, error) {
+	program, err := withPyTorch("vllm", vllmRequirements).Install(ctx, "vllm")
+	if err != nil {
+		return nil, err
+	}
+	model, err := StandInModelDir(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := FreePorts(1)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"serve", model, "--served-model-name", StandInModel, "--host", "127.0.0.1", "--port", ports[0], "--enforce-eager"}
+	cmd := exec.Command(program, append(args, flags...)...)
+	// Without an address, it finds its own through a socket that is aimed at a public one.
+	cmd.Env = append([]string{"VLLM_HOST_IP=127.0.0.1", "VLLM_NO_USAGE_STATS=1"}, env...)
+	return withHome(func(home string) (*Server, error) {
+		return standIn.start(ctx, cmd, home, loopbackURL(ports[0]))
+	})
+}
