@@ -96,7 +96,9 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 	f.invoked.cmd, f.invoked.url = cmd, url
 	flags := cmd.Flags()
 	s = settings{benchFlags: f, saltGiven: f.plan.plan.Workload.Salt != ""}
-	warnOfThousands(flags, newConsole(cmd))
+	if err = checkThousands(flags, newConsole(cmd)); err != nil {
+		return s, err
+	}
 	if s.load, err = f.plan.resolve(flags); err != nil {
 		return s, err
 	}
@@ -144,6 +146,9 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 		return s, err
 	}
 	if err := s.openDatasets(cmd.Context(), flags, cmd.InOrStdin(), newConsole(cmd)); err != nil {
+		return s, err
+	}
+	if err := f.plan.sweep.checkOverrides(flags, s.load.Workload.Classes, newConsole(cmd)); err != nil {
 		return s, err
 	}
 	s.load, s.endsByDefault = s.load.WithDefaults(), s.load.Requests == 0 && s.load.Duration == 0

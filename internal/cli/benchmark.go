@@ -179,6 +179,9 @@ func (b *benchmark) prepare(ctx context.Context) error {
 	if err := b.describeStage(); err != nil {
 		return err
 	}
+	if err := b.checkContext(ctx); err != nil {
+		return err
+	}
 	if b.search != nil {
 		b.aimSearch(preflight.Answered[len(preflight.Answered)-1].Record)
 		b.console.note("  Searching by %s, in up to %d probes of %s", b.search.Unit, b.search.MaxProbes, b.load.Duration)

@@ -68,7 +68,10 @@ func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) e
 	if err := b.checkRows(ctx); err != nil {
 		return err
 	}
-	return b.describeStage()
+	if err := b.describeStage(); err != nil {
+		return err
+	}
+	return b.checkContextEarly(ctx)
 }
 
 // checkRows encodes the datasets' messages and tools, so that none fails in mid-run. They are

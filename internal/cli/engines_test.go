@@ -60,7 +60,7 @@ func TestAGatewayThatHidesTheEnginesOwnRoute(t *testing.T) {
 
 func TestOllamasQuirksAreFindings(t *testing.T) {
 	url := startSim(t, posingAs("ollama"), func(c *sim.Config) { c.ContextTokens = 200 })
-	bench(t, url, "--input-tokens", "210").finds("input_mismatch", "invalid", "context of 200")
+	benchAlone(t, url, "-n", "1", "--output-tokens", "2", "--dataset", writeFile(t, strings.Repeat("word ", 300))).finds("input_mismatch", "invalid", "context of 200")
 	bench(t, url).finds("cache_unknown", "note").has("prefill_tokens_per_s.source", `"server"`, "cached_tokens", "null")
 	bench(t, url, "--salt", "again").finds("cache_unknown", "note", "--salt").has("prefill_tokens_per_s", "null")
 	bench(t, url, "--extra", "temperature=0").exits(2, "options.temperature")

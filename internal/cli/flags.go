@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"tokenmeter/internal/workload"
 )
 
 // A flagGroup is a titled section of a command's help.
@@ -91,7 +93,7 @@ func (*durationValue) Type() string { return "TIME" }
 type countValue int
 
 func (c *countValue) Set(text string) error {
-	value, err := strconv.ParseInt(text, 10, 0)
+	value, err := strconv.ParseInt(workload.ExpandThousands(text), 10, 0)
 	if err != nil || value < 1 {
 		return errors.New("want a whole number, 1 or more")
 	}

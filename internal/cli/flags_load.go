@@ -14,7 +14,7 @@ import (
 	"tokenmeter/internal/workload"
 )
 
-const inputTokensUsage = "prompt `LENGTH`, chat template included: 256, 256+-32 or 128-512"
+const inputTokensUsage = "prompt `LENGTH`, chat template included: 256, 256+-32, 128-512 or 2k (1k = 1,000)"
 
 // planFlags fill in a load.Plan.
 type planFlags struct {

@@ -12,6 +12,7 @@ import (
 
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/workload"
 )
 
@@ -97,14 +98,52 @@ func (f *sweepFlags) count() int {
 	return n
 }
 
-// warnOfThousands notes each list that may have been meant as one number.
-func warnOfThousands(flags *pflag.FlagSet, console console) {
+// checkThousands looks at each list that may have been meant as one number. Lengths in the
+// thousands are usual, so such a list of them is refused. Loads of 1 and 100 are as likely meant.
+func checkThousands(flags *pflag.FlagSet, console console) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
-		if list, ok := flag.Value.(interface{ mayBeOneNumber() bool }); ok && list.mayBeOneNumber() {
-			first, second, _ := strings.Cut(flag.Value.String(), ",")
-			console.note("--%s %s is read as a list, of %s and %s. If you meant %s, drop the comma.", flag.Name, flag.Value, first, second, first+second)
+		if list, ok := flag.Value.(interface{ mayBeOneNumber() bool }); !ok || !list.mayBeOneNumber() {
+			return
 		}
+		first, second, _ := strings.Cut(flag.Value.String(), ",")
+		if _, ofLengths := flag.Value.(*listValue[workload.Length]); ofLengths {
+			err = fmt.Errorf("--%s %s is ambiguous, since a comma makes a list: write %s for one length, or %s,%s to sweep both",
+				flag.Name, flag.Value, first+second, second, first)
+			return
+		}
+		console.note("--%s %s is read as a list, of %s and %s. If you meant %s, drop the comma.", flag.Name, flag.Value, first, second, first+second)
 	})
+	return err
+}
+
+// checkOverrides refuses lengths that no request would have, since each class has its own.
+func (f *sweepFlags) checkOverrides(flags *pflag.FlagSet, classes []workload.Class, console console) error {
+	var ownInput, ownOutput []string
+	for _, c := range classes {
+		if c.Input != (workload.Length{}) || c.Dataset != "" {
+			ownInput = append(ownInput, scrub.Line(c.Name))
+		}
+		if c.Output != (workload.Length{}) {
+			ownOutput = append(ownOutput, scrub.Line(c.Name))
+		}
+	}
+	check := func(flag *pflag.Flag, swept bool, overriding []string, cause string) error {
+		names := strings.Join(overriding, ", ")
+		switch {
+		// A run's saved config holds the default, whether or not a class takes it.
+		case len(overriding) == 0, flag.Value.String() == flag.DefValue:
+		case len(overriding) == len(classes):
+			return fmt.Errorf("--%s %s would have no effect, since every class (%s) has its own %s: drop the flag, or leave one class to take it",
+				flag.Name, flag.Value, names, cause)
+		case swept:
+			console.note("The list in --%s does not reach the classes with their own %s: %s.", flag.Name, cause, names)
+		}
+		return nil
+	}
+	if err := check(flags.Lookup("input-tokens"), f.input.isList(), ownInput, "input-tokens or dataset"); err != nil {
+		return err
+	}
+	return check(flags.Lookup("output-tokens"), f.output.isList(), ownOutput, "output-tokens")
 }
 
 // A step is a stage that is yet to run.

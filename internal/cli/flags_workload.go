@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/pflag"
 
@@ -107,6 +108,9 @@ func parseClass(text string, class workload.Class) (workload.Class, error) {
 		key, value, found := strings.Cut(pair, "=")
 		key = strings.ReplaceAll(strings.TrimSpace(key), "_", "-")
 		flag := flags.Lookup(key)
+		if !found && key != "" && unicode.IsDigit(rune(key[0])) {
+			return class, fmt.Errorf("%q stands alone, since a comma ends a pair: a class takes no list, and thousands are written without a comma", scrub.Line(pair))
+		}
 		if !found || flag == nil {
 			return class, fmt.Errorf("%q is not KEY=VALUE with a known key: use %s", scrub.Line(pair), strings.Join(classKeys(), ", "))
 		}

@@ -60,7 +60,7 @@ func TestConversationsCarryTheAnswersForward(t *testing.T) {
 }
 
 func TestAFailedTurnEndsItsConversation(t *testing.T) {
-	stage := benchInMemory(t, func(c *sim.Config) { c.ContextTokens = 500 }, "-n 12 --turns 4")
+	stage := benchInMemory(t, func(c *sim.Config) { c.KVTokens = 500 }, "-n 12 --turns 4")
 	near(t, stage, 0, map[string]float64{"requests.sent": 12, "turns.#": 3, "turns.2.requests.failed": 4})
 }
 

@@ -4,15 +4,27 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
 const (
 	maxLength     = 10_000_000
-	lengthGrammar = "write a number of tokens (256), a mean with a deviation (256±32, 256+-32 or 256:32) " +
+	lengthGrammar = "write a number of tokens (256, or 2k for 2000), a mean with a deviation (256±32, 256+-32 or 256:32) " +
 		"or a range (128-512 or 128..512)"
 )
+
+var thousands = regexp.MustCompile(`^(\d+)(?:\.(\d{1,3}))?[kK]$`)
+
+// ExpandThousands writes 2k as 2000 and 1.5k as 1500, and leaves any other text as it is.
+func ExpandThousands(text string) string {
+	match := thousands.FindStringSubmatch(text)
+	if match == nil {
+		return text
+	}
+	return match[1] + (match[2] + "000")[:3]
+}
 
 // Length is a distribution of token counts: fixed, normal or uniform. The zero value is unset.
 type Length struct {
@@ -71,7 +83,7 @@ func parsePair(before, after string, leastSecond int) (first, second int, err er
 
 func parseCount(text string, least int) (int, error) {
 	text = strings.TrimSpace(text)
-	n, err := strconv.Atoi(text)
+	n, err := strconv.Atoi(ExpandThousands(text))
 	switch {
 	case text == "":
 		return 0, errors.New("a number is missing")
@@ -86,6 +98,9 @@ func parseCount(text string, least int) (int, error) {
 // Mean returns the mean as written. A normal length whose deviation reaches below 1 averages more than
 // that, because its draws are clamped.
 func (l Length) Mean() float64 { return float64(l.low+l.high) / 2 }
+
+// Peak returns the top of a range. A normal length has no top, so it gives what one draw in 44 exceeds.
+func (l Length) Peak() int { return l.high + 2*l.deviation }
 
 // IsFixed reports whether every draw is the same.
 func (l Length) IsFixed() bool { return l.low == l.high && l.deviation == 0 }

@@ -23,6 +23,9 @@ func TestParseLength(t *testing.T) {
 		{"256:0", "256", 256, true},
 		{"128-513", "128-513", 320.5, false},
 		{"128..512", "128-512", 320, false},
+		{"1k", "1000", 1000, true},
+		{"0.5k-1.25K", "500-1250", 875, false},
+		{"8k+-1k", "8000±1000", 8000, false},
 		{"7-7", "7", 7, true},
 	} {
 		if l := length(t, c.text); l.String() != c.want || l.Mean() != c.mean || l.IsFixed() != c.fixed {
@@ -45,7 +48,9 @@ func TestParseLengthErrors(t *testing.T) {
 		"256:-1":               "between 0 and",
 		"512-128":              "ends below its start",
 		"1.5":                  "not a whole number",
-		"2k":                   "not a whole number",
+		"2kk":                  "not a whole number",
+		"1.2345k":              "not a whole number",
+		"10001k":               "between 1 and",
 		"1-2-3":                "not a whole number",
 	} {
 		l := Fixed(9)

@@ -14,8 +14,8 @@ import (
 
 func TestPromptOverTheContextStopsBeforeAnyLoad(t *testing.T) {
 	url := harness.StartLlama(t, testbed.Tiny)
-	run := harness.Tokenmeter(t, "bench", url, "--input-tokens", strconv.Itoa(2*testbed.LlamaContextTokens)).WantExit(t, 1)
-	harness.WantText(t, run.Stderr, "exceeds the available context size", strconv.Itoa(testbed.LlamaContextTokens))
+	run := harness.Tokenmeter(t, "bench", url, "--input-tokens", strconv.Itoa(2*testbed.LlamaContextTokens)).WantExit(t, 2)
+	harness.WantText(t, run.Stderr, "over the context", strconv.Itoa(testbed.LlamaContextTokens))
 	wantNoResults(t, run)
 }
 

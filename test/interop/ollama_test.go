@@ -3,7 +3,10 @@
 package interop
 
 import (
+	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"tokenmeter/internal/testbed"
@@ -13,16 +16,21 @@ import (
 func TestOllamaCutsALongPromptSilently(t *testing.T) {
 	const requests = 3
 	url := harness.StartOllama(t, testbed.Tiny)
+	// With no tokenizer the length of a dataset's prompt is an estimate, so it is sent.
+	prompts := filepath.Join(t.TempDir(), "prompts.txt")
+	if err := os.WriteFile(prompts, []byte(strings.Repeat("word ", 2*testbed.OllamaContextTokens)), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for _, protocol := range []string{"ollama-chat", "ollama-generate", "openai-chat"} {
-		for name, inputTokens := range map[string]int{"far over": 2 * testbed.OllamaContextTokens, "just over": testbed.OllamaContextTokens + 30} {
-			t.Run(protocol+"/"+name, func(t *testing.T) {
-				got, _ := harness.Bench(t, url, "--protocol", protocol, "--tokenizer", tinyFile(t), "-n", strconv.Itoa(requests),
-					"--input-tokens", strconv.Itoa(inputTokens), "--output-tokens", "2")
-				got.WantAllOK(t, requests)
-				got.InputTokens.WantEach(t, "input", requests, testbed.OllamaContextTokens, "server")
-				got.WantFinding(t, "input_mismatch", "invalid", strconv.Itoa(testbed.OllamaContextTokens))
-			})
-		}
+		t.Run(protocol, func(t *testing.T) {
+			refused := harness.Tokenmeter(t, "bench", url, "--protocol", protocol, "--input-tokens", strconv.Itoa(testbed.OllamaContextTokens+30))
+			harness.WantText(t, refused.WantExit(t, 2).Stderr, "over the context of "+strconv.Itoa(testbed.OllamaContextTokens))
+
+			got, _ := harness.Bench(t, url, "--protocol", protocol, "--dataset", prompts, "-n", strconv.Itoa(requests), "--output-tokens", "2", "--strict=false")
+			got.WantAllOK(t, requests)
+			got.InputTokens.WantEach(t, "input", requests, testbed.OllamaContextTokens, "server")
+			got.WantFinding(t, "input_mismatch", "invalid", strconv.Itoa(testbed.OllamaContextTokens))
+		})
 	}
 }
 
