@@ -91,16 +91,3 @@ func TestASearchThatCannotGoOnClaimsNoLimit(t *testing.T) {
 		same(t, c.Message, fmt.Sprint(WentDown(tc.probes), " ", c.Result, " ", valueOf(c.Low), " ", valueOf(c.High)), tc.want)
 	}
 }
-
-func TestAStageCutShortMakesNoKnee(t *testing.T) {
-	stage := func(streams int, throughput float64, ended Reason) Summary {
-		s := probed(t, 1, func(*run) {})
-		s.Point, s.Load.Asked.Concurrency, s.RequestsPerSecond, s.Ended = &Point{Repeat: 1}, &streams, &throughput, ended
-		return s
-	}
-	for ended, want := range map[Reason]string{EndedByDuration: "[1]", Interrupted: "[]", Killed: "[]", EndedByBudget: "[]"} {
-		stages := []Summary{stage(1, 10, EndedByDuration), stage(2, 20, EndedByDuration), stage(4, 5, ended)}
-		same(t, string(ended), fmt.Sprint(NewSweep(stages).Knees), want)
-	}
-	same(t, "alone", len(NewSweep([]Summary{stage(1, 10, Killed)}).Knees), 0)
-}

@@ -31,6 +31,12 @@ const (
 // Headroom is the code of the one diagnosis that is good news.
 const Headroom = "headroom"
 
+// The codes of the diagnoses that show an engine at its limit.
+const (
+	diagnosedFullCache = "kv_cache_full"
+	diagnosedQueueing  = "queueing"
+)
+
 // A Diagnosis says in plain words why the server was as fast as it was.
 type Diagnosis struct {
 	Code     string `json:"code"`
@@ -101,7 +107,7 @@ func (p patient) cacheFull() *Diagnosis {
 			continue
 		}
 		d := &Diagnosis{
-			Code: "kv_cache_full", Evidence: fmt.Sprintf("The cache was %.0f%% full on average, and %.0f%% at most", 100*cache.Mean, 100*cache.Max),
+			Code: diagnosedFullCache, Evidence: fmt.Sprintf("The cache was %.0f%% full on average, and %.0f%% at most", 100*cache.Mean, 100*cache.Max),
 			Advice: "Lower the load or the lengths, or give the cache more room" + lookAt(p.settings.KVCache),
 		}
 		switch {
@@ -137,7 +143,7 @@ func (p patient) queueing(prefillStalls bool) *Diagnosis {
 		if !telling(*p.Split.Queue, p.Split.TTFT) {
 			return nil
 		}
-		evidence = append(evidence, fmt.Sprintf("Of a mean TTFT of %.0f ms, %.0f ms were spent in the engine's queue.", p.Split.TTFT, *p.Split.Queue))
+		evidence = append(evidence, fmt.Sprintf("Of %s, %.0f ms were spent in the engine's queue.", p.meanTTFT(), *p.Split.Queue))
 	// By Little's law, the mean wait is the queue's length over the rate through it.
 	case waiting == 0, p.rateThroughQueue() == 0, !telling(1000*waiting/p.rateThroughQueue(), latency.Mean):
 		return nil
@@ -146,7 +152,7 @@ func (p patient) queueing(prefillStalls bool) *Diagnosis {
 		evidence = append(evidence, fmt.Sprintf("On average %.1f requests were waiting and %.1f running.", waiting, running))
 	}
 	d := &Diagnosis{
-		Code: "queueing", Message: "Requests wait for their turn: more arrive than the engine starts at once.", Evidence: strings.Join(evidence, " "),
+		Code: diagnosedQueueing, Message: "Requests wait for their turn: more arrive than the engine starts at once.", Evidence: strings.Join(evidence, " "),
 		Advice: "Lower the load, add a replica, or let the engine take on more" + lookAt(p.settings.Batch),
 	}
 	switch spare := p.withNoQueue(); {
@@ -178,7 +184,7 @@ func (p patient) untimedWait() *Diagnosis {
 	}
 	return &Diagnosis{
 		Code: "untimed_wait", Message: "Requests may be waiting for their turn, in a queue that the engine does not show.",
-		Evidence: fmt.Sprintf("With %.1f in flight, prefill took only %.0f ms of a mean TTFT of %.0f ms.", inFlight, *split.Prefill, split.TTFT),
+		Evidence: fmt.Sprintf("With %.1f in flight, prefill took only %.0f ms of %s.", inFlight, *split.Prefill, p.meanTTFT()),
 		Advice:   "Try -c 1. If the wait stays, look at the network and any gateway. If it goes, let the engine take on more" + lookAt(setting),
 	}
 }
@@ -236,7 +242,7 @@ func (p patient) lostOutside(inTrouble bool) *Diagnosis {
 	}
 	return &Diagnosis{
 		Code: "outside_engine", Message: "Much of the wait for a first token is lost outside the engine.",
-		Evidence: fmt.Sprintf("Of a mean TTFT of %.0f ms, the engine accounts for only %.0f ms.", p.Split.TTFT, p.Split.TTFT-*p.Split.Outside),
+		Evidence: fmt.Sprintf("Of %s, the engine accounts for only %.0f ms.", p.meanTTFT(), p.Split.TTFT-*p.Split.Outside),
 		Advice:   "Look at the network, any gateway or proxy, and the CPU of the server's front end; to tell them apart, measure from beside the engine.",
 	}
 }
@@ -254,7 +260,7 @@ func (p patient) headroom() *Diagnosis {
 		running, fullest = running+m.Running.Mean, max(fullest, m.KVCacheFullest.Max)
 	}
 	missed := p.Objectives != nil && !p.Objectives.Met
-	if running == 0 || fullest > roomyCache || missed || p.Requests.Failed > 0 || p.hasFinding(engineMetrics) {
+	if running == 0 || fullest > roomyCache || missed || p.Requests.Failed > 0 || p.hasFinding(engineMetrics) || p.Overloaded() {
 		return nil
 	}
 	return &Diagnosis{
@@ -262,6 +268,28 @@ func (p patient) headroom() *Diagnosis {
 		Evidence: fmt.Sprintf("Its queue stayed empty with %.1f running on average, and the KV cache was at most %.0f%% full.", running, math.Ceil(100*fullest)),
 		Advice:   "Raise -c or --rate to find its limit.",
 	}
+}
+
+// WithdrawHeadroom takes that diagnosis from the stages of a sweep or a search that found the
+// limit, which one stage alone could not see. Either may be nil.
+func WithdrawHeadroom(stages []Summary, sweep *Sweep, capacity *Capacity) {
+	limited := capacity != nil && capacity.High != nil && capacity.Result != ClientLimit
+	if sweep != nil {
+		limited = len(sweep.Knees) > 0 || slices.ContainsFunc(sweep.MissingKnees, func(m MissingKnee) bool { return m.Go == GoLower || m.Go == GoNearby })
+	}
+	if !limited {
+		return
+	}
+	for i := range stages {
+		stages[i].Diagnosis = slices.DeleteFunc(stages[i].Diagnosis, func(d Diagnosis) bool { return d.Code == Headroom })
+	}
+}
+
+func (p patient) meanTTFT() string {
+	if p.Overloaded() {
+		return fmt.Sprintf("a mean TTFT of at least %.0f ms", p.Split.TTFT)
+	}
+	return fmt.Sprintf("a mean TTFT of %.0f ms", p.Split.TTFT)
 }
 
 // lookAt ends a sentence of advice.

@@ -21,8 +21,10 @@ type Sweep struct {
 	Repeats int      `json:"repeats"`
 	// Knees has, for each pair of lengths, the load with the most throughput for its latency,
 	// if that is neither the lightest nor the heaviest.
-	Knees []int        `json:"knee_stages"`
-	Fits  []PrefillFit `json:"prefill_fits"`
+	Knees []int `json:"knee_stages"`
+	// MissingKnees has the other pairs of lengths.
+	MissingKnees []MissingKnee `json:"missing_knees"`
+	Fits         []PrefillFit  `json:"prefill_fits"`
 }
 
 // coordinates are all that tells one point of a sweep from another.
@@ -51,7 +53,7 @@ func NewSweep(stages []Summary) *Sweep {
 	if len(stages) == 0 || slices.ContainsFunc(stages, func(s Summary) bool { return s.Point == nil }) {
 		return nil
 	}
-	sweep := &Sweep{Varies: []string{}, Knees: []int{}, Fits: []PrefillFit{}, Repeats: stages[len(stages)-1].Point.Repeat}
+	sweep := &Sweep{Varies: []string{}, Knees: []int{}, MissingKnees: []MissingKnee{}, Fits: []PrefillFit{}, Repeats: stages[len(stages)-1].Point.Repeat}
 	for _, axis := range []struct {
 		name string
 		of   func(coordinates) coordinates
@@ -65,14 +67,11 @@ func NewSweep(stages []Summary) *Sweep {
 			sweep.Varies = append(sweep.Varies, axis.name)
 		}
 	}
-	for _, indexes := range series(stages, func(c coordinates) coordinates {
-		if slices.Contains(sweep.Varies, "rate") {
-			return coordinates{input: c.input, output: c.output, concurrency: c.concurrency}
-		}
-		return coordinates{input: c.input, output: c.output}
-	}) {
-		if knee, ok := findKnee(stages, indexes); ok {
+	for _, indexes := range sweep.loadSeries(stages) {
+		if knee, direction := findKnee(stages, indexes); direction == "" {
 			sweep.Knees = append(sweep.Knees, knee)
+		} else {
+			sweep.MissingKnees = append(sweep.MissingKnees, MissingKnee{indexes, direction})
 		}
 	}
 	if slices.Contains(sweep.Varies, "input_tokens") {
@@ -87,6 +86,21 @@ func NewSweep(stages []Summary) *Sweep {
 	return sweep
 }
 
+// loadSeries groups the stages that differ only in their load. At one rate a concurrency is a cap,
+// and no load.
+func (w *Sweep) loadSeries(stages []Summary) [][]int {
+	switch {
+	case slices.Contains(w.Varies, ByRate):
+		return series(stages, func(c coordinates) coordinates { c.rate = 0; return c })
+	case slices.Contains(w.Varies, ByConcurrency) && stages[0].Load.Asked.Rate == nil:
+		return series(stages, func(c coordinates) coordinates { c.concurrency = 0; return c })
+	}
+	return nil
+}
+
+// reliable reports whether a sweep may draw a conclusion from a stage.
+func (s *Summary) reliable() bool { return s.Verdict.Trustworthy && !s.cutShort() }
+
 // series groups the stages by a part of their coordinates, in order of appearance.
 func series(stages []Summary, part func(coordinates) coordinates) (groups [][]int) {
 	places := map[coordinates]int{}
@@ -98,47 +112,4 @@ func series(stages []Summary, part func(coordinates) coordinates) (groups [][]in
 		groups[places[key]] = append(groups[places[key]], i)
 	}
 	return groups
-}
-
-// served reports whether a stage's latencies stand for nearly all of its requests.
-func (s *Summary) served() bool {
-	return s.Requests.OK > 0 && !s.invalidatedBy(someFailed) && !s.invalidatedBy(Incomplete)
-}
-
-// findKnee maximises throughput over mean latency, which is Kleinrock's power: past that
-// load, each percent of throughput costs more than a percent of latency.
-func findKnee(stages []Summary, indexes []int) (stage int, ok bool) {
-	type load struct {
-		coordinates
-		first         int
-		power, stages float64
-	}
-	var loads []load
-	for _, i := range indexes {
-		s := &stages[i]
-		if s.cutShort() {
-			continue // it would pass for a load that the server could not take
-		}
-		at := slices.IndexFunc(loads, func(l load) bool { return l.coordinates == coordinatesOf(s) })
-		if at < 0 {
-			at, loads = len(loads), append(loads, load{coordinates: coordinatesOf(s), first: i})
-		}
-		loads[at].stages++
-		if latency := cmp.Or(s.Metrics[E2EFromDue], s.Metrics[E2E]); s.served() && latency != nil {
-			loads[at].power += valueOf(ratio(valueOf(s.RequestsPerSecond), latency.Mean))
-		}
-	}
-	slices.SortFunc(loads, func(a, b load) int {
-		return a.compareLoad(b.coordinates)
-	})
-	best := 0
-	for i, l := range loads {
-		if l.power/l.stages > loads[best].power/loads[best].stages {
-			best = i
-		}
-	}
-	if best == 0 || best == len(loads)-1 {
-		return 0, false
-	}
-	return loads[best].first, true
 }

@@ -1,6 +1,6 @@
 package meter
 
-// A PrefillFit is a line through the median TTFT of stages that differ only in their input.
+// A PrefillFit is a line through the median TTFT of trustworthy stages that differ only in their input.
 type PrefillFit struct {
 	Stages []int `json:"stages"`
 	// TokensPerSecond and Overhead are nil unless the line fits and rises.
@@ -29,7 +29,7 @@ func fitPrefill(stages []Summary, indexes []int) (fit PrefillFit, ok bool) {
 	fit.Alone = true
 	for _, i := range indexes {
 		s := &stages[i]
-		if input := s.Metrics[InputTokens]; !s.served() || s.Metrics[TTFT] == nil || input == nil || input.Source == Estimate {
+		if input := s.Metrics[InputTokens]; !s.reliable() || s.Overloaded() || s.Metrics[TTFT] == nil || input == nil || input.Source == Estimate {
 			continue
 		}
 		p := newFitPoint(stages, i)

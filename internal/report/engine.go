@@ -11,7 +11,7 @@ import (
 // engineFacts gives the engine's side of a stage. A figure that it lacks is left out.
 func engineFacts(s *meter.Summary) (all []fact) {
 	if s.Split != nil {
-		all = append(all, splitFact(s.Split))
+		all = append(all, splitFact(s))
 	}
 	view := s.Engine
 	if view == nil {
@@ -19,7 +19,7 @@ func engineFacts(s *meter.Summary) (all []fact) {
 	}
 	const shown = 8
 	for _, m := range view.Models[:min(len(view.Models), shown)] {
-		all = append(all, modelFact(m, len(view.Models) > 1))
+		all = append(all, modelFact(s, m, len(view.Models) > 1))
 	}
 	if more := len(view.Models) - shown; more > 0 {
 		all = append(all, newFact("Engine", fmt.Sprintf("and %d more, which --json gives", more)))
@@ -41,8 +41,9 @@ func phrase(before string, figure *float64, format func(float64) string, after s
 	return before + format(*figure) + after
 }
 
-func splitFact(split *meter.Split) fact {
-	ms := func(v float64) string { return marked(brief(v), split.Approximate) }
+func splitFact(s *meter.Summary) fact {
+	split := s.Split
+	ms := func(v float64) string { return bounded(s, meter.TTFT, marked(brief(v), split.Approximate)) }
 	inside := "other work in the engine "
 	if split.Queue == nil && split.Prefill == nil {
 		inside = "inside the engine "
@@ -51,13 +52,13 @@ func splitFact(split *meter.Split) fact {
 	if split.Inside != nil || split.Queue != nil && split.Prefill != nil {
 		rest = "unexplained "
 	}
-	return newFact("TTFT split", "mean "+brief(split.TTFT)+" ms",
+	return newFact("TTFT split", "mean "+bounded(s, meter.TTFT, brief(split.TTFT))+" ms",
 		phrase("queue ", split.Queue, ms, ""), phrase("prefill ", split.Prefill, ms, ""),
 		phrase(inside, split.Inside, ms, ""), phrase("outside the engine ", split.Outside, ms, ""),
 		phrase(rest, split.Unexplained, ms, ""))
 }
 
-func modelFact(m meter.EngineModel, isOneOfSeveral bool) fact {
+func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) fact {
 	level := func(name string, l *vitals.Level, format func(float64) string) string {
 		if l == nil {
 			return ""
@@ -68,7 +69,7 @@ func modelFact(m meter.EngineModel, isOneOfSeveral bool) fact {
 		if t == nil {
 			return ""
 		}
-		return name + " " + brief(t.Mean) + " ms"
+		return name + " " + bounded(s, meter.E2E, brief(t.Mean)) + " ms"
 	}
 	rate := func(figure *float64, basis vitals.Basis, unit string) string {
 		return phrase("", figure, func(v float64) string { return marked(brief(v), m.CountsAtEnd || basis == vitals.FromGauge) }, unit)

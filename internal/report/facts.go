@@ -149,7 +149,26 @@ func windowFact(s *meter.Summary) fact {
 	if s.Window > 0 {
 		length = withUnit(brief(s.Window), "s")
 	}
-	return newFact("Window", length+", "+ending(s.Ended), timing(s.TimingSource))
+	return newFact("Window", length+", "+ending(s.Ended), leadIn(s), timing(s.TimingSource))
+}
+
+// leadIn says what load came before the window. One request at a time needs none.
+func leadIn(s *meter.Summary) string {
+	var parts []string
+	if s.Lead.Ramp > 0 {
+		parts = append(parts, "a ramp of "+withUnit(brief(s.Lead.Ramp), "s"))
+	}
+	if s.Lead.Warmup > 0 {
+		parts = append(parts, "a warm-up of "+withUnit(brief(s.Lead.Warmup), "s"))
+	}
+	if len(parts) > 0 {
+		return "after " + strings.Join(parts, " and ")
+	}
+	const alone = 1.001 // allowing for the rounding of times
+	if inFlight := s.Load.Achieved.Concurrency; inFlight != nil && *inFlight > alone {
+		return "from a cold start"
+	}
+	return ""
 }
 
 // workersFact gives the worst of each figure. The JSON has every worker's.
@@ -190,6 +209,12 @@ func ending(reason meter.Reason) string {
 		return string(reason)
 	case meter.WorkerLost:
 		return "stopped when a worker was lost"
+	case meter.EndedPrecise:
+		return "ended once the figures were precise enough"
+	case meter.EndedAtCap:
+		return "ended at the cap, short of the precision sought"
+	case meter.EndedOverloaded:
+		return "stopped once the overload was plain"
 	case meter.Hopeless:
 		return "stopped as hopeless"
 	case meter.ServerFailing:

@@ -19,6 +19,9 @@ func groupTables(s *meter.Summary) (tables []table) {
 
 func groupTable(title string, s *meter.Summary, groups []meter.Group) table {
 	t := table{header: row{name: title + ", p50 in ms", cells: []string{"ok", "input", "TTFT", "TPOT", "e2e"}}}
+	median := func(key meter.Key, d *meter.Distribution) string {
+		return bounded(s, key, p50().cell(d, estimated(s, key)))
+	}
 	for _, g := range groups {
 		name := g.Class
 		if g.Turn > 0 {
@@ -35,8 +38,8 @@ func groupTable(title string, s *meter.Summary, groups []meter.Group) table {
 		t.rows = append(t.rows, row{
 			name: clip(joined(name), nameWidth), note: strings.Join(notes, ", "),
 			cells: []string{
-				brief(float64(g.Requests.OK)), p50().cell(g.InputTokens, estimated(s, meter.InputTokens)),
-				p50().cell(g.TTFT, false), p50().cell(g.TPOT, estimated(s, meter.TPOT)), p50().cell(g.E2E, false),
+				brief(float64(g.Requests.OK)), median(meter.InputTokens, g.InputTokens),
+				median(meter.TTFT, g.TTFT), median(meter.TPOT, g.TPOT), median(meter.E2E, g.E2E),
 			},
 		})
 	}

@@ -84,7 +84,9 @@ func (h hostile) result() run.Result {
 		Verdict: meter.Verdict{Trustworthy: flip(), Findings: []meter.Finding{
 			{Code: h.text(), Severity: pick(h, meter.Invalid, meter.Severity(h.text())), Message: h.text()},
 		}},
-		Metrics: map[meter.Key]*meter.Distribution{},
+		Metrics:   map[meter.Key]*meter.Distribution{},
+		Lead:      meter.Lead{Ramp: h.number(), Warmup: h.number()},
+		Intervals: map[string]meter.Interval{"tpot.p50": {Low: math.Abs(h.number()), High: math.Abs(h.number())}},
 	}
 	level := maybe(h, vitals.Level{Mean: h.number(), Max: h.number()})
 	model := meter.EngineModel{URL: h.text(), Model: h.text(), Role: h.text(), Running: level, KVCacheUsage: level}
@@ -96,6 +98,12 @@ func (h hostile) result() run.Result {
 	s.Diagnosis = []meter.Diagnosis{{Message: h.text(), Evidence: h.text()}}
 	for _, m := range meter.Metrics() {
 		s.Metrics[m.Key] = h.distribution()
+	}
+	if h.IntN(4) == 0 {
+		overload(&s)
+		for key := range s.Metrics {
+			s.Metrics[key] = &meter.Distribution{P50: math.Abs(h.number()), Source: meter.Estimate}
+		}
 	}
 	target := run.Target{URL: h.text(), Engine: h.text(), EngineVersion: h.text(), Simulated: flip()}
 	return run.Result{Target: target, Stages: []meter.Summary{s, s}[:1+h.IntN(2)]}
@@ -132,7 +140,7 @@ func TestTextFitsAndIsPrintable(t *testing.T) {
 }
 
 func TestMarkdownStaysText(t *testing.T) {
-	ours := regexp.MustCompile("`[^`|\n]+`" + `|\\~|(?m:^### )|\*\*(Requests:|Invalid|Note|Diagnosis)\*\*|(?m:^[✓✗] \*\*|\*\*$)`)
+	ours := regexp.MustCompile("`[^`|\n]+`" + `|\\~|(?m:^### )|\*\*(Requests:|Invalid|Note|Diagnosis)\*\*|(?m:^[✓✗!] \*\*|\*\*$)`)
 	markup := regexp.MustCompile("[`<>\\[\\]@#&*~\\\\]|://|www\\.")
 	forEachSeed(t, func(h hostile) {
 		text := render(t, Markdown, h.result())

@@ -108,7 +108,9 @@ func writeHTML(w io.Writer, manifest run.Manifest, result run.Result, details []
 		Metrics:   metricsIn(result.Stages),
 	}
 	for i := range result.Stages {
-		view.Stages = append(view.Stages, newHTMLStage(result, i, &details[i]))
+		if i > 0 || !nothingMeasured(&result.Stages[i]) {
+			view.Stages = append(view.Stages, newHTMLStage(result, i, &details[i]))
+		}
 	}
 	if len(result.Stages) > 0 && joined(result.Stages[0].Model) != "" {
 		view.Title = joined(result.Stages[0].Model)

@@ -67,11 +67,12 @@ type splitPart struct {
 	Color int     `json:"color"`
 }
 
-func newSplitChart(split *meter.Split) *splitChart {
+func newSplitChart(s *meter.Summary) *splitChart {
+	split := s.Split
 	if split == nil {
 		return nil
 	}
-	chart := &splitChart{Note: fmt.Sprintf("The mean TTFT of %s, by the engine's %s.", timeWords(split.TTFT), joined(split.Source))}
+	chart := &splitChart{Note: fmt.Sprintf("The mean TTFT of %s, by the engine's %s.", bounded(s, meter.TTFT, timeWords(split.TTFT)), joined(split.Source))}
 	if split.Approximate {
 		chart.Note += " Its means are of nearly the same requests, so the parts are approximate."
 	}
@@ -83,7 +84,7 @@ func newSplitChart(split *meter.Split) *splitChart {
 		{"Outside the engine", split.Outside}, {"Not timed by the engine", split.Unexplained},
 	} {
 		if part.ms != nil {
-			chart.Parts = append(chart.Parts, splitPart{part.name, rounded(*part.ms), marked(timeWords(*part.ms), split.Approximate), i})
+			chart.Parts = append(chart.Parts, splitPart{part.name, rounded(*part.ms), bounded(s, meter.TTFT, marked(timeWords(*part.ms), split.Approximate)), i})
 		}
 	}
 	return chart
@@ -109,8 +110,12 @@ func newHistogramCharts(s *meter.Summary, histograms []meter.Histogram) (charts 
 		if h.Key == meter.ITL {
 			of = "gaps"
 		}
+		title := estimateTitle(m.Label, estimated(s, h.Key))
+		if mark := bounded(s, h.Key, ""); mark != "" {
+			title += " (" + mark + " bounds)"
+		}
 		charts = append(charts, histogramChart{
-			estimateTitle(m.Label, estimated(s, h.Key)), string(m.Unit), m.Formula, of,
+			title, string(m.Unit), m.Formula, of,
 			rounded(h.Low), rounded(h.High), h.Counts, h.Above, rounded(d.P50), rounded(d.P99), rounded(d.Max),
 		})
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tokenmeter/internal/meter"
@@ -16,7 +17,7 @@ type htmlLead struct {
 	Details  []string
 	// Problems are the findings that spoil the figures, which must not wait for a later section.
 	Problems []Remark
-	Cards    []Card
+	Cards    []LeadCard
 	// Stage counts from one. The cards are of it, and it is the one shown first.
 	Stage   int
 	Caption string
@@ -26,38 +27,51 @@ func newLead(result run.Result) htmlLead {
 	if len(result.Stages) == 0 {
 		return htmlLead{Headline: noStages}
 	}
+	if nothingMeasured(&result.Stages[0]) {
+		return htmlLead{Stage: 1, Headline: notMeasured, Verdicts: htmlRemarks(remark{bad, "✗", "Nothing was measured"})}
+	}
 	at := leadStage(result)
 	s := &result.Stages[at]
 	lead := htmlLead{Stage: at + 1, Verdicts: htmlRemarks(verdicts(s)...), Cards: cards(s)}
-	for _, f := range findings(s.Verdict) {
-		if f.tone == bad {
-			lead.Problems = append(lead.Problems, htmlRemarks(f)...)
-		}
-	}
-	if len(result.Stages) > 1 {
-		lead.Caption = fmt.Sprintf("These figures are of stage %d of %d: %s.", at+1, len(result.Stages), stageName(result, at))
-	}
+	problems := findings(s.Verdict)
 	if result.Sweep != nil {
-		lead.Verdicts = htmlRemarks(append([]remark{sweepVerdict(result.Stages)}, sweepObjectives(result.Stages)...)...)
+		lead.Verdicts = htmlRemarks(append(sweepVerdicts(result.Stages), sweepObjectives(result.Stages)...)...)
+		problems = stageRemarks(result.Stages, 0)
 	}
+	lead.Problems = htmlRemarks(slices.DeleteFunc(problems, func(r remark) bool { return r.tone != bad })...)
 	switch {
 	case result.Capacity != nil:
 		lead.Headline, lead.Details = capacityHeadline(result.Capacity, meter.Arrivals(result.Stages)), printable(result.Capacity.Message)
 		lead.Cards = append(lead.Cards, costCards(result.Capacity, s.RatesEstimated)...)
-	case s.Requests.OK == 0:
+	case s.Requests.OK == 0 && !s.Overloaded():
 		lead.Headline, lead.Cards = "No request succeeded, so there is no speed to report.", nil
 	case result.Sweep != nil:
 		lead.Headline, lead.Details = sweepHeadline(result, at)
 	default:
-		lead.Headline, lead.Details = throughputSentence(s), printable(experience(s))
+		lead.Headline, lead.Details = throughputSentence(s), printable(experience(s), outcomes(result.Stages))
 		for _, d := range s.Diagnosis {
 			lead.Details = append(lead.Details, printable(d.Message)...)
 		}
 	}
+	lead.Caption = caption(result, at, lead.Cards)
 	return lead
 }
 
-// leadStage is the stage that answers the run's question, or else the busiest that can be trusted.
+func caption(result run.Result, at int, cards []LeadCard) string {
+	var sentences []string
+	if len(result.Stages) > 1 {
+		sentences = append(sentences, fmt.Sprintf("These figures are of stage %d of %d: %s.", at+1, len(result.Stages), stageName(result, at)))
+	}
+	if slices.ContainsFunc(cards, func(c LeadCard) bool { return c.Interval != "" }) {
+		sentences = append(sentences, intervalLegend+".")
+	}
+	if slices.ContainsFunc(cards, func(c LeadCard) bool { return strings.HasPrefix(c.Value, atLeastMark) }) {
+		sentences = append(sentences, boundLegend+".")
+	}
+	return strings.Join(sentences, " ")
+}
+
+// leadStage is the stage that answers the run's question, or else the busiest whose latencies can be trusted.
 func leadStage(result run.Result) int {
 	switch {
 	case result.Capacity != nil && result.Capacity.Stage != nil:
@@ -67,15 +81,19 @@ func leadStage(result run.Result) int {
 	case result.Sweep != nil && len(result.Sweep.Knees) > 0:
 		return result.Sweep.Knees[0]
 	}
+	standing := func(s *meter.Summary) int {
+		switch {
+		case !s.Verdict.Trustworthy:
+			return 0
+		case s.Overloaded():
+			return 1
+		}
+		return 2
+	}
+	rate := func(s *meter.Summary) float64 { return *cmp.Or(throughputOf(s).value, new(-1.0)) }
 	best := 0
 	for i := range result.Stages {
-		s, b := &result.Stages[i], &result.Stages[best]
-		rate, bestRate := throughputOf(s).value, throughputOf(b).value
-		if s.Verdict.Trustworthy != b.Verdict.Trustworthy {
-			if s.Verdict.Trustworthy {
-				best = i
-			}
-		} else if rate != nil && (bestRate == nil || *rate > *bestRate) {
+		if s, b := &result.Stages[i], &result.Stages[best]; cmp.Or(cmp.Compare(standing(s), standing(b)), cmp.Compare(rate(s), rate(b))) > 0 {
 			best = i
 		}
 	}
@@ -104,13 +122,14 @@ type throughput struct {
 	value     *float64
 	unit      string
 	estimated bool
+	interval  string
 }
 
 func throughputOf(s *meter.Summary) throughput {
 	if s.BatchSize > 0 {
-		return throughput{s.TextsPerSecond, "texts", false}
+		return throughput{s.TextsPerSecond, "texts", false, interval(s, "requests_per_s", float64(s.BatchSize))}
 	}
-	return throughput{s.OutputTokensPerSecond, "output tokens", s.RatesEstimated}
+	return throughput{s.OutputTokensPerSecond, "output tokens", s.RatesEstimated, interval(s, "output_tokens_per_s", 1)}
 }
 
 func (t throughput) figure() string { return optional(t.value, t.estimated) }
@@ -144,24 +163,50 @@ func throughputSentence(s *meter.Summary) string {
 	if delivered.value == nil {
 		return fmt.Sprintf("At %s, the server answered %s.", loadPhrase(s), plural(s.Requests.OK, "request"))
 	}
+	if s.Overloaded() {
+		return fmt.Sprintf("At %s, the server is overloaded: it delivered %s, and its queue kept growing.", loadPhrase(s), delivered)
+	}
 	return fmt.Sprintf("At %s, the server delivered %s.", loadPhrase(s), delivered)
 }
 
 func experience(s *meter.Summary) string {
 	ttftKey, e2eKey := waits(s)
 	ttft, e2e := s.Metrics[ttftKey], s.Metrics[e2eKey]
-	if e2e == nil {
-		return ""
+	after := "after "
+	if s.Overloaded() {
+		after += "at least "
 	}
-	text := "A typical answer "
+	var parts []string
 	if ttft != nil {
-		text += "began after " + timeWords(ttft.P50) + " and "
+		parts = append(parts, "began "+after+timeWords(ttft.P50))
 	}
-	text += "was complete after " + timeWords(e2e.P50) + ". "
-	if s.Requests.OK == s.Requests.Sent {
-		return text + "Of " + plural(s.Requests.Sent, "request") + ", none failed."
+	if e2e != nil {
+		parts = append(parts, "was complete "+after+timeWords(e2e.P50))
 	}
-	return text + fmt.Sprintf("That is of the %s that succeeded, out of %s.", plural(s.Requests.OK, "request"), grouped(s.Requests.Sent))
+	if len(parts) == 0 {
+		return noneFinished
+	}
+	return "A typical answer " + strings.Join(parts, " and ") + "."
+}
+
+// outcomes counts the requests of every stage, since the one that leads is among the best.
+func outcomes(stages []meter.Summary) string {
+	var all meter.Requests
+	for i := range stages {
+		r := &stages[i].Requests
+		all.Sent, all.Failed, all.CutOff = all.Sent+r.Sent, all.Failed+r.Failed, all.CutOff+r.CutOff
+	}
+	text := "Of " + plural(all.Sent, "request")
+	if len(stages) > 1 {
+		text += " in all " + plural(len(stages), "stage")
+	}
+	if all.Failed+all.CutOff == 0 {
+		return text + ", none failed."
+	}
+	if all.CutOff > 0 {
+		text += ", with " + grouped(all.CutOff) + " cut off"
+	}
+	return text + ", " + grouped(all.Failed) + " failed. The times of whole answers are of those that succeeded."
 }
 
 func sweepHeadline(result run.Result, at int) (headline string, details []string) {
@@ -174,14 +219,13 @@ func sweepHeadline(result run.Result, at int) (headline string, details []string
 		if len(sweep.Knees) > 1 {
 			details = append(details, "Other lengths have knees of their own, which the table marks.")
 		}
-	case len(sweep.Knees) == 0 && variesLoad(sweep) && endedEarly(result.Stages):
-		details = append(details, "The sweep ended early, so the knee is unknown.")
-	case len(sweep.Knees) == 0 && variesLoad(sweep):
-		details = append(details, "No knee lies between the lightest and the heaviest load that were tried.")
-	case len(sweep.Fits) > 0 && sweep.Fits[0].TokensPerSecond != nil && sweep.Fits[0].Alone:
+	case !variesLoad(sweep) && len(sweep.Fits) > 0 && sweep.Fits[0].TokensPerSecond != nil && sweep.Fits[0].Alone:
 		headline, details = fitSentence(&sweep.Fits[0]), nil
 	}
-	return headline, details
+	for _, reason := range whyNoKnee(result) {
+		details = append(details, "No knee was found: "+reason+".")
+	}
+	return headline, append(details, outcomes(result.Stages))
 }
 
 func fitSentence(fit *meter.PrefillFit) string {
@@ -207,36 +251,40 @@ func capacityHeadline(c *meter.Capacity, arrivals string) string {
 	return text + "."
 }
 
-func cards(s *meter.Summary) []Card {
-	latency := func(label string, key meter.Key) Card {
-		card := Card{Label: label, Value: undefined, Note: "not measured"}
-		if d := s.Metrics[key]; d != nil {
-			median, unit := scaledTime(d.P50)
-			guessed := estimated(s, key)
-			card.Value, card.Unit = marked(median, guessed), unit
-			card.Note = "median" + separator + "p99\u00a0" + marked(timeWords(d.P99), guessed)
+func cards(s *meter.Summary) []LeadCard {
+	latency := func(label string, key meter.Key) LeadCard {
+		d := s.Metrics[key]
+		if d == nil {
+			return LeadCard{Card: Card{Label: label, Value: undefined, Note: "not measured"}}
 		}
-		return card
+		mark := func(number string) string { return bounded(s, key, marked(number, estimated(s, key))) }
+		median, unit := scaledTime(d.P50)
+		scale := 1.0
+		if unit == "s" {
+			scale = 1e-3
+		}
+		return LeadCard{Card{label, mark(median), unit, "median" + separator + "p99\u00a0" + mark(timeWords(d.P99))}, latencyInterval(s, key, p50(), scale)}
 	}
-	rate := throughputOf(s)
-	all := []Card{{
-		"Throughput", optional(rate.value, rate.estimated), strings.TrimPrefix(rate.unit, "output ") + "/s",
-		withUnit(optional(s.RequestsPerSecond, false), "requests/s"),
-	}}
+	rate, requests := throughputOf(s), withUnit(optional(s.RequestsPerSecond, false), "requests/s")
+	if span := interval(s, "requests_per_s", 1); span != "" {
+		requests += " (" + strings.ReplaceAll(span, " ", "\u00a0") + ")"
+	}
+	all := []LeadCard{{Card{"Throughput", rate.figure(), strings.TrimPrefix(rate.unit, "output ") + "/s", requests}, rate.interval}}
 	ttft, e2e := waits(s)
 	if streamed(s) {
 		all = append(all, latency("Time to first token", ttft), latency("Time per token", meter.TPOT))
 	}
 	all = append(all, latency("Whole answer", e2e))
 	if a := s.Objectives; a != nil && a.ShareMet != nil {
-		all = append(all, Card{"Met the objectives", percent(*a.ShareMet), "", shareNeeded(a)})
+		all = append(all, LeadCard{Card: Card{"Met the objectives", percent(*a.ShareMet), "", shareNeeded(a)}})
 	}
 	return all
 }
 
-func costCards(c *meter.Capacity, guessed bool) []Card {
+func costCards(c *meter.Capacity, guessed bool) []LeadCard {
 	if cmp.Or(c.CostPerMillionOutput, c.CostPerMillionTokens) == nil {
 		return nil
 	}
-	return []Card{{"Cost per million", optional(c.CostPerMillionOutput, guessed), "", "output tokens" + separator + optional(c.CostPerMillionTokens, guessed) + " with input"}}
+	note := "output tokens" + separator + optional(c.CostPerMillionTokens, guessed) + " with input"
+	return []LeadCard{{Card: Card{"Cost per million", optional(c.CostPerMillionOutput, guessed), "", note}}}
 }

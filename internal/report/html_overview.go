@@ -13,6 +13,7 @@ import (
 type htmlOverview struct {
 	Columns []string
 	FromDue bool
+	Legends []string
 	Rows    []htmlStageRow
 	Curves  []curveChart // one for each latency that can be chosen
 	Fits    []htmlFit
@@ -58,12 +59,23 @@ func newHTMLOverview(result run.Result) *htmlOverview {
 			overview.Curves = append(overview.Curves, curve)
 		}
 	}
+	speeds := speedKeys(result)
+	for _, key := range speeds {
+		overview.Columns = append(overview.Columns, speedName(key))
+	}
+	overview.Legends = printable(speedLegend(result))
+	for _, legend := range markLegends(result.Stages...) {
+		overview.Legends = append(overview.Legends, legend.text+".")
+	}
 	for i := range result.Stages {
 		s := &result.Stages[i]
 		rate := throughputOf(s)
 		row := htmlStageRow{i + 1, stageName(result, i), []string{optional(rate.value, rate.estimated), optional(s.RequestsPerSecond, false)}, stageMarks(result, i)}
 		for _, axis := range axes {
-			row.Cells = append(row.Cells, axis.cell(s.Metrics[axis.key], estimated(s, axis.key)))
+			row.Cells = append(row.Cells, axis.in(s, axis.key))
+		}
+		for _, key := range speeds {
+			row.Cells = append(row.Cells, p50().in(s, key))
 		}
 		overview.Rows = append(overview.Rows, row)
 	}
@@ -95,10 +107,15 @@ func stageMarks(result run.Result, i int) []Remark {
 	switch {
 	case s.Probe != nil && s.Probe.Passed:
 		marks = append(marks, remark{text: "passed"})
+	case failedByFigure(s):
+		marks = append(marks, newRemark(caution, "", "limit: "+s.Probe.Limit), newRemark(caution, "", namedProbeFigure(s)))
 	case s.Probe != nil:
-		marks = append(marks, newRemark(caution, "", "limit: "+s.Probe.Limit))
+		marks = append(marks, newRemark(caution, "", "limit: "+limitWords(s.Probe)))
 	case s.Objectives != nil && !s.Objectives.Met:
 		marks = append(marks, remark{tone: caution, text: "objectives missed"})
+	}
+	if s.Overloaded() {
+		marks = append(marks, remark{tone: caution, text: "overloaded"})
 	}
 	if s.Requests.Failed > 0 {
 		marks = append(marks, remark{tone: bad, text: grouped(s.Requests.Failed) + " failed"})
@@ -132,7 +149,7 @@ func newCurve(result run.Result, axis latencyAxis) curveChart {
 		point := curvePoint{
 			X: rounded(*rate.value), Y: rounded(axis.of(latency)), Label: lengthsName(result.Sweep, s), Mark: answerAt(result, i), Stage: i + 1,
 			Doubted: !s.Verdict.Trustworthy, Missed: s.Probe != nil && !s.Probe.Passed || s.Objectives != nil && !s.Objectives.Met,
-			Text: fmt.Sprintf("%s: %s, %s %s ms", stageName(result, i), rate, axis.label(), axis.cell(latency, estimated(s, axis.key))),
+			Text: fmt.Sprintf("%s: %s, %s %s ms", stageName(result, i), rate, axis.label(), axis.in(s, axis.key)),
 		}
 		var line string
 		if byLoad {
@@ -140,6 +157,9 @@ func newCurve(result run.Result, axis latencyAxis) curveChart {
 			if s.Load.Asked.Rate != nil {
 				point.Label += "/s"
 			}
+		}
+		if s.Overloaded() {
+			point.Label += " overloaded"
 		}
 		at := slices.IndexFunc(chart.Lines, func(l curveLine) bool { return l.Name == line })
 		if at < 0 {
@@ -160,7 +180,7 @@ func newHTMLFit(result run.Result, fit *meter.PrefillFit) htmlFit {
 	for _, p := range fit.Points(result.Stages) {
 		x := rounded(p.UncachedTokens)
 		line.Points = append(line.Points, curvePoint{
-			X: x, Y: rounded(p.TTFT), Stage: p.Stage + 1, Doubted: !result.Stages[p.Stage].Verdict.Trustworthy,
+			X: x, Y: rounded(p.TTFT), Stage: p.Stage + 1,
 			Text: fmt.Sprintf("%s: %s uncached tokens, TTFT p50 %s ms", stageName(result, p.Stage), brief(p.UncachedTokens), figure(p.TTFT)),
 		})
 		if p.Fitted != nil {

@@ -16,7 +16,7 @@ type htmlStage struct {
 	Name, Request      string
 	Verdicts, Findings []Remark
 	Diagnoses          []htmlDiagnosis
-	Legend             string
+	Legends            []Remark
 	Facts              []htmlFact
 	Tables             []htmlTable
 	Failures           []meter.Failure
@@ -62,15 +62,17 @@ func newHTMLStage(result run.Result, i int, detail *meter.Detail) htmlStage {
 	s := &result.Stages[i]
 	page := newSheet(result.Target, s)
 	stage := htmlStage{
-		Number: i + 1, Name: stageName(result, i), Request: joined(page.request...), Legend: page.legend,
+		Number: i + 1, Name: stageName(result, i), Request: joined(page.request...), Legends: htmlRemarks(markLegends(*s)...),
 		Verdicts: htmlRemarks(page.verdicts...), Findings: htmlRemarks(findings(s.Verdict)...),
-		Facts: htmlFacts(slices.Concat([]fact{page.requests}, page.facts, page.engine)...),
-		Split: newSplitChart(s.Split), Histograms: newHistogramCharts(s, detail.Histograms),
+		Facts: htmlFacts(slices.Concat([]fact{requestsFact(s.Requests)}, page.facts, page.engine)...),
+		Split: newSplitChart(s), Histograms: newHistogramCharts(s, detail.Histograms),
 		Timeline: newTimelineChart(s, &detail.Timeline), Waterfall: newWaterfallChart(s, &detail.Waterfall),
 	}
 	if len(result.Stages) == 1 {
 		// These are in the lead, just above.
 		stage.Findings = slices.DeleteFunc(stage.Findings, func(r Remark) bool { return r.Tone == bad.class() })
+	} else if hasIntervals(page.headlines) {
+		stage.Facts = append(stage.Facts, htmlFacts(intervalsFact(page.headlines))...)
 	}
 	for _, t := range page.tables {
 		stage.Tables = append(stage.Tables, newHTMLTable(t))
@@ -84,6 +86,17 @@ func newHTMLStage(result run.Result, i int, detail *meter.Detail) htmlStage {
 		stage.Failures = append(stage.Failures, f)
 	}
 	return stage
+}
+
+// intervalsFact is for a stage that may not be the one whose cards lead.
+func intervalsFact(headlines []headline) fact {
+	var parts []string
+	for _, h := range headlines {
+		if h.interval != "" {
+			parts = append(parts, h.label+" "+h.value+" ("+h.interval+")")
+		}
+	}
+	return newFact("95% intervals", parts...)
 }
 
 // newHTMLTable has room to give each latency its whole formula.

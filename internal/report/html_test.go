@@ -45,7 +45,7 @@ func TestHTMLLeadsWithTheVerdictInWords(t *testing.T) {
 		want []string
 	}{
 		"healthy":     {healthy(200), []string{"✓ Trustworthy", "At 8 requests at a time, the server delivered", "none failed", "tokenmeter bench  'a b'"}},
-		"failing":     {failing(), []string{"Not trustworthy: failures", "that succeeded, out of"}},
+		"failing":     {failing(), []string{"Not trustworthy: failures", "Of 10 requests, 6 failed"}},
 		"all failed":  {allFailed(), []string{"No request succeeded"}},
 		"unstreamed":  {unstreamed(), []string{"A typical answer was complete after", "Without streaming there is no TTFT"}},
 		"uncounted":   {uncounted(), []string{"delivered ~", estimateLegend}},
@@ -63,7 +63,7 @@ func TestHTMLLeadsWithTheAnswerOfSeveralStages(t *testing.T) {
 		stages[i].stage.Concurrency, stages[i].stage.Point = 1<<i, &meter.Point{Repeat: 1}
 	}
 	result := resultOf(stages...)
-	wantInPage(t, htmlOf(t, result), "No knee lies between")
+	wantInPage(t, htmlOf(t, result), "No knee was found")
 	result.Sweep.Knees = []int{1}
 	wantInPage(t, htmlOf(t, result), "The best balance of throughput and latency is at 2 requests at a time", "stage 2 of 3")
 	for i := range result.Stages {

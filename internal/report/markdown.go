@@ -35,8 +35,8 @@ func markdownBlocks(s sheet) []string {
 	if len(s.headlines) > 0 {
 		blocks = append(blocks, markdownHeadlines(s.headlines))
 	}
-	if s.legend != "" {
-		blocks = append(blocks, inert(s.legend)+".")
+	for _, legend := range s.legends {
+		blocks = append(blocks, inert(legend.text)+".")
 	}
 	if s.requests.label != "" {
 		blocks = append(blocks, "**"+s.requests.label+":** "+phrases(s.requests.parts))
@@ -59,15 +59,21 @@ func markdownBlocks(s sheet) []string {
 }
 
 func markdownHeadlines(headlines []headline) string {
-	var labels, values []string
+	var labels, values, intervals []string
 	for _, h := range headlines {
-		labels, values = append(labels, h.label), append(values, h.value)
+		labels, values, intervals = append(labels, h.label), append(values, h.value), append(intervals, h.interval)
+	}
+	if hasIntervals(headlines) {
+		return markdownTable(0, labels, [][]string{values, intervals})
 	}
 	return markdownTable(0, labels, [][]string{values})
 }
 
 func markdownMetrics(t table) string {
-	cells := func(r row) []string { return append([]string{r.name, r.note}, r.cells...) }
+	cells := func(r row) []string {
+		blanks := make([]string, len(t.header.cells)-len(r.cells))
+		return slices.Concat([]string{r.name, strings.Join(printable(r.note, r.instead), ", ")}, r.cells, blanks)
+	}
 	var rows [][]string
 	for _, r := range t.rows {
 		rows = append(rows, cells(r))
@@ -111,19 +117,19 @@ func phrases(parts []string) string { return inert(strings.Join(parts, separator
 
 // active matches a word that a forge might turn into something else: one with any
 // but the mildest punctuation, or an address, an emoji's name, a reference or a hash.
-var active = regexp.MustCompile(`[^\pL\pN,.;:()%/'"+=?!·…-]|://|:.+:|(?i:www\.|gh-\d|\b[0-9a-f]{7,}\b)`)
+var active = regexp.MustCompile(`[^\pL\pN,.;:()%/'"+=?!·…≥≤-]|://|:.+:|(?i:www\.|gh-\d|\b[0-9a-f]{7,}\b)`)
 
 // inert makes a line of text stay text. It uses code spans because backslashes are
 // not enough: GitHub finds mentions and links after it has removed them.
 func inert(text string) string {
 	words := strings.Fields(text)
 	for i, word := range words {
-		number, isEstimate := strings.CutPrefix(word, estimateMark)
+		number, isEstimate := strings.CutPrefix(strings.TrimLeft(word, atLeastMark+atMostMark), estimateMark)
 		switch {
 		case active.MatchString(number):
 			words[i] = codeSpan(word)
 		case isEstimate:
-			words[i] = `\` + word // two bare tildes would strike out what lies between
+			words[i] = strings.Replace(word, estimateMark, `\`+estimateMark, 1) // two bare tildes would strike out what lies between
 		}
 	}
 	return strings.Join(words, " ")

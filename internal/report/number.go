@@ -10,6 +10,8 @@ import (
 const (
 	undefined    = "-"
 	estimateMark = "~"
+	atLeastMark  = "≥"
+	atMostMark   = "≤"
 )
 
 // figure writes v to three significant digits, or whole if it is larger, in at

@@ -28,6 +28,12 @@ type Card struct {
 	Note  string `json:"note"`
 }
 
+// A LeadCard is a Card of a finished run. Its Interval is the 95% one, in its Unit, or empty.
+type LeadCard struct {
+	Card
+	Interval string `json:"interval"`
+}
+
 // A Table has a name in the first cell of each row, and figures in the rest.
 type Table struct {
 	Title   string     `json:"title"`
@@ -51,14 +57,14 @@ func medianCard(label string, d *meter.Distribution, estimated bool) Card {
 
 // A RunOutline is what leads a run's HTML report.
 type RunOutline struct {
-	Model    string   `json:"model"`
-	Server   string   `json:"server"`
-	Load     string   `json:"load"`
-	Headline string   `json:"headline"`
-	Verdicts []Remark `json:"verdicts"`
-	Problems []Remark `json:"problems"`
-	Cards    []Card   `json:"cards"`
-	Caption  string   `json:"caption"`
+	Model    string     `json:"model"`
+	Server   string     `json:"server"`
+	Load     string     `json:"load"`
+	Headline string     `json:"headline"`
+	Verdicts []Remark   `json:"verdicts"`
+	Problems []Remark   `json:"problems"`
+	Cards    []LeadCard `json:"cards"`
+	Caption  string     `json:"caption"`
 }
 
 // OutlineRun takes a result with at least one stage.

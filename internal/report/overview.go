@@ -29,11 +29,9 @@ func newStagesSheet(result run.Result) sheet {
 		}
 	} else {
 		page.heading = newHeading(result.Target, first, sweepTitle(result.Sweep))
-		page.verdicts, page.facts = []remark{sweepVerdict(result.Stages)}, sweepFacts(result)
+		page.verdicts, page.facts = sweepVerdicts(result.Stages), sweepFacts(result)
 	}
-	if slices.ContainsFunc(result.Stages, func(s meter.Summary) bool { return s.RatesEstimated }) {
-		page.legend = estimateLegend
-	}
+	page.legends = append(intervalLegends(page.headlines), markLegends(result.Stages...)...)
 	page.findings = stageRemarks(result.Stages[from:to], from)
 	return page
 }
@@ -48,17 +46,27 @@ func sweepTitle(sweep *meter.Sweep) string {
 	return "sweep over " + strings.ReplaceAll(strings.Join(sweep.Varies, " and "), "_", " ")
 }
 
-func sweepVerdict(stages []meter.Summary) remark {
-	var doubted []string
-	for i := range stages {
-		if !stages[i].Verdict.Trustworthy {
-			doubted = append(doubted, strconv.Itoa(i+1))
+func sweepVerdicts(stages []meter.Summary) []remark {
+	which := func(has func(*meter.Summary) bool) string {
+		var numbers []string
+		for i := range stages {
+			if has(&stages[i]) {
+				numbers = append(numbers, strconv.Itoa(i+1))
+			}
 		}
+		if len(numbers) == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%s of %d (%s)", plural(len(numbers), "stage"), len(stages), strings.Join(numbers, ", "))
 	}
-	if len(doubted) > 0 {
-		return newRemark(bad, "✗", fmt.Sprintf("Not trustworthy: %s of %d (%s)", plural(len(doubted), "stage"), len(stages), strings.Join(doubted, ", ")))
+	all := []remark{{good, "✓", "Every stage is trustworthy"}}
+	if doubted := which(func(s *meter.Summary) bool { return !s.Verdict.Trustworthy }); doubted != "" {
+		all[0] = newRemark(bad, "✗", "Not trustworthy: "+doubted)
 	}
-	return newRemark(good, "✓", "Every stage is trustworthy")
+	if overloaded := which((*meter.Summary).Overloaded); overloaded != "" {
+		all = append(all, newRemark(caution, "!", "Overloaded: "+overloaded))
+	}
+	return all
 }
 
 func capacityVerdict(c *meter.Capacity) remark {
@@ -84,97 +92,17 @@ func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []headline {
 	if arrivals := meter.Arrivals(stages); c.Unit == meter.ByRate {
 		unit = strings.ToUpper(arrivals[:1]) + arrivals[1:] + "/s"
 	}
-	all := []headline{
-		{unit, span},
-		{"Output tokens/s", optional(c.OutputTokensPerSecond, estimated)},
-	}
-	if passed := &stages[*c.Stage]; passed.BatchSize > 0 {
-		all[1] = headline{"Texts/s", optional(passed.TextsPerSecond, false)}
+	passed := &stages[*c.Stage]
+	rate := throughputOf(passed)
+	all := []headline{{label: unit, value: span}, {"Output tokens/s", optional(c.OutputTokensPerSecond, estimated), rate.interval}}
+	if passed.BatchSize > 0 {
+		all[1] = headline{"Texts/s", rate.figure(), rate.interval}
 	}
 	if c.CostPerMillionTokens != nil || c.CostPerMillionOutput != nil {
-		all = append(all, headline{"Cost/M output", optional(c.CostPerMillionOutput, estimated)},
-			headline{"Cost/M in and out", optional(c.CostPerMillionTokens, estimated)})
+		all = append(all, headline{label: "Cost/M output", value: optional(c.CostPerMillionOutput, estimated)},
+			headline{label: "Cost/M in and out", value: optional(c.CostPerMillionTokens, estimated)})
 	}
 	return all
-}
-
-// latencyKeys are the two that a row shows. With a rate they run from when a request was due.
-func latencyKeys(s *meter.Summary) (first, second meter.Key) {
-	ttft, e2e := waits(s)
-	if streamed(s) {
-		return ttft, meter.TPOT
-	}
-	return e2e, ""
-}
-
-func stagesTable(result run.Result) table {
-	first, second := latencyKeys(&result.Stages[0])
-	header, legend := []string{"req/s", "tok/s", "e2e", "p99"}, "tok/s is of output; e2e is the median end-to-end time in ms, and p99 its tail."
-	if second != "" {
-		header, legend = []string{"req/s", "tok/s", "TTFT", "p99", "TPOT"}, "tok/s is of output; TTFT and TPOT are medians in ms, and p99 is TTFT's."
-	}
-	if result.Stages[0].BatchSize > 0 {
-		header[1], legend = "texts/s", strings.TrimPrefix(legend, "tok/s is of output; ")
-	}
-	if result.Stages[0].Load.Asked.Rate != nil {
-		legend += " Times run from when a request was due."
-	}
-	t := table{header: row{name: "Stage", cells: header}}
-	for i := range result.Stages {
-		s := &result.Stages[i]
-		cells := []string{
-			optional(s.RequestsPerSecond, false), throughputOf(s).figure(),
-			p50().cell(s.Metrics[first], false), p99().cell(s.Metrics[first], false),
-		}
-		if second != "" {
-			cells = append(cells, p50().cell(s.Metrics[second], estimated(s, second)))
-		}
-		name := fmt.Sprintf("%*d  %s", len(strconv.Itoa(len(result.Stages))), i+1, joined(pointName(s, result.Sweep)))
-		t.rows = append(t.rows, row{name: name, note: strings.Join(printable(rowMarks(i, s, result.Sweep)...), ", "), cells: cells})
-	}
-	t.footer = []remark{{tone: quiet, text: legend + " For all of one stage: tokenmeter report RUN --stage N."}}
-	return t
-}
-
-// pointName gives what sets a stage apart from the others of its sweep, if it has one.
-func pointName(s *meter.Summary, sweep *meter.Sweep) string {
-	var parts []string
-	asked := s.Load.Asked
-	if asked.Rate != nil {
-		parts = append(parts, brief(*asked.Rate)+"/s")
-	}
-	if asked.Concurrency != nil {
-		parts = append(parts, "c="+strconv.Itoa(*asked.Concurrency))
-	}
-	if varies(sweep, "input_tokens") {
-		parts = append(parts, "in="+s.Point.Input)
-	}
-	if varies(sweep, "output_tokens") {
-		parts = append(parts, "out="+s.Point.Output)
-	}
-	const longest = 24
-	return clip(strings.Join(parts, " "), longest)
-}
-
-// rowMarks come with the gravest first, since there may be room for only one.
-func rowMarks(i int, s *meter.Summary, sweep *meter.Sweep) (marks []string) {
-	switch {
-	case s.Probe != nil && s.Probe.Passed:
-		return []string{"passed"}
-	case s.Probe != nil:
-		return []string{"✗ " + s.Probe.Limit}
-	case s.Requests.Failed > 0:
-		marks = append(marks, grouped(s.Requests.Failed)+" failed")
-	case !s.Verdict.Trustworthy:
-		marks = append(marks, "✗")
-	}
-	if sweep != nil && slices.Contains(sweep.Knees, i) {
-		marks = append(marks, "◀ knee")
-	}
-	if s.Objectives != nil && !s.Objectives.Met {
-		marks = append(marks, "misses")
-	}
-	return marks
 }
 
 func sweepFacts(result run.Result) (facts []fact) {
@@ -182,8 +110,11 @@ func sweepFacts(result run.Result) (facts []fact) {
 	for _, i := range sweep.Knees {
 		facts = append(facts, newFact("Knee", pointName(&result.Stages[i], sweep), "past it, latency grows faster than throughput"))
 	}
-	if len(sweep.Knees) == 0 && variesLoad(sweep) {
-		facts = append(facts, newFact("Knee", whyNoKnee(result.Stages)))
+	for _, reason := range whyNoKnee(result) {
+		facts = append(facts, newFact("No knee", reason))
+	}
+	if varies(sweep, "input_tokens") && len(sweep.Fits) == 0 && slices.ContainsFunc(result.Stages, untrustworthy) {
+		facts = append(facts, newFact("Prefill fit", "none: it takes two trustworthy stages at the lightest load"))
 	}
 	for _, fit := range sweep.Fits {
 		load := "at " + pointName(&result.Stages[fit.Stages[0]], nil)
@@ -211,20 +142,54 @@ func variesLoad(sweep *meter.Sweep) bool {
 	return varies(sweep, meter.ByConcurrency) || varies(sweep, meter.ByRate)
 }
 
-func endedEarly(stages []meter.Summary) bool { return !stages[len(stages)-1].Ended.AsPlanned() }
+func untrustworthy(s meter.Summary) bool { return !s.Verdict.Trustworthy }
 
-func whyNoKnee(stages []meter.Summary) string {
-	loads := map[string]bool{}
-	for i := range stages {
-		loads[askedLoad(stages[i].Load.Asked)] = true
+// whyNoKnee gives each reason once, and names the series that it is of if there are others.
+func whyNoKnee(result run.Result) []string {
+	sweep := result.Sweep
+	var reasons []string
+	seriesOf := map[string][]string{}
+	for _, missing := range sweep.MissingKnees {
+		reason := kneeAdvice(result.Stages, missing)
+		if seriesOf[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		first := &result.Stages[missing.Stages[0]]
+		name := lengthsName(sweep, first)
+		if limit := first.Load.Asked.Concurrency; limit != nil && varies(sweep, meter.ByRate) {
+			name = strings.Join(printable(name, "cap "+grouped(*limit)), ", ")
+		}
+		seriesOf[reason] = append(seriesOf[reason], name)
 	}
+	if len(reasons)+len(sweep.Knees) > 1 {
+		for i, reason := range reasons {
+			reasons[i] = "with " + strings.Join(seriesOf[reason], " or ") + ", " + reason
+		}
+	}
+	return reasons
+}
+
+func kneeAdvice(all []meter.Summary, missing meter.MissingKnee) string {
+	var stages []meter.Summary
+	for _, i := range missing.Stages {
+		stages = append(stages, all[i])
+	}
+	isOneStream := func(s meter.Summary) bool { return s.Load.Asked.Rate == nil && loadOf(&s) == 1 }
 	switch {
-	case endedEarly(stages):
-		return "unknown: the sweep ended early"
-	case len(loads) < 3:
-		return "unknown: it takes three loads or more"
+	case missing.Go == meter.GoLower && slices.ContainsFunc(stages, isOneStream):
+		return "the server saturates at or just past one request at a time; to go lower, use --rate"
+	case missing.Go == meter.GoLower:
+		return "the server is saturated at or just past the lightest load, so go lower"
+	case missing.Go == meter.GoHigher:
+		return "none of these loads plainly saturates the server, so go higher"
+	case missing.Go == meter.GoNearby:
+		return "the heaviest load did best, but the engine was at a limit there, so add loads on both sides of it"
+	case slices.ContainsFunc(stages, untrustworthy):
+		return "the stages that would show it are not trustworthy"
+	case !all[len(all)-1].Ended.AsPlanned():
+		return "the sweep ended early"
 	}
-	return "none within these loads: widen the list"
+	return "these loads differ by less than their noise, so spread them wider or measure for longer"
 }
 
 // stageRemarks gives each diagnosis and finding of the judged stages once, in the words of the
@@ -258,19 +223,4 @@ func stageRemarks(judged []meter.Summary, firstIndex int) []remark {
 		remarks = append(remarks, s.remark)
 	}
 	return remarks
-}
-
-// StageLine sums up a stage in one line, for a run that goes on. There is no total in a search.
-func StageLine(number, total int, s *meter.Summary) string {
-	name := fmt.Sprintf("Stage %d of %d", number, total)
-	if s.Point == nil {
-		name = fmt.Sprintf("Probe %d", number)
-	}
-	first, _ := latencyKeys(s)
-	rate := throughputOf(s)
-	parts := printable(append([]string{
-		rate.figure() + " " + strings.TrimPrefix(rate.unit, "output ") + "/s",
-		meter.Lookup(first).Label + " p99 " + withUnit(p99().cell(s.Metrics[first], false), "ms"),
-	}, rowMarks(0, s, nil)...)...)
-	return name + ", " + pointName(s, nil) + ": " + strings.Join(parts, ", ")
 }

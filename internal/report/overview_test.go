@@ -32,32 +32,6 @@ func TestOverviews(t *testing.T) {
 	}
 }
 
-func TestAMissingKneeIsExplained(t *testing.T) {
-	sweep := func(loads int, ended meter.Reason) run.Result {
-		var stages []scenario
-		for i := range loads {
-			s := healthy(8)
-			s.stage.Concurrency, s.stage.Point = 1<<i, &meter.Point{Repeat: 1}
-			stages = append(stages, s)
-		}
-		result := resultOf(stages...)
-		result.Stages[loads-1].Ended = ended
-		return result
-	}
-	says := func(result run.Result, want string) {
-		t.Helper()
-		if text := render(t, plainText, result); !strings.Contains(text, want) {
-			t.Errorf("no %q in:\n%s", want, text)
-		}
-	}
-	says(sweep(3, meter.EndedByCount), "widen the list")
-	says(sweep(2, meter.EndedByCount), "unknown: it takes three loads")
-	for _, reason := range []meter.Reason{meter.Interrupted, meter.WorkerLost, meter.EndedByBudget, meter.ServerFailing} {
-		says(sweep(3, reason), "unknown: the sweep ended early")
-	}
-	wantInPage(t, htmlOf(t, sweep(3, meter.WorkerLost)), "the knee is unknown")
-}
-
 func TestASweepOfEmbeddingsShowsTexts(t *testing.T) {
 	s := healthy(8)
 	s.stage.Point = &meter.Point{Repeat: 1}

@@ -15,8 +15,9 @@ import (
 
 const (
 	noStages       = "The run ended before anything was measured."
+	notMeasured    = "Nothing was measured: the run was stopped before its first measured request."
+	noneFinished   = "No measured request finished before the run was stopped, so there are no latencies."
 	simulatedLabel = "simulated"
-	estimateLegend = estimateMark + " marks an estimate, or a figure that rests on estimated token counts"
 )
 
 // A sheet is all that is said of one stage, in words and before any layout, so
@@ -25,7 +26,7 @@ type sheet struct {
 	heading
 	verdicts      []remark
 	headlines     []headline
-	legend        string // empty if nothing is estimated
+	legends       []remark
 	requests      fact
 	tables        []table
 	facts, engine []fact
@@ -44,13 +45,8 @@ type remark struct {
 	sign, text string
 }
 
-// A headline is one of the few figures that lead.
-type headline struct {
-	label, value string
-}
-
 func newSheets(result run.Result) []sheet {
-	if (result.Sweep != nil || result.Capacity != nil) && len(result.Stages) > 0 {
+	if (result.Sweep != nil || result.Capacity != nil) && len(result.Stages) > 0 && !nothingMeasured(&result.Stages[0]) {
 		return []sheet{newStagesSheet(result)}
 	}
 	sheets := make([]sheet, len(result.Stages))
@@ -64,6 +60,9 @@ func newSheets(result run.Result) []sheet {
 }
 
 func newSheet(target run.Target, s *meter.Summary) sheet {
+	if nothingMeasured(s) {
+		return sheet{heading: newHeading(target, s, askedLoad(s.Load.Asked)), verdicts: verdicts(s)}
+	}
 	page := sheet{
 		heading:   newHeading(target, s, askedLoad(s.Load.Asked)),
 		verdicts:  verdicts(s),
@@ -74,10 +73,13 @@ func newSheet(target run.Target, s *meter.Summary) sheet {
 		engine:    engineFacts(s),
 		findings:  append(diagnoses(s), findings(s.Verdict)...),
 	}
-	if s.RatesEstimated || estimated(s, meter.InputTokens) || estimated(s, meter.OutputTokens) {
-		page.legend = estimateLegend
-	}
+	page.legends = append(intervalLegends(page.headlines), markLegends(*s)...)
 	return page
+}
+
+// nothingMeasured is true of a stage that was stopped in its ramp or warm-up.
+func nothingMeasured(s *meter.Summary) bool {
+	return s.Requests.Sent == 0 && (s.Ended == meter.Interrupted || s.Ended == meter.Killed)
 }
 
 func newHeading(target run.Target, s *meter.Summary, load string) heading {
@@ -128,6 +130,9 @@ func newRemark(t tone, sign, text string) remark {
 }
 
 func verdicts(s *meter.Summary) []remark {
+	if nothingMeasured(s) {
+		return []remark{{bad, "✗", notMeasured}}
+	}
 	var invalid []string
 	for _, f := range s.Verdict.Findings {
 		if f.Severity == meter.Invalid {
@@ -141,13 +146,21 @@ func verdicts(s *meter.Summary) []remark {
 	case len(s.Verdict.Findings) > 0:
 		verdict.text += ", with " + plural(len(s.Verdict.Findings), "note")
 	}
+	all := []remark{verdict}
+	if s.Overloaded() {
+		overloaded := remark{caution, "!", "Overloaded: the server cannot keep up, so latencies are lower bounds"}
+		if s.Verdict.Trustworthy {
+			all = nil // a tick would read as good news of the server
+		}
+		all = append(all, overloaded)
+	}
 	switch {
 	case s.Objectives == nil:
-		return []remark{verdict}
+		return all
 	case s.Objectives.Met:
-		return []remark{verdict, {good, "✓", "Objectives met"}}
+		return append(all, remark{good, "✓", "Objectives met"})
 	}
-	return []remark{verdict, {bad, "✗", "Objectives missed"}}
+	return append(all, remark{bad, "✗", "Objectives missed"})
 }
 
 func findings(verdict meter.Verdict) []remark {
@@ -169,24 +182,6 @@ func waits(s *meter.Summary) (ttft, e2e meter.Key) {
 		return meter.TTFTFromDue, meter.E2EFromDue
 	}
 	return meter.TTFT, meter.E2E
-}
-
-func headlines(s *meter.Summary) []headline {
-	ttft, e2e := waits(s)
-	latency := func(key meter.Key, of statistic) headline {
-		return headline{meter.Lookup(key).Label + " " + of.name, withUnit(of.cell(s.Metrics[key], estimated(s, key)), "ms")}
-	}
-	rates := []headline{
-		{"Output tokens/s", optional(s.OutputTokensPerSecond, s.RatesEstimated)},
-		{"Requests/s", optional(s.RequestsPerSecond, false)},
-	}
-	if s.BatchSize > 0 {
-		rates = []headline{{"Input tokens/s", optional(s.InputTokensPerSecond, s.RatesEstimated)}, {"Texts/s", optional(s.TextsPerSecond, false)}}
-	}
-	if !streamed(s) {
-		return append(rates, latency(e2e, p50()), latency(e2e, p99()))
-	}
-	return append(rates, latency(ttft, p50()), latency(meter.TPOT, p50()))
 }
 
 // streamed allows for a server that streams though it was asked not to.

@@ -15,6 +15,8 @@ type table struct {
 type row struct {
 	name, note string
 	cells      []string
+	// instead stands in the place of the cells that the row lacks.
+	instead string
 }
 
 // A statistic is a column of a table.
@@ -28,6 +30,11 @@ func (c statistic) cell(d *meter.Distribution, estimated bool) string {
 		return undefined
 	}
 	return marked(figure(c.of(d)), estimated)
+}
+
+// in writes the statistic of one of a stage's metrics, with its marks.
+func (c statistic) in(s *meter.Summary, key meter.Key) string {
+	return bounded(s, key, c.cell(s.Metrics[key], estimated(s, key)))
 }
 
 func mean() statistic {
@@ -68,13 +75,16 @@ func headerRow(title string, columns []statistic) row {
 func metricRow(s *meter.Summary, key meter.Key, note string, columns []statistic) row {
 	r := row{name: meter.Lookup(key).Label, note: note}
 	for _, column := range columns {
-		r.cells = append(r.cells, column.cell(s.Metrics[key], estimated(s, key)))
+		r.cells = append(r.cells, column.in(s, key))
 	}
 	return r
 }
 
 func tables(s *meter.Summary) []table {
 	if s.Requests.OK == 0 && s.Metrics[meter.TTFT] == nil {
+		if s.Overloaded() {
+			return []table{{footer: []remark{{tone: caution, text: noneFinished}}}}
+		}
 		return []table{{footer: []remark{{tone: bad, text: "No request succeeded, so there are no latencies or speeds."}}}}
 	}
 	all := []table{latencyTable(s)}

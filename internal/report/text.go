@@ -88,18 +88,22 @@ func (p *textPage) heading(s heading) {
 }
 
 func (p *textPage) headlines(s sheet) {
-	labels, values := indent, indent
+	labels, values, intervals := indent, indent, indent
 	for _, h := range s.headlines {
 		labels += padRight(p.style.paint(quiet, h.label), headlineWidth)
 		values += padRight(p.style.paint(strong, p.style.paint(accent, h.value)), headlineWidth)
+		intervals += padRight(p.style.paint(quiet, h.interval), headlineWidth)
 	}
 	if len(s.headlines) > 0 {
 		p.line()
 		p.line(labels)
 		p.line(values)
 	}
-	if s.legend != "" {
-		p.line(indent, p.style.paint(caution, s.legend))
+	if hasIntervals(s.headlines) {
+		p.line(intervals)
+	}
+	for _, legend := range s.legends {
+		p.hanging("", len(indent), legend.tone, wrap(legend.text, textWidth-len(indent)))
 	}
 }
 
@@ -139,6 +143,9 @@ func (p *textPage) table(t table, cellWidth int) {
 	cells := func(r row) (text string) {
 		for _, cell := range r.cells {
 			text += padLeft(cell, cellWidth)
+		}
+		if r.instead != "" {
+			text += padLeft(" "+r.instead, cellWidth*(len(t.header.cells)-len(r.cells)))
 		}
 		return text
 	}

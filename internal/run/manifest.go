@@ -120,5 +120,6 @@ func NewResult(m Manifest, stages ...meter.Summary) Result {
 	if m.Search != nil {
 		result.Capacity = meter.NewCapacity(*m.Search, stages)
 	}
+	meter.WithdrawHeadroom(stages, result.Sweep, result.Capacity)
 	return result
 }

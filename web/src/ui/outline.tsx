@@ -13,6 +13,8 @@ export interface Card {
   value: string;
   unit: string;
   note: string;
+  /** The 95% interval of a finished run's figure, if it is known. */
+  interval?: string;
   tone?: Tone | "";
 }
 
@@ -31,11 +33,12 @@ export function written(value: string | undefined): string {
 export function Cards({ cards }: { cards: Card[] }) {
   return (
     <dl class="stat-cards">
-      {cards.map(({ label, value, unit, note, tone }) => (
+      {cards.map(({ label, value, unit, interval, note, tone }) => (
         <div key={label} class={tone}>
           <dt>{label}</dt>
           <dd>
             <b>{written(value)}</b> {value !== "-" && unit}
+            {interval && <small class="interval">{interval}</small>}
             {note && <small>{note}</small>}
           </dd>
         </div>

@@ -121,6 +121,7 @@ function Row({ run, ticked, onToggle }: { run: RunEntry; ticked: boolean; onTogg
             return (
               <td key={column} class="number">
                 <b>{written(card?.value)}</b> <span class="hint">{card?.unit}</span>
+                {card?.interval && <small title="The 95% interval">{card.interval}</small>}
               </td>
             );
           })}

@@ -1,0 +1,213 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/run"
+)
+
+// A stageColumn is a figure that each stage's row gives.
+type stageColumn struct {
+	title string
+	cell  func(*meter.Summary) string
+}
+
+func metricColumn(title string, key meter.Key, of statistic) stageColumn {
+	return stageColumn{title, func(s *meter.Summary) string { return of.in(s, key) }}
+}
+
+// latencyKeys are the two that a row shows. With a rate they run from when a request was due.
+func latencyKeys(s *meter.Summary) (first, second meter.Key) {
+	ttft, e2e := waits(s)
+	if streamed(s) {
+		return ttft, meter.TPOT
+	}
+	return e2e, ""
+}
+
+// speedKeys are for a sweep over input length, in which throughput falls though decoding may be as fast.
+func speedKeys(result run.Result) []meter.Key {
+	return slices.DeleteFunc([]meter.Key{meter.PrefillSpeed, meter.DecodeSpeed}, func(key meter.Key) bool {
+		return !varies(result.Sweep, "input_tokens") || !slices.ContainsFunc(result.Stages, func(s meter.Summary) bool { return s.Metrics[key] != nil })
+	})
+}
+
+func speedName(key meter.Key) string { return strings.ToLower(meter.Lookup(key).Label) }
+
+func speedLegend(result run.Result) string {
+	keys := speedKeys(result)
+	if len(keys) == 0 {
+		return ""
+	}
+	legend := "Throughput includes reading the prompts; a request's own median tokens/s are under " + speedName(keys[0])
+	if len(keys) > 1 {
+		legend += " and " + speedName(keys[1])
+	}
+	if slices.ContainsFunc(result.Stages, func(s meter.Summary) bool {
+		return s.Metrics[meter.PrefillSpeed] != nil && s.Metrics[meter.PrefillSpeed].Source != meter.Server
+	}) {
+		legend += ". Prefill is from TTFT, so it includes any wait"
+	}
+	return legend + "."
+}
+
+// stageColumns are at most five, to leave room for names and marks: speeds take the places of req/s and TPOT.
+func stageColumns(result run.Result) (columns []stageColumn, legend string) {
+	stage, speeds := &result.Stages[0], speedKeys(result)
+	if len(speeds) == 0 {
+		columns = append(columns, stageColumn{"req/s", func(s *meter.Summary) string { return optional(s.RequestsPerSecond, false) }})
+	}
+	rate, legend := "tok/s", "tok/s is of output; "
+	if stage.BatchSize > 0 {
+		rate, legend = "texts/s", ""
+	}
+	columns = append(columns, stageColumn{rate, func(s *meter.Summary) string { return throughputOf(s).figure() }})
+	switch first, second := latencyKeys(stage); {
+	case second == "":
+		columns = append(columns, metricColumn("e2e", first, p50()), metricColumn("p99", first, p99()))
+		legend += "e2e is the median end-to-end time in ms, and p99 its tail."
+	case len(speeds) > 0:
+		columns = append(columns, metricColumn("TTFT", first, p50()), metricColumn("p99", first, p99()))
+		legend += "TTFT is the median in ms, and p99 its tail."
+	default:
+		columns = append(columns, metricColumn("TTFT", first, p50()), metricColumn("p99", first, p99()), metricColumn("TPOT", second, p50()))
+		legend += "TTFT and TPOT are medians in ms, and p99 is TTFT's."
+	}
+	if stage.Load.Asked.Rate != nil {
+		legend += " Times run from when a request was due."
+	}
+	for _, key := range speeds {
+		columns = append(columns, metricColumn(speedName(key), key, p50()))
+	}
+	return columns, legend
+}
+
+func stagesTable(result run.Result) table {
+	columns, legend := stageColumns(result)
+	t := table{header: row{name: "Stage"}}
+	for _, column := range columns {
+		t.header.cells = append(t.header.cells, column.title)
+	}
+	var failedLegend string
+	for i := range result.Stages {
+		s := &result.Stages[i]
+		r := row{
+			name: fmt.Sprintf("%*d  %s", len(strconv.Itoa(len(result.Stages))), i+1, joined(pointName(s, result.Sweep))),
+			note: strings.Join(printable(rowMarks(i, s, result.Sweep)...), ", "),
+		}
+		for _, column := range columns {
+			r.cells = append(r.cells, column.cell(s))
+		}
+		// The medians of a probe that failed by its tail would seem to pass.
+		if failedByFigure(s) {
+			const rates = 2
+			r.cells, r.instead = r.cells[:rates], probeFigure(s)
+			failedLegend = "A probe that missed an objective shows the figure that did."
+		}
+		t.rows = append(t.rows, r)
+	}
+	legends := printable(legend, speedLegend(result), failedLegend, "For all of one stage: tokenmeter report RUN --stage N.")
+	t.footer = []remark{{tone: quiet, text: strings.Join(legends, " ")}}
+	return t
+}
+
+// pointName gives what sets a stage apart from the others of its sweep, if it has one.
+func pointName(s *meter.Summary, sweep *meter.Sweep) string {
+	var parts []string
+	asked := s.Load.Asked
+	if asked.Rate != nil {
+		parts = append(parts, brief(*asked.Rate)+"/s")
+	}
+	if asked.Concurrency != nil {
+		parts = append(parts, "c="+strconv.Itoa(*asked.Concurrency))
+	}
+	if varies(sweep, "input_tokens") {
+		parts = append(parts, "in="+s.Point.Input)
+	}
+	if varies(sweep, "output_tokens") {
+		parts = append(parts, "out="+s.Point.Output)
+	}
+	const longest = 24
+	return clip(strings.Join(parts, " "), longest)
+}
+
+// rowMarks come with the gravest first, since there may be room for only one.
+func rowMarks(i int, s *meter.Summary, sweep *meter.Sweep) (marks []string) {
+	switch {
+	case nothingMeasured(s):
+		return []string{"not measured"}
+	case s.Probe != nil && s.Probe.Passed:
+		return []string{"passed"}
+	case s.Probe != nil:
+		return []string{"✗ " + limitWords(s.Probe)}
+	case s.Requests.Failed > 0:
+		marks = append(marks, grouped(s.Requests.Failed)+" failed")
+	case !s.Verdict.Trustworthy:
+		marks = append(marks, "✗")
+	}
+	if s.Overloaded() {
+		marks = append(marks, "overloaded")
+	}
+	if sweep != nil && slices.Contains(sweep.Knees, i) {
+		marks = append(marks, "◀ knee")
+	}
+	if s.Objectives != nil && !s.Objectives.Met {
+		marks = append(marks, "misses")
+	}
+	return marks
+}
+
+func isObjective(limit string) bool { return strings.ContainsAny(limit, "<>") }
+
+func limitWords(p *meter.Probe) string {
+	if isObjective(p.Limit) {
+		return p.Limit
+	}
+	return strings.ReplaceAll(p.Limit, "_", " ")
+}
+
+func failedByFigure(s *meter.Summary) bool {
+	return s.Probe != nil && isObjective(s.Probe.Limit) && probeFigure(s) != ""
+}
+
+// probeFigure writes the figure that a probe was judged by, as "p99 43.1 ms", if it has one.
+func probeFigure(s *meter.Summary) string {
+	p := s.Probe
+	if p == nil || p.Figure == nil || s.Objectives == nil {
+		return ""
+	}
+	unit, share := meter.Lookup(p.Metric).Unit, s.Objectives.ShareNeeded
+	if unit == meter.TokensPerSecond {
+		share = 1 - share // the worst speeds are the lowest
+	}
+	return "p" + strconv.FormatFloat(100*share, 'g', 6, 64) + " " + withUnit(bounded(s, p.Metric, optional(p.Figure, estimated(s, p.Metric))), string(unit))
+}
+
+// namedProbeFigure is for where no objective stands beside it.
+func namedProbeFigure(s *meter.Summary) string {
+	return meter.Lookup(s.Probe.Metric).Label + " " + probeFigure(s)
+}
+
+// StageLine sums up a stage in one line, for a run that goes on. There is no total in a search.
+func StageLine(number, total int, s *meter.Summary) string {
+	name := fmt.Sprintf("Stage %d of %d", number, total)
+	if s.Point == nil {
+		name = fmt.Sprintf("Probe %d", number)
+	}
+	name += ", " + pointName(s, nil) + ": "
+	if nothingMeasured(s) {
+		return name + "nothing was measured"
+	}
+	first, _ := latencyKeys(s)
+	latency := meter.Lookup(first).Label + " p99 " + withUnit(p99().in(s, first), "ms")
+	if failedByFigure(s) || probeFigure(s) != "" && s.Probe.Passed {
+		latency = namedProbeFigure(s)
+	}
+	rate := throughputOf(s)
+	parts := append([]string{rate.figure() + " " + strings.TrimPrefix(rate.unit, "output ") + "/s", latency}, rowMarks(0, s, nil)...)
+	return name + strings.Join(printable(parts...), ", ")
+}
