@@ -71,7 +71,7 @@ func runAs(cmd *cobra.Command, command translate.Command, printOnly bool) error 
 		return err
 	}
 	if command.File == nil {
-		return bench.RunE(bench, []string{command.URL})
+		return asTheTool(bench.RunE(bench, []string{command.URL}))
 	}
 
 	if err := checkResultFolder(command.File.Dir); err != nil {
@@ -79,8 +79,16 @@ func runAs(cmd *cobra.Command, command translate.Command, printOnly bool) error 
 	}
 	// The file is made from the run folder, so its name must be known here, and free.
 	flags.result.out = filepath.Join(runsFolder, time.Now().Format("20060102-150405-")+strings.ToLower(rand.Text()[:6]))
-	benchErr := bench.RunE(bench, []string{command.URL})
+	benchErr := asTheTool(bench.RunE(bench, []string{command.URL}))
 	return afterBench(benchErr, saveResult(console, flags.result.out, command.File))
+}
+
+// asTheTool drops the exit codes that judge a run, which the other tools do not have.
+func asTheTool(err error) error {
+	if code := exitCode(err); code == exitObjective || code == exitUntrustworthy {
+		return nil
+	}
+	return err
 }
 
 // maskedLine returns the parsed flags as a command for a shell, with its secrets masked.

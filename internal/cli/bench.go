@@ -39,10 +39,11 @@ func (f *benchFlags) command() *cobra.Command {
 		Use:   "bench URL",
 		Short: "Load a server and report its speed, with a verdict",
 		Long: `Load an LLM server, and report its throughput, its latencies and whether they can be trusted.
-With no flags it finds the engine and the model, and sends 20 requests one at a time.`,
+With no flags it finds the engine and the model, and sends 20 requests one at a time. With -c or --rate it
+waits for the load to settle, and measures until the figures are precise.`,
 		Example: `  tokenmeter bench http://127.0.0.1:8080
-  tokenmeter bench localhost:8000 -c 64 -d 1m --input-tokens 1024 --output-tokens 256
-  tokenmeter bench localhost:8000 -c 1,4,16,64 -d 30s
+  tokenmeter bench localhost:8000 -c 64 --input-tokens 1024 --output-tokens 256
+  tokenmeter bench localhost:8000 -c 1,4,16,64
   tokenmeter bench localhost:8000 --rate 10 -d 1m --slo 'ttft<500ms,tpot<50ms'
   tokenmeter bench grpc://localhost:8001 -m ensemble --extra temperature=0 --dry-run
   tokenmeter bench http://vllm.serving:8000 --kubernetes 8 --image IMAGE -c 4096 -d 2m
@@ -74,7 +75,6 @@ type settings struct {
 	*benchFlags
 	load           load.Plan
 	search         *load.Search // nil but in capacity
-	endsByDefault  bool         // so that each stage ends as its own load suggests
 	saltGiven      bool
 	endpoint       client.Endpoint
 	access         client.Access
@@ -151,7 +151,6 @@ func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err er
 	if err := f.plan.sweep.checkOverrides(flags, s.load.Workload.Classes, newConsole(cmd)); err != nil {
 		return s, err
 	}
-	s.load, s.endsByDefault = s.load.WithDefaults(), s.load.Requests == 0 && s.load.Duration == 0
 	if s.placement.size() == 0 {
 		s.maxConnections, err = transport.EnsureRoom(f.plan.mostStreams())
 	}

@@ -182,9 +182,9 @@ func (b *benchmark) prepare(ctx context.Context) error {
 	if err := b.checkContext(ctx); err != nil {
 		return err
 	}
-	if b.search != nil {
-		b.aimSearch(preflight.Answered[len(preflight.Answered)-1].Record)
-		b.console.note("  Searching by %s, in up to %d probes of %s", b.search.Unit, b.search.MaxProbes, b.load.Duration)
+	b.runner.Pace, b.runner.Canary, b.runner.Cooldown = load.NewPace(preflight.Answered), b.client, b.plan.cooldown
+	if err := b.forecast(); err != nil {
+		return err
 	}
 	b.runner.Sender, b.runner.Journal, b.runner.MaxConnections = b.client, b.folder, b.maxConnections
 	b.runner.Epoch = time.Now()
@@ -198,6 +198,9 @@ func (b *benchmark) prepare(ctx context.Context) error {
 
 func (b *benchmark) preflight(ctx context.Context) (*load.Preflight, error) {
 	preflight := &load.Preflight{Client: b.client, Workload: b.runner.Workload, Request: b.runner.Request, Budget: b.runner.Budget}
+	preflight.Waits = func(wait time.Duration) {
+		b.console.note("The server asks for a pause of %s (Retry-After); waiting.", wait)
+	}
 	if b.stage.BatchSize == 0 {
 		preflight.MaxOutput = min(int(b.load.Workload.Output.Mean()), preflightOutput)
 	}

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -107,18 +109,47 @@ func (s *settings) fitToDataset(flags *pflag.FlagSet, console console) error {
 		if !endGiven {
 			plan.Requests = info.Requests
 		}
-	case len(plan.Workload.Classes) > 1, s.plan.sweep.count() > 1 && !flags.Changed("limit"):
-	case !endGiven && flags.Changed("limit"):
+	case !endGiven && flags.Changed("limit") && len(plan.Workload.Classes) == 1 && s.search == nil:
 		plan.Requests = s.requestsIn(info)
 	case !endGiven:
-		*plan = plan.WithDefaults()
-		if plan.Requests = min(plan.Requests, s.requestsIn(info)); plan.Requests < s.requestsIn(info) {
-			console.note("Sending %d of its %d requests; -n sends more.", plan.Requests, s.requestsIn(info))
-		}
+		plan.Rows = max(s.conversationsBeforeReuse()/s.plan.sweep.count(), 1)
+	case len(plan.Workload.Classes) > 1, s.plan.sweep.count() > 1 && !flags.Changed("limit"):
 	case plan.Requests > s.requestsIn(info):
 		console.note("It has %d requests and -n asks for %d, so it will be reused, and a prefix cache makes repeats too fast.", s.requestsIn(info), plan.Requests)
 	}
 	return nil
+}
+
+// conversationsBeforeReuse returns how many a mix has until one of its datasets runs out.
+func (s *settings) conversationsBeforeReuse() int {
+	classes := s.load.Workload.Classes
+	var weights float64
+	byDataset := map[workload.Rows]float64{}
+	for _, c := range classes {
+		weights += cmp.Or(c.Weight, 1)
+		byDataset[c.Rows] += cmp.Or(c.Weight, 1)
+	}
+	least := math.Inf(1)
+	for rows, weight := range byDataset {
+		if rows != nil {
+			least = min(least, float64(rows.Len()/max(s.load.Workload.Batch, 1))*weights/weight)
+		}
+	}
+	return int(least)
+}
+
+// noteUnsentRows says when a run that ended itself measured only the beginning of a dataset.
+func (b *benchmark) noteUnsentRows(conversations int) {
+	classes := b.load.Workload.Classes
+	if b.load.Rows == 0 || b.search != nil {
+		return
+	}
+	if all := b.conversationsBeforeReuse(); conversations < all && len(classes) == 1 {
+		b.console.note("Measured the first %d of the dataset's %d rows. To send them all, give -n %d; to sample them, --shuffle.",
+			conversations*max(b.load.Workload.Batch, 1), classes[0].Rows.Len(), b.requestsIn(classes[0].Info))
+	} else if conversations < all {
+		b.console.note("Measured only the first rows of the datasets. To send more, give -n; to sample them, --shuffle.")
+	}
 }
 
 // replayRate returns the conversations a second in the part of a trace that a plan measures.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
@@ -18,11 +17,7 @@ func (b *benchmark) nextStage(done []meter.Summary) (step, bool) {
 		plan, ok := b.search.Next(b.load, done)
 		return step{plan: plan}, ok
 	}
-	base := b.load
-	if b.endsByDefault {
-		base.Requests, base.Duration = 0, 0
-	}
-	steps := b.plan.sweep.steps(base)
+	steps := b.plan.sweep.steps(b.load)
 	if n := len(done); n == len(steps) || n > 0 && !done[n-1].Ended.AsPlanned() {
 		return step{}, false
 	}
@@ -36,10 +31,6 @@ func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, last
 	const roomPerToken = 640
 	defer spaceOutCollections(min(int(first.MeanGenerated())*roomPerToken, mostCollectionRoom))()
 	for next, ok := b.nextStage(nil); ok; next, ok = b.nextStage(stages) {
-		// After an interrupt here the next stage still begins, to record that the run is not whole.
-		if len(stages) > 0 {
-			b.pause(ctx, &stages[len(stages)-1])
-		}
 		if next.plan.Replays() {
 			conversations = 0
 		}
@@ -47,8 +38,10 @@ func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, last
 		if b.runner.Workload, err = first.With(next.plan.Workload.Input, next.plan.Workload.Output, conversations); err != nil {
 			return stages, lastError, err
 		}
+		next.plan = b.runner.Fit(next.plan)
 		stage := b.stage
-		if stage.Index, stage.Point = len(stages), next.point; b.search != nil {
+		stage.Index, stage.Point = len(stages), next.point
+		if b.search != nil {
 			stage.Searching = b.search.Unit
 		}
 		stopFollowing, freeHeap := b.console.follow(b.runner.Progress), fitHeapTo(next.plan)
@@ -60,18 +53,8 @@ func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, last
 			b.console.note("%s", report.StageLine(len(stages), b.plan.sweep.count(), &outcome.Summary))
 		}
 	}
+	b.noteUnsentRows(conversations)
 	return stages, lastError, nil
-}
-
-// pause lets the server come to rest between stages.
-func (b *benchmark) pause(ctx context.Context, last *meter.Summary) {
-	if remaining := b.runner.Drain(ctx, last); remaining > 0 {
-		b.console.note("The engine still has %d requests, which may be someone else's; going on.", remaining)
-	}
-	select {
-	case <-time.After(b.plan.cooldown):
-	case <-ctx.Done():
-	}
 }
 
 func (b *benchmark) measure(ctx context.Context) error {
@@ -106,8 +89,7 @@ func (b *benchmark) explainEnd(stages []meter.Summary) {
 	switch last, planned := &stages[len(stages)-1], b.plan.sweep.count(); {
 	case len(stages) < planned:
 		b.console.note("Only %d of the %d stages were run; the last one ended by: %s.", len(stages), planned, last.Ended)
-	case b.load.MaxTotalTokens > 0 && b.endsByDefault && last.Ended.AsPlanned():
-		b.console.note("--max-total-tokens is only a cap, and was not reached: with neither -n nor -d, a run ends after %d requests or %.0f s. "+
-			"To go on until the cap, add a long -d.", b.load.Requests, b.load.Duration.Seconds())
+	case b.load.MaxTotalTokens > 0 && b.load.EndsItself() && last.Ended.AsPlanned():
+		b.console.note("--max-total-tokens is only a cap, and was not reached. To go on until it is, add a long -d.")
 	}
 }

@@ -101,8 +101,8 @@ func (b *benchmark) loadChosenTokenizer(ctx context.Context) error {
 
 // settleCounting looks for a counter if the preflight showed that one is needed,
 // and has it set the prompts' length as well as it can.
-func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) error {
-	needed := slices.ContainsFunc(probes, func(p load.Probe) bool { return p.Record.Estimated() })
+func (b *benchmark) settleCounting(ctx context.Context, probes []load.Answer) error {
+	needed := slices.ContainsFunc(probes, func(p load.Answer) bool { return p.Record.Estimated() })
 	if b.filler == nil && needed {
 		model := b.runner.Request.Model
 		steps := append(count.Waterfall{count.FromEngine(b.client.Server, b.info.Engine, model)}, b.tokenizers.steps(model)...)
@@ -138,7 +138,7 @@ func (b *benchmark) settleCounting(ctx context.Context, probes []load.Probe) err
 }
 
 // fitPrompts has prompts cut to their length by a local tokenizer, and says how exact that is.
-func (b *benchmark) fitPrompts(ctx context.Context, probes []load.Probe) {
+func (b *benchmark) fitPrompts(ctx context.Context, probes []load.Answer) {
 	offset, err := offsetFromServer(probes, b.filler.Ruler(ctx, 0))
 	ruler := b.filler.Ruler(ctx, offset)
 	if err == nil {
@@ -175,7 +175,7 @@ func checkLength(item workload.Item, ruler workload.Ruler) error {
 // offsetFromServer returns what the server adds to every prompt that the tokenizer
 // does not know of, such as a system prompt. If that varies, it is another model's
 // tokenizer.
-func offsetFromServer(probes []load.Probe, measure workload.Ruler) (offset int, err error) {
+func offsetFromServer(probes []load.Answer, measure workload.Ruler) (offset int, err error) {
 	seen := false
 	for _, probe := range probes {
 		theirs := probe.Record.Input

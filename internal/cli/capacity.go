@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -15,8 +14,6 @@ import (
 	"tokenmeter/internal/transport"
 )
 
-const probeTime = 30 * time.Second
-
 // searchFlags steer the search for a capacity.
 type searchFlags struct {
 	search load.Search
@@ -24,11 +21,11 @@ type searchFlags struct {
 
 func (f *searchFlags) add(flags *pflag.FlagSet) {
 	s := &f.search
-	s.Precision, s.MaxProbes = 0.05, 8
+	*s = load.DefaultSearch()
 	flags.StringVar(&s.Unit, "by", "", "the `LOAD` to search over: rate, or concurrency (default rate, unless -c is given)")
 	flags.Var(rangeValue{&s.Max, 0.001, 1e6}, "max", "the heaviest load to try (default none)")
 	flags.Var(rangeValue{&s.Precision, 0.01, 1}, "precision", "stop once the load that fails is within this share of the one that passes")
-	flags.Var((*countValue)(&s.MaxProbes), "max-probes", "the most probes to run, with the one that confirms the answer")
+	flags.Var((*countValue)(&s.MaxProbes), "max-probes", "the most probes to run, with those that confirm the answer")
 	flags.Var(rangeValue{&s.CostPerHour, 0, 1e9}, "cost-per-hour", "what the server costs, to give the cost of a million tokens")
 }
 
@@ -40,12 +37,13 @@ func (f *benchFlags) capacityCommand() *cobra.Command {
 		Use:   "capacity URL --slo OBJECTIVES",
 		Short: "Find the highest load at which a server meets objectives",
 		Long: `Search for the highest rate, or concurrency, at which --slo-share of the requests meet the objectives and no
-queue builds up. Each probe is a stage like bench's. The search overloads the server on purpose; --max bounds that.
+queue builds up. Each probe is a stage like bench's, judged once it has settled. The search overloads the server on
+purpose, by up to three times; --max bounds that.
 
 For a number of users, search --by concurrency: each is a user who asks again at once, or with --turns and
 --think-time, after a pause. The answer holds for the lengths that were sent, so give yours.`,
 		Example: `  tokenmeter capacity localhost:8000 --slo 'ttft<500ms,tpot<50ms' --cost-per-hour 4.5
-  tokenmeter capacity localhost:8000 --slo 'decode_tokens_per_s>30' --by concurrency --input-tokens 2000 -d 1m`,
+  tokenmeter capacity localhost:8000 --slo 'decode_tokens_per_s>30' --by concurrency --input-tokens 2000`,
 		Args: urlArgument,
 		RunE: f.runConfigured,
 	}
@@ -61,11 +59,11 @@ func rewordForSearch(flags *pflag.FlagSet) {
 	for name, usage := range map[string]string{
 		"concurrency":  "search over requests in flight, starting from this many",
 		"rate":         "search over requests a second, starting from this many",
-		"duration":     "the length of a probe, not counting ramp and warm-up (default " + probeTime.String() + ")",
-		"cooldown":     "rest this long between probes, once the server has drained",
+		"duration":     "the window of a probe, once it has settled; at least two requests' lives (default as long as the answer needs)",
+		"cooldown":     "rest this long between probes, once the server has recovered",
 		"input-tokens": inputTokensUsage,
 		"slo":          "`OBJECTIVES` such as 'ttft<500ms,tpot<50ms'; exit 3 if no load meets them",
-		"strict":       "exit 4 unless the capacity is found, by a probe that is trustworthy",
+		"strict":       "exit 4 unless the capacity is found, by a probe that is trustworthy; --strict=false turns it off",
 	} {
 		flags.Lookup(name).Usage = usage
 	}
@@ -91,11 +89,11 @@ func (f *searchFlags) resolve(s *settings) (*load.Search, error) {
 	case search.Unit == meter.ByConcurrency && search.Max != math.Trunc(search.Max):
 		return nil, errors.New("--max is a concurrency here: give a whole number")
 	case plan.Requests > 0:
-		return nil, errors.New("a probe must last for a queue to show: give its length with -d, and drop -n")
+		return nil, errors.New("a probe must last for a queue to show: drop -n, or give its length with -d")
 	case plan.Workload.CancelShare > 1-s.result.sloShare:
 		return nil, errors.New("cancelled requests miss the objectives, so no load could pass: lower --slo-share or --cancel-share")
 	}
-	plan.Duration = cmp.Or(plan.Duration, probeTime)
+	search.Sized = plan.Duration == 0
 	const mostStreams = 10_000
 	search.Start, search.Max = max(plan.Rate, float64(plan.Concurrency)), cmp.Or(search.Max, 1e6)
 	switch workers := s.placement.size(); {
@@ -107,24 +105,4 @@ func (f *searchFlags) resolve(s *settings) (*load.Search, error) {
 		plan.Rate = max(plan.Rate, 1) // each probe has its own
 	}
 	return &search, nil
-}
-
-// aimSearch sizes the first probe by how long the preflight's last request took.
-func (b *benchmark) aimSearch(last *meter.Record) {
-	s, took := b.search, last.End.Seconds()
-	if _, first := b.runner.Workload.Outline(0, 0); last.Output.N > 1 && first.Output > 0 {
-		var beforeOutput float64
-		if last.FirstOutput != nil {
-			beforeOutput = last.FirstOutput.Seconds()
-		}
-		took = beforeOutput + (took-beforeOutput)*float64(first.Output)/float64(last.Output.N)
-	}
-	const shortest = 0.01 // seconds; a server that answers at once is no reason to start with a flood
-	s.RequestTime = time.Duration(max(took, shortest) * float64(time.Second))
-	if s.Start == 0 {
-		if s.Start = load.FirstStreams; s.Unit == meter.ByRate {
-			s.Start /= s.RequestTime.Seconds()
-		}
-	}
-	s.Start = min(s.Start, s.Max)
 }

@@ -50,9 +50,9 @@ func (b *benchmark) recipe() recipe {
 // pinnedDefaults returns what the run chose for flags that shape the load, so that
 // neither a later release nor detection can choose otherwise.
 func (b *benchmark) pinnedDefaults() map[string]string {
-	flags, p := b.invoked.cmd.Flags(), b.load
+	flags, p := b.invoked.cmd.Flags(), b.load.WithDefaults()
 	pins := map[string]string{
-		"seed": strconv.FormatUint(p.Workload.Seed, 10), "grace": p.Grace.String(), "timeout": b.request.timeout.String(),
+		"seed": strconv.FormatUint(p.Workload.Seed, 10), "timeout": b.request.timeout.String(),
 		"protocol": b.stage.Protocol,
 	}
 	pinIf := func(applies bool, flag, value string) {
@@ -61,10 +61,6 @@ func (b *benchmark) pinnedDefaults() map[string]string {
 		}
 	}
 	pinIf(p.Concurrency > 0 && b.search == nil, "concurrency", strconv.Itoa(p.Concurrency))
-	// Where a dataset ended the run, it will again.
-	endsItself := p.Replays() || b.endsByDefault && b.plan.sweep.concurrency.isList() || flags.Changed("limit") || p.Rate == 0 && p.Requests < p.Concurrency
-	pinIf(!endsItself && p.Requests > 0, "requests", strconv.Itoa(p.Requests))
-	pinIf(!endsItself && p.Duration > 0, "duration", p.Duration.String())
 	if b.search != nil {
 		pins["precision"], pins["max-probes"] = formatNumber(b.search.Precision), strconv.Itoa(b.search.MaxProbes)
 	}

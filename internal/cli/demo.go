@@ -32,7 +32,7 @@ Its figures describe no real model or hardware.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, &flags) },
 	}
 	addFlagGroups(cmd,
-		flagGroup{"Load (the demo starts from -c 16 -d 8s --ramp 1s)", flags.plan.addLoad},
+		flagGroup{"Load (the demo starts from -c 16 -d 7s)", flags.plan.addLoad},
 		flagGroup{"Prompts", flags.plan.addPrompts},
 		flagGroup{"Datasets, conversations and mixes", flags.workload.add},
 		flagGroup{"Reading a dataset", flags.dataset.add},
@@ -51,8 +51,7 @@ func runDemo(cmd *cobra.Command, flags *benchFlags) error {
 	}
 	for _, preset := range []struct{ name, value, unless string }{
 		{"concurrency", strconv.Itoa(streams), "rate"},
-		{"duration", "8s", "requests"},
-		{"ramp", "1s", "requests"},
+		{"duration", "7s", "requests"},
 	} {
 		if set.Changed(preset.name) || set.Changed(preset.unless) {
 			continue

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -21,27 +22,31 @@ type planFlags struct {
 	plan     load.Plan
 	sweep    sweepFlags
 	cooldown time.Duration
+	noHold   bool
 	// searches says that a rate need not be given, since it is looked for.
 	searches bool
 }
 
 func (f *planFlags) addLoad(flags *pflag.FlagSet) {
 	p := &f.plan
-	p.Burstiness = 0.5
+	spec := p.Workload
+	*p = load.DefaultPlan()
+	p.Workload, p.Burstiness = spec, 0.5
 	f.sweep.concurrency = listValue[int]{first: &p.Concurrency, one: func(n *int) pflag.Value { return (*countValue)(n) }}
 	f.sweep.rate = listValue[float64]{first: &p.Rate, one: func(rate *float64) pflag.Value { return rangeValue{rate, 0.0001, 1e6} }}
 	flags.VarP(&f.sweep.concurrency, "concurrency", "c", "requests in flight (default 1); with --rate, a cap on them (default none); a list sweeps")
 	flags.Var(&f.sweep.rate, "rate", "requests a second, sent on schedule however the server copes; a list sweeps")
 	flags.StringVar((*string)(&p.Arrival), "arrival", string(load.Poisson), "the `PATTERN` of gaps at a rate: constant, poisson or gamma")
 	flags.Var(rangeValue{&p.Burstiness, 0.01, 1000}, "burstiness", "the shape of gamma arrivals: below 1 is burstier than Poisson")
-	flags.VarP((*countValue)(&p.Requests), "requests", "n", "end after this many requests (with neither -n nor -d: 20 or four a stream, within 60s)")
-	durationFlag(flags, &p.Duration, "duration", "d", 0, "end after this long, not counting ramp and warm-up")
-	durationFlag(flags, &p.Ramp, "ramp", "", 0, "raise the load from zero over this long, unmeasured")
-	flags.Var(warmupValue{p}, "warmup", "unmeasured load first: a time, or a number of requests")
-	durationFlag(flags, &p.Grace, "grace", "", 30*time.Second, "how long requests may go on after --duration")
+	flags.VarP((*countValue)(&p.Requests), "requests", "n", "send exactly this many requests (with neither -n nor -d: until the figures are precise)")
+	durationFlag(flags, &p.Duration, "duration", "d", 0, "measure for this long, once the load has settled")
+	flags.Var(autoValue{(*durationValue)(&p.Ramp), &p.AutoRamp}, "ramp", "raise the load from zero over this long; auto is one request's life, and 0 a burst")
+	flags.Var(autoValue{warmupValue{p}, &p.AutoWarmup}, "warmup", "unmeasured load first: a time or a number of requests; auto is until it has settled, and 0 a cold start")
+	flags.Var(autoValue{(*durationValue)(&p.Grace), &p.AutoGrace}, "grace", "cut requests off this long after the window; auto waits while they make progress")
+	flags.BoolVar(&f.noHold, "no-hold", false, "send nothing after the window, so that its last requests run on an emptying server")
 	flags.Var((*countValue)(&p.MaxTotalTokens), "max-total-tokens", "a cap: end early, before input and output together pass this many tokens")
 	flags.Var((*countValue)(&f.sweep.repeat), "repeat", "run every stage this many times, for compare to judge the noise")
-	durationFlag(flags, &f.cooldown, "cooldown", "", 0, "rest this long between stages, once the server has drained")
+	durationFlag(flags, &f.cooldown, "cooldown", "", 0, "rest this long between stages, once the server has recovered")
 }
 
 // addPrompts keeps an output length that is already set as the default.
@@ -61,6 +66,7 @@ func (f *planFlags) addPrompts(flags *pflag.FlagSet) {
 // resolve checks the flags against each other. How the plan ends may still be open.
 func (f *planFlags) resolve(flags *pflag.FlagSet) (load.Plan, error) {
 	p := f.plan
+	p.Hold = !f.noHold
 	if flags.Changed("burstiness") && !flags.Changed("arrival") {
 		p.Arrival = load.Gamma
 	}
@@ -93,6 +99,31 @@ func (f *planFlags) mostStreams() int {
 
 func byMean(a, b workload.Length) int { return cmp.Compare(a.Mean(), b.Mean()) }
 
+// autoValue is a flag that takes the word auto, or else the value that it wraps.
+type autoValue struct {
+	pflag.Value
+	auto *bool
+}
+
+const auto = "auto"
+
+func (a autoValue) Set(text string) error {
+	if *a.auto = strings.EqualFold(text, auto); *a.auto {
+		text = "0"
+	}
+	if err := a.Value.Set(text); err != nil {
+		return fmt.Errorf("%w, or %s", err, auto)
+	}
+	return nil
+}
+
+func (a autoValue) String() string {
+	if *a.auto {
+		return auto
+	}
+	return a.Value.String()
+}
+
 // warmupValue takes a time or a number of requests.
 type warmupValue struct {
 	plan *load.Plan
@@ -105,7 +136,7 @@ func (w warmupValue) Set(text string) error {
 		return nil
 	}
 	if (*durationValue)(&w.plan.Warmup).Set(text) != nil {
-		return errors.New("want a time such as 10s, or a number of requests")
+		return errors.New("want a time such as 10s, a number of requests")
 	}
 	return nil
 }

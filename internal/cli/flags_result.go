@@ -28,7 +28,7 @@ func (f *resultFlags) add(flags *pflag.FlagSet) {
 	f.sloShare = 0.99
 	flags.StringVar(&f.slo, "slo", "", "`OBJECTIVES` such as 'ttft<500ms,tpot<50ms'; exit 3 if they are missed")
 	flags.Var(rangeValue{&f.sloShare, 0.01, 1}, "slo-share", "the share of requests that must meet every objective")
-	flags.BoolVar(&f.strict, "strict", false, "exit 4 if the run is not trustworthy")
+	flags.BoolVar(&f.strict, "strict", true, "exit 4 if the run is not trustworthy; --strict=false turns it off")
 	flags.BoolVar(&f.json, "json", false, "print the summary as JSON")
 	flags.StringVar(&f.out, "out", "", "the run folder `DIR` to create (default "+runsFolder+"/DATE-TIME)")
 	flags.BoolVar(&f.saveText, "save-text", false, "store prompts and answers in the run folder")

@@ -162,7 +162,7 @@ func (f *sweepFlags) steps(base load.Plan) (steps []step) {
 					for _, rate := range f.rate.orElse(base.Rate) {
 						plan := base
 						plan.Workload.Input, plan.Workload.Output, plan.Concurrency, plan.Rate = input, output, concurrency, rate
-						steps = append(steps, step{plan.WithDefaults(), &meter.Point{Input: input.String(), Output: output.String(), Repeat: repeat + 1}})
+						steps = append(steps, step{plan, &meter.Point{Input: input.String(), Output: output.String(), Repeat: repeat + 1}})
 					}
 				}
 			}

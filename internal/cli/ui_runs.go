@@ -100,10 +100,10 @@ func equalCommandLine(target playground.Target, flags []ui.Flag) string {
 	return strings.Join(words, " ")
 }
 
-// troubleOf drops what the page shows in other ways: a stop, and missed objectives.
+// troubleOf drops what the page shows in other ways: a stop, missed objectives and the verdict.
 func troubleOf(err error) error {
 	exit, ok := errors.AsType[*exitError](err)
-	if !ok || exit.code != exitInterrupted && exit.code != exitObjective {
+	if !ok || exit.code != exitInterrupted && exit.code != exitObjective && exit.code != exitUntrustworthy {
 		return err
 	}
 	// An interrupt is joined with any failure to store the results.

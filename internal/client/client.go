@@ -52,7 +52,7 @@ var errTimeout = errors.New("request timed out")
 func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (result *Result, sent bool) {
 	call, err := c.encode(req)
 	pool := c.poolFor(call.Route.GRPC)
-	first := link{err: err}
+	first := link{err: err, outcome: meter.ClientError}
 	if err == nil {
 		first = connect(ctx, pool.Get)
 	}
@@ -99,16 +99,17 @@ func (c *Client) encode(req wire.Request) (wire.Call, error) {
 
 // A link is an open connection, or the reason why there is none.
 type link struct {
-	conn   *transport.Conn
-	err    error
-	wasted *meter.Micros // on an opening that failed
+	conn    *transport.Conn
+	err     error
+	outcome meter.Outcome // of err
+	wasted  *meter.Micros // on an opening that failed
 }
 
 func connect(ctx context.Context, open func(context.Context) (*transport.Conn, error)) link {
 	began := time.Now()
 	conn, err := open(ctx)
 	if err != nil {
-		return link{err: errors.New(explainConnect(err)), wasted: new(meter.ToMicros(time.Since(began)))}
+		return link{err: errors.New(explainConnect(err)), outcome: meter.Connect, wasted: new(meter.ToMicros(time.Since(began)))}
 	}
 	return link{conn: conn}
 }
@@ -117,14 +118,14 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 func (c *Client) attempt(ctx context.Context, via link, call wire.Call, req wire.Request) *exchange {
 	x := &exchange{client: c, pool: c.poolFor(call.Route.GRPC), conn: via.conn, started: time.Now()}
 	x.timeline = timeline{keepText: c.KeepText || c.ReturnAnswer, keepSaid: c.ReturnText, expected: min(req.MaxTokens, usualEvents)}
-	x.leaveAfter, x.streamAsked = req.LeaveAfter, req.Stream
+	x.leaveAfter, x.streamAsked, x.onOutput = req.LeaveAfter, req.Stream, req.OnOutput
 	if c.Protocol.Traits().MayEcho {
 		x.timeline.echo = req.Prompt
 	}
 	if via.err != nil {
 		// Unrecorded, the wait for a dead server would pass for our own lateness.
 		x.record.Connect = via.wasted
-		x.fail(ctx, meter.Connect, via.err.Error())
+		x.fail(ctx, via.outcome, via.err.Error())
 		return x
 	}
 	x.run(ctx, call)

@@ -42,6 +42,7 @@ type exchange struct {
 	record      meter.Record
 	leaveAfter  int // tokens
 	streamAsked bool
+	onOutput    func()
 	diedStale   bool
 	reusable    bool
 	rest        io.Reader // of a body that goes on after its last event
@@ -104,6 +105,7 @@ func (x *exchange) readRefusal(ctx context.Context, resp *http.Response) (reusab
 	if resp.StatusCode == http.StatusTooManyRequests {
 		outcome = meter.RateLimited
 	}
+	x.record.RetryAfter = meter.ToMicros(retryAfter(resp.Header))
 	x.fail(context.WithoutCancel(ctx), outcome, explainStatus(resp, string(body)))
 	return inTime && err == nil && len(body) < maxErrorBody
 }
@@ -112,7 +114,14 @@ func (x *exchange) readRefusal(ctx context.Context, resp *http.Response) (reusab
 func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusable bool) {
 	var decoder *wire.Decoder
 	decoder = wire.NewDecoder(x.client.Protocol, resp.Header, func(delta wire.Delta) {
-		if output := x.timeline.add(delta, decoder.Reply()); x.client.Follow != nil && output.IsOutput() {
+		output := x.timeline.add(delta, decoder.Reply())
+		if !output.IsOutput() {
+			return
+		}
+		if x.onOutput != nil {
+			x.onOutput()
+		}
+		if x.client.Follow != nil {
 			x.report(output, decoder)
 		}
 	})

@@ -6,8 +6,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -70,7 +72,24 @@ func explainStatus(resp *http.Response, body string) string {
 		location, _, _ = strings.Cut(location, "?")
 		words = "redirected to " + location + ", which would be timed too; use that URL"
 	}
+	if wait := retryAfter(resp.Header); wait > 0 {
+		return fmt.Sprintf("HTTP %d, with a Retry-After of %s: %s", resp.StatusCode, wait, words)
+	}
 	return fmt.Sprintf("HTTP %d: %s", resp.StatusCode, words)
+}
+
+// retryAfter reads the header's seconds or its date. It is zero for anything else.
+func retryAfter(header http.Header) time.Duration {
+	const longest = 24 * time.Hour
+	text := header.Get("Retry-After")
+	seconds, err := strconv.ParseFloat(text, 64)
+	if date, dateErr := http.ParseTime(text); dateErr == nil {
+		seconds, err = math.Ceil(time.Until(date).Seconds()), nil
+	}
+	if err != nil || !(seconds > 0) {
+		return 0
+	}
+	return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second)).Round(time.Millisecond)
 }
 
 func explainTimeout(timeout time.Duration, events int) string {

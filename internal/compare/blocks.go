@@ -108,7 +108,9 @@ func (b *blocks) addValues(r *meter.Record, block int) {
 // with an event after that moment is still to come.
 func (b *blocks) openWindows(first *meter.Record) {
 	window := meter.Micros(b.summary.Window * 1e6)
-	b.opens, b.length = first.Start+first.End, (window-first.End)/meter.Micros(len(b.failed))
+	closes := max(b.summary.Opens, first.Start) + window
+	b.opens = max(first.Start+first.End, b.summary.Opens)
+	b.length = (closes - b.opens) / meter.Micros(len(b.failed))
 	if b.length <= 0 {
 		return
 	}

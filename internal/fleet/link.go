@@ -50,9 +50,7 @@ func (l *link) handle(u *update) error {
 	case u.Failure != "":
 		return errors.New(quote(u.Failure))
 	case u.Status != nil:
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.status = *u.Status
+		l.setStatus(*u.Status)
 	case u.Record != nil && part != nil:
 		r, err := u.Record.unpack()
 		if err != nil {
@@ -100,6 +98,12 @@ func (l *link) drop(cause error) error {
 	l.fail(cause)
 	<-l.gone
 	return context.Cause(l.open)
+}
+
+func (l *link) setStatus(s load.Status) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.status = s
 }
 
 func (l *link) lastStatus() load.Status {

@@ -29,6 +29,7 @@ type command struct {
 	Assign *assignment  `json:",omitzero"` // answered with a Lead, which means nothing
 	Order  *order       `json:",omitzero"` // answered with a Lead
 	Start  *start       `json:",omitzero"` // answered with a Report
+	Steer  *load.Window `json:",omitzero"`
 	Halt   meter.Reason `json:",omitzero"`
 }
 
@@ -68,6 +69,7 @@ type opening struct {
 
 type report struct {
 	Pass     load.Report
+	Status   load.Status
 	Spent    int // tokens
 	StartLag *meter.Micros
 }

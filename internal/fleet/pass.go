@@ -47,10 +47,11 @@ type part struct {
 	// link's reader uses it.
 	overlaps map[int]workload.Overlap
 
-	ready    bool
-	lost     error
-	report   report
-	reported atomic.Bool // so that Status may read the report
+	ready      bool
+	lost       error
+	report     report
+	reportedAt time.Time
+	reported   atomic.Bool // so that Status may read the report
 }
 
 // Ready implements load.Crew.
@@ -100,6 +101,7 @@ func (p *part) prepare(ctx context.Context, o *order) {
 		p.lose(errOutOfTurn)
 	default:
 		p.ready, p.lead = true, *answer.Lead
+		p.link.setStatus(load.Status{}) // the last one was of the pass before
 	}
 }
 
@@ -151,7 +153,7 @@ func (p *part) send(ctx context.Context, begins time.Time) {
 		p.report.Pass.Sent = l.lastStatus().Sent
 		return
 	}
-	p.report = *answer.Report
+	p.report, p.reportedAt = *answer.Report, time.Now()
 	p.reported.Store(true)
 	p.budget.Spend(p.report.Spent)
 	// The others would go on at a lighter load.
@@ -187,15 +189,20 @@ func (p *part) record(r *meter.Record) {
 }
 
 // Status implements load.Pass.
-func (p *pass) Status() (total load.Status) {
-	for _, part := range p.parts {
-		s := part.link.lastStatus()
-		if part.reported.Load() {
-			s = load.Status{Sent: part.report.Pass.Sent}
+func (p *pass) Status() load.Status {
+	shards := make([]load.Status, len(p.parts))
+	for i, part := range p.parts {
+		if shards[i] = part.link.lastStatus(); part.reported.Load() {
+			shards[i] = part.report.Status
+			shards[i].At += time.Since(part.reportedAt)
 		}
-		total.Sent, total.InFlight, total.Held = total.Sent+s.Sent, total.InFlight+s.InFlight, total.Held+s.Held
 	}
-	return total
+	return load.Merge(shards)
+}
+
+// Steer implements load.Pass.
+func (p *pass) Steer(w load.Window) {
+	p.each(func(l *link) { l.send(&command{Steer: &w}) })
 }
 
 // merge gives the gravest of the workers' reasons for ending, and of the one passed.
@@ -221,7 +228,8 @@ func (p *pass) merge(ctx context.Context, reason meter.Reason) (total load.Repor
 		total.LastError = cmp.Or(total.LastError, quote(own.LastError))
 	}
 	gravity := []meter.Reason{
-		meter.EndedByCount, meter.EndedByDuration, meter.EndedByBudget, meter.Hopeless, meter.ServerFailing, meter.WorkerLost, meter.Interrupted,
+		meter.EndedByCount, meter.EndedByDuration, meter.EndedByBudget, meter.Hopeless, meter.Stalled, meter.ServerFailing,
+		meter.WorkerLost, meter.Interrupted,
 	}
 	total.Reason = slices.MaxFunc(reasons, func(a, b meter.Reason) int { return slices.Index(gravity, a) - slices.Index(gravity, b) })
 	return total

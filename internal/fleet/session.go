@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tokenmeter/internal/load"
@@ -74,6 +75,10 @@ func (s *session) read(work chan<- *command) {
 			if storeErr = s.kit.store(c.Chunk); storeErr != nil {
 				s.send(&update{Failure: storeErr.Error()})
 			}
+		case c.Steer != nil:
+			if pass := s.current(); pass != nil {
+				pass.Steer(*c.Steer)
+			}
 		case c.Halt == meter.Interrupted:
 			s.interrupt()
 		case c.Halt != "":
@@ -140,8 +145,18 @@ func (s *session) run(ctx context.Context, pass load.Pass, times *start) *report
 	lag := make(chan meter.Micros, 1)
 	timer := time.AfterFunc(time.Until(begins), func() { lag <- meter.ToMicros(time.Since(begins)) })
 
-	r := &report{Pass: pass.Send(ctx, begins, func(r *meter.Record) { s.offer(&update{Record: pack(r)}) })}
-	r.Spent = s.kit.generator.Budget.Spent()
+	// The edges of the held load must be known before any record that lies past them.
+	var joined, released atomic.Bool
+	r := &report{Pass: pass.Send(ctx, begins, func(r *meter.Record) {
+		if !released.Load() {
+			now := pass.Status()
+			if now.Joined != nil && !joined.Swap(true) || now.Released != nil && !released.Swap(true) {
+				s.offer(&update{Status: &now})
+			}
+		}
+		s.offer(&update{Record: pack(r)})
+	})}
+	r.Spent, r.Status = s.kit.generator.Budget.Spent(), pass.Status()
 	if !timer.Stop() {
 		r.StartLag = new(<-lag)
 	}

@@ -17,6 +17,7 @@ type breaker struct {
 
 	streak      int
 	streakBegan time.Time
+	banned      bool
 	// The requests numbered below elders started before the streak became long
 	// enough. It is zero until then.
 	elders, eldersLeft int
@@ -30,20 +31,20 @@ func (b *breaker) start() int {
 
 func (b *breaker) inFlight() int { return b.started - b.ended }
 
-// end reports whether it is time to give up.
-func (b *breaker) end(number int, failed bool, now time.Time) bool {
+// end reports whether it is time to give up. An outage counts from the end of a ban that it opens with.
+func (b *breaker) end(number int, failed bool, now time.Time, ban time.Duration) bool {
 	b.ended++
 	if !failed {
 		b.streak, b.elders, b.everWorked = 0, 0, true
 		return false
 	}
 	if b.streak++; b.streak == 1 {
-		b.streakBegan = now
+		b.streakBegan, b.banned = now.Add(ban), ban > 0
 	}
 	switch {
 	case number < b.elders:
 		b.eldersLeft--
-	case b.elders == 0 && b.streak >= failuresToGiveUp && (!b.everWorked || now.Sub(b.streakBegan) >= outageToGiveUp):
+	case b.elders == 0 && b.streak >= failuresToGiveUp && (!b.everWorked && !b.banned || now.Sub(b.streakBegan) >= outageToGiveUp):
 		b.elders, b.eldersLeft = b.started, b.inFlight()
 	}
 	return b.elders > 0 && b.eldersLeft == 0

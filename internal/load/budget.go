@@ -35,16 +35,19 @@ func (b *Budget) refund(asked meter.Lengths) {
 	b.spent -= asked.Input + asked.Output
 }
 
-// settle replaces what was reserved with what was used. A request with no exact
-// count may still be billed in full, so it gets nothing back.
+// settle replaces what was reserved with what was used. A request with no exact count may still be
+// billed in full, so it gets nothing back unless it was turned away before any work could be done.
 func (b *Budget) settle(r *meter.Record) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	change := r.Input.N + r.Output.N - r.Asked.Input - r.Asked.Output
-	refused := r.Outcome == meter.HTTP || r.Outcome == meter.RateLimited || r.Outcome == meter.Connect
+	cost := r.Asked.Input + r.Asked.Output
+	change := r.Input.N + r.Output.N - cost
 	counted := r.Outcome == meter.OK && !r.Estimated()
-	if change > 0 || refused || counted {
+	if change > 0 || r.TurnedAway() || counted {
 		b.spent += change
+	}
+	if r.HeldFirstAttempt() {
+		b.spent += cost
 	}
 }
 

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"time"
 
 	"tokenmeter/internal/meter"
@@ -12,8 +13,10 @@ type job struct {
 	index       int
 	turn, turns int
 	// spare is how many turns after this one already count towards the plan's requests.
-	spare  int
-	warmup bool
+	spare int
+	// due is when the turn is, which decides whether it is measured. It is pending unless the window has closed by then.
+	due             time.Time
+	warmup, pending bool
 	// others says that it is another shard's to send.
 	others bool
 	asked  meter.Lengths
@@ -29,38 +32,78 @@ func asked(l workload.Lengths) meter.Lengths {
 func (p *pass) claim(due time.Time) (job, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	counted := !due.Before(p.opens)
+	p.gauges.lastDue = due
+	// Behind a cap, the arrivals of the window may not be reached until long after it.
+	start := due
+	if p.capped() {
+		start = later(due, time.Now())
+	}
+	if p.holds {
+		due = start
+	}
+	counted := p.inWindow(due)
 	switch {
 	case p.reason != "":
-		return job{}, false
+		return p.release(start, p.reason)
 	case counted && p.room() == 0:
-		p.reason = meter.EndedByCount
-		return job{}, false
-	case p.closed(due):
-		p.reason = meter.EndedByDuration
-		return job{}, false
+		return p.release(start, meter.EndedByCount)
+	case p.shut(due):
+		return p.release(p.closes, meter.EndedByDuration)
 	}
 
 	// A trace keeps its order through the warm-up.
-	j := job{index: p.begun, warmup: !counted || !p.measured}
+	j := job{index: p.begun, due: due, warmup: !counted || !p.measured}
 	if j.warmup && !p.plan.Replays() {
 		j.index = -int(p.warmups.Add(1))
 	}
 	var first workload.Lengths
 	j.turns, first = p.Workload.Outline(p.stage.Index, j.index)
 	j.asked, j.others = asked(first), !p.owns(j.index)
-	if !j.others && !p.Budget.reserve(j.asked) {
-		p.reason = meter.EndedByBudget
-		return job{}, false
+	if !j.others && !p.admit(&j) {
+		return p.release(start, p.reason)
+	}
+	if counted {
+		j.turns = min(j.turns, p.shareOfRoom())
+		j.spare, p.claimed = j.turns-1, p.claimed+j.turns
 	}
 	if j.index >= 0 {
 		p.begun++
 	}
-	if counted {
-		j.turns = min(j.turns, p.room())
-		j.spare, p.claimed = j.turns-1, p.claimed+j.turns
-	}
 	return j, true
+}
+
+// release refuses a claim, and notes when the load stopped being full. The caller holds mu.
+func (p *pass) release(at time.Time, reason meter.Reason) (job, bool) {
+	p.gauges.released = cmp.Or(p.gauges.released, new(at.Sub(p.begins)))
+	p.stop(reason)
+	return job{}, false
+}
+
+// admit pays for a turn, unless the budget has no room. The caller holds mu.
+func (p *pass) admit(j *job) bool {
+	j.pending = !p.closed(j.due)
+	switch {
+	case p.Budget.reserve(j.asked):
+		if j.pending {
+			p.gauges.pending++
+		}
+		return true
+	case j.pending:
+		p.stop(meter.EndedByBudget)
+	default:
+		p.stop(meter.EndedByDuration) // only the hold goes short
+	}
+	return false
+}
+
+// withdraw undoes admit, for a turn that was never sent.
+func (p *pass) withdraw(j job) {
+	p.Budget.refund(j.asked)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if j.pending {
+		p.gauges.pending--
+	}
 }
 
 // room returns how many more requests the plan has. The caller holds mu.
@@ -72,29 +115,44 @@ func (p *pass) room() int {
 	return p.plan.Requests - p.claimed
 }
 
+// shareOfRoom leaves some of a count for each stream that has yet to begin a conversation. The caller holds mu.
+func (p *pass) shareOfRoom() int {
+	streams := 1
+	if p.plan.Rate == 0 {
+		streams = max(p.plan.Concurrency-p.begun, 1)
+	}
+	return (p.room() + streams - 1) / streams
+}
+
+// mayClaim reports whether it is worth waiting for a time at which to claim.
+func (p *pass) mayClaim(due time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.shut(due) && (p.room() > 0 || !p.inWindow(due))
+}
+
 // claimTurn moves a job to its next turn, unless that cannot be sent. A conversation that
 // began in the warm-up is measured from the turn that falls in the window.
 func (p *pass) claimTurn(j *job, due time.Time, lengths workload.Lengths) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	counted := !due.Before(p.opens)
+	counted := p.inWindow(due)
+	next := *j
+	next.turn, next.due, next.asked, next.warmup = j.turn+1, due, asked(lengths), !counted || !p.measured
 	switch {
-	case p.closed(due):
+	case p.shut(due):
 		if p.reason == meter.EndedByCount {
 			p.reason = meter.EndedByDuration
 		}
 		return false
-	case counted && j.spare == 0 && p.room() == 0:
-		return false
-	case !p.Budget.reserve(asked(lengths)):
-		p.reason = meter.EndedByBudget
+	case counted && j.spare == 0 && p.room() == 0, !p.admit(&next):
 		return false
 	case j.spare > 0:
-		j.spare--
+		next.spare--
 	case counted:
 		p.claimed++
 	}
-	j.turn, j.asked, j.warmup = j.turn+1, asked(lengths), !counted || !p.measured
+	*j = next
 	return true
 }
 

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
@@ -13,18 +14,22 @@ import (
 // when its last has ended.
 func (p *pass) runClosed(ctx context.Context) {
 	var streams sync.WaitGroup
+	defer streams.Wait()
+	joining, stop := p.untilOver(ctx)
+	defer stop()
+	ramp := ramp{pass: p}
 	for i := range p.plan.Concurrency {
-		if !p.Shard.hasStream(i) {
-			continue
+		begins, ok := ramp.await(joining, i)
+		if !ok {
+			return
 		}
-		share := float64(i) / float64(p.plan.Concurrency)
-		begins := p.begins.Add(time.Duration(share * float64(p.plan.Ramp)))
-		if p.over() || !sleepUntil(ctx, begins) {
-			break
+		if p.Shard.hasStream(i) {
+			streams.Go(func() { p.runStream(ctx, begins) })
 		}
-		streams.Go(func() { p.runStream(ctx, begins) })
 	}
-	streams.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.gauges.joined = new(time.Since(p.begins))
 }
 
 func (p *pass) runStream(ctx context.Context, free time.Time) {
@@ -36,23 +41,61 @@ func (p *pass) runStream(ctx context.Context, free time.Time) {
 		}
 		if !j.others {
 			p.converse(ctx, j, s)
+			p.pause(ctx, s)
 		}
+	}
+}
+
+// pause holds back a stream that was refused. It would otherwise ask thousands of times
+// in an outage of a second, and into a ban.
+func (p *pass) pause(ctx context.Context, s *stream) {
+	p.mu.Lock()
+	// A server that has served nothing is soon given up on, and a count may have nothing left to wait for.
+	waits := s.pause > 0 && (p.breaker.everWorked || s.told) && p.room() > 0
+	p.mu.Unlock()
+	if waits {
+		pausing, stop := p.untilOver(ctx)
+		defer stop()
+		sleepUntil(pausing, s.free.Add(s.pause))
+		s.free = time.Now()
 	}
 }
 
 // A stream paces requests back to back. The time for which a conversation pauses is not idle.
 type stream struct {
 	free time.Time
+	// pause is how long to wait after the last request, and told says that the server asked for that.
+	pause time.Duration
+	told  bool
 }
 
 func (*stream) await(context.Context) bool { return true }
 
 func (s *stream) annotate(result *client.Result) {
-	result.Record.Idle = max(0, meter.ToMicros(result.Started.Sub(s.free)))
-	s.free = result.Started.Add(result.Record.End.Duration())
+	const firstPause, longestPause = 250 * time.Millisecond, time.Second
+	r := &result.Record
+	r.Idle = max(0, meter.ToMicros(result.Started.Sub(s.free)))
+	s.free, s.told = result.Started.Add(r.End.Duration()), retryAfter(r) > 0
+	switch {
+	case s.told:
+		s.pause = retryAfter(r)
+	case r.Outcome == meter.Connect, r.Outcome == meter.RateLimited, r.Status >= http.StatusInternalServerError:
+		s.pause = min(max(2*s.pause, firstPause), longestPause)
+	default:
+		s.pause = 0
+	}
 }
 
 func (s *stream) following(due time.Time) pacer {
 	s.free = due
 	return s
+}
+
+// retryAfter is zero if the server named no time, or one too long to wait for.
+func retryAfter(r *meter.Record) time.Duration {
+	const longest = 2 * time.Minute
+	if wait := r.RetryAfter.Duration(); wait <= longest {
+		return wait
+	}
+	return 0
 }

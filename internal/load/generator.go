@@ -51,17 +51,25 @@ func (g *Generator) Ready(ctx context.Context, order Order) (Pass, time.Duration
 		g.ideal, g.idealStage = workload.NewIdealCache(), order.Stage.Index
 	}
 	plan := order.Plan
-	p := &pass{Generator: g, plan: plan, stage: &order.Stage, measured: order.Measured, streams: g.Shard.Streams(plan.Concurrency)}
+	p := &pass{
+		Generator: g, plan: plan, stage: &order.Stage, measured: order.Measured, streams: g.Shard.Streams(plan.Concurrency),
+		typical: typical(g.Workload.Typical()), gap: order.Gap,
+	}
+	p.life = p.typical.life(order.Stage.Idle, 1)
+	p.over, p.endOver = context.WithCancel(context.Background())
+	p.admitting, p.endAdmitting = context.WithCancel(context.Background())
+	warmsUp := !p.measured || plan.window().Opens > 0
 	firstWarmup := 0
-	if (!p.measured || plan.Ramp+plan.Warmup > 0) && !plan.Replays() {
+	if warmsUp && !plan.Replays() {
 		firstWarmup = -int(g.warmups.Load()) - 1
 	}
 	p.prompts = newLookahead(p, firstWarmup)
+	const keptAlive = 2 * time.Second // by any server
 	switch {
 	case plan.Rate > 0:
 		const minLead, maxLead = 50 * time.Millisecond, 2 * time.Second
 		p.lead = min(max(3*g.Sender.Preconnect(ctx, 1), minLead), maxLead)
-	case plan.Ramp > 0:
+	case plan.Ramp > 0, plan.AutoRamp && p.life > keptAlive:
 		// Connections opened now could time out before their streams start.
 	case plan.Requests > 0 && plan.Warmup == 0:
 		g.Sender.Preconnect(ctx, min(p.streams, plan.Requests))
@@ -72,17 +80,3 @@ func (g *Generator) Ready(ctx context.Context, order Order) (Pass, time.Duration
 }
 
 func (g *Generator) clock(t time.Time) meter.Micros { return meter.ToMicros(t.Sub(g.Epoch)) }
-
-// bounds are the times of a pass.
-type bounds struct {
-	begins, opens time.Time
-	duration      time.Duration // of the window; zero if it ends by count alone
-}
-
-func newBounds(plan Plan, begins time.Time) bounds {
-	return bounds{begins, begins.Add(plan.Ramp + plan.Warmup), plan.Duration}
-}
-
-func (b bounds) closes() time.Time { return b.opens.Add(b.duration) }
-
-func (b bounds) closed(now time.Time) bool { return b.duration > 0 && !now.Before(b.closes()) }

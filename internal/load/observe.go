@@ -60,35 +60,44 @@ type watcher struct {
 
 // follow scrapes on the window's edges too, so that the engine's figures cover the same time as ours.
 func (w *watcher) follow(ctx, loading context.Context) {
-	if w.opens.After(w.begins) {
-		w.scrapeUntil(loading, w.opens, meter.BeforeWindow, meter.BeforeWindow)
-	}
-	var closes time.Time
-	if w.plan.Duration > 0 {
-		closes = w.closes()
-	}
+	var opened time.Duration // the opening that has had its scrape
 	last := meter.Closing
-	if w.scrapeUntil(loading, closes, meter.InWindow, meter.Closing) {
-		last = meter.AfterWindow
-		w.scrapeUntil(loading, time.Time{}, last, last)
+	for loading.Err() == nil {
+		switch bounds, revised := w.watchWindow(); {
+		case bounds.Opens != opened:
+			if last = meter.BeforeWindow; w.scrapeUntil(loading, revised, bounds.Opens, last, last) {
+				opened, last = bounds.Opens, meter.Closing
+			}
+		case last == meter.AfterWindow:
+			w.scrapeUntil(loading, revised, never, last, last)
+		case w.scrapeUntil(loading, revised, bounds.Closes, meter.InWindow, meter.Closing):
+			last = meter.AfterWindow
+		}
 	}
 	if sleepUntil(ctx, time.Now().Add(settleTime)) {
 		w.scrape(ctx, last, true)
 	}
 }
 
-// scrapeUntil scrapes at intervals, and last at edge, if that is set. It reports whether
-// it got that far.
-func (w *watcher) scrapeUntil(ctx context.Context, edge time.Time, phase, atEdge meter.Phase) bool {
+// scrapeUntil scrapes at intervals, and last at edge. It reports whether it got that far before
+// the window was revised.
+func (w *watcher) scrapeUntil(ctx context.Context, revised <-chan struct{}, edge time.Duration, phase, atEdge meter.Phase) bool {
 	for {
 		// Uneven gaps keep the samples from falling in step with the load.
 		const jitter = 0.25
 		gap := time.Duration(float64(w.ScrapeInterval) * (1 + jitter*(2*rand.Float64()-1)))
-		due := time.Now().Add(max(gap, time.Until(w.restUntil)))
-		if !edge.IsZero() && !due.Before(edge) {
-			return sleepUntil(ctx, edge) && w.scrape(ctx, atEdge, false)
+		wait, toEdge := max(gap, time.Until(w.restUntil)), time.Until(w.begins.Add(edge))
+		select {
+		case <-ctx.Done():
+			return false
+		case <-revised:
+			return false
+		case <-time.After(min(wait, toEdge)):
 		}
-		if !sleepUntil(ctx, due) || !w.scrape(ctx, phase, false) {
+		if wait >= toEdge {
+			return w.scrape(ctx, atEdge, false)
+		}
+		if !w.scrape(ctx, phase, false) {
 			return false
 		}
 	}
@@ -106,9 +115,10 @@ func (w *watcher) scrape(ctx context.Context, phase meter.Phase, final bool) boo
 
 func (w *watcher) keep(scrape vitals.Scrape, phase meter.Phase, final bool) {
 	w.restUntil = scrape.At.Add(scrape.Rest)
-	o := &meter.Observation{Stage: w.stage.Index, Phase: phase, Final: final, Time: w.clock(scrape.At), Scrape: scrape}
 	w.recording.Lock()
 	defer w.recording.Unlock()
+	o := &meter.Observation{Stage: w.stage.Index, Phase: phase, Final: final, Time: w.clock(scrape.At), Scrape: scrape}
+	w.stage.PlaceObservation(o)
 	w.Journal.Observe(o)
 	w.tally.Observe(o)
 }

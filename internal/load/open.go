@@ -13,16 +13,11 @@ import (
 // Each is admitted a little early, to build its prompt and open its connection,
 // and starts when it is due and the cap has room.
 func (p *pass) runOpen(ctx context.Context) {
-	// Waiting for room ends with the window.
-	waiting, cancel := ctx, context.CancelFunc(func() {})
-	if p.plan.Duration > 0 {
-		waiting, cancel = context.WithDeadline(ctx, p.closes())
-	}
-	defer cancel()
+	waiting, stop := until(ctx, p.admitting)
+	defer stop()
 
 	admitted, running := make(semaphore, p.MaxConnections), make(semaphore, p.MaxConnections)
-	capped := p.plan.Concurrency > 0
-	if capped {
+	if p.capped() {
 		admitted, running = make(semaphore, min(2*p.streams, p.MaxConnections)), make(semaphore, p.streams)
 	}
 
@@ -35,7 +30,11 @@ func (p *pass) runOpen(ctx context.Context) {
 	for {
 		due, ok := next()
 		if !ok {
-			p.end(meter.EndedByCount)
+			p.runOut()
+			return
+		}
+		// The window may move until the request is made ready.
+		if p.mayClaim(due) && !sleepUntil(waiting, due.Add(-p.lead)) && ctx.Err() != nil {
 			return
 		}
 		j, ok := p.claim(due)
@@ -45,17 +44,14 @@ func (p *pass) runOpen(ctx context.Context) {
 		if j.others {
 			continue
 		}
-		var blocked time.Duration
-		if ok = sleepUntil(ctx, due.Add(-p.lead)); ok {
-			blocked, ok = admitted.acquire(waiting)
-		}
-		if !ok || p.closed(time.Now()) {
-			p.Budget.refund(j.asked)
+		blocked, ok := admitted.acquire(waiting)
+		if !ok || p.isShut() {
+			p.withdraw(j)
 			p.unclaim(j)
 			p.giveUp(j, next)
 			return
 		}
-		if blocked > 0 && capped {
+		if blocked > 0 && p.capped() {
 			capHeld = time.Now()
 		}
 		a := &arrival{due: due, capped: max(0, capHeld.Sub(due))}
@@ -86,14 +82,27 @@ func (p *pass) dueTimes() func() (time.Time, bool) {
 	}
 }
 
+// runOut ends a pass whose trace has.
+func (p *pass) runOut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stop(meter.EndedByCount)
+}
+
+func (p *pass) isShut() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.shut(time.Now())
+}
+
 // giveUp counts a job as unsent, with what rest still holds for the window. Only
 // the window's end makes it so: after an interrupt, nothing was due.
 func (p *pass) giveUp(j job, rest func() (time.Time, bool)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if !p.closed(time.Now()) {
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if !j.warmup {
 		p.unsent++
 	}

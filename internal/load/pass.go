@@ -14,17 +14,24 @@ import (
 // with a result.
 type pass struct {
 	*Generator
-	bounds
 	plan     Plan
 	stage    *meter.Stage
 	measured bool
 	streams  int // the shard's part of the plan's concurrency
+	typical  typical
+	gap      time.Duration
 	// lead is how long before it is due a scheduled request is made ready.
 	lead    time.Duration
 	prompts *lookahead
 	deliver func(*meter.Record)
+	begins  time.Time
+	// over ends once no more conversations may begin, and admitting once none may wait to.
+	over, admitting       context.Context
+	endOver, endAdmitting context.CancelFunc
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	bounds
+	timers    []*time.Timer      // on the bounds
 	abort     context.CancelFunc // nil until the pass is sent, as is counting
 	counting  *counting
 	reason    meter.Reason // set once no more requests may be claimed
@@ -32,28 +39,41 @@ type pass struct {
 	begun     int          // conversations of all shards, which gives each its index
 	sent      int
 	unsent    int
+	life      time.Duration // over which streams join
+	gauges    gauges
 	breaker   breaker
 	lastError string
 	// openingStall is the part inside the window of a stall across its opening.
 	openingStall time.Duration
 }
 
+// bounds are a Window on the clock.
+type bounds struct {
+	opens, closes time.Time
+	holds         bool
+}
+
+func (b bounds) closed(t time.Time) bool   { return !t.Before(b.closes) }
+func (b bounds) inWindow(t time.Time) bool { return !t.Before(b.opens) && !b.closed(t) }
+
+// shut reports whether nothing may be sent at t.
+func (b bounds) shut(t time.Time) bool { return b.closed(t) && !b.holds }
+
+func (p *pass) capped() bool { return p.plan.Rate > 0 && p.plan.Concurrency > 0 }
+
 // Send implements Pass.
 func (p *pass) Send(parent context.Context, begins time.Time, record func(*meter.Record)) Report {
 	ctx, abort := context.WithCancel(parent)
 	defer abort()
 	p.mu.Lock()
-	p.bounds, p.deliver = newBounds(p.plan, begins), record
+	p.begins, p.deliver = begins, record
 	p.abort, p.counting = abort, newCounting(parent, p.Counter, p.CountLater)
+	p.setBounds(p.plan.window())
 	p.mu.Unlock()
-	if p.plan.Duration > 0 {
-		defer time.AfterFunc(time.Until(p.closes().Add(p.plan.Grace)), abort).Stop()
-	}
-	defer time.AfterFunc(time.Until(p.opens), p.forgetEarlyStalls).Stop()
 
 	switch {
 	case p.Shard.Share(p.plan) == 0:
-		p.end(meter.EndedByCount)
+		p.sitOut()
 	case p.plan.Rate > 0:
 		p.runOpen(ctx)
 	default:
@@ -64,9 +84,63 @@ func (p *pass) Send(parent context.Context, begins time.Time, record func(*meter
 	return p.report(parent.Err() != nil)
 }
 
+// sitOut is for a shard that has no stream.
+func (p *pass) sitOut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.gauges.joined = new(time.Duration)
+	p.stop(meter.EndedByCount)
+}
+
+// Steer implements Pass.
+func (p *pass) Steer(w Window) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.abort != nil && p.timers != nil {
+		p.setBounds(w)
+	}
+}
+
+// setBounds is called under mu.
+func (p *pass) setBounds(w Window) {
+	before := p.bounds
+	p.bounds = bounds{p.begins.Add(w.Opens), p.begins.Add(w.Closes), w.Holds}
+	p.stopTimers()
+	if !p.opens.Equal(before.opens) {
+		p.sent, p.unsent = 0, 0
+	}
+	p.timers = []*time.Timer{}
+	at := func(t time.Time, f func()) { p.timers = append(p.timers, time.AfterFunc(time.Until(t), f)) }
+	if !p.opens.Equal(before.opens) || time.Now().Before(p.opens) {
+		at(p.opens, p.forgetEarlyStalls)
+	}
+	if !p.holds {
+		at(p.closes, func() {
+			p.endOver()
+			p.endAdmitting()
+		})
+	}
+	if !p.plan.AutoGrace {
+		at(p.closes.Add(p.plan.Grace), p.abort)
+	}
+}
+
+func (p *pass) stopTimers() {
+	for _, timer := range p.timers {
+		timer.Stop()
+	}
+	p.timers = nil
+}
+
+// untilOver returns a context that ends with ctx, or once no more conversations may begin.
+func (p *pass) untilOver(ctx context.Context) (context.Context, func()) {
+	return until(ctx, p.over)
+}
+
 func (p *pass) report(interrupted bool) Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.stopTimers()
 	switch {
 	case interrupted:
 		p.reason = meter.Interrupted
@@ -85,21 +159,16 @@ func (p *pass) report(interrupted bool) Report {
 func (p *pass) Halt(reason meter.Reason) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.reason = cmp.Or(p.reason, reason)
+	p.stop(reason)
 	if p.abort != nil && reason != meter.EndedByBudget {
 		p.abort()
 	}
 }
 
-// Status implements Pass.
-func (p *pass) Status() Status {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	status := Status{Sent: p.sent, InFlight: p.breaker.inFlight()}
-	if p.counting != nil {
-		status.Held = int(p.counting.held.Load())
-	}
-	return status
+// stop lets no more conversations begin. The caller holds mu.
+func (p *pass) stop(reason meter.Reason) {
+	p.reason = cmp.Or(p.reason, reason)
+	p.endOver()
 }
 
 // forgetEarlyStalls runs as the window opens: a stall before then spoils nothing.
@@ -109,18 +178,6 @@ func (p *pass) forgetEarlyStalls() {
 	p.openingStall = min(p.Watch.TakeStall(), time.Since(p.opens))
 }
 
-func (p *pass) end(reason meter.Reason) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.reason = cmp.Or(p.reason, reason)
-}
-
-func (p *pass) over() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.reason != ""
-}
-
 func (p *pass) owns(index int) bool { return p.Shard.owns(p.plan, index) }
 
 func (p *pass) record(r *meter.Record) {
@@ -128,17 +185,46 @@ func (p *pass) record(r *meter.Record) {
 	p.deliver(r)
 }
 
-func (p *pass) count(r *meter.Record, number int) {
+// start returns a new request's number.
+func (p *pass) start(j job) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !r.Warmup {
+	if j.turn == 0 {
+		p.gauges.addActive(1, time.Now())
+	}
+	return p.breaker.start()
+}
+
+// count takes in a request that has ended, and settles whether it was measured.
+func (p *pass) count(r *meter.Record, j job, number int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	if r.Warmup = j.warmup || j.due.Before(p.opens); !r.Warmup {
 		p.sent++
+	}
+	if j.pending {
+		p.gauges.pending--
+	}
+	if r.Outcome == meter.RateLimited {
+		p.gauges.refused++
 	}
 	if r.Outcome.Failed() {
 		p.lastError = r.Error
 	}
-	if p.breaker.end(number, r.Outcome.Failed(), time.Now()) && p.reason == "" {
-		p.reason = meter.ServerFailing
+	p.learnLife(r, now)
+	// To a search, a rate limit is an answer.
+	failed := r.Outcome.Failed() && (r.Outcome != meter.RateLimited || p.plan.Probe == nil)
+	if p.breaker.end(number, failed, now, retryAfter(r)) && p.reason == "" {
+		p.stop(meter.ServerFailing)
 		p.abort()
 	}
+}
+
+// finished notes the end of a conversation that began.
+func (p *pass) finished() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.gauges.addActive(-1, time.Now())
+	p.gauges.finished++
 }

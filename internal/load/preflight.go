@@ -38,15 +38,17 @@ type Preflight struct {
 	Request   wire.Request
 	MaxOutput int
 	Budget    *Budget
+	// Waits, if set, is told when the server asks for a pause.
+	Waits func(time.Duration)
 
 	// Records holds every request that was sent.
 	Records []meter.Record
 	// Answered holds those that succeeded, with their prompts.
-	Answered []Probe
+	Answered []Answer
 }
 
-// A Probe is a prompt, and what the server made of it.
-type Probe struct {
+// An Answer is a prompt, and what the server made of it.
+type Answer struct {
 	Prompt string
 	Record *meter.Record
 }
@@ -58,7 +60,7 @@ func (p *Preflight) Run(ctx context.Context) error {
 		if err != nil {
 			return 0, err
 		}
-		p.Answered = append(p.Answered, Probe{item.Prompt, r})
+		p.Answered = append(p.Answered, Answer{item.Prompt, r})
 		if r.Input.Source != meter.Server {
 			return 0, workload.ErrNoCount
 		}
@@ -122,7 +124,10 @@ func (p *Preflight) probe(ctx context.Context, item workload.Item) (*meter.Recor
 		if try >= probeTries || !mayPass(r) {
 			return nil, refusal
 		}
-		if !sleepUntil(ctx, time.Now().Add(probePause)) {
+		if wait := retryAfter(r); wait > 0 && p.Waits != nil {
+			p.Waits(wait)
+		}
+		if !sleepUntil(ctx, time.Now().Add(max(probePause, retryAfter(r)))) {
 			return nil, ctx.Err()
 		}
 	}
@@ -130,5 +135,6 @@ func (p *Preflight) probe(ctx context.Context, item workload.Item) (*meter.Recor
 
 // mayPass reports whether a failure could be chance, and not the request's fault.
 func mayPass(r *meter.Record) bool {
-	return r.Outcome != meter.Timeout && (r.Outcome != meter.HTTP || r.Status >= http.StatusInternalServerError)
+	return r.Outcome != meter.Timeout && r.Outcome != meter.ClientError && (r.RetryAfter == 0 || retryAfter(r) > 0) &&
+		(r.Outcome != meter.HTTP || r.Status >= http.StatusInternalServerError)
 }

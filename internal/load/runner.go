@@ -1,8 +1,8 @@
 package load
 
 import (
+	"cmp"
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +11,7 @@ import (
 
 // A Journal keeps the facts of a run. Its methods must not block.
 type Journal interface {
+	// Begin is called once a stage's window is to open, and again whenever the window is revised.
 	Begin(meter.Stage)
 	Record(*meter.Record)
 	Observe(*meter.Observation)
@@ -26,8 +27,17 @@ type Runner struct {
 	// Scrapers are read about every ScrapeInterval.
 	Scrapers       []Scraper
 	ScrapeInterval time.Duration
+	// Pace sizes the ramp. Before each stage but the first, Canary sends small requests until the
+	// server is back to it, and then the run rests for Cooldown.
+	Pace     Pace
+	Canary   Sender
+	Cooldown time.Duration
 
 	current atomic.Pointer[round]
+	// early holds the records of the stage under way from before it had a tally.
+	early       []*meter.Record
+	bannedUntil time.Time
+	lastLife    time.Duration // of a request in the last stage
 }
 
 // An Outcome is how a stage went.
@@ -44,42 +54,44 @@ type Outcome struct {
 // the model, the protocol and the objectives. Ending ctx interrupts the stage.
 func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome {
 	r.describe(&stage, plan)
+	r.current.Store(nil)
+	r.early = nil
+	if stage.Index > 0 && r.Canary != nil {
+		stage.Recovery = r.recover(ctx, &stage)
+		sleepUntil(ctx, time.Now().Add(r.Cooldown))
+	}
 	warmup := Report{Ending: meter.Ending{Reason: meter.EndedByCount}}
 	if plan.WarmupRequests > 0 {
-		warmupPlan := plan
-		warmupPlan.Requests, warmupPlan.Duration, warmupPlan.Ramp, warmupPlan.Warmup = plan.WarmupRequests, 0, 0, 0
-		warmup = r.ready(ctx, warmupPlan, &stage, false).send(ctx)
+		warmupPlan := Plan{
+			Concurrency: plan.Concurrency, Rate: plan.Rate, Arrival: plan.Arrival, Burstiness: plan.Burstiness,
+			Requests: plan.WarmupRequests, Workload: plan.Workload,
+		}
+		warmup = r.ready(ctx, warmupPlan, stage, false).send(ctx)
 	}
 
 	baseline := r.baseline(ctx)
 	if baseline != nil {
 		stage.ScrapedFrom = r.clock(time.Now())
 	}
-	measured := r.ready(ctx, plan, &stage, true)
-	stage.Opens = r.clock(measured.opens)
-	measured.tally = meter.NewTally(stage)
-	r.Journal.Begin(stage)
+	measured := r.ready(ctx, plan, stage, true)
 	finishScraping := measured.observe(ctx, baseline)
 	if warmup.Reason != meter.EndedByCount {
 		measured.pass.Halt(warmup.Reason)
 	}
 	report := measured.send(ctx)
 	finishScraping()
-
-	report.Stage = stage.Index
-	r.Journal.End(report.Ending)
-	if warmup.Reason != meter.EndedByCount {
-		report.LastError = warmup.LastError
+	report.Stage, report.LastError = stage.Index, cmp.Or(report.LastError, warmup.LastError)
+	summary := measured.end(report.Ending)
+	if e2e := summary.Metrics[meter.E2E]; e2e != nil {
+		r.lastLife = duration(e2e.Max / 1e3)
 	}
-	measured.recording.Lock()
-	defer measured.recording.Unlock()
-	return Outcome{measured.tally.Summarize(report.Ending), report.LastError, report.Conversations}
+	return Outcome{summary, report.LastError, report.Conversations}
 }
 
 // describe adds to a stage what the plan and the workload say of it.
 func (r *Runner) describe(stage *meter.Stage, plan Plan) {
 	stage.Concurrency, stage.Rate, stage.Arrival = plan.Concurrency, plan.Rate, string(plan.Arrival)
-	stage.Duration = meter.ToMicros(plan.Duration)
+	stage.Idle, stage.Counted = r.Pace.Pace, plan.counted()
 	stage.Conversations, stage.Classes = r.Workload.Converses(), nil
 	for _, class := range r.Workload.Classes() {
 		stage.OwnPrompts = stage.OwnPrompts || class.Rows != nil && !class.Info.LengthsOnly
@@ -87,55 +99,6 @@ func (r *Runner) describe(stage *meter.Stage, plan Plan) {
 			stage.Classes = append(stage.Classes, class.Name)
 		}
 	}
-}
-
-// A round is a Pass as the Runner sees it, wherever its requests are sent from.
-type round struct {
-	*Runner
-	bounds
-	pass  Pass
-	plan  Plan
-	stage *meter.Stage
-
-	// recording keeps the journal and the tally in one order, so that their sums round alike.
-	recording sync.Mutex
-	tally     *meter.Tally // nil in a pass of warm-up requests
-}
-
-func (r *Runner) ready(ctx context.Context, plan Plan, stage *meter.Stage, measured bool) *round {
-	crew := r.Crew
-	if crew == nil {
-		crew = &r.Generator
-	}
-	pass, lead := crew.Ready(ctx, Order{plan, *stage, measured, r.Workload.Skipped()})
-	return &round{Runner: r, bounds: newBounds(plan, time.Now().Add(lead)), pass: pass, plan: plan, stage: stage}
-}
-
-func (r *round) send(ctx context.Context) Report {
-	r.current.Store(r)
-	return r.pass.Send(ctx, r.begins, r.record)
-}
-
-func (r *round) record(record *meter.Record) {
-	r.recording.Lock()
-	r.Journal.Record(record)
-	if r.tally != nil {
-		r.tally.Add(record)
-	}
-	hopeless := r.isHopeless()
-	r.recording.Unlock()
-	if hopeless {
-		r.pass.Halt(meter.Hopeless)
-	}
-}
-
-// isHopeless reports whether a probe may as well stop. The caller holds recording.
-func (r *round) isHopeless() bool {
-	if r.tally == nil || r.plan.Patience == 0 {
-		return false
-	}
-	elapsed := time.Since(r.opens)
-	return elapsed >= r.plan.Patience && r.tally.Hopeless(r.plan.Rate*r.plan.Duration.Seconds(), elapsed.Seconds()/r.plan.Duration.Seconds())
 }
 
 // Progress is a view of the stage under way.
@@ -153,29 +116,30 @@ func (r *Runner) Progress() Progress {
 	if p == nil {
 		return Progress{Phase: "connecting", Elapsed: time.Since(r.Epoch), Fraction: -1}
 	}
-	status, now := p.pass.Status(), time.Now()
-	progress := Progress{Phase: "warm-up", Elapsed: now.Sub(r.Epoch), Fraction: -1, InFlight: status.InFlight}
+	status, w, now := p.pass.Status(), p.window(), time.Since(p.begins)
+	progress := Progress{Phase: "warm-up", Elapsed: time.Since(r.Epoch), Fraction: -1, InFlight: status.InFlight}
 	switch {
-	case now.Before(p.begins):
+	case now < 0:
 		progress.Phase = "connecting"
-	case now.Before(p.begins.Add(p.plan.Ramp)):
-		progress.Phase = "ramp"
-	case p.tally != nil && !now.Before(p.opens):
+	case p.tally != nil && now >= w.Opens:
 		p.recording.Lock()
 		progress.Phase, progress.Progress = "measuring", p.tally.Progress()
 		p.recording.Unlock()
-		progress.OK += status.Held
-		if p.closed(now) {
-			progress.Phase = "finishing"
+		progress.OK += status.Counting
+		if p.plan.MaxTotalTokens > 0 || r.Budget.Limit > 0 {
+			progress.Fraction = r.Budget.share()
 		}
-		progress.Fraction = r.Budget.share()
 		if p.plan.Requests > 0 {
 			progress.Fraction = max(progress.Fraction, float64(status.Sent)/float64(p.plan.Requests))
 		}
-		if p.plan.Duration > 0 {
-			progress.Fraction = max(progress.Fraction, now.Sub(p.opens).Seconds()/p.plan.Duration.Seconds())
+		if w.Closes != never {
+			progress.Fraction = max(progress.Fraction, (now-w.Opens).Seconds()/(w.Closes-w.Opens).Seconds())
 		}
-		progress.Fraction = min(progress.Fraction, 1)
+		if progress.Fraction = min(progress.Fraction, 1); now >= w.Closes {
+			progress.Phase = "finishing"
+		}
+	case now < p.plan.Ramp, p.plan.AutoRamp && status.Joined == nil:
+		progress.Phase = "ramp"
 	}
 	return progress
 }

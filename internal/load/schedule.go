@@ -26,9 +26,38 @@ type schedule struct {
 	position float64
 }
 
-// newSchedule gives every stage the same pattern, so that stages differ only in their load.
+// newSchedule gives every stage of a sweep the same pattern, so that they differ only in their load.
 func newSchedule(plan Plan) *schedule {
-	return &schedule{plan: plan, random: rand.New(rand.NewPCG(plan.Workload.Seed, 0))}
+	var pattern uint64
+	if plan.Probe != nil {
+		pattern = uint64(plan.Probe.Number)
+	}
+	return &schedule{plan: plan, random: rand.New(rand.NewPCG(plan.Workload.Seed, pattern))}
+}
+
+// An arrivalCount goes through a schedule beside the shards that send it.
+type arrivalCount struct {
+	*schedule
+	upcoming time.Duration
+	started  bool
+	from     time.Duration
+	count    int
+}
+
+// between counts the arrivals from one time up to another. Neither may be earlier than in the call before.
+func (a *arrivalCount) between(from, to time.Duration) int {
+	if from != a.from {
+		a.from, a.count = from, 0
+	}
+	if !a.started {
+		a.upcoming, a.started = a.next(), true
+	}
+	for ; a.upcoming < to; a.upcoming = a.next() {
+		if a.upcoming >= from {
+			a.count++
+		}
+	}
+	return a.count
 }
 
 // next returns when the next request is due, from the start of the ramp.
@@ -49,8 +78,7 @@ func (s *schedule) next() time.Duration {
 	} else {
 		seconds += ramp / 2
 	}
-	const century = 100 * 365 * 24 * 3600
-	return time.Duration(math.Round(min(seconds, century) * float64(time.Second)))
+	return time.Duration(math.Round(min(seconds, never.Seconds()) * float64(time.Second)))
 }
 
 // gamma draws from the gamma distribution of scale 1, by Marsaglia and Tsang's method.

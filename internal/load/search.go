@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"tokenmeter/internal/meter"
 )
 
 const (
-	// FirstStreams is about how many requests the first probe has in flight.
-	FirstStreams = 4
-	// growth is how much heavier each probe is until one fails. A probe far past the limit is
-	// soon stopped, and shows how much the server can do at most.
-	growth = 12
+	// growth bounds each probe by the most that the server has shown it can serve. The preflight showed one stream.
+	growth = 3
+	// telling is how many times the allowed share miss at the loads that say most of where a capacity is.
+	telling = 6
+	// targetError is the standard error that chance arrivals may leave in a capacity, as a share.
+	targetError = 0.045
 )
 
 // A Search chooses the probes that close in on a server's capacity. Each depends only on the
@@ -26,79 +26,185 @@ type Search struct {
 	Start, Max float64
 	// Precision is how far, as a share, the load that fails may lie above the one that passes.
 	Precision float64
-	// MaxProbes includes the one that confirms the answer.
+	// MaxProbes includes those that confirm the answer.
 	MaxProbes int
-	// RequestTime is about how long a request takes on an idle server.
-	RequestTime time.Duration
+}
+
+// DefaultSearch has no unit yet.
+func DefaultSearch() Search { return Search{Precision: 0.05, MaxProbes: 24} }
+
+// Aim chooses the first load, unless it is set, given a conversation's life on the idle server.
+func (s *Search) Aim(life time.Duration) {
+	// A server that answers at once is no reason to start with a flood.
+	const shortest, firstStreams = 10 * time.Millisecond, 2
+	if s.Start == 0 {
+		if s.Start = growth; s.Unit == meter.ByRate {
+			s.Start = firstStreams / max(life, shortest).Seconds()
+		}
+	}
+	s.Start = min(s.Start, s.Max)
 }
 
 // Next returns the plan of the next probe, unless the search is over.
 func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
-	load, ok := s.nextLoad(base, probes)
-	// A few requests' time shows what a saturated server gets through.
-	const requestsToSettle, earliest = 4, 8
-	base.Rate, base.Concurrency, base.Patience = load, 0, max(requestsToSettle*s.RequestTime, base.Duration/earliest)
+	b := meter.NewBracket(s.Unit, probes)
+	load, ok := s.nextLoad(b, probes)
+	base.Rate, base.Concurrency, base.Probe = load, 0, s.size(b, probes, load)
 	if s.Unit == meter.ByConcurrency {
-		base.Rate, base.Concurrency, base.Arrival = 0, int(load), ""
-		// Streams that start together stay in step, and queue as no real callers do.
-		if base.Ramp+base.Warmup == 0 {
-			base.Ramp = s.RequestTime
-		}
+		base.Rate, base.Concurrency = 0, int(load)
 	}
-	return base, ok
+	return base.WithDefaults(), ok
 }
 
-func (s Search) nextLoad(base Plan, probes []meter.Summary) (load float64, ok bool) {
-	if len(probes) == 0 {
+// size spends a search's time near its answer: further off, a look tells enough.
+func (s Search) size(b meter.Bracket, probes []meter.Summary, load float64) *Probe {
+	const near, crowds, limiterPeriod = 1.5, 1.25, time.Minute
+	probe := &Probe{Number: len(probes)}
+	if len(probes) == 0 || b.Fit == nil && (b.Low == nil || b.High == nil && b.Low.Load < s.Max) {
+		return probe
+	}
+	allowed := max(1-probes[0].Objectives.ShareNeeded, 0.001)
+	requests := 2 / allowed
+	switch {
+	case b.Fit != nil:
+		// Enough to meet a crowd of misses at the loads that are tried to find the curve.
+		requests = max(requests, crowds*b.Fit.Crowd/min(telling*allowed, 1))
+	case b.High != nil && b.High.Load > near*b.Low.Load:
+		requests /= 4
+	}
+	probe.Requests = int(requests)
+	// A short probe may end before a quota runs out.
+	if b.High != nil && probes[b.High.Stage].Banned() && probes[b.High.Stage].Probe.RateLimit == nil {
+		probe.Least = limiterPeriod
+	}
+	return probe
+}
+
+func (s Search) nextLoad(b meter.Bracket, probes []meter.Summary) (load float64, ok bool) {
+	n := len(probes)
+	if n == 0 {
 		return min(s.round(s.Start), s.Max), true
 	}
-	found, left := meter.NewCapacity(s.Search, probes), s.MaxProbes-len(probes)
+	last := &probes[n-1]
 	switch {
-	case probes[len(probes)-1].Probe == nil, left <= 0, meter.WentDown(probes):
+	case last.Probe == nil, n >= s.MaxProbes, meter.WentDown(probes):
 		return 0, false
-	case found.Low == nil:
-		return s.lighter(base, probes)
-	case found.High == nil:
-		return min(s.round(growth**found.Low), s.Max), *found.Low < s.Max
+	case b.High == nil:
+		return s.heavier(b, probes)
+	case s.doubts(b, probes):
+		return b.High.Load, true
+	case b.Fit != nil:
+		return s.byFit(b, probes)
+	case b.Low == nil:
+		return s.lighter(&probes[b.High.Stage])
 	}
-	low, high := *found.Low, *found.High
-	if left == 1 || high <= low*(1+s.Precision) || s.Unit == meter.ByConcurrency && high-low <= 1 {
-		return low, found.Result == meter.Unconfirmed
+	low, high := b.Low.Load, b.High.Load
+	narrow := high <= low*(1+s.Precision) || s.Unit == meter.ByConcurrency && high-low <= 1
+	switch {
+	case !narrow && n < s.MaxProbes-2:
+		return min(s.between(low, high, s.estimate(b, probes)), s.mostAllowed(probes)), true
+	case !b.Low.Confirmed():
+		return low, true
 	}
-	return s.between(low, high, s.estimate(probes, low, high), left-1), true
+	return high, !b.High.Confirmed()
 }
 
-// lighter looks for any load that passes. There is none once requests no longer overlap, or
-// too few would be sent to tell.
-func (s Search) lighter(base Plan, probes []meter.Summary) (float64, bool) {
-	last := &probes[len(probes)-1]
-	failed := last.Probe.Load
+// byFit tries loads at which some requests miss until the curve through them is sure enough,
+// and then the two ends.
+func (s Search) byFit(b meter.Bracket, probes []meter.Summary) (float64, bool) {
+	const forTheEnds = 7
+	n, high := len(probes), b.High.Load
+	// A load that has been tried is worth more than one beside it, since its probes confirm each other.
+	beside := func(load float64) float64 {
+		for _, rung := range b.Rungs {
+			if math.Abs(rung.Load/load-1) < s.Precision/2 {
+				return rung.Load
+			}
+		}
+		return min(s.round(load), s.mostAllowed(probes), s.Max)
+	}
+	sure := b.Fit.Error <= targetError*s.Precision/DefaultSearch().Precision
+	switch tells := b.Fit.At(telling); {
+	case n >= s.MaxProbes-forTheEnds:
+	case !sure && n%2 == 0:
+		return beside(b.Fit.At(telling / 2)), true
+	case !sure:
+		return beside(b.Fit.At(telling * 2)), true
+	case high > tells*(1+s.Precision) && !slices.ContainsFunc(b.Rungs, func(r meter.Rung) bool { return r.Load == beside(tells) }):
+		return beside(tells), true
+	}
+	switch {
+	case !b.High.Confirmed() && n < s.MaxProbes-3:
+		return high, true
+	case b.Low == nil, b.Low.Load*(1+s.Precision/2) < min(b.Safe(), high/(1+s.Precision/2)) && n < s.MaxProbes-1:
+		return s.round(min(b.Safe(), high/(1+s.Precision/2))), true
+	case !b.Low.Confirmed() || probes[b.Low.Stage].Requests.Sent < leastRequests:
+		return b.Low.Load, true
+	}
+	return high, !b.High.Confirmed()
+}
+
+// doubts reports whether the failure that bounds the search may have been a hiccup, and should be
+// tried again before more probes are spent under it.
+func (s Search) doubts(b meter.Bracket, probes []meter.Summary) bool {
+	const passesUnder = 3
+	high := b.High
+	since := probes[high.Stage+1:]
+	creeps := b.Fit == nil && len(since) >= passesUnder && !slices.ContainsFunc(since, failed)
+	return !high.Confirmed() && (b.Fit == nil && high.Passes > 0 || len(b.Rungs) == 1 || creeps || probes[high.Stage].Ended == meter.ServerFailing)
+}
+
+func (s Search) heavier(b meter.Bracket, probes []meter.Summary) (float64, bool) {
+	if b.Low == nil {
+		return probes[len(probes)-1].Probe.Load, true
+	}
+	load := min(s.round(growth*b.Low.Load), s.mostAllowed(probes), s.Max)
+	return load, load > b.Low.Load || !b.Low.Confirmed()
+}
+
+// mostAllowed is the heaviest load that may be tried.
+func (s Search) mostAllowed(probes []meter.Summary) float64 {
+	var shown float64
+	for i := range probes {
+		switch p := &probes[i]; {
+		case s.Unit == meter.ByConcurrency && p.Probe.Passed:
+			shown = max(shown, p.Probe.Load)
+		case s.Unit == meter.ByRate:
+			shown = max(shown, min(p.Probe.Load, carried(p)))
+		}
+	}
 	if s.Unit == meter.ByConcurrency {
-		return s.round(failed / FirstStreams), failed > 1
+		return growth * shown
 	}
-	const fewest, likelyShare = 3, 0.6
-	load := min(failed, s.carried(last)) * likelyShare / math.Exp2(float64(len(probes)-1))
-	load = s.round(max(load, fewest/base.Duration.Seconds()))
-	overlap := last.Load.Achieved.Concurrency
-	return load, overlap != nil && *overlap > 0.25 && last.Requests.Failed < last.Requests.Sent && load < failed/(1+s.Precision)
+	const underRounding = 0.99
+	return s.round(growth * underRounding * shown)
 }
 
-// round keeps a load easy to read and to type again.
+// lighter looks for any load that passes. There is none once requests no longer overlap.
+func (s Search) lighter(failed *meter.Summary) (float64, bool) {
+	load := failed.Probe.Load
+	if s.Unit == meter.ByConcurrency {
+		return s.round(load / growth), load > 1
+	}
+	const likelyShare, seldomTogether = 0.5, 0.1
+	overlap := failed.Load.Achieved.Concurrency
+	return s.round(min(load, cmp.Or(carried(failed), load)) * likelyShare),
+		overlap != nil && *overlap > seldomTogether && failed.Requests.Failed < max(failed.Requests.Sent, 1) && !failed.MissesAlone()
+}
+
 func (s Search) round(load float64) float64 {
 	if s.Unit == meter.ByConcurrency {
 		return max(math.Round(load), 1)
 	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(load, 'g', 3, 64), 64) // it has just been written
-	return rounded
+	return meter.RoundRate(load)
 }
 
-// between follows an estimate as far as it can afford to. It keeps a step from both ends, so
-// that a good guess ends the search, and near enough the middle of the likely range that
-// halving could still finish it in the probes that are left.
-func (s Search) between(low, high float64, e estimate, left int) float64 {
+// between follows an estimate as far as it is trusted. It keeps a step from both ends, so
+// that a good guess ends the search.
+func (s Search) between(low, high float64, e estimate) float64 {
 	step := math.Log1p(0.9 * s.Precision) // rounding must not undo it
 	from, to := math.Log(e.from), math.Log(e.to)
-	reach := max(step*math.Exp2(float64(left-1)), e.trust*(to-from))
+	reach := e.trust * (to - from)
 	guess := min(max(math.Log(e.load), to-reach), from+reach)
 	if from, to = math.Log(low), math.Log(high); to-from < 2*step {
 		guess = (from + to) / 2
@@ -110,118 +216,4 @@ func (s Search) between(low, high float64, e estimate, left int) float64 {
 		return min(max(load, low+1), high-1)
 	}
 	return load
-}
-
-// An estimate is a guess at the capacity, within a range that is likely to hold it.
-type estimate struct {
-	load, from, to float64
-	// trust is the largest share of that range which the guess may leave to be searched.
-	trust float64
-}
-
-// A server is saturated if it does less than this share of what a load asks.
-const saturated = 0.9
-
-func (s Search) estimate(probes []meter.Summary, low, high float64) estimate {
-	// Two results alike in a row are how a wrong line shows: it creeps towards the limit.
-	n := len(probes)
-	creeps := n > 3 && probes[n-1].Probe.Passed == probes[n-2].Probe.Passed
-	probes = slices.SortedStableFunc(slices.Values(probes), func(a, b meter.Summary) int { return cmp.Compare(a.Probe.Load, b.Probe.Load) })
-	above := slices.IndexFunc(probes, func(p meter.Summary) bool { return !p.Probe.Passed })
-	below := slices.IndexFunc(probes, func(p meter.Summary) bool { return p.Probe.Load == low })
-	e := estimate{from: low, to: high, trust: 0.5}
-
-	// Where waiting is what fails, the capacity is some way under the most that the server can do.
-	objectives, err := meter.ParseObjectives(probes[above].Probe.Limit)
-	bySpeed := err == nil && !objectives[0].IncludesQueue()
-	if most, ok := s.most(probes); ok {
-		// A probe that was stopped early understates the most, and one that passes above it shows that.
-		const furthestUnder, furthestOver, onceWrong = 0.45, 1.2, 1.5
-		if s.Unit == meter.ByRate {
-			e.to = min(high, most*furthestOver)
-			if low > most {
-				e.to = min(high, low*onceWrong)
-			}
-		}
-		if floor := min(most, high) * furthestUnder; !bySpeed && floor > low {
-			e.from = floor
-		}
-		if s.Unit == meter.ByConcurrency && !bySpeed && s.round(most) > low && s.round(most) < high {
-			return estimate{most, low, high, 1}
-		}
-	}
-	e.load = math.Sqrt(e.from * e.to)
-	if load, ok := s.crossing(&probes[0], &probes[below], &probes[above], bySpeed); ok && !creeps {
-		e.load, e.trust = load, 0.6
-		if bySpeed || s.Unit == meter.ByConcurrency && n < s.MaxProbes-3 {
-			e.trust = 1
-		}
-	}
-	return e
-}
-
-// most returns what the heaviest saturated probe carried. probes are in order of load.
-func (s Search) most(probes []meter.Summary) (load float64, ok bool) {
-	for i := range probes {
-		p := &probes[i]
-		carried := s.carried(p)
-		if s.Unit == meter.ByConcurrency {
-			carried *= serviceTime(p, &probes[0])
-		}
-		if !p.Probe.Passed && carried > 0 && carried < saturated*p.Probe.Load && p.Turns == nil {
-			load, ok = carried, true
-		}
-	}
-	return load, ok
-}
-
-// carried returns the requests a second that a server got through, with its work on those that
-// were cut off.
-func (s Search) carried(probe *meter.Summary) float64 {
-	output := probe.Metrics[meter.OutputTokens]
-	switch {
-	case probe.Turns != nil, probe.RequestsPerSecond == nil, probe.Requests.OK == 0:
-		return probe.Probe.Load
-	case probe.OutputTokensPerSecond != nil && output != nil && output.Mean > 0:
-		// Nothing comes out until the first token has.
-		var idle float64
-		if ttft := probe.Metrics[meter.TTFT]; ttft != nil && s.Unit == meter.ByRate {
-			idle = min(ttft.Min/1000/probe.Window, 0.5)
-		}
-		return *probe.OutputTokensPerSecond / output.Mean / (1 - idle)
-	}
-	return *probe.RequestsPerSecond
-}
-
-// serviceTime returns the seconds for which a probe's requests were worked on, without their
-// time in a queue, of which the lightest probe had none.
-func serviceTime(probe, lightest *meter.Summary) float64 {
-	const milliseconds = 1000
-	quickest, tpot, output := lightest.Metrics[meter.TTFT], probe.Metrics[meter.TPOT], probe.Metrics[meter.OutputTokens]
-	switch e2e := lightest.Metrics[meter.E2E]; {
-	case quickest != nil && tpot != nil && output != nil:
-		return (quickest.P50 + tpot.Mean*(output.Mean-1)) / milliseconds
-	case e2e != nil:
-		return e2e.P50 / milliseconds
-	}
-	return 0
-}
-
-// crossing draws a line through the strain on either side of the limit. Latency grows with a
-// concurrency in a straight line, and with a rate as one over the room that is left.
-func (s Search) crossing(lightest, below, above *meter.Summary, bySpeed bool) (load float64, ok bool) {
-	if lightest.Probe.Pressure == nil || below.Probe.Pressure == nil || above.Probe.Pressure == nil {
-		return 0, false
-	}
-	from, to, a, b := below.Probe.Load, above.Probe.Load, *below.Probe.Pressure, *above.Probe.Pressure
-	// A wait is flat until a queue first forms, and a probe that was stopped never showed how long it gets.
-	const stirred = 1.1
-	informs := a > stirred**lightest.Probe.Pressure && above.Ended != meter.Hopeless
-	if a <= 0 || b < 1 || b <= a || s.Unit == meter.ByRate && !bySpeed && !informs {
-		return 0, false
-	}
-	if s.Unit == meter.ByRate {
-		a, b, to = 1/a, 1/b, max(min(to, s.carried(above)/saturated), from)
-	}
-	return from + (1-a)*(to-from)/(b-a), true
 }

@@ -36,6 +36,9 @@ func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
 		if !sent {
 			return j.turn > 0
 		}
+		if j.turn == 0 {
+			defer p.finished()
+		}
 		r := &result.Record
 		if j.turn+1 >= j.turns || r.Outcome != meter.OK {
 			return true
@@ -50,19 +53,23 @@ func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
 		if traced := p.begins.Add(at); p.plan.Replays() && traced.After(due) {
 			due = traced
 		}
-		if !p.claimTurn(&j, due, script.Turn().Lengths) {
-			if p.closed(due) {
-				// It keeps its stream while it thinks. A fresh one in its place would add load.
-				sleepUntil(ctx, p.closes())
-			}
+		if !p.think(ctx, j, due) || !p.claimTurn(&j, due, script.Turn().Lengths) {
 			return true
 		}
 		pace = pace.following(due)
-		if !sleepUntil(ctx, due.Add(-p.lead)) {
-			p.Budget.refund(j.asked)
-			return true
-		}
 	}
+}
+
+// think waits until a turn is to be made ready. If the window shuts first, the conversation keeps
+// its stream until then, since a fresh one in its place would add load.
+func (p *pass) think(ctx context.Context, j job, due time.Time) bool {
+	if p.plan.Requests > 0 && j.spare == 0 && !p.mayClaim(due) || !time.Now().Before(due.Add(-p.lead)) {
+		return ctx.Err() == nil
+	}
+	thinking, stop := until(ctx, p.admitting)
+	defer stop()
+	sleepUntil(thinking, due.Add(-p.lead))
+	return ctx.Err() == nil
 }
 
 // Request returns what a turn asks of the server, given what all requests share.
@@ -79,7 +86,8 @@ func Request(shared wire.Request, script *workload.Script) wire.Request {
 // send makes one request when its pacer allows, and has it recorded.
 func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pacer) (*client.Result, bool) {
 	req := Request(p.Request, script)
-	overlap := p.overlap(j, script)
+	overlap, progress := p.overlap(j, script), p.gauges.follow(j)
+	req.OnOutput = progress.onOutput
 
 	// On one core, a request that has fallen due goes between making this prompt and encoding it.
 	runtime.Gosched()
@@ -89,18 +97,19 @@ func (p *pass) send(ctx context.Context, j job, script *workload.Script, pace pa
 		if !pace.await(ctx) || ctx.Err() != nil {
 			return false
 		}
-		number = p.start()
+		number = p.start(j)
 		return true
 	})
 	if !sent {
-		p.Budget.refund(j.asked)
+		p.withdraw(j)
 		return result, false
 	}
 	pace.annotate(result)
 	r := new(result.Record) // a copy, since counting may change it while the conversation goes on
 	p.place(r, j, script, result.Started)
 	PlanCache(r, overlap, p.stage)
-	p.count(r, number)
+	progress.end(r)
+	p.count(r, j, number)
 	p.counting.then(r, req, result.Answer, p.record)
 	return result, true
 }
@@ -123,7 +132,7 @@ func PlanCache(r *meter.Record, overlap workload.Overlap, stage *meter.Stage) {
 }
 
 func (p *pass) place(r *meter.Record, j job, script *workload.Script, started time.Time) {
-	r.Stage, r.Index, r.Warmup, r.Asked, r.Start = p.stage.Index, j.index, j.warmup, j.asked, p.clock(started)
+	r.Stage, r.Index, r.Asked, r.Start = p.stage.Index, j.index, j.asked, p.clock(started)
 	r.Class, r.Reused = script.Class, script.Repeats > 0
 	if p.stage.Conversations {
 		r.Turn = j.turn + 1
@@ -132,14 +141,9 @@ func (p *pass) place(r *meter.Record, j job, script *workload.Script, started ti
 
 // recordUnsendable records a request whose prompt could not be had, so that it is not lost.
 func (p *pass) recordUnsendable(j job, script *workload.Script, err error) {
-	r := &meter.Record{Outcome: meter.Connect, Error: err.Error()}
+	r := &meter.Record{Outcome: meter.ClientError, Error: err.Error()}
 	p.place(r, j, script, time.Now())
-	p.count(r, p.start())
+	p.count(r, j, p.start(j))
+	p.finished()
 	p.record(r)
-}
-
-func (p *pass) start() (number int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.breaker.start()
 }

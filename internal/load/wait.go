@@ -18,6 +18,16 @@ func sleepUntil(ctx context.Context, t time.Time) bool {
 	return ctx.Err() == nil
 }
 
+// until returns a context that ends with either of two.
+func until(ctx, other context.Context) (context.Context, func()) {
+	both, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(other, cancel)
+	return both, func() {
+		stop()
+		cancel()
+	}
+}
+
 // A semaphore serves its waiters in order.
 type semaphore chan struct{}
 

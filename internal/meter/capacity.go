@@ -2,6 +2,7 @@ package meter
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 )
@@ -10,6 +11,8 @@ import (
 type Search struct {
 	Unit        string  `json:"unit"` // rate or concurrency
 	CostPerHour float64 `json:"cost_per_hour,omitzero"`
+	// Sized says that the search chose how long its probes are, and so answers for their being long enough.
+	Sized bool `json:"sized,omitzero"`
 }
 
 // The units of a Search.
@@ -22,7 +25,7 @@ const (
 type Probe struct {
 	Load   float64 `json:"load"`
 	Passed bool    `json:"passed"`
-	// Limit is what failed it: an objective as it is written, or queue, failures or client.
+	// Limit is what failed it: an objective as it is written, or queue, rate_limit, failures or client.
 	Limit string `json:"limit,omitzero"`
 	// Pressure is the tightest objective's measure as a share of its limit, at the share of
 	// requests that must meet it.
@@ -31,6 +34,10 @@ type Probe struct {
 	// it is the figure that did.
 	Figure *float64 `json:"figure"`
 	Metric Key      `json:"metric,omitzero"`
+	// RateLimit is the requests a second that the server let through, if it refused many others.
+	RateLimit *float64 `json:"rate_limit,omitzero"`
+
+	slope slope
 }
 
 // A Capacity is the result of a Search.
@@ -44,6 +51,10 @@ type Capacity struct {
 	// Binds is the Limit of the probe at High.
 	Binds   string `json:"binds,omitzero"`
 	Message string `json:"message"`
+	// Uncertainty is how far, as a share, chance arrivals may have moved the range.
+	Uncertainty *float64 `json:"uncertainty"`
+	// Scales says that the server could do more late in the search than early.
+	Scales bool `json:"scales"`
 
 	// The rest is of the probe at Low, which Stage indexes.
 	Stage                 *int     `json:"stage"`
@@ -63,54 +74,44 @@ const (
 
 // NewCapacity says what the probes so far have shown.
 func NewCapacity(search Search, stages []Summary) *Capacity {
-	c := &Capacity{Unit: search.Unit}
-	down, cutShort := WentDown(stages), len(stages) > 0 && stages[len(stages)-1].cutShort()
-	for i := range stages {
-		if p := stages[i].Probe; p != nil && !p.Passed && (!down || p.Limit != limitFailures) && (c.High == nil || p.Load < *c.High) {
-			c.High, c.Binds = &p.Load, p.Limit
-		}
+	b := NewBracket(search.Unit, stages)
+	c := &Capacity{Unit: search.Unit, Scales: b.scales}
+	if b.High != nil {
+		c.High, c.Binds = &b.High.Load, stages[b.High.Stage].Probe.Limit
 	}
-	passes := 0
-	for i := range stages {
-		p := stages[i].Probe
-		switch {
-		case p == nil, !p.Passed, c.High != nil && p.Load >= *c.High, p.Load < valueOf(c.Low):
-			continue
-		case p.Load > valueOf(c.Low):
-			passes = 0
-		}
-		c.Low, c.Stage, passes = &p.Load, &i, passes+1
-	}
-	if c.Stage != nil {
+	if b.Low != nil {
+		c.Low, c.Stage = &b.Low.Load, &b.Low.Stage
 		c.price(&stages[*c.Stage], search.CostPerHour)
 	}
-	load := describer(search.Unit, stages)
+	if b.Fit != nil {
+		c.Uncertainty = new(2 * b.Fit.Error)
+	}
+	load, cutShort := describer(search.Unit, stages), len(stages) > 0 && stages[len(stages)-1].cutShort()
 	switch {
-	case down:
+	case WentDown(stages):
 		c.leaveOpen(load, "The server stopped serving during the search, so its capacity is unknown: see its log.")
 	case cutShort && (c.Low == nil) != (c.High == nil):
 		c.leaveOpen(load, "The search was cut short, so the capacity is unknown.")
 	case c.Low == nil && c.Binds == limitFailures && stages[len(stages)-1].Requests.CutOff > stages[len(stages)-1].Requests.Failed:
-		c.leaveOpen(load, "Requests outlast the probes, so the capacity is unknown: raise -d or --grace.")
+		c.leaveOpen(load, "Requests outlast the probes, so the capacity is unknown: raise --grace, or leave it out.")
+	case c.High != nil && stages[b.High.Stage].hasFinding(notRecovered) && b.High.Failures < confirmations:
+		c.leaveOpen(load, "The server did not recover from a heavier load, so its capacity is unknown: restart it, and bound the search with --max.")
 	default:
-		c.conclude(load, passes > 1)
+		c.conclude(load, b, search.Sized)
 	}
 	return c
 }
 
 // WentDown reports whether a search's server has stopped serving at any load: it served nothing
-// in the last two probes, or in the last at a load that it had passed.
+// in the last two probes.
 func WentDown(probes []Summary) bool {
-	dead := func(s *Summary) bool {
-		return s.Probe != nil && s.Requests.OK == 0 && 2*s.Requests.Failed > s.Requests.Sent
-	}
 	n := len(probes)
-	if n < 2 || !dead(&probes[n-1]) {
-		return false
-	}
-	return dead(&probes[n-2]) || slices.ContainsFunc(probes, func(s Summary) bool {
-		return s.Probe != nil && s.Probe.Passed && s.Probe.Load >= probes[n-1].Probe.Load
-	})
+	return n >= 2 && probes[n-1].dead() && probes[n-2].dead()
+}
+
+// dead reports whether a probe was served nothing, and not for its load.
+func (s *Summary) dead() bool {
+	return s.Probe != nil && s.Probe.Limit == limitFailures && s.Requests.OK == 0 && 2*s.Requests.Failed >= s.Requests.Sent
 }
 
 // Arrivals names what the stages' rates count: requests, or conversations if any has several turns.
@@ -152,9 +153,25 @@ func (c *Capacity) price(s *Summary, costPerHour float64) {
 	}
 }
 
-func (c *Capacity) conclude(load func(*float64) string, confirmed bool) {
-	failure := map[string]string{limitQueue: "a queue builds up", limitFailures: "requests fail or go unanswered"}[c.Binds]
-	failure = cmp.Or(failure, "it misses "+c.Binds)
+// failure says what went wrong in a probe, with the figure that did.
+func (p *Probe) failure() string {
+	words := map[string]string{
+		limitQueue: "a queue builds up", limitFailures: "requests fail or go unanswered", limitRate: "it refuses requests: that is a rate limit",
+	}[p.Limit]
+	if words == "" && p.Figure != nil {
+		words = fmt.Sprintf("it misses %s, with %.*f %s", p.Limit, decimals(*p.Figure), *p.Figure, Lookup(p.Metric).Unit)
+	}
+	return cmp.Or(words, "it misses "+p.Limit)
+}
+
+func decimals(figure float64) int {
+	if figure < 100 {
+		return 1
+	}
+	return 0
+}
+
+func (c *Capacity) conclude(load func(*float64) string, b Bracket, sized bool) {
 	switch {
 	case c.Low == nil && c.High == nil:
 		c.Result, c.Message = Unconfirmed, "The search ended before any probe did."
@@ -163,18 +180,35 @@ func (c *Capacity) conclude(load func(*float64) string, confirmed bool) {
 		if c.Low != nil {
 			c.Message = "The server takes at least " + load(c.Low) + ". " + c.Message
 		}
+	case c.Low == nil && b.Fit != nil:
+		c.Result, c.Message = Unconfirmed, "The search ended before it had tried a load that is light enough to be safe: raise --max-probes."
 	case c.Low == nil:
-		c.Result, c.Message = LightestFails, "Even at the lightest load tried, "+load(c.High)+", "+failure+
+		c.Result, c.Message = LightestFails, "Even at the lightest load tried, "+load(c.High)+", "+b.probes[b.High.Stage].Probe.failure()+
 			". Loosen the objectives, or shorten the requests."
 	case c.High == nil:
 		c.Result, c.Message = NotReached, "The server takes at least "+load(c.Low)+", the most that was tried. Raise --max or --max-probes."
 	default:
-		c.Result, c.Message = Found, "The server takes "+load(c.Low)+". At "+load(c.High)+", "+failure+"."
-		if wide := 1.15; *c.High > wide**c.Low && (c.Unit == ByRate || *c.High > *c.Low+1) {
-			c.Message += " More probes (--max-probes) would narrow that range."
-		}
-		if !confirmed {
-			c.Result, c.Message = Unconfirmed, c.Message+" That was not confirmed by a second probe."
+		c.Result, c.Message = Found, "The server takes "+load(c.Low)+". At "+load(c.High)+", "+b.probes[b.High.Stage].Probe.failure()+"."
+		c.qualify(b, sized)
+	}
+	if c.Scales {
+		c.Message += " It could do more late in the search than early, as a server that scales up does, so this holds only once it has."
+	}
+}
+
+// qualify says what keeps a range from being the answer.
+func (c *Capacity) qualify(b Bracket, sized bool) {
+	const wide, mostUncertain = 1.2, 0.15
+	uncertainty := valueOf(c.Uncertainty)
+	switch {
+	case b.Fit != nil && *c.Low < b.Safe()/(1+mostUncertain/2), b.Fit == nil && *c.High > wide**c.Low && (c.Unit == ByRate || *c.High > *c.Low+1):
+		c.Result, c.Message = Unconfirmed, c.Message+" More probes (--max-probes) would narrow that range."
+	case !b.Low.Confirmed() || !b.High.Confirmed():
+		c.Result, c.Message = Unconfirmed, c.Message+" That was not confirmed by second probes: raise --max-probes."
+	case uncertainty > mostUncertain:
+		c.Message += fmt.Sprintf(" So few requests missed near that load that chance may have moved it by %.0f%%: raise -d, or lower --slo-share.", 100*uncertainty)
+		if sized {
+			c.Result = Unconfirmed
 		}
 	}
 }

@@ -24,6 +24,16 @@ type Distribution struct {
 	Source Source `json:"source,omitzero"` // of token counts and speeds
 }
 
+// variation is about the standard deviation, as a share of the mean.
+func (d *Distribution) variation() float64 {
+	const normalP10ToP90 = 2.56
+	if d.Mean <= 0 {
+		return 0
+	}
+	// The upper term is for a long tail, which lies past p90.
+	return max((d.P90-d.P10)/normalP10ToP90, (d.P99-d.P50)/4) / d.Mean
+}
+
 // newDistribution interpolates linearly between the values at whole ranks.
 func newDistribution(count int, total float64, atRank func(int) float64) *Distribution {
 	if count == 0 {

@@ -54,7 +54,7 @@ type EngineGPUs struct {
 	TokensPerJoule *float64 `json:"output_tokens_per_joule"`
 }
 
-func (t *Tally) engineView(s *Summary) *EngineView {
+func (t *Tally) engineView(s *Summary, window Period) *EngineView {
 	if len(t.sources) == 0 {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (t *Tally) engineView(s *Summary) *EngineView {
 	view := &EngineView{Models: []EngineModel{}, Tokens: t.checkTokens()}
 	for _, src := range t.sources {
 		view.Sources = append(view.Sources, EngineSource{src.url, src.engine, src.scrapes, src.failed, src.problem, src.restarted})
-		view.Models = append(view.Models, t.engineModels(src, s.Window)...)
+		view.Models = append(view.Models, t.engineModels(src, window.Length().Seconds())...)
 	}
 	view.GPUs = t.engineGPUs(s, view.Tokens)
 	return view

@@ -40,9 +40,11 @@ type traffic struct {
 	unfinishedAsked       Lengths
 	// straddling requests began before the window, and ended after it opened.
 	straddling int
+	firstStart Micros
 }
 
 func (t *traffic) add(r *Record, stage *Stage) {
+	t.firstStart = min(t.firstStart, r.Start)
 	if r.Start < stage.ScrapedFrom {
 		return
 	}

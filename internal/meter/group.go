@@ -40,7 +40,7 @@ type GroupRequests struct {
 
 // A group is what a Tally keeps of one, beside the samples that all share.
 type group struct {
-	window   window
+	windows  windows
 	requests GroupRequests
 	met      int
 	cache    cachePlan
@@ -63,7 +63,7 @@ func (c *cachePlan) add(r *Record, stage *Stage) {
 func (c *cachePlan) share() *float64 { return ratio(c.planned, c.input) }
 
 func newGroups(stage *Stage, n int) []group {
-	return slices.Repeat([]group{{window: newWindow(*stage)}}, n)
+	return slices.Repeat([]group{{windows: newWindows(stage)}}, n)
 }
 
 // addToGroups notes in the sample which groups it is of, counting from one.
@@ -79,7 +79,7 @@ func (t *Tally) addToGroups(r *Record, sample *Sample, good bool) {
 }
 
 func (g *group) add(r *Record, stage *Stage, good bool) {
-	g.window.add(r, good)
+	g.windows.add(r, good)
 	if r.Warmup {
 		return
 	}
@@ -120,8 +120,12 @@ func (t *Tally) summarizeGroup(g *group, holds func(*Sample) bool, window float6
 		own.add(sample)
 	}
 	of := func(key Key) *Distribution { return describe(Lookup(key), own.all(), scratch) }
+	done := g.windows.whole.done(&t.stage)
+	if t.windows.hasHeld() {
+		done = g.windows.held.done(&t.stage)
+	}
 	summary := Group{
-		Requests: g.requests, RequestsPerSecond: ratio(g.window.requests, window), OutputTokensPerSecond: g.window.output.rate(window),
+		Requests: g.requests, RequestsPerSecond: ratio(done.requests, window), OutputTokensPerSecond: done.output.rate(window),
 		TTFT: of(TTFT), TTFTFromDue: of(TTFTFromDue), TPOT: of(TPOT), E2E: of(E2E), InputTokens: of(InputTokens), OutputTokens: of(OutputTokens),
 		PlannedCachedShare: g.cache.share(),
 	}

@@ -136,6 +136,14 @@ func (o Objective) pressure(s *Sample) float64 {
 	}
 }
 
+// figure is the inverse of pressure.
+func (o Objective) figure(pressure float64) *float64 {
+	if o.metric.Unit == Milliseconds {
+		return new(o.limit * pressure)
+	}
+	return ratio(o.limit, pressure)
+}
+
 // metBy judges a successful request. What cannot be measured is a miss.
 func (o Objective) metBy(s *Sample) bool {
 	v, exempt := o.measure(s)

@@ -2,6 +2,7 @@ package meter
 
 import (
 	"errors"
+	"slices"
 
 	"tokenmeter/internal/vitals"
 )
@@ -106,6 +107,17 @@ func (t *Tally) Observe(o *Observation) {
 	s.restarted = s.restarted || o.Restarted
 	addReadings(&s.models, o.Models, o)
 	addReadings(&s.gpus, o.GPUs, o)
+}
+
+// reopen takes every scrape so far to be of the warm-up.
+func (s *source) reopen() {
+	if s.to > s.from {
+		s.from, s.idleFrom = s.to, false
+	}
+	s.to = 0
+	for _, own := range slices.Concat(s.models, s.gpus) {
+		own.window, own.tail, own.energy = vitals.Window{}, vitals.Window{}, energyMeter{}
+	}
 }
 
 func addReadings(subjects *[]*subject, readings []vitals.Reading, o *Observation) {

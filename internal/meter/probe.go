@@ -11,6 +11,7 @@ const (
 	limitQueue    = "queue"
 	limitFailures = "failures"
 	limitClient   = "client"
+	limitRate     = "rate_limit"
 )
 
 // A trend is a least-squares line through requests' waits for a first token, in seconds, by when
@@ -42,37 +43,50 @@ func (t *trend) grows() bool {
 	return line.slope() > leastSlope && rise > max(leastRise, line.meanY()/2) && line.rSquared() > leastFit
 }
 
-// Hopeless reports whether so many requests have missed the objectives that the stage cannot meet
-// them, or come near. It is given the requests that are due in all, if that is known, and the
-// share of its time that has gone.
-func (t *Tally) Hopeless(due, elapsed float64) bool {
+// Hopeless reports whether so many requests have missed the objectives that a stage which is to
+// have about so many in all cannot meet them, or come near.
+func (t *Tally) Hopeless(expected float64) bool {
 	const clearly = 0.2
-	expected := max(due, float64(t.requests.Sent)/elapsed)
 	missed, allowed := float64(t.requests.Sent-t.met), 1-t.stage.Share
 	return missed > 2*allowed*expected+1 && missed > (allowed+clearly)*float64(t.requests.Sent)
 }
 
 // probe is nil for a stage that is no part of a search, or that says nothing of its load.
-func (t *Tally) probe(s *Summary, scratch []float64) *Probe {
-	if t.stage.Searching == "" || s.cutShort() || s.Objectives == nil || s.Requests.Sent == 0 {
+func (e evidence) probe() *Probe {
+	s, stage := e.summary, &e.stage
+	if stage.Searching == "" || s.cutShort() || s.Objectives == nil || s.Requests.Sent == 0 && s.Ended != ServerFailing && s.Ended != Stalled {
 		return nil
 	}
-	p := &Probe{Load: t.stage.Rate}
-	if t.stage.Searching == ByConcurrency {
-		p.Load = float64(t.stage.Concurrency)
+	p := &Probe{Load: stage.Rate, RateLimit: e.RateLimit()}
+	if stage.Searching == ByConcurrency {
+		p.Load = float64(stage.Concurrency)
 	}
-	binding, pressure := t.tightestObjective(scratch)
+	binding, pressure := e.tightestObjective(e.scratch)
 	if !math.IsInf(pressure, 1) {
-		p.Pressure = &pressure
+		p.Pressure, p.Figure, p.Metric = &pressure, binding.figure(pressure), binding.metric.Key
 	}
+	if stage.Arrival == poissonArrival && !stage.Conversations && !stage.Overloaded {
+		p.slope = e.slope(binding)
+	}
+	failures := s.Requests.Failures
+	tooManyFailed := !stage.isEnough(s.Requests.Sent-s.Requests.Failed, s.Requests.Sent)
 	switch {
-	case s.invalidatedBy(loadNotReached) && s.Ended != ServerFailing, !s.Objectives.Met && s.Ended != Hopeless && t.metIfPunctual():
+	case s.invalidatedBy(loadNotReached) && s.Ended != ServerFailing, !s.Objectives.Met && s.Ended != Hopeless && e.metIfPunctual(),
+		tooManyFailed && 2*failures[ClientError] > s.Requests.Failed:
 		p.Limit = limitClient
-	case !t.stage.isEnough(s.Requests.Sent-s.Requests.Failed, s.Requests.Sent) || pressure < 1 && !s.Objectives.Met || s.Requests.OK == 0:
+	// Streams that wait out a ban fail only once each.
+	case stage.Searching == ByConcurrency && s.invalidatedBy(limitRate),
+		2*failures[RateLimited] > s.Requests.Failed && (tooManyFailed || pressure < 1 && !s.Objectives.Met):
+		p.Limit = limitRate
+	case tooManyFailed:
+		p.Limit = limitFailures
+	case stage.Overloaded && (pressure < 1 || p.Pressure == nil):
+		p.Limit = limitQueue
+	case pressure < 1 && !s.Objectives.Met || s.Requests.OK == 0:
 		p.Limit = limitFailures
 	case !s.Objectives.Met:
-		p.Limit = binding
-	case t.trend.grows():
+		p.Limit = binding.String()
+	case e.trend.grows():
 		p.Limit = limitQueue
 	default:
 		p.Passed = true
@@ -80,9 +94,19 @@ func (t *Tally) probe(s *Summary, scratch []float64) *Probe {
 	return p
 }
 
+// Banned reports whether the server refused every request for a while, as a rate limit does.
+func (s *Summary) Banned() bool { return s.hasFinding(limitRate) }
+
+// MissesAlone reports whether a probe's requests succeeded and hardly any met the objectives, though
+// many had the server to themselves. No lighter load would then do better.
+func (s *Summary) MissesAlone() bool {
+	const few, oftenAlone = 0.01, 1.5
+	return s.Requests.OK == s.Requests.Sent && valueOf(s.Objectives.ShareMet) < few && valueOf(s.Load.Achieved.Concurrency) < oftenAlone
+}
+
 // tightestObjective returns the one nearest to its limit, or furthest past it, at the share of
 // the successful requests that must meet it.
-func (t *Tally) tightestObjective(scratch []float64) (name string, pressure float64) {
+func (t *Tally) tightestObjective(scratch []float64) (tightest Objective, pressure float64) {
 	for _, objective := range t.stage.Objectives {
 		ratios := scratch[:0]
 		for sample := range t.samples.all() {
@@ -91,15 +115,15 @@ func (t *Tally) tightestObjective(scratch []float64) (name string, pressure floa
 			}
 		}
 		if len(ratios) == 0 {
-			return objective.String(), math.Inf(1)
+			return objective, math.Inf(1)
 		}
 		slices.Sort(ratios)
 		last := sort.Search(len(ratios)-1, func(i int) bool { return t.stage.isEnough(i+1, len(ratios)) })
 		if own := ratios[last]; own >= pressure {
-			name, pressure = objective.String(), own
+			tightest, pressure = objective, own
 		}
 	}
-	return name, pressure
+	return tightest, pressure
 }
 
 // metIfPunctual reports whether the objectives would have been met without our own lateness.

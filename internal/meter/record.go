@@ -34,11 +34,12 @@ const (
 	Truncated   Outcome = "truncated"
 	Malformed   Outcome = "malformed"
 	Timeout     Outcome = "timeout"
+	ClientError Outcome = "client_error" // we could not make the request
 )
 
 // Outcomes lists every outcome.
 func Outcomes() []Outcome {
-	return []Outcome{OK, CutOff, Connect, HTTP, RateLimited, StreamError, Truncated, Malformed, Timeout}
+	return []Outcome{OK, CutOff, Connect, HTTP, RateLimited, StreamError, Truncated, Malformed, Timeout, ClientError}
 }
 
 // Failed reports whether the outcome is a failure.
@@ -80,7 +81,7 @@ func (c Count) Known() bool { return c.Source != "" }
 type Record struct {
 	Stage  int  `json:"stage"`
 	Index  int  `json:"index"`
-	Warmup bool `json:"warmup,omitzero"` // sent before the window opened
+	Warmup bool `json:"warmup,omitzero"` // sent before the window opened, or after it closed
 	// Worker says which machine sent it, counting from one, in a run that has workers.
 	Worker int `json:"worker,omitzero"`
 	// Class names its part of a mix. Turn counts from one, in a stage that has conversations,
@@ -99,6 +100,8 @@ type Record struct {
 	Error        string  `json:"error,omitzero"`
 	ResponseID   string  `json:"response_id,omitzero"`
 	FinishReason string  `json:"finish_reason,omitzero"`
+	// RetryAfter is how long a server that refused it asked us to wait.
+	RetryAfter Micros `json:"retry_after_us,omitzero"`
 
 	// Start is when the first byte was written, on the run's clock.
 	Start   Micros  `json:"start_us"`
@@ -182,6 +185,30 @@ func (r *Record) Events() int {
 		return 0
 	}
 	return len(r.Gaps) + 1
+}
+
+// TurnedAway reports whether a request failed before a server can have worked on it: it was
+// refused as such, or it ended at once.
+func (r *Record) TurnedAway() bool {
+	switch r.Outcome {
+	case ClientError, RateLimited:
+		return true
+	case HTTP, Connect:
+		const clientErrors, requestTimeout = 4, 408
+		return r.End <= slowDeath || r.Status/100 == clientErrors && r.Status != requestTimeout
+	default:
+		return false
+	}
+}
+
+// HeldFirstAttempt reports whether it was resent after the server may have been at work on it.
+func (r *Record) HeldFirstAttempt() bool { return r.Lost > slowDeath }
+
+func (r *Record) span() Period { return Period{r.Start, r.Start + r.End} }
+
+// didWork reports whether any of the request is in the rates.
+func (r *Record) didWork() bool {
+	return r.Outcome == OK || r.Outcome == CutOff && r.FirstOutput != nil
 }
 
 // cacheHidden reports whether much of the prompt may have been cached, unreported.

@@ -21,10 +21,10 @@ type Sample struct {
 	// cacheHidden is 1 where the tokens that were prefilled are unknown.
 	cacheHidden                     int64
 	doubtFirst, doubtLast, doubtEnd int64
-	class, turn                     int64
+	class, turn, start              int64
 }
 
-const sampleFields = 26
+const sampleFields = 27
 
 func (s *Sample) fields() [sampleFields]*int64 {
 	return [...]*int64{
@@ -33,7 +33,7 @@ func (s *Sample) fields() [sampleFields]*int64 {
 		&s.input, &s.cached, &s.output, &s.reasoning, &s.tokenGaps,
 		&s.inputSource, &s.outputSource,
 		&s.serverLoad, &s.serverQueue, &s.serverPrefill, &s.serverDecode, &s.cacheHidden,
-		&s.doubtFirst, &s.doubtLast, &s.doubtEnd, &s.class, &s.turn,
+		&s.doubtFirst, &s.doubtLast, &s.doubtEnd, &s.class, &s.turn, &s.start,
 	}
 }
 
@@ -47,7 +47,7 @@ func NewSample(r *Record) Sample {
 	if r.Outcome.Failed() {
 		return s
 	}
-	s.firstOutput = orAbsent(r.FirstOutput)
+	s.start, s.firstOutput = int64(r.Start), orAbsent(r.FirstOutput)
 	s.doubtFirst = int64(r.Doubt.FirstOutput)
 	if r.Wait != nil {
 		s.waitCap, s.waitConnect, s.waitLate = int64(r.Wait.Cap), int64(r.Wait.Connect), int64(r.Wait.Late)

@@ -36,6 +36,8 @@ type Stage struct {
 	Conversations bool `json:"conversations,omitzero"`
 	// OwnPrompts says that the text is a dataset's, which an earlier run may have sent too.
 	OwnPrompts bool `json:"own_prompts,omitzero"`
+	// Varied says that requests differ in their lengths.
+	Varied bool `json:"varied,omitzero"`
 	// Unlimited says that the model takes no limit, so no length of output was asked for.
 	Unlimited bool `json:"unlimited,omitzero"`
 	// ScrapedFrom is the time of the first scrape of the engine's metrics, if there was one.
@@ -51,10 +53,67 @@ type Stage struct {
 	Objectives Objectives `json:"objectives,omitzero"`
 	Share      float64    `json:"slo_share,omitzero"` // of requests that must meet them
 
-	// Opens is when the window opens, on the run's clock.
+	// Idle is the pace of the preflight, and Recovery how near to it the server came after the stage before.
+	Idle     Pace      `json:"idle_pace,omitzero"`
+	Recovery *Recovery `json:"recovery,omitzero"`
+
+	// Began is when the load did, on the run's clock, and Joined when its ramp ended.
+	Began  Micros `json:"began_us,omitzero"`
+	Joined Micros `json:"joined_us,omitzero"`
+	// Settled says that the warm-up lasted until the load was steady, and Unsettled that it gave up on that.
+	Settled   bool `json:"settled,omitzero"`
+	Unsettled bool `json:"unsettled,omitzero"`
+	// Opens is when the window opens.
 	Opens Micros `json:"opens_us"`
+	// Reopened says that it had opened before, and what it measured then turned out to be warm-up.
+	Reopened bool `json:"reopened,omitzero"`
 	// Duration bounds the window. It is zero in a stage that ends by count alone.
 	Duration Micros `json:"duration_us,omitzero"`
+	// Holds says that the load goes on after the window, until its requests have ended.
+	Holds bool `json:"holds,omitzero"`
+	// Counted says that a count of requests or tokens may end the load inside the window. Held is
+	// then the part during which the load was full, once it has been.
+	Counted bool    `json:"counted,omitzero"`
+	Held    *Period `json:"held,omitzero"`
+	// Overloaded says that the queue grew without end.
+	Overloaded bool `json:"overloaded,omitzero"`
+}
+
+// The arrivals that the figures depend on.
+const traceArrival, constantArrival, poissonArrival = "trace", "constant", "poisson"
+
+func (s *Stage) randomArrivals() bool {
+	return s.Rate > 0 && s.Arrival != traceArrival && s.Arrival != constantArrival
+}
+
+// Place marks a request as warm-up if it started before the window opened for the last time.
+func (s *Stage) Place(r *Record) { r.Warmup = r.Warmup || s.Reopened && r.Start < s.Opens }
+
+// PlaceObservation does the same for a scrape.
+func (s *Stage) PlaceObservation(o *Observation) {
+	if s.Reopened && o.Time < s.Opens && o.Phase != Baseline {
+		o.Phase = BeforeWindow
+	}
+}
+
+// A Pace is how quickly a server answers one request alone.
+type Pace struct {
+	FirstOutput Micros `json:"first_output_us"`
+	PerToken    Micros `json:"per_token_us"`
+}
+
+// Takes returns the time for an answer of so many tokens.
+func (p Pace) Takes(tokens float64) Micros {
+	return p.FirstOutput + Micros(float64(p.PerToken)*max(tokens-1, 0))
+}
+
+// A Recovery is the last of the small requests that were sent before a stage.
+type Recovery struct {
+	Recovered bool   `json:"recovered"`
+	Waited    Micros `json:"waited_us"`
+	Took      Micros `json:"took_us"`
+	Expected  Micros `json:"expected_us"`
+	Error     string `json:"error,omitzero"`
 }
 
 // isEnough reports whether so many of all are the share that must meet the objectives. It
@@ -76,13 +135,19 @@ const (
 	EndedByBudget   Reason = "budget"
 	Interrupted     Reason = "interrupted"
 	ServerFailing   Reason = "failing"
+	Stalled         Reason = "stalled"  // the server sent nothing, so the window never opened
 	Hopeless        Reason = "hopeless" // a probe that could no longer pass
 	WorkerLost      Reason = "worker_lost"
 	Killed          Reason = "killed" // no Ending was stored
 )
 
 // AsPlanned reports whether a stage ran for as many requests, or as long, as it was meant to.
-func (r Reason) AsPlanned() bool { return r == EndedByCount || r == EndedByDuration }
+func (r Reason) AsPlanned() bool { return r == EndedByCount || r.byTime() }
+
+// byTime reports whether the window closed at its time, and not with the last request.
+func (r Reason) byTime() bool {
+	return r == EndedByDuration || r == EndedPrecise || r == EndedAtCap || r == EndedOverloaded
+}
 
 // An Ending holds the facts that are known only when a stage is over.
 type Ending struct {

@@ -19,6 +19,8 @@ type Summary struct {
 	TimingSource *TimingSource `json:"timing_source"`
 	Ended        Reason        `json:"ended"`
 	Window       float64       `json:"window_s"`
+	// Opens is when the window of the rates does.
+	Opens Micros `json:"-"`
 	// Lead is what came before the window.
 	Lead Lead `json:"lead"`
 	// Steady is nil for a trace, which has its own pace, and where nothing succeeded.
@@ -68,14 +70,13 @@ type Lead struct {
 	Warmup float64 `json:"warmup_s"`
 }
 
-// An Interval holds what an endless run would give, with 95% confidence.
-type Interval struct {
-	Low  float64 `json:"low"`
-	High float64 `json:"high"`
-}
-
 // Overloaded reports whether the queue grew without end, which makes the latencies lower bounds.
 func (s *Summary) Overloaded() bool { return s.hasFinding(Overloaded) }
+
+// Served reports whether the server did any of the work that was measured.
+func (s *Summary) Served() bool {
+	return s.Requests.OK+s.Requests.Cancelled > 0 || s.Overloaded() && valueOf(s.RequestsPerSecond) > 0
+}
 
 // Load sets the load that was asked for beside the one achieved.
 type Load struct {
@@ -158,28 +159,32 @@ func (s *Summary) cutShort() bool {
 
 // Summarize derives the stage's figures and its verdict.
 func (t *Tally) Summarize(ending Ending) Summary {
-	window := t.window.length(ending.Reason).Seconds()
+	rates, rated := t.windows.rates(ending.Reason)
+	whole := t.windows.whole.bounds(ending.Reason.byTime())
+	window, done := rated.Length().Seconds(), rates.done(&t.stage)
 	s := Summary{
 		Model: t.stage.Model, Protocol: t.stage.Protocol, Stream: t.stage.Stream,
 		Point: t.stage.Point, Call: t.stage.Call, BatchSize: t.stage.BatchSize,
 		TimingSource: unlessZero(t.timing),
 		Ended:        ending.Reason,
 		Window:       window,
-		Load:         t.load(ending.Reason, window),
+		Opens:        rated.From,
+		Lead:         t.stage.lead(rated),
+		Load:         t.load(ending.Reason, whole, ratio(rates.busy.Seconds(), window)),
 		Asked: Asked{
 			OutputTokens: ratio(t.answers.askedOutput, t.requests.OK),
 			ForcedLength: t.stage.ForcedLength,
 		},
 		Requests:              t.countRequests(),
 		Workers:               t.summarizeWorkers(ending),
-		RequestsPerSecond:     ratio(t.window.requests, window),
-		OutputTokensPerSecond: t.window.output.rate(window),
-		InputTokensPerSecond:  t.window.input.rate(window),
-		RatesEstimated:        t.window.guessedRequests > 0,
+		RequestsPerSecond:     ratio(done.requests, window),
+		OutputTokensPerSecond: done.output.rate(window),
+		InputTokensPerSecond:  done.input.rate(window),
+		RatesEstimated:        rates.guessedRequests > 0,
 		Metrics:               map[Key]*Distribution{ITL: t.itl.distribution()},
 	}
 	if s.BatchSize > 0 {
-		s.TextsPerSecond = ratio(t.window.requests*float64(s.BatchSize), window)
+		s.TextsPerSecond = ratio(done.requests*float64(s.BatchSize), window)
 		s.OutputTokensPerSecond, s.Asked.OutputTokens = nil, nil
 	}
 	if t.answers.madeToLength == t.requests.OK {
@@ -197,25 +202,37 @@ func (t *Tally) Summarize(ending Ending) Summary {
 	s.CachedShare, s.PlannedCachedShare = cachedShare(s.Metrics[CachedTokens], s.Metrics[InputTokens]), t.cache.share()
 	t.summarizeGroups(&s, scratch)
 	if len(t.stage.Objectives) > 0 {
-		s.GoodputPerSecond = ratio(t.window.goodRequests, window)
+		s.GoodputPerSecond = ratio(done.goodRequests, window)
 		s.Objectives = t.attainment()
 	}
-	s.Engine = t.engineView(&s)
+	s.Engine = t.engineView(&s, whole)
 	s.Split = t.splitTTFT(&s)
-	s.Verdict = evidence{t, &s, ending, scratch}.verdict()
-	s.Diagnosis, s.Probe = diagnose(&s), t.probe(&s, scratch)
+	e := evidence{t, &s, ending, t.newCourse(whole, rated), scratch}
+	e.course.gauge(func(key Key) *Distribution { return s.Metrics[key] })
+	s.Verdict = e.verdict()
+	s.Steady, s.Intervals = e.steady(), e.course.intervals(&s)
+	e.widen()
+	s.Diagnosis, s.Probe = diagnose(&s), e.probe()
 	return s
 }
 
-func (t *Tally) load(reason Reason, window float64) Load {
+func (s *Stage) lead(rated Period) Lead {
+	if s.Began == 0 && s.Joined == 0 {
+		return Lead{}
+	}
+	joined := min(max(s.Joined, s.Began), rated.From)
+	return Lead{max(joined-s.Began, 0).Seconds(), (rated.From - joined).Seconds()}
+}
+
+func (t *Tally) load(reason Reason, window Period, inFlight *float64) Load {
 	load := Load{
 		Asked: AskedLoad{unlessZero(t.stage.Concurrency), unlessZero(t.stage.Rate), t.stage.Arrival},
 		Achieved: AchievedLoad{
-			Concurrency: ratio(t.window.busy.Seconds(), window),
-			Rate:        ratio(float64(t.pacing.starts), window),
+			Concurrency: inFlight,
+			Rate:        ratio(float64(t.pacing.starts), window.Length().Seconds()),
 		},
 	}
-	if t.stage.Rate > 0 && reason != EndedByDuration {
+	if t.stage.Rate > 0 && !reason.byTime() {
 		// This window goes on after the last start, until the answers are in.
 		load.Achieved.Rate = ratio(float64(t.pacing.starts-1), (t.pacing.lastStart - t.pacing.firstStart).Seconds())
 	}

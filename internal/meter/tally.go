@@ -4,7 +4,11 @@ package meter
 // not safe for concurrent use.
 type Tally struct {
 	stage          Stage
-	window         window
+	windows        windows
+	flow           flow
+	lives          lives // only in a search by rate
+	refusals       []refusal
+	lastEnd        Micros
 	samples        samples
 	itl            sketch
 	ttft           sketch // for Progress
@@ -40,6 +44,7 @@ type pacing struct {
 	starts                int // of conversations
 	capped                int // held back by the cap
 	firstStart, lastStart Micros
+	measured              Period // the starts of all turns
 	lastDue               Micros
 	lastIndex             int
 	lastWait              Wait // of the request due last
@@ -71,18 +76,47 @@ func NewTally(stage Stage) *Tally {
 	}
 	return &Tally{
 		classes: newGroups(&stage, len(stage.Classes)), turns: newGroups(&stage, turns),
-		stage:    stage,
-		window:   newWindow(stage),
+		stage:   stage,
+		windows: newWindows(&stage), flow: newFlow(),
+		pacing: pacing{measured: Period{Never, 0}}, traffic: traffic{firstStart: Never},
 		failures: map[failureKind]*failureGroup{},
 		missed:   make([]int, len(stage.Objectives)),
 	}
 }
 
+// Revise takes in what has been decided of the window since. No request that was added may have
+// ended past an edge that moves. A window that opens anew forgets what it had measured.
+func (t *Tally) Revise(stage Stage) {
+	if stage.Opens != t.stage.Opens {
+		fresh := NewTally(stage)
+		fresh.traffic, fresh.sources, fresh.lives, fresh.lastEnd = t.traffic, t.sources, t.lives, t.lastEnd
+		*t, t.traffic.straddling = *fresh, 0
+		for _, src := range t.sources {
+			src.reopen()
+		}
+	}
+	t.stage = stage
+	t.windows.bound(&stage)
+	for _, groups := range [][]group{t.classes, t.turns} {
+		for i := range groups {
+			groups[i].windows.bound(&stage)
+		}
+	}
+}
+
+// LastEnd returns the latest end of the requests that were added.
+func (t *Tally) LastEnd() Micros { return t.lastEnd }
+
 // Add counts one record, and keeps no reference to it.
 func (t *Tally) Add(r *Record) {
 	sample := NewSample(r)
 	good := t.judge(r, &sample)
-	t.window.add(r, good)
+	t.lastEnd = max(t.lastEnd, r.Start+r.End)
+	if t.stage.Searching == ByRate {
+		t.lives.add(r)
+	}
+	t.windows.add(r, good)
+	t.flow.add(r, t.windows.whole.Period)
 	t.addToGroups(r, &sample, good)
 	t.traffic.add(r, &t.stage)
 	if r.Warmup {
@@ -150,6 +184,7 @@ func (t *Tally) judge(r *Record, sample *Sample) bool {
 // vary without end.
 func (t *Tally) addFailure(r *Record) {
 	t.requests.Failed++
+	t.refusals = append(t.refusals, refusal{r.Start, r.RetryAfter, r.Outcome == RateLimited})
 	kind := failureKind{r.Outcome, r.Status}
 	group := t.failures[kind]
 	if group == nil {
@@ -163,6 +198,7 @@ func (t *Tally) addFailure(r *Record) {
 }
 
 func (p *pacing) add(r *Record) {
+	p.measured = Period{min(p.measured.From, r.Start), max(p.measured.Until, r.Start)}
 	if r.Turn <= 1 {
 		if p.starts++; p.starts == 1 {
 			p.firstStart = r.Start
@@ -176,7 +212,7 @@ func (p *pacing) add(r *Record) {
 		connecting += *r.Connect
 	}
 	p.connect += min(connecting, r.Idle)
-	if r.Lost > slowDeath {
+	if r.HeldFirstAttempt() {
 		p.slowDeaths++
 	}
 	if r.Wait == nil {
@@ -242,10 +278,11 @@ type Progress struct {
 
 // Progress returns the figures so far.
 func (t *Tally) Progress() Progress {
+	window, span := t.windows.rates(Interrupted)
 	return Progress{
 		OK: t.requests.OK, CutOff: t.requests.CutOff, Failed: t.requests.Failed,
 		TTFT: t.ttft.distribution(), TPOT: t.tpot.distribution(),
-		OutputTokensPerSecond: t.window.output.rate(t.window.length(Interrupted).Seconds()),
-		Estimated:             t.window.guessedRequests > 0,
+		OutputTokensPerSecond: window.done(&t.stage).output.rate(span.Length().Seconds()),
+		Estimated:             window.guessedRequests > 0,
 	}
 }

@@ -98,7 +98,7 @@ type clientStep struct {
 
 func (c *clientStep) absorb(other *clientStep) {
 	c.busy, c.failures = c.busy+other.busy, c.failures+other.failures
-	c.output = tokenSum{c.output.tokens + other.output.tokens, c.output.unknown || other.output.unknown}
+	c.output.absorb(other.output, 1)
 	c.ttft.absorb(other.ttft)
 	c.tpot.absorb(other.tpot)
 	c.e2e.absorb(other.e2e)

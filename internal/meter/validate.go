@@ -13,7 +13,7 @@ func (r *Record) Validate() error {
 		return fmt.Errorf("unknown outcome %.40q", r.Outcome)
 	}
 	numbers := []Micros{
-		Micros(r.Stage), r.Start, r.End, r.Idle, r.Lost, r.Doubt.FirstOutput, r.Doubt.LastOutput, r.Doubt.End,
+		Micros(r.Stage), r.Start, r.End, r.Idle, r.Lost, r.RetryAfter, r.Doubt.FirstOutput, r.Doubt.LastOutput, r.Doubt.End,
 		Micros(r.Input.N), Micros(r.Cached.N), Micros(r.Output.N), Micros(r.Reasoning.N),
 	}
 	if !(r.PlannedCache >= 0 && r.PlannedCache <= 1) {
@@ -35,6 +35,18 @@ func (r *Record) Validate() error {
 	outOfRange := func(m Micros) bool { return m < 0 || m > largest }
 	if slices.ContainsFunc(numbers, outOfRange) || slices.ContainsFunc(r.Gaps, outOfRange) {
 		return errors.New("a time or a count is negative or absurd")
+	}
+	return nil
+}
+
+// Validate checks a stage that was read from a file.
+func (s *Stage) Validate() error {
+	times := []Micros{s.Began, s.Joined, s.Opens, s.Duration, s.Idle.FirstOutput, s.Idle.PerToken}
+	if s.Held != nil {
+		times = append(times, s.Held.From, s.Held.Until)
+	}
+	if slices.Min(times) < 0 || slices.Max(times) > Never {
+		return errors.New("the window's times are negative or absurd")
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ const (
 	NotSteady       = "not_steady"
 	Overloaded      = "overloaded"
 
+	notRecovered   = "not_recovered"
 	someFailed     = "failures"
 	loadNotReached = "load_not_reached"
 	engineMetrics  = "engine_metrics"
@@ -60,16 +61,18 @@ type evidence struct {
 	*Tally
 	summary *Summary
 	ending  Ending
+	course  *course
 	scratch []float64
 }
 
 func (e evidence) verdict() Verdict {
 	var invalid, notes []Finding
 	for _, f := range []*Finding{
-		e.incomplete(), e.failed(), e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
+		e.incomplete(), e.overloaded(), e.outage(), e.failed(), e.notRecovered(), e.notSteady(),
+		e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
 		e.zeroCounts(), e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
 		e.datasetReused(), e.otherTraffic(), e.engineMetrics(), e.workerClocks(),
-		e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.fewSamples(),
+		e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.imprecise(), e.fewSamples(),
 	} {
 		switch {
 		case f == nil:
@@ -89,6 +92,11 @@ func (e evidence) incomplete() *Finding {
 	const code = Incomplete
 	sent := e.requests.Sent
 	switch {
+	case e.ending.Reason == Interrupted && sent == 0:
+		return finding(code, Invalid, "The run was interrupted before its window opened, so nothing was measured. Let it finish its warm-up.")
+	case e.ending.Reason == Stalled:
+		return finding(code, Invalid, "The server sent nothing for so long that the warm-up was given up, so nothing was measured. "+
+			"Check its log or, if its answers are that slow to begin, raise --grace.")
 	case e.ending.Reason == Interrupted:
 		return finding(code, Invalid, "The run was interrupted after %s, of which %d were cut off. Let it finish for figures to rely on.",
 			plural(sent, "request"), e.requests.CutOff)
@@ -110,6 +118,8 @@ func (e evidence) incomplete() *Finding {
 	case e.ending.Sent > sent:
 		return finding(code, Invalid, "The run sent %s, but only %d were recorded. Check the disk, or the network to any workers, and run it again.",
 			plural(e.ending.Sent, "request"), sent)
+	case e.stage.Overloaded && valueOf(e.summary.RequestsPerSecond) > 0:
+		return nil // what was cut off is in a queue that would never have cleared
 	case sent == 0:
 		return finding(code, Invalid, "No request started inside the window. Raise --duration, --rate or --max-total-tokens.")
 	case e.overOnePercent(e.answers.silentCutOffs):
@@ -120,8 +130,8 @@ func (e evidence) incomplete() *Finding {
 	case e.requests.OK == 0 && e.requests.Failed == 0:
 		return finding(code, Invalid, "No request finished before the run ended. Raise --grace or --duration.")
 	case e.overOnePercent(e.requests.CutOff - e.requests.Cancelled):
-		return finding(code, Note, "%d of %s were cut off in mid-answer. They give only their TTFT, so TPOT and end-to-end time "+
-			"miss the slowest. Raise --grace.", e.requests.CutOff-e.requests.Cancelled, plural(sent, "request"))
+		return finding(code, Invalid, "%d of %s were cut off in mid-answer. They give only their TTFT, so TPOT and end-to-end time "+
+			"miss the slowest. Raise --grace, or leave it out.", e.requests.CutOff-e.requests.Cancelled, plural(sent, "request"))
 	}
 	return nil
 }
@@ -143,17 +153,21 @@ func (e evidence) failed() *Finding {
 	if e.overOnePercent(e.requests.Failed) {
 		severity = Invalid
 	}
-	return finding(someFailed, severity, "%d of %s failed, and the latencies leave them out: %s. Check the server's log, or lower the load.",
-		e.requests.Failed, plural(e.requests.Sent, "request"), strings.Join(kinds, "; "))
+	advice := "Check the server's log, or lower the load."
+	if ours := e.summary.Requests.Failures[ClientError]; ours == e.requests.Failed {
+		advice = "That is tokenmeter's failure, and not the server's: they were never sent. Keep the dataset as it is during a run."
+	}
+	return finding(someFailed, severity, "%d of %s failed, and the latencies leave them out: %s. %s",
+		e.requests.Failed, plural(e.requests.Sent, "request"), strings.Join(kinds, "; "), advice)
 }
 
 func (e evidence) fewSamples() *Finding {
 	const enough = 100
-	if e.requests.OK == 0 || e.requests.OK >= enough {
+	if e.requests.OK == 0 || e.requests.OK >= enough || e.stage.Overloaded {
 		return nil
 	}
 	flag := "-n"
-	if e.ending.Reason == EndedByDuration || e.stage.Searching != "" {
+	if e.ending.Reason.byTime() || e.stage.Searching != "" {
 		flag = "-d"
 	}
 	return finding("few_samples", Note, "With %s, p99 says little more than the maximum. Measure %d or more (%s) to judge the tail.",

@@ -16,7 +16,16 @@ func (e evidence) otherTraffic() *Finding {
 		return nil
 	}
 	theirs, ours, what := e.compared()
-	return finding("other_traffic", Note, "The engine counted %.0f %s tokens and this run accounts for %.0f, so something else was using "+
+	// What was cut off may explain a part, so the share is of all that this run could account for.
+	const spoils = 1.25
+	severity, unfinished := Note, e.traffic.unfinishedAsked
+	if what == "input" {
+		unfinished.Output = unfinished.Input
+	}
+	if theirs > spoils*(ours+float64(unfinished.Output)) {
+		severity = Invalid
+	}
+	return finding("other_traffic", severity, "The engine counted %.0f %s tokens and this run accounts for %.0f, so something else was using "+
 		"the server, which can do more than these figures show. Measure it when nothing else is.", theirs, what, ours)
 }
 

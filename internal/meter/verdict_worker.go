@@ -9,30 +9,12 @@ import (
 
 // unevenShards finds where the workers' fixed parts made another load than one process would have sent.
 func (e evidence) unevenShards() *Finding {
-	const code = loadNotReached
-	if len(e.ending.Workers) < 2 {
+	if len(e.ending.Workers) < 2 || e.pacing.capped == 0 {
 		return nil
 	}
-	if e.pacing.capped > 0 {
-		return finding(code, Note, "%d of %s waited for room in their own worker's part of the cap, though another's may have had some. "+
-			"So times from due are longer than under one cap of %d. Raise or drop -c.",
-			e.pacing.capped, plural(e.requests.Sent, "request"), e.stage.Concurrency)
-	}
-	// One process keeps every stream busy until the last request has started.
-	var empty Micros
-	for _, w := range e.workers {
-		for _, end := range w.lastEnds {
-			if end > w.latestStart {
-				empty += max(0, e.pacing.lastStart-end)
-			}
-		}
-	}
-	share := valueOf(ratio(empty.Seconds(), e.summary.Window*float64(e.stage.Concurrency)))
-	if e.ending.Reason != EndedByCount || share <= loadShortfall {
-		return nil
-	}
-	return finding(code, Invalid, "Some workers ran out of requests before the others, so streams stood empty for %.0f%% of the window and "+
-		"the rates are too low. Measure for a time (-d), or raise -n.", 100*share)
+	return finding(loadNotReached, Note, "%d of %s waited for room in their own worker's part of the cap, though another's may have had some. "+
+		"So times from due are longer than under one cap of %d. Raise or drop -c.",
+		e.pacing.capped, plural(e.requests.Sent, "request"), e.stage.Concurrency)
 }
 
 // worstWorker returns the subject of a sentence about lag: the worker with the most of it, or

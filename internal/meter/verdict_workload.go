@@ -194,9 +194,9 @@ func (e evidence) estimatedCounts() *Finding {
 		return finding(code, Note, "The input of %d of %d requests is an estimate, and so are the prefill speed and the input rate. "+
 			"An exact count needs the model's tokenizer with its chat template.", e.answers.guessedInputs, e.requests.OK)
 	}
-	if e.window.guessedRequests > 0 {
+	if rates, _ := e.windows.rates(e.ending.Reason); rates.guessedRequests > 0 {
 		return finding(code, Note, "The token rates include estimates for %s that ended with no count from the server.",
-			plural(e.window.guessedRequests, "request"))
+			plural(rates.guessedRequests, "request"))
 	}
 	return nil
 }

@@ -52,9 +52,6 @@ type workerTally struct {
 	lateEvents       int
 	timed            int // requests in ttft
 	ttft, doubt      Micros
-	// lastEnds has every end that came after the latest start, and some that did not.
-	lastEnds    []Micros
-	latestStart Micros
 }
 
 func (t *Tally) addToWorker(r *Record) {
@@ -66,9 +63,6 @@ func (t *Tally) addToWorker(r *Record) {
 	}
 	w := &t.workers[r.Worker-1]
 	w.pacing.add(r)
-	if t.stage.Rate == 0 {
-		w.addEnd(r)
-	}
 	w.requests++
 	if r.Outcome.Failed() {
 		w.failed++
@@ -79,15 +73,6 @@ func (t *Tally) addToWorker(r *Record) {
 	if r.FirstOutput != nil {
 		w.timed, w.ttft = w.timed+1, w.ttft+*r.FirstOutput
 	}
-}
-
-func (w *workerTally) addEnd(r *Record) {
-	w.latestStart = max(w.latestStart, r.Start)
-	if len(w.lastEnds) == cap(w.lastEnds) {
-		w.lastEnds = slices.DeleteFunc(w.lastEnds, func(end Micros) bool { return end <= w.latestStart })
-		w.lastEnds = slices.Grow(w.lastEnds, len(w.lastEnds))
-	}
-	w.lastEnds = append(w.lastEnds, r.Start+r.End)
 }
 
 // worker returns the tally of the worker at a place in an Ending.

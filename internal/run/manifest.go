@@ -4,6 +4,7 @@
 package run
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,8 +13,12 @@ import (
 	"tokenmeter/internal/meter"
 )
 
-// Format is the version of the folder's layout and of the JSON output.
-const Format = 1
+const (
+	// Format is the version of the folder's layout. Format 1 is the same without revised windows.
+	Format = 2
+	// resultFormat is the version of the JSON output.
+	resultFormat = 1
+)
 
 // The files of a run folder.
 const (
@@ -84,19 +89,20 @@ type Environment struct {
 
 // A mark is a line of the stages file. It has one of its fields.
 type mark struct {
-	Begin *meter.Stage  `json:"begin,omitzero"`
-	End   *meter.Ending `json:"end,omitzero"`
+	Begin *meter.Stage `json:"begin,omitzero"`
+	// Revise replaces the stage that has begun.
+	Revise *meter.Stage  `json:"revise,omitzero"`
+	End    *meter.Ending `json:"end,omitzero"`
 }
 
 func (m *mark) validate() error {
-	const largest = 1 << 61 // so that the window's end cannot overflow
 	// Each stage and class costs a tally, and no run has more.
 	const maxStages, maxClasses = 10_000, 64
-	switch {
-	case m.Begin != nil && (m.Begin.Index >= maxStages || len(m.Begin.Classes) > maxClasses):
+	switch stage := cmp.Or(m.Begin, m.Revise); {
+	case stage != nil && (stage.Index >= maxStages || len(stage.Classes) > maxClasses):
 		return fmt.Errorf("it is past the limit of %d stages, or of %d classes in one", maxStages, maxClasses)
-	case m.Begin != nil && (min(m.Begin.Opens, m.Begin.Duration) < 0 || max(m.Begin.Opens, m.Begin.Duration) > largest):
-		return errors.New("the window's times are negative or absurd")
+	case stage != nil:
+		return stage.Validate()
 	case m.End != nil && m.End.Reason == "":
 		return errors.New("the stage's end has no reason")
 	}
@@ -116,7 +122,7 @@ type Result struct {
 
 // NewResult puts summaries under the heading of their run.
 func NewResult(m Manifest, stages ...meter.Summary) Result {
-	result := Result{Format: Format, Started: m.Started, Target: m.Target, Stages: stages, Sweep: meter.NewSweep(stages)}
+	result := Result{Format: resultFormat, Started: m.Started, Target: m.Target, Stages: stages, Sweep: meter.NewSweep(stages)}
 	if m.Search != nil {
 		result.Capacity = meter.NewCapacity(*m.Search, stages)
 	}

@@ -101,7 +101,22 @@ func notARun(dir string) error {
 
 // Records yields every record, in the order in which the requests ended.
 func (f *Folder) Records() iter.Seq2[*meter.Record, error] {
-	return readLines(f, recordsFile, (*meter.Record).Validate)
+	return placed(f, readLines(f, recordsFile, (*meter.Record).Validate), func(r *meter.Record) int { return r.Stage }, (*meter.Stage).Place)
+}
+
+// placed corrects the lines that were written in a window which then opened anew.
+func placed[T any](f *Folder, lines iter.Seq2[*T, error], stageOf func(*T) int, place func(*meter.Stage, *T)) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		stages, _, _ := f.stages() // Result reports any damage
+		for line, err := range lines {
+			if err == nil && stageOf(line) < len(stages) {
+				place(&stages[stageOf(line)], line)
+			}
+			if !yield(line, err) {
+				return
+			}
+		}
+	}
 }
 
 // RecordsOf yields the records of one stage.
@@ -118,7 +133,8 @@ func (f *Folder) RecordsOf(stage int) iter.Seq2[*meter.Record, error] {
 // Observations yields every scrape of an engine's metrics. A folder need not have their file.
 func (f *Folder) Observations() iter.Seq2[*meter.Observation, error] {
 	return func(yield func(*meter.Observation, error) bool) {
-		for o, err := range readLines(f, engineFile, (*meter.Observation).Validate) {
+		lines := readLines(f, engineFile, (*meter.Observation).Validate)
+		for o, err := range placed(f, lines, func(o *meter.Observation) int { return o.Stage }, (*meter.Stage).PlaceObservation) {
 			if errors.Is(err, fs.ErrNotExist) || !yield(o, err) {
 				return
 			}
@@ -126,13 +142,12 @@ func (f *Folder) Observations() iter.Seq2[*meter.Observation, error] {
 	}
 }
 
-// Result recomputes every figure from the records. A stage with no stored end
-// was killed.
-func (f *Folder) Result() (Result, error) {
-	var tallies []*meter.Tally
-	var endings []meter.Ending
+// stages returns each as it was last revised. One with no stored end was killed.
+func (f *Folder) stages() (stages []meter.Stage, endings []meter.Ending, err error) {
 	inOrder := func(m *mark) error {
-		if (m.Begin != nil && m.Begin.Index != len(tallies)) || (m.End != nil && (m.End.Stage != len(tallies)-1 || len(tallies) == 0)) {
+		last := len(stages) - 1
+		if m.Begin != nil && m.Begin.Index != last+1 || m.Revise != nil && (m.Revise.Index != last || last < 0) ||
+			m.End != nil && (m.End.Stage != last || last < 0) {
 			return errors.New("a stage is out of order")
 		}
 		return m.validate()
@@ -140,16 +155,30 @@ func (f *Folder) Result() (Result, error) {
 	for m, err := range readLines(f, stagesFile, inOrder) {
 		switch {
 		case err != nil:
-			return Result{}, err
+			return nil, nil, err
 		case m.Begin != nil:
-			tallies = append(tallies, meter.NewTally(*m.Begin))
-			endings = append(endings, meter.Ending{Stage: m.Begin.Index, Reason: meter.Killed})
+			stages, endings = append(stages, *m.Begin), append(endings, meter.Ending{Stage: m.Begin.Index, Reason: meter.Killed})
+		case m.Revise != nil:
+			stages[m.Revise.Index] = *m.Revise
 		case m.End != nil:
 			endings[m.End.Stage] = *m.End
 		}
 	}
-	if len(tallies) == 0 {
+	return stages, endings, nil
+}
+
+// Result recomputes every figure from the records.
+func (f *Folder) Result() (Result, error) {
+	begun, endings, err := f.stages()
+	if err != nil {
+		return Result{}, err
+	}
+	if len(begun) == 0 {
 		return Result{}, fmt.Errorf("the run in %s stopped before it measured anything; run it again", f.dir)
+	}
+	tallies := make([]*meter.Tally, len(begun))
+	for i, stage := range begun {
+		tallies[i] = meter.NewTally(stage)
 	}
 
 	for r, err := range f.Records() {

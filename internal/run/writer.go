@@ -17,6 +17,7 @@ const closeTimeout = 30 * time.Second
 // A Writer fills a new run folder. Begin, Record, Observe and End never wait for the disk,
 // and may be called concurrently; what went wrong in them comes out of Close.
 type Writer struct {
+	begun   int // stages
 	dir     string
 	created []string // the folders that Create made, the deepest first
 	stages  *appender
@@ -83,8 +84,15 @@ func (w *Writer) SaveConfig(text []byte) error {
 	return err
 }
 
-// Begin stores the start of a stage.
-func (w *Writer) Begin(stage meter.Stage) { w.stages.append(mark{Begin: &stage}) }
+// Begin stores the start of a stage, or a revision of the one that has begun.
+func (w *Writer) Begin(stage meter.Stage) {
+	if stage.Index < w.begun {
+		w.stages.append(mark{Revise: &stage})
+		return
+	}
+	w.begun = stage.Index + 1
+	w.stages.append(mark{Begin: &stage})
+}
 
 // Record stores a request that has ended.
 func (w *Writer) Record(r *meter.Record) { w.records.append(r) }

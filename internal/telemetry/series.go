@@ -115,6 +115,9 @@ func (m *Metrics) newSeries(key seriesKey) *series {
 	m.slowCallers.Add(ctx, 0, s.slowCallers.add...)
 
 	for _, outcome := range meter.Outcomes() {
+		if outcome == meter.ClientError {
+			continue // the proxy makes no requests of its own
+		}
 		s.requests[outcome] = newLabels(ours, outcomeKey.String(string(outcome)))
 		m.requests.Add(ctx, 0, s.requests[outcome].add...)
 		if outcome == meter.OK {

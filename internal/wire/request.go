@@ -22,6 +22,8 @@ type Request struct {
 	ForceLength bool // generate MaxTokens even past the model's own end
 	// LeaveAfter, if set, is the number of tokens after which the caller hangs up.
 	LeaveAfter int
+	// OnOutput, if set, is called for each output event. It must not block.
+	OnOutput func() `json:"-"`
 }
 
 // Messages returns the request as a chat in OpenAI's shape.

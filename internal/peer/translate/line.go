@@ -171,6 +171,20 @@ func (l *line) setTime(native string, n float64, unit string) {
 	}
 }
 
+// keepToolsLoad turns off what tokenmeter does for a steady state, since none of the tools does it.
+func (l *line) keepToolsLoad() {
+	isSet := func(native string) bool {
+		return slices.ContainsFunc(l.Flags, func(flag string) bool { return strings.HasPrefix(flag, native+"=") })
+	}
+	l.set("--ramp", 0)
+	if isSet("--duration") {
+		l.set("--no-hold", true)
+		if !isSet("--warmup") {
+			l.set("--warmup", 0)
+		}
+	}
+}
+
 func (l *line) note(format string, args ...any) {
 	l.Notes = append(l.Notes, fmt.Sprintf(format, args...))
 }

@@ -70,6 +70,7 @@ func Translate(name string, args []string) (Command, error) {
 		g.flag.treat(l, g.flag.name())
 	}
 	t.rules(l)
+	l.keepToolsLoad()
 	// This is what keeps a flag from being ignored, whatever the rules overlook.
 	for _, g := range l.given {
 		if !g.used {

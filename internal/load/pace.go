@@ -1,0 +1,116 @@
+package load
+
+import (
+	"math"
+	"time"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/workload"
+)
+
+// A Pace is how quickly the idle server answered the preflight. The zero Pace is unknown.
+type Pace struct {
+	meter.Pace
+	// Gap is the time between the events of an answer, if it streams.
+	Gap time.Duration
+	// Input is the length of the prompt that the first output followed.
+	Input int
+}
+
+// NewPace takes the time to the first output from the last answer, whose prompt was the longest,
+// and the rest from the quickest, since the first may have waited for the model to load.
+func NewPace(answered []Answer) (pace Pace) {
+	perToken, gap := math.Inf(1), math.Inf(1)
+	for _, a := range answered {
+		r := a.Record
+		first, tokens := r.End, float64(max(r.Output.N, 1))
+		if r.FirstOutput != nil {
+			first = *r.FirstOutput
+		}
+		if r.Server.Load != nil {
+			first = max(first-*r.Server.Load, 0)
+		}
+		switch {
+		case r.Events() > 1:
+			decoding := float64(r.End - *r.FirstOutput)
+			perToken, gap = min(perToken, decoding/max(tokens-1, 1)), min(gap, decoding/float64(len(r.Gaps)))
+		case tokens > 1: // a whole answer does not say where its time went
+			perToken = min(perToken, float64(first)/tokens)
+			first -= meter.Micros(perToken * (tokens - 1))
+		}
+		pace.FirstOutput, pace.Input = first, max(r.Input.N, r.Asked.Input)
+	}
+	if !math.IsInf(perToken, 1) {
+		pace.PerToken = meter.Micros(perToken)
+	}
+	if !math.IsInf(gap, 1) {
+		pace.Gap = meter.Micros(gap).Duration()
+	}
+	return pace
+}
+
+// typical is the mean conversation of a workload.
+type typical workload.Typical
+
+// life returns how long it lasts on a server that is so many times slower than the pace.
+func (t typical) life(pace meter.Pace, slowdown float64) time.Duration {
+	return time.Duration(t.Turns*slowdown*float64(pace.Takes(t.Output).Duration())) + t.Pauses
+}
+
+// A Forecast is the least that a stage will take, which is what it does on a server that load does not slow.
+type Forecast struct {
+	// Life is that of a request, or of a conversation, on the idle server.
+	Life                            time.Duration
+	Takes                           time.Duration
+	Conversations, Requests, Tokens int
+}
+
+// Forecast returns that of a plan on the Runner's workload.
+func (r *Runner) Forecast(plan Plan) Forecast {
+	t := typical(r.Workload.Typical())
+	life := max(t.life(r.Pace.Pace, 1), time.Millisecond)
+	rate := float64(plan.Concurrency) / life.Seconds()
+	if plan.Rate > 0 && (plan.Concurrency == 0 || plan.Rate < rate) {
+		rate = plan.Rate
+	}
+	takes := plan.Ramp + plan.Warmup
+	if plan.AutoWarmup {
+		takes += life + max(life, plan.leastWarmup())
+	}
+	window := plan.Duration
+	if count := time.Duration(float64(plan.Requests) / t.Turns / rate * float64(time.Second)); plan.Requests > 0 && (window == 0 || count < window) {
+		window = count
+	} else if window == 0 && plan.Probe != nil {
+		window = max(leastLook, lookLives*life)
+	} else if window == 0 {
+		window = min(max(leastWindow, leastLives*life, time.Duration(leastRequests/t.Turns/rate*float64(time.Second))), capFor(life))
+	}
+	if takes += window; plan.Hold {
+		takes += r.Pace.Takes(t.Output).Duration()
+	}
+	conversations := max(rate*takes.Seconds(), 1)
+	return Forecast{life, takes, int(math.Round(conversations)), int(math.Round(conversations * t.Turns)), int(conversations * t.Tokens)}
+}
+
+// Fit fills in a plan's defaults, and keeps it from spending on its warm-up what it needs for its window:
+// if the budget of tokens or the rows of a dataset would not last, all that it sends is measured.
+func (r *Runner) Fit(plan Plan) Plan {
+	const margin = 2
+	endsItself := plan.EndsItself()
+	if plan = plan.WithDefaults(); plan.Requests > 0 && endsItself && plan.Rows > 0 {
+		plan.Requests = min(plan.Requests, r.Workload.RequestsIn(min(plan.Rows, plan.Requests)))
+	}
+	if plan.Requests > 0 || plan.Probe != nil {
+		return plan
+	}
+	least := plan
+	least.Duration = min(plan.Duration, leastWindow)
+	needs := r.Forecast(least)
+	if plan.MaxTotalTokens > 0 && plan.MaxTotalTokens < margin*needs.Tokens {
+		plan.AutoWarmup, plan.Hold = false, false
+	}
+	if plan.EndsItself() && plan.Rows > 0 && plan.Rows < margin*needs.Conversations {
+		plan.Requests = r.Workload.RequestsIn(plan.Rows)
+	}
+	return plan.WithDefaults()
+}

@@ -1,0 +1,334 @@
+package load
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"tokenmeter/internal/meter"
+)
+
+const (
+	// A window that ends itself lasts at least this long, this many lives and this many requests.
+	leastWindow, leastLives, leastRequests = 10 * time.Second, 3, 30
+	// That of a probe lasts at least this long, this many lives and this many requests.
+	leastLook, lookLives, leastLookRequests = 4 * time.Second, 2, 12
+	// Misses are rare, so a probe near the limit may last this many times the cap.
+	probeCaps = 3
+	// Precision is how far the headline figures may be off when a window ends itself, as a share.
+	Precision = 0.05
+	// Where requests live long, it makes do with roughPrecision once half of its cap has gone.
+	roughPrecision = 0.2
+	// CapTime and CapLives, whichever is longer, bound such a window, and any warm-up.
+	CapTime, CapLives = 40 * time.Second, 8
+
+	// A queue that has grown for this long is not taken for a hiccup.
+	leastOverload = 5 * time.Second
+	// silence is the least time for which a server may send nothing.
+	silence = 30 * time.Second
+)
+
+func capFor(life time.Duration) time.Duration { return max(CapTime, CapLives*life) }
+
+// A pilot steers a round: it opens the window once the load has settled, closes it once it has
+// shown enough, and ends the load once the window's requests have ended.
+type pilot struct {
+	*round
+	history
+	plan Plan
+	// arrivals counts those that the schedule has had since the window opened.
+	arrivals arrivalCount
+	// limit is the cap, which is fixed once a life under this load is known.
+	limit      time.Duration
+	nextReview time.Duration
+	// refusedAt is when a rate limit first showed in the window.
+	refusedAt     time.Duration
+	refusedBefore int
+	quiet         struct {
+		work  int64
+		since time.Duration
+	}
+	rechecked bool
+	// ended is why the window closed, if the pilot closed it.
+	ended meter.Reason
+}
+
+// steer returns when ctx ends.
+func (p *pilot) steer(ctx context.Context) {
+	for next := p.begins; sleepUntil(ctx, next); next = p.nextReading() {
+		p.add(p.pass.Status())
+		switch now, w := p.now().At, p.window(); {
+		case w.Opens == never:
+			p.warmUp()
+		case now < w.Opens:
+		case now < w.Closes:
+			p.measure(w)
+		default:
+			p.finish(w)
+		}
+	}
+}
+
+// nextReading comes the later the longer a phase has lasted, since each wakes a process that may be idle.
+func (p *pilot) nextReading() time.Time {
+	const readings, shortest, longest = 40, 10 * time.Millisecond, 500 * time.Millisecond
+	now, w := time.Since(p.begins), p.window()
+	lasted, toClose := now, w.Closes-now
+	if toClose <= 0 {
+		lasted, toClose = -toClose, never
+	}
+	wait := min(max(lasted/readings, shortest), max(p.idleLife/readings, longest), toClose)
+	return time.Now().Add(wait)
+}
+
+// soon is the earliest time that every shard can be told of.
+func (p *pilot) soon() time.Duration { return time.Since(p.begins) + p.lead + time.Microsecond }
+
+// full is when the load reached its level, or never.
+func (p *pilot) full() time.Duration {
+	switch joined := p.now().Joined; {
+	case p.plan.Rate > 0:
+		return p.plan.Ramp
+	case joined != nil:
+		return *joined
+	}
+	return never
+}
+
+// boundedLife keeps a queue that grows, or a server that hangs, from stretching the cap.
+func (p *pilot) boundedLife() time.Duration {
+	const mostSlowdown = 8
+	if life := p.life(); p.plan.Rate == 0 && life != never {
+		return life
+	}
+	return min(p.life(), mostSlowdown*p.idleLife)
+}
+
+func (p *pilot) cap() time.Duration {
+	if p.limit > 0 {
+		return p.limit
+	}
+	limit := capFor(p.boundedLife())
+	if p.now().At-p.full() >= 2*p.life() {
+		p.limit = limit
+	}
+	return limit
+}
+
+func (p *pilot) warmUp() {
+	now, full := p.now(), p.full()
+	switch {
+	case p.isQuiet(now.Work, now.InFlight):
+		p.pass.Halt(meter.Stalled)
+	case full == never:
+	case !p.plan.AutoWarmup:
+		p.open(max(full+p.plan.Warmup, p.soon()), func(*meter.Stage) {})
+	case now.At-full >= leastOverload && p.overloaded(full):
+		// A probe need only know that it has failed.
+		if level := p.plateaus(full); level || p.plan.Probe != nil || now.At-full >= p.cap() {
+			p.open(p.soon(), func(s *meter.Stage) { s.Overloaded, s.Unsettled = true, !level })
+		}
+	case p.settled(full):
+		p.open(p.soon(), func(s *meter.Stage) { s.Settled = true })
+	case now.At-full >= p.cap():
+		p.open(p.soon(), func(s *meter.Stage) { s.Unsettled = true })
+	}
+}
+
+// open also serves to open a window anew.
+func (p *pilot) open(at time.Duration, why func(*meter.Stage)) {
+	w := Window{Opens: at, Closes: never, Holds: p.plan.Hold}
+	if p.plan.Duration > 0 && p.plan.Probe == nil {
+		w.Closes = at + p.plan.Duration
+	}
+	p.nextReview, p.refusedAt, p.refusedBefore = 0, 0, p.now().Refused
+	p.revise(w, func(s *meter.Stage) {
+		s.Overloaded, s.Unsettled = false, false
+		s.Reopened, s.Joined = s.Opens != meter.Never, p.clock(p.begins.Add(min(p.full(), at)))
+		why(s)
+	})
+}
+
+func (p *pilot) close(w Window, reason meter.Reason) {
+	w.Closes, p.ended = p.soon(), reason
+	p.revise(w, func(*meter.Stage) {})
+}
+
+// mayReopen reports whether what has been measured may yet be taken for warm-up.
+func (p *pilot) mayReopen() bool { return p.plan.AutoWarmup && p.now().At-p.full() < p.cap() }
+
+func (p *pilot) measure(w Window) {
+	now := p.now()
+	switch {
+	case now.Released != nil:
+		p.recheck(w)
+	case w.Closes != never, p.plan.Requests > 0, p.plan.Replays():
+	case p.isQuiet(now.Work, now.InFlight):
+		p.close(w, meter.EndedAtCap)
+	case p.isOverloaded():
+		p.measureOverload(w)
+	case now.At-p.full() >= leastOverload && p.overloaded(p.full()):
+		if level := p.plateaus(p.full()); level || p.plan.Probe != nil || !p.mayReopen() {
+			p.open(p.soon(), func(s *meter.Stage) { s.Overloaded, s.Unsettled = true, !level })
+		}
+	case p.plan.Probe != nil:
+		p.measureProbe(w)
+	default:
+		p.measureUntilPrecise(w)
+	}
+}
+
+func (p *pilot) measureUntilPrecise(w Window) {
+	now, life := p.now(), p.boundedLife()
+	// A long warm-up shows a server that changes slowly, whose window must be as long.
+	least := max(leastWindow, leastLives*life, w.Opens-p.full())
+	switch {
+	case p.plan.Rows > 0 && now.Finished+3*now.Active >= p.plan.Rows,
+		now.At-w.Opens >= max(p.cap(), leastLives*life) && (now.Sent >= leastRequests || now.At-w.Opens >= 2*p.cap()):
+		p.close(w, meter.EndedAtCap)
+	case now.At-w.Opens < least, now.Sent+now.InFlight < leastRequests:
+	case now.Counting > now.Sent/2: // their records will come only after the load
+		p.close(w, meter.EndedByDuration)
+	case now.At >= p.nextReview && p.arrivalsMatch(w):
+		switch review := p.review(w, life); {
+		case review.Drifts && p.mayReopen():
+			p.open(p.soon(), func(*meter.Stage) {})
+		case review.Drifts:
+		case review.Reach <= Precision:
+			p.close(w, meter.EndedPrecise)
+		case review.Reach <= roughPrecision && now.At-w.Opens >= max(CapTime, p.cap()/2):
+			p.close(w, meter.EndedAtCap)
+		}
+	}
+}
+
+// review works through every request, so it is done the less often the more there are.
+func (p *pilot) review(w Window, life time.Duration) meter.Review {
+	now := p.now().At
+	p.nextReview = now + (now-w.Opens)/12
+	p.recording.Lock()
+	review := p.tally.Reviewer(p.clock(p.begins.Add(now-life/2)), life.Seconds())
+	p.recording.Unlock()
+	return review()
+}
+
+// stillBehind reports whether an overload has gone on through the later half of the window.
+func (p *pilot) stillBehind() bool {
+	opens, now := p.window().Opens, p.now().At
+	recent := p.between(opens+(now-opens)/2, now)
+	return recent.growth() > 0 || recent.seconds() < p.serviceLife().Seconds() && p.between(opens, now).growth() >= 0
+}
+
+// measureOverload needs only the throughput. If the queue has stopped growing by then, the server was slow to start.
+func (p *pilot) measureOverload(w Window) {
+	now, life := p.now(), p.serviceLife()
+	least := max(leastWindow, leastLives*life)
+	if p.plan.Probe != nil {
+		least = max(leastWindow/5, life)
+	}
+	switch length := now.At - w.Opens; {
+	case length < least:
+	case !p.stillBehind():
+		p.open(p.soon(), func(*meter.Stage) {})
+	case p.plan.Probe != nil, length >= p.cap(), p.between(w.Opens, now.At).finished() >= leastRequests && p.isLevel(w.Opens, Precision):
+		p.close(w, meter.EndedOverloaded)
+	case !p.isLevel(w.Opens, 3*Precision) && p.streams && p.mayReopen():
+		p.open(p.soon(), func(s *meter.Stage) { s.Overloaded = true })
+	}
+}
+
+func (p *pilot) measureProbe(w Window) {
+	// A limiter's period is a minute at most, and it takes two of its ends to measure.
+	const forRateLimit = 150 * time.Second
+	now, life, probe := p.now(), p.boundedLife(), p.plan.Probe
+	length, least := now.At-w.Opens, max(leastLook, lookLives*life, probe.Least)
+	if p.plan.Duration > 0 {
+		least = max(p.plan.Duration, lookLives*life)
+	}
+	if p.refusedAt == 0 && now.Refused > p.refusedBefore {
+		p.refusedAt = now.At
+	}
+	expected := max(float64(probe.Requests), float64(now.Sent)*least.Seconds()/length.Seconds())
+	p.recording.Lock()
+	hopeless := length >= min(least, life) && p.tally.Hopeless(expected)
+	findsLimit := p.refusedAt > 0 && p.plan.Rate > 0 && now.At < p.refusedAt+forRateLimit &&
+		10*(now.Refused-p.refusedBefore) > now.Sent && (hopeless || length >= least) && p.tally.RateLimit() == nil
+	p.recording.Unlock()
+
+	switch enough := now.Sent >= max(probe.Requests, leastLookRequests); {
+	case findsLimit:
+	case hopeless:
+		p.pass.Halt(meter.Hopeless)
+	case length < least, now.Sent == 0:
+	case length >= probeCaps*p.cap() || p.plan.Duration > 0:
+		p.close(w, meter.EndedByDuration)
+	case !enough, now.At < p.nextReview, probe.Requests > 0 && !p.arrivalsMatch(w) && float64(now.Sent) < 1.5*expected:
+	case probe.Requests > 0 && p.mayReopen() && p.review(w, life).Drifts:
+		p.open(p.soon(), func(*meter.Stage) {})
+	default:
+		p.close(w, meter.EndedByDuration)
+	}
+}
+
+// arrivalsMatch reports whether chance has given the window about the rate that was asked for.
+func (p *pilot) arrivalsMatch(w Window) bool {
+	if p.plan.Rate == 0 {
+		return true
+	}
+	closes := p.soon()
+	expected := p.plan.Rate * (closes - w.Opens).Seconds()
+	return math.Abs(float64(p.arrivals.between(w.Opens, closes))-expected) <= max(Precision/3*expected, 0.5)
+}
+
+// recheck settles whether the server was overloaded, as the load stops being full.
+func (p *pilot) recheck(w Window) {
+	if p.rechecked {
+		return
+	}
+	p.rechecked = true
+	overloaded := p.overloaded(p.full()) || p.isOverloaded() && p.stillBehind()
+	if overloaded && w.Closes != never && p.plan.Requests == 0 {
+		// More load would only lengthen the queue that the window's requests are in.
+		w.Holds, p.ended = false, meter.EndedOverloaded
+	}
+	p.revise(w, func(s *meter.Stage) { s.Overloaded = overloaded })
+}
+
+// finish ends the load once it has no more to show.
+func (p *pilot) finish(w Window) {
+	const someAnswers = 10
+	p.recheck(w)
+	now := p.now()
+	done := now.Pending == 0 && w.Holds
+	switch waited := now.At - w.Closes; {
+	case !p.plan.AutoGrace:
+	case p.ended == meter.EndedOverloaded:
+		life := p.serviceLife()
+		done = p.plan.Probe != nil || waited >= max(silence, leastLives*life) || waited >= 2*life && now.Sent >= someAnswers
+	default:
+		done = done || p.isQuiet(now.PendingWork, now.Pending)
+	}
+	if done {
+		p.pass.Halt(meter.EndedByDuration)
+	}
+}
+
+// isQuiet reports whether requests have been waiting with no sign of progress for too long. A whole
+// answer gives none until it ends, and nor does a long prompt while it is read.
+func (p *pilot) isQuiet(work int64, waiting int) bool {
+	const mostSlowdown = 10
+	now := p.now().At
+	if work != p.quiet.work || waiting == 0 {
+		p.quiet.work, p.quiet.since = work, now
+	}
+	patience := silence
+	if !p.plan.AutoGrace {
+		patience = max(p.plan.Grace, time.Second)
+	}
+	reading := float64(p.Pace.FirstOutput.Duration()) * p.typical.LongestInput / float64(max(p.Pace.Input, 1))
+	patience = max(patience, mostSlowdown*p.idleLife, time.Duration(reading)*time.Duration(max(waiting, leastLives)))
+	if life := p.life(); life != never && p.plan.Rate == 0 && p.window().Closes <= now {
+		patience = max(patience, time.Duration(leastLives*float64(min(life, p.window().Closes))))
+	}
+	return now-p.quiet.since > patience
+}

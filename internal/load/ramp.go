@@ -1,0 +1,85 @@
+package load
+
+import (
+	"context"
+	"time"
+
+	"tokenmeter/internal/meter"
+)
+
+// A ramp says when each stream joins. Streams that start together stay in step, and queue as no
+// real callers do, so by default they join over one request's life. That life grows as they join:
+// the ramp keeps time by the answers under way, and waits for as long as they fall behind.
+type ramp struct {
+	*pass
+	due time.Duration // of the next stream, on an idle server
+	lag time.Duration
+	// last is the reading that lag was brought up to.
+	last Status
+}
+
+// await returns when the next stream was due to join, once that has come.
+func (r *ramp) await(ctx context.Context, stream int) (time.Time, bool) {
+	if !r.plan.AutoRamp {
+		at := r.begins.Add(time.Duration(float64(stream) / float64(r.plan.Concurrency) * float64(r.plan.Ramp)))
+		return at, sleepUntil(ctx, at)
+	}
+	const readings = 50
+	life := r.rampLife()
+	if stream > 0 {
+		r.due += life / time.Duration(r.plan.Concurrency)
+	}
+	for period := max(life/readings, time.Millisecond); ; {
+		if time.Since(r.begins) >= r.last.At+period {
+			r.catchUp()
+		}
+		at, next := r.begins.Add(max(r.due+r.lag, r.last.At)), r.begins.Add(r.last.At+period)
+		if !at.After(next) {
+			return at, sleepUntil(ctx, at)
+		}
+		if !sleepUntil(ctx, next) {
+			return at, false
+		}
+	}
+}
+
+// catchUp adds the time that answers have lost since the last reading.
+func (r *ramp) catchUp() {
+	const mostSlowdown = 10
+	now, last := r.Status(), r.last
+	r.last = now
+	answering := float64(now.InFlight-now.Waiting+last.InFlight-last.Waiting) / 2
+	if answering < 1 || r.gap == 0 {
+		return
+	}
+	lost := float64(now.At-last.At) - float64(now.Work-last.Work)*float64(r.gap)/answering
+	busy := float64(now.InFlight) / float64(max(now.Active, now.InFlight, 1)) // thinking is never slowed
+	r.lag = min(max(r.lag+time.Duration(lost*busy), 0), (mostSlowdown-1)*r.due)
+}
+
+func (p *pass) rampLife() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.life
+}
+
+// learnLife corrects what the preflight suggested of a life, while the load is filling up: answers
+// may end long before their limit, and the first ones may have been slow. The caller holds mu.
+func (p *pass) learnLife(r *meter.Record, ended time.Time) {
+	const slack = 1.25
+	expected := p.stage.Idle.Takes(float64(r.Asked.Output))
+	if p.gauges.joined != nil || r.Outcome != meter.OK {
+		return
+	}
+	life := r.End.Duration()
+	if expected > 0 {
+		pace := float64(r.End) / float64(expected)
+		life = p.typical.life(p.stage.Idle, pace)
+		p.life = min(p.life, p.typical.life(p.stage.Idle, slack*pace))
+	}
+	if p.plan.Rate > 0 {
+		// By then, nothing that an endless run had sent before our first arrival would be left.
+		gap := time.Duration(float64(time.Second) / p.plan.Rate)
+		p.gauges.joined = new(max(p.plan.Ramp+life-gap, min(ended.Sub(p.begins), p.plan.Ramp)))
+	}
+}

@@ -1,0 +1,153 @@
+package meter
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"tokenmeter/internal/stats"
+)
+
+// confirmations is how many probes must agree on a load, so that one hiccup is not the limit.
+const confirmations = 2
+
+// margin is how far a capacity is put under its fit, as a share. At the fit itself, half of all long runs would miss.
+const margin = 0.04
+
+// A Bracket is the two loads between which the probes so far put a capacity. Either may be nil.
+type Bracket struct {
+	Low, High *Rung
+	// Rungs has every load that counts, from the lightest.
+	Rungs []Rung
+	// Fit is set where arrivals are random, once there are both ends. Low is then no higher than Safe.
+	Fit *stats.Threshold
+
+	probes []Summary
+	scales bool
+}
+
+// A Rung is one load, with all its probes.
+type Rung struct {
+	Load             float64
+	Passes, Failures int
+	// Stage indexes the probe that stands for it.
+	Stage int
+}
+
+// Passed goes by most of the probes.
+func (r *Rung) Passed() bool { return r.Passes > r.Failures }
+
+// Confirmed reports whether another probe could not turn the result.
+func (r *Rung) Confirmed() bool {
+	if r.Passed() {
+		return r.Passes >= r.Failures+confirmations
+	}
+	return r.Failures >= confirmations
+}
+
+// NewBracket weighs a search's probes.
+func NewBracket(unit string, probes []Summary) Bracket {
+	b := Bracket{probes: probes}
+	stale, down := staleUntil(probes), WentDown(probes)
+	b.scales = stale > 0
+	for i := range probes {
+		// What failed before the server scaled up, or after it went down, says nothing of its limit.
+		if p := probes[i].Probe; p != nil && (p.Passed || i >= stale && (!down || p.Limit != limitFailures)) {
+			b.add(p, i)
+			if p.RateLimit != nil && unit == ByRate && probes[i].Turns == nil && *p.RateLimit < p.Load {
+				b.Rungs = append(b.Rungs, Rung{Load: RoundRate(*p.RateLimit), Failures: confirmations, Stage: i})
+			}
+		}
+	}
+	slices.SortStableFunc(b.Rungs, func(a, b Rung) int { return cmp.Or(cmp.Compare(a.Load, b.Load), cmp.Compare(b.Failures, a.Failures)) })
+	for i := range b.Rungs {
+		if rung := &b.Rungs[i]; rung.Passed() {
+			b.Low = rung
+		} else {
+			b.High = rung
+			break
+		}
+	}
+	if b.Fit = b.fit(stale); b.Fit != nil {
+		b.Low = nil
+		for i := range b.Rungs {
+			if rung := &b.Rungs[i]; rung.Load < b.High.Load && rung.Load <= b.Safe()*(1+stats.Resolution) {
+				b.Low = rung
+			}
+		}
+	}
+	return b
+}
+
+// Safe is the heaviest load that the fit makes likely to pass a long run.
+func (b *Bracket) Safe() float64 { return b.Fit.Load * (1 - margin) }
+
+// fit is nil where chance plays no part in what fails.
+func (b *Bracket) fit(stale int) *stats.Threshold {
+	if b.Low == nil || b.High == nil {
+		return nil
+	}
+	high := &b.probes[b.High.Stage]
+	if asked := high.Load.Asked; asked.Rate == nil || asked.Arrival == constantArrival ||
+		slices.Contains([]string{limitRate, limitClient}, high.Probe.Limit) || WentDown(b.probes) {
+		return nil
+	}
+	var trials []stats.Trial
+	var slopes average
+	for i := stale; i < len(b.probes); i++ {
+		s := &b.probes[i]
+		if s.Probe == nil || s.Requests.Sent == 0 || s.Probe.Limit == limitRate {
+			continue
+		}
+		trial := stats.Trial{Load: s.Probe.Load, Sent: float64(s.Requests.Sent)}
+		// Under a queue that grows, every request would miss in the end.
+		if trial.Missed = math.Round(trial.Sent * (1 - *s.Objectives.ShareMet)); s.Overloaded() {
+			trial.Missed = trial.Sent
+		}
+		trials = append(trials, trial)
+		own := s.Probe.slope
+		slopes.absorb(average{sum: own.steepness * math.Sqrt(own.weight), count: math.Sqrt(own.weight)})
+	}
+	const leastAllowed, mostAllowed = 0.001, 0.9
+	allowed := min(max(1-high.Objectives.ShareNeeded, leastAllowed), mostAllowed)
+	return new(stats.FitThreshold(trials, allowed, b.Low.Load, valueOf(slopes.mean())))
+}
+
+func (b *Bracket) add(p *Probe, stage int) {
+	at := slices.IndexFunc(b.Rungs, func(r Rung) bool { return r.Load == p.Load })
+	if at < 0 {
+		at, b.Rungs = len(b.Rungs), append(b.Rungs, Rung{Load: p.Load, Stage: stage})
+	}
+	rung := &b.Rungs[at]
+	if p.Passed {
+		rung.Passes++
+	} else {
+		rung.Failures++
+	}
+	now, before := &b.probes[stage], &b.probes[rung.Stage]
+	if p.Passed == rung.Passed() && (before.Probe.Passed != p.Passed || now.Verdict.Trustworthy || !before.Verdict.Trustworthy) {
+		rung.Stage = stage
+	}
+}
+
+// RoundRate keeps a rate easy to read and to type again.
+func RoundRate(rate float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(rate, 'g', 3, 64), 64) // it has just been written
+	return rounded
+}
+
+// staleUntil returns the index of the probe after the last one that was saturated by a load which the
+// server later served, or that it got less done in than under a later, lighter one.
+func staleUntil(probes []Summary) (index int) {
+	const clearlyMore = 1.25
+	for i := range probes {
+		most := valueOf(probes[i].RequestsPerSecond)
+		if probes[i].Overloaded() && !probes[i].hasFinding(NotSteady) && slices.ContainsFunc(probes[i+1:], func(later Summary) bool {
+			return later.Probe != nil && later.Requests.Failed == 0 && valueOf(later.RequestsPerSecond) > clearlyMore*most
+		}) {
+			index = i + 1
+		}
+	}
+	return index
+}

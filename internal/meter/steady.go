@@ -1,0 +1,345 @@
+package meter
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"tokenmeter/internal/stats"
+)
+
+// The checks in this file ask whether the figures are those of a load that goes on for ever.
+
+const (
+	// A ramp or a drain may move a figure by edgeTolerance, and a window may drift by driftTolerance.
+	edgeTolerance, driftTolerance = 0.05, 0.10
+	// A life is counted as whole a little early, since the mean is of other requests than the edge's.
+	nearlyALife = 0.9
+)
+
+// A Review is what the requests that have ended show of a window that is still open.
+type Review struct {
+	// Reach is how far the least precise headline figure may be off, as a share of it.
+	Reach float64
+	// Drifts says that the server's speed has changed since the window opened.
+	Drifts bool
+}
+
+// Reviewer returns a function that reviews the window up to a time by which most of its requests
+// have ended. That takes a while, and may run beside the Tally's methods.
+func (t *Tally) Reviewer(until Micros, life float64) func() Review {
+	c := t.newCourse(Period{t.stage.Opens, Never}, Period{t.stage.Opens, until})
+	return func() (review Review) {
+		of := func(key Key) *Distribution { return describe(Lookup(key), c.samples.all(), nil) }
+		c.gauge(of)
+		c.life = life
+		_, review.Drifts = c.drift(driftTolerance / 2)
+		if c.stage.Rate == 0 {
+			review.Reach = math.Inf(1)
+			if noise := stats.MeanNoise(c.speeds(c.blockCount(c.rated))); noise != nil {
+				review.Reach = intervalOf(1, noise).reach(1)
+			}
+		}
+		for _, key := range []Key{TTFT, TPOT, E2E} {
+			if d := of(key); d != nil {
+				interval, ok := c.medianInterval(Lookup(key), d.P50)
+				if !ok {
+					interval.High = math.Inf(1)
+				}
+				review.Reach = max(review.Reach, interval.reach(d.P50)/max(d.P50, negligible(key)/edgeTolerance))
+			}
+		}
+		return review
+	}
+}
+
+// negligible is a change in a metric, in milliseconds, that no decision rests on.
+func negligible(key Key) float64 {
+	if key == TPOT {
+		return 0.1
+	}
+	return 2
+}
+
+// speeds returns the tokens a second that a request in flight gets, block by block. That falls
+// alike when a server slows and when a queue grows, and does not follow chance arrivals as
+// throughput does. An overloaded server's queue is known to grow, so there it is the throughput.
+func (c *course) speeds(count int) []stats.Unit {
+	tokens, weight := (*block).outputTokens, func(b *block) float64 { return b.busy }
+	if c.stage.BatchSize > 0 {
+		tokens = (*block).inputTokens
+	}
+	if c.stage.Overloaded {
+		weight = (*block).length
+	}
+	return ratios(c.blocks(c.rated, count), tokens, weight)
+}
+
+// drift returns by what share the speed changed from the window's first third to its last, and
+// whether that is past the tolerance and past chance.
+func (c *course) drift(tolerance float64) (change float64, drifts bool) {
+	const blocks, shortest, sureDeviations = 12, 1, 3
+	seconds := c.rated.Length().Seconds()
+	if seconds < max(shortest, c.life) || c.samples.count < blocks && !c.stage.Overloaded {
+		return 0, false
+	}
+	shift, standardError := stats.Shift(c.speeds(blocks))
+	standardError = math.Hypot(standardError, math.Sqrt2*c.wander(seconds/3, c.slowdown))
+	return math.Expm1(shift), math.Abs(shift) > max(tolerance, tolerance/2+sureDeviations*standardError)
+}
+
+func (e evidence) overloaded() *Finding {
+	if !e.stage.Overloaded {
+		return nil
+	}
+	return finding(Overloaded, Note, "The server gets through %.3g requests a second, and %.3g %s arrive, so its queue grows without end. "+
+		"The throughput is the most that it can do, and the latencies are lower bounds. Lower --rate, or search with tokenmeter capacity.",
+		valueOf(e.summary.RequestsPerSecond), e.stage.Rate, Arrivals([]Summary{*e.summary}))
+}
+
+func (e evidence) steady() *bool {
+	if e.stage.Arrival == traceArrival || e.requests.OK == 0 && !e.stage.Overloaded {
+		return nil
+	}
+	return new(!e.summary.hasFinding(NotSteady) && !e.stage.Overloaded && e.judgesSteadiness())
+}
+
+// judgesSteadiness is false for a stage that was stopped, of which other findings say more.
+func (e evidence) judgesSteadiness() bool {
+	return e.ending.Reason.AsPlanned() || e.ending.Reason == EndedByBudget
+}
+
+func (e evidence) notSteady() *Finding {
+	if e.steady() == nil || !e.judgesSteadiness() {
+		return nil
+	}
+	if reason := cmp.Or(e.neverHeld(), e.unsettled(), e.drifted(), e.edges(), e.sumsDiffer()); reason != "" {
+		return finding(NotSteady, Invalid, "%s", reason)
+	}
+	return nil
+}
+
+func (e evidence) alone() bool { return e.stage.Concurrency == 1 }
+
+// lengthen is the advice for a run that is too short to be steady.
+func (e evidence) lengthen() string {
+	switch {
+	case e.ending.Reason == EndedByBudget:
+		return "Raise --max-total-tokens."
+	case e.stage.Counted || e.ending.Reason == EndedByCount:
+		return "Send more requests, or leave out -n to measure the steady state."
+	}
+	return "Leave --ramp and --warmup at auto and drop --no-hold, or raise -d."
+}
+
+func (e evidence) neverHeld() string {
+	const fewestArrivals = 3
+	c, held := e.course, e.windows.hasHeld()
+	length := c.rated.Length().Seconds()
+	switch {
+	case e.alone() && e.stage.Conversations && e.pacing.starts < 2 && e.ending.Reason.byTime():
+		return "The window did not hold one whole conversation, so the figures are of some of its turns. Measure for longer, with -d or -n."
+	case e.ending.Reason.byTime() && !e.stage.Overloaded && (e.stage.Varied && e.requests.Sent < 2 || e.stage.Rate > 0 && e.requests.Sent < fewestArrivals):
+		return fmt.Sprintf("The window held only %s, which cannot stand for a load that varies. Measure for longer, with -d or -n.", plural(e.requests.Sent, "request"))
+	case e.alone():
+		return ""
+	case held && length < nearlyALife*c.life:
+		return fmt.Sprintf("The full load was held for %s, and a request takes %s, so the figures are mostly of the ramp and the drain. %s",
+			seconds(length), seconds(c.life), e.lengthen())
+	case !held && e.ending.Reason.byTime() && length < e.shortestWindow():
+		return fmt.Sprintf("The window of %s is short beside a request's life of %s, so it shows only a moment of the load. Raise -d, or leave it out.",
+			seconds(length), seconds(c.life))
+	case held, !e.stage.Counted && !e.beginsOrEndsEmpty():
+		return ""
+	}
+	return fmt.Sprintf("The window of %s has the load building up or draining in it, and a request takes %s, so the rates are too low. %s",
+		seconds(length), seconds(c.life), e.lengthen())
+}
+
+// shortestWindow is less where the warm-up has already shown the load to be steady.
+func (e evidence) shortestWindow() float64 {
+	if e.stage.Settled {
+		return e.course.life / 2
+	}
+	return nearlyALife * e.course.life
+}
+
+// beginsOrEndsEmpty reports whether a window's edges hold too little load for its rates to be right.
+func (e evidence) beginsOrEndsEmpty() bool {
+	if e.stage.Rate == 0 {
+		full := (1 - edgeTolerance) * float64(e.stage.Concurrency)
+		return !e.ending.Reason.byTime() && !e.stage.Conversations && (e.pacing.idle+e.windows.whole.busy).Seconds() < full*e.summary.Window
+	}
+	var empty float64
+	for _, isEmpty := range []bool{e.beginsCold(), !e.ending.Reason.byTime()} {
+		if isEmpty {
+			empty += e.course.life / 2
+		}
+	}
+	return empty > edgeTolerance*e.summary.Window && e.stage.Rate*empty > 1
+}
+
+// beginsCold reports whether the load had run for less than a request's life when the window opened.
+func (e evidence) beginsCold() bool {
+	lead := e.stage.Opens - max(e.stage.Began, e.traffic.firstStart)
+	return !e.stage.Settled && lead.Seconds() < nearlyALife*e.course.life
+}
+
+func (e evidence) unsettled() string {
+	const provingLives = 3
+	lead := e.summary.Lead.Ramp + e.summary.Lead.Warmup
+	if !e.stage.Unsettled || !e.stage.Overloaded && e.summary.Window >= max(lead/2, provingLives*e.course.life) {
+		return ""
+	}
+	return fmt.Sprintf("The load had not settled after %s, which is the cap on the warm-up: the server's speed or its queue kept changing. "+
+		"Look for what else it is doing, or give --warmup a longer time.", seconds(lead))
+}
+
+func (e evidence) drifted() string {
+	change, drifts := e.course.drift(driftTolerance)
+	if !drifts {
+		return ""
+	}
+	verb, cause := "rose", "The server may still have been warming up, or scaling up"
+	if change < 0 {
+		verb, cause = "fell", "The server may be slowing down, or a queue building up"
+	}
+	advice := "run it again with neither -n nor -d, which waits for a steady state"
+	if e.ending.Reason == EndedAtCap {
+		advice = "it never settled, so the run ended at its cap. Look for what else it is doing, or lower the load"
+	}
+	return fmt.Sprintf("The speed of answers %s by %.0f%% from the first third of the window to the last. %s: %s.", verb, 100*math.Abs(change), cause, advice)
+}
+
+// A shift is how far the requests at a window's edges moved a median.
+type shift struct {
+	key       Key
+	all, core *Distribution
+}
+
+// shifts compares the measured requests with those of them that had the full load from start to end.
+// It is empty if all had, and ok is false if none had.
+func (e evidence) shifts() (shifts []shift, ok bool) {
+	life := Micros(e.course.life * 1e6)
+	core := Period{e.stage.Opens, Never}
+	if e.beginsCold() {
+		core.From += life
+	}
+	if !e.stage.Holds {
+		core.Until = e.pacing.measured.Until - life
+	}
+	if held := e.windows.held; e.windows.hasHeld() {
+		core = Period{held.From, max(held.Until-life, held.From+life/2)}
+	}
+	if e.alone() || e.stage.Overloaded || core.overlap(e.pacing.measured) == e.pacing.measured.Length() && core.contains(e.pacing.measured.From) {
+		return nil, true
+	}
+	inCore := filter(e.samples.all(), func(s *Sample) bool { return core.contains(Micros(s.start)) })
+	// End-to-end time follows the lengths, so its speed stands in for it.
+	for _, key := range []Key{TTFT, TPOT, E2ESpeed, E2E} {
+		own := describe(Lookup(key), inCore, e.scratch)
+		if own != nil && own.P50 > 0 && (key != E2E || len(shifts) == 0) {
+			shifts = append(shifts, shift{key, e.summary.Metrics[key], own})
+		}
+	}
+	return shifts, len(shifts) > 0
+}
+
+func (s shift) ratio() float64 {
+	if s.key == E2ESpeed {
+		return s.all.P50 / s.core.P50
+	}
+	return s.core.P50 / s.all.P50
+}
+
+// widen makes each latency's interval reach the median that it would have had without the edges.
+func (e evidence) widen() {
+	shifts, _ := e.shifts()
+	for _, s := range shifts {
+		for _, key := range map[Key][]Key{TTFT: {TTFT, TTFTFromDue}, TPOT: {TPOT}, E2ESpeed: {E2E, E2EFromDue}, E2E: {E2E, E2EFromDue}}[s.key] {
+			name := StatisticName(key, "p50")
+			if own, ok := e.summary.Intervals[name]; ok && s.all.P50 > 0 {
+				e.summary.Intervals[name] = own.join(Interval{own.Low * s.ratio(), own.High * s.ratio()})
+			}
+		}
+	}
+}
+
+func (e evidence) edges() string {
+	const tellingMS, burstTail, leastForATail = 10, 2, 16
+	shifts, ok := e.shifts()
+	if !ok && e.stage.Rate*e.course.life > 1 || !ok && e.stage.Rate == 0 && e.course.slowdown > 1+edgeTolerance {
+		return "No measured request had the full load around it from its start to its end. " + e.lengthen()
+	}
+	for _, s := range shifts {
+		noise := deviations * 1.25 * s.core.variation() / math.Sqrt(float64(s.core.Count)) // of a median
+		moved, whole := math.Abs(s.ratio()-1), e.course.life*1e3
+		if s.key == TTFT {
+			whole = s.all.P50
+		}
+		if moved > edgeTolerance+math.Hypot(noise, deviations*e.course.wander(0, e.course.slowdown)) && moved*whole > tellingMS {
+			return fmt.Sprintf("Requests in the ramp or the drain moved the median of %s by %.0f%%. %s", Lookup(s.key).Label, 100*moved, e.lengthen())
+		}
+		if s.key == TTFT && s.core.Count >= leastForATail && s.all.P99 > burstTail*s.core.Max+5*tellingMS {
+			return fmt.Sprintf("The p99 of TTFT, %.0f ms, is of the opening burst: no request under the steady load waited over %.0f ms. %s",
+				s.all.P99, s.core.Max, e.lengthen())
+		}
+	}
+	return ""
+}
+
+// sumsDiffer checks the requests that started in the window against the work that was done in it.
+// They are different sets, which agree only in a steady state.
+func (e evidence) sumsDiffer() string {
+	const tolerance, sureDeviations = 0.15, 3
+	s := e.summary
+	rate, e2e, output := valueOf(s.RequestsPerSecond), s.Metrics[E2E], s.Metrics[OutputTokens]
+	if e.stage.Overloaded || e.overOnePercent(e.requests.Sent-e.requests.OK) || rate == 0 || e2e == nil {
+		return ""
+	}
+	differs := func(seen float64, d *Distribution, unit float64) bool {
+		chance := sureDeviations * math.Hypot(d.variation()/math.Sqrt(min(float64(d.Count), rate*s.Window)), e.course.wander(s.Window, e.course.slowdown))
+		return d.Mean > 0 && math.Abs(math.Log(seen/(rate*d.Mean*unit))) > tolerance+chance
+	}
+	if inFlight := valueOf(s.Load.Achieved.Concurrency); e2e.Mean > negligible(E2E) && differs(inFlight, e2e, 1e-3) {
+		return fmt.Sprintf("The figures do not add up: %.3g requests a second that take %s each would keep %.3g in flight, and there were %.3g. "+
+			"Measure for longer.", rate, seconds(e2e.Mean/1e3), rate*e2e.Mean/1e3, inFlight)
+	}
+	if tokens := valueOf(s.OutputTokensPerSecond); tokens > 0 && output != nil && differs(tokens, output, 1) {
+		return fmt.Sprintf("The figures do not add up: %.3g requests a second of %.0f tokens each would make %.0f tokens a second, and there were %.0f. "+
+			"Measure for longer.", rate, output.Mean, rate*output.Mean, tokens)
+	}
+	return ""
+}
+
+func (e evidence) imprecise() *Finding {
+	if e.ending.Reason != EndedAtCap || e.stage.Searching != "" {
+		return nil
+	}
+	return finding("imprecise", Note, "The run ended at its cap, before every headline figure was as precise as it aims for. "+
+		"Go by the intervals, or measure for longer with -d.")
+}
+
+func (e evidence) notRecovered() *Finding {
+	r := e.stage.Recovery
+	switch {
+	case r == nil || r.Recovered:
+		return nil
+	case r.Error != "":
+		return finding(notRecovered, Invalid, "The server did not recover from the stage before: after %s a small request still failed (%s). "+
+			"Check its log, and run this load alone.", seconds(r.Waited.Seconds()), r.Error)
+	}
+	return finding(notRecovered, Invalid, "The server did not recover from the stage before: after %s a small request still took %s, "+
+		"where the preflight's pace gives %s. Restart it and run this load alone, or rest longer with --cooldown.",
+		seconds(r.Waited.Seconds()), seconds(r.Took.Seconds()), seconds(r.Expected.Seconds()))
+}
+
+func seconds(s float64) string {
+	switch {
+	case s < 1:
+		return fmt.Sprintf("%.3g ms", 1e3*s)
+	case s < 100:
+		return fmt.Sprintf("%.1f s", s)
+	}
+	return fmt.Sprintf("%.0f s", s)
+}

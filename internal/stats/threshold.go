@@ -1,0 +1,78 @@
+package stats
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mathext"
+)
+
+// A Trial is how many requests missed their objectives, of those sent at a load.
+type Trial struct {
+	Load, Missed, Sent float64
+}
+
+// A Threshold is the load at which the share of misses reaches what is allowed.
+type Threshold struct {
+	Load float64
+	// Error is the standard deviation of its logarithm.
+	Error float64
+	// Steepness is by how many percent the odds of a miss grow for each percent of load.
+	Steepness float64
+	// Crowd is how many misses come together, as they do behind one burst of arrivals.
+	Crowd float64
+}
+
+// At returns the load at which the odds of a miss are so many times those allowed.
+func (t Threshold) At(times float64) float64 { return t.Load * math.Pow(times, 1/t.Steepness) }
+
+// FitThreshold draws one curve through all the trials. Near a threshold of 1%, a trial can go
+// for thousands of requests between crowds of misses, so one that has none proves little, and
+// those above the threshold say more of where it is.
+//
+// The odds of a miss are taken to be a power of the load, and a trial's misses to be
+// beta-binomial. The result is the mean over a grid of curves, each weighed by its likelihood.
+// If steepnessSeen is set, the power is likely to be a little above it.
+func FitThreshold(trials []Trial, allowed, near, steepnessSeen float64) Threshold {
+	const (
+		reach, step = 1.0, 0.02 // of the load's logarithm, to either side of near
+		// Any trial may have met a hiccup, which says nothing of its load.
+		hiccups = 0.02
+		// What one load shows of the steepness is too low by up to half, for a queue of equal requests.
+		underSeen, seenError = 1.3, 0.25
+	)
+	var total, load, loadSquared, steepness, crowd float64
+	for x := -reach; x <= reach; x += step {
+		for _, b := range []float64{1.5, 2, 2.6, 3.3, 4.2, 5.4, 7, 9, 12, 15, 20, 26, 34, 45, 60, 80} {
+			for _, k := range []float64{1, 2, 4, 8, 16, 32, 64} {
+				// Steep curves are of servers that many requests share, and those miss together.
+				weight := logNormal(k/b, 1)
+				if steepnessSeen > 1 {
+					weight *= logNormal(b/steepnessSeen/underSeen, seenError) + hiccups/2
+				}
+				for _, t := range trials {
+					odds := allowed / (1 - allowed) * math.Exp(b*(math.Log(t.Load/near)-x))
+					weight *= (1-hiccups)*betaBinomial(t, odds/(1+odds), k)*(t.Sent+1) + hiccups
+				}
+				total, load, loadSquared = total+weight, load+weight*x, loadSquared+weight*x*x
+				steepness, crowd = steepness+weight*math.Log(b), crowd+weight*math.Log(k)
+			}
+		}
+	}
+	mean := load / total
+	return Threshold{
+		Load: near * math.Exp(mean), Error: math.Sqrt(max(loadSquared/total-mean*mean, step*step/12)),
+		Steepness: math.Exp(steepness / total), Crowd: math.Exp(crowd / total),
+	}
+}
+
+// betaBinomial is the chance of a trial's misses, if they are a share of requests and come in crowds.
+func betaBinomial(t Trial, share, crowd float64) float64 {
+	const least = 1e-9
+	crowds := t.Sent / crowd
+	a, b := max(share*crowds, least), max((1-share)*crowds, least)
+	return math.Exp(mathext.Lbeta(t.Missed+a, t.Sent-t.Missed+b) - mathext.Lbeta(a, b) - mathext.Lbeta(t.Missed+1, t.Sent-t.Missed+1) - math.Log(t.Sent+1))
+}
+
+func logNormal(ratio, deviation float64) float64 {
+	return math.Exp(-math.Pow(math.Log(ratio)/deviation, 2) / 2)
+}
