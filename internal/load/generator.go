@@ -55,6 +55,10 @@ func (g *Generator) Ready(ctx context.Context, order Order) (Pass, time.Duration
 		Generator: g, plan: plan, stage: &order.Stage, measured: order.Measured, streams: g.Shard.Streams(plan.Concurrency),
 		typical: typical(g.Workload.Typical()), gap: order.Gap,
 	}
+	// A count of a few conversations would be over before streams had joined over the life of one.
+	if few := 3 * p.typical.Turns * float64(plan.Concurrency); plan.Requests > 0 && float64(plan.Requests) < few {
+		p.typical.Turns, p.typical.Pauses = 1, 0
+	}
 	p.life = p.typical.life(order.Stage.Idle, 1)
 	p.over, p.endOver = context.WithCancel(context.Background())
 	p.admitting, p.endAdmitting = context.WithCancel(context.Background())

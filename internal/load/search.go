@@ -106,7 +106,9 @@ func (s Search) nextLoad(b meter.Bracket, probes []meter.Summary) (load float64,
 	case !b.Low.Confirmed():
 		return low, true
 	}
-	return high, !b.High.Confirmed()
+	// A server may have scaled up since the probes that failed.
+	const recent = 5
+	return high, !b.High.Confirmed() || b.High.Stage < n-recent && probes[n-1].Probe.Load != high && probes[b.High.Stage].Probe.RateLimit == nil
 }
 
 // byFit tries loads at which some requests miss until the curve through them is sure enough,

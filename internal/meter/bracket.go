@@ -49,11 +49,10 @@ func (r *Rung) Confirmed() bool {
 // NewBracket weighs a search's probes.
 func NewBracket(unit string, probes []Summary) Bracket {
 	b := Bracket{probes: probes}
-	stale, down := staleUntil(probes), WentDown(probes)
-	b.scales = stale > 0
+	counts, down := b.sift(), WentDown(probes)
 	for i := range probes {
-		// What failed before the server scaled up, or after it went down, says nothing of its limit.
-		if p := probes[i].Probe; p != nil && (p.Passed || i >= stale && (!down || p.Limit != limitFailures)) {
+		// What failed after the server went down says nothing of its limit.
+		if p := probes[i].Probe; counts[i] && (!down || p.Limit != limitFailures) {
 			b.add(p, i)
 			if p.RateLimit != nil && unit == ByRate && probes[i].Turns == nil && *p.RateLimit < p.Load {
 				b.Rungs = append(b.Rungs, Rung{Load: RoundRate(*p.RateLimit), Failures: confirmations, Stage: i})
@@ -69,7 +68,7 @@ func NewBracket(unit string, probes []Summary) Bracket {
 			break
 		}
 	}
-	if b.Fit = b.fit(stale); b.Fit != nil {
+	if b.Fit = b.fit(counts); b.Fit != nil {
 		b.Low = nil
 		for i := range b.Rungs {
 			if rung := &b.Rungs[i]; rung.Load < b.High.Load && rung.Load <= b.Safe()*(1+stats.Resolution) {
@@ -84,20 +83,19 @@ func NewBracket(unit string, probes []Summary) Bracket {
 func (b *Bracket) Safe() float64 { return b.Fit.Load * (1 - margin) }
 
 // fit is nil where chance plays no part in what fails.
-func (b *Bracket) fit(stale int) *stats.Threshold {
+func (b *Bracket) fit(counts []bool) *stats.Threshold {
 	if b.Low == nil || b.High == nil {
 		return nil
 	}
 	high := &b.probes[b.High.Stage]
-	if asked := high.Load.Asked; asked.Rate == nil || asked.Arrival == constantArrival ||
-		slices.Contains([]string{limitRate, limitClient}, high.Probe.Limit) || WentDown(b.probes) {
+	if !high.randomArrivals() || slices.Contains([]string{limitRate, limitClient}, high.Probe.Limit) || WentDown(b.probes) {
 		return nil
 	}
 	var trials []stats.Trial
 	var slopes average
-	for i := stale; i < len(b.probes); i++ {
+	for i := range b.probes {
 		s := &b.probes[i]
-		if s.Probe == nil || s.Requests.Sent == 0 || s.Probe.Limit == limitRate {
+		if !counts[i] || s.Requests.Sent == 0 || s.Probe.Limit == limitRate {
 			continue
 		}
 		trial := stats.Trial{Load: s.Probe.Load, Sent: float64(s.Requests.Sent)}
@@ -137,17 +135,42 @@ func RoundRate(rate float64) float64 {
 	return rounded
 }
 
-// staleUntil returns the index of the probe after the last one that was saturated by a load which the
-// server later served, or that it got less done in than under a later, lighter one.
-func staleUntil(probes []Summary) (index int) {
-	const clearlyMore = 1.25
-	for i := range probes {
-		most := valueOf(probes[i].RequestsPerSecond)
-		if probes[i].Overloaded() && !probes[i].hasFinding(NotSteady) && slices.ContainsFunc(probes[i+1:], func(later Summary) bool {
-			return later.Probe != nil && later.Requests.Failed == 0 && valueOf(later.RequestsPerSecond) > clearlyMore*most
-		}) {
-			index = i + 1
+// sift returns which probes count. A failure that a later probe refutes was a hiccup. Several, or an
+// overload, were of a server that has since scaled up, and then no failure from before it did counts.
+func (b *Bracket) sift() (counts []bool) {
+	counts = make([]bool, len(b.probes))
+	refuted, lastRefuted := 0, 0
+	for i := range b.probes {
+		s := &b.probes[i]
+		counts[i] = s.Probe != nil && (s.Probe.Passed || !slices.ContainsFunc(b.probes[i+1:], s.isRefutedBy))
+		if s.Probe != nil && !counts[i] {
+			refuted, lastRefuted = refuted+1, i
+			b.scales = b.scales || refuted > 1 || s.Overloaded()
 		}
 	}
-	return index
+	for i := 0; b.scales && i < lastRefuted; i++ {
+		counts[i] = counts[i] && b.probes[i].Probe.Passed
+	}
+	return counts
+}
+
+// isRefutedBy reports whether a later probe did so much better than this failed one that chance cannot be why.
+func (s *Summary) isRefutedBy(later Summary) bool {
+	const clearly, farAbove, badly, enough = 1.25, 2, 0.75, 100
+	if later.Probe == nil || s.Probe.Limit == limitRate {
+		return false
+	}
+	if s.Overloaded() && !s.hasFinding(NotSteady) && later.Requests.Failed == 0 && later.Requests.OK >= enough &&
+		valueOf(later.RequestsPerSecond) > clearly*valueOf(s.RequestsPerSecond) {
+		return true
+	}
+	failedBadly, above := valueOf(s.Objectives.ShareMet) <= badly, later.Probe.Load/s.Probe.Load
+	if !s.randomArrivals() {
+		return later.Probe.Passed && failedBadly && above >= 1
+	}
+	return later.Probe.Passed && later.Requests.Sent >= enough && (above >= farAbove || failedBadly && above >= clearly)
+}
+
+func (s *Summary) randomArrivals() bool {
+	return s.Load.Asked.Rate != nil && s.Load.Asked.Arrival != constantArrival
 }

@@ -77,20 +77,12 @@ type session struct {
 	engine *engine
 	runner *load.Runner
 	stages []meter.Summary
-	// records has every request, if keep is set.
-	records []*meter.Record
-	keep    bool
 }
 
 func (s *session) Begin(meter.Stage)          {}
 func (s *session) Observe(*meter.Observation) {}
 func (s *session) End(meter.Ending)           {}
-
-func (s *session) Record(r *meter.Record) {
-	if s.keep {
-		s.records = append(s.records, r)
-	}
-}
+func (s *session) Record(*meter.Record)       {}
 
 func (t trial) open(test *testing.T, use func(*session)) {
 	test.Helper()
