@@ -36,6 +36,9 @@ func (c *combiner) readAll(subjects []subjectLayout) (readings []Reading) {
 				c.readLevel(&r, f)
 			}
 		}
+		if steps := r.Increases[Steps]; steps >= 1 && r.Increases[SteppedTokens] > 0 && r.Spans[Steps] == r.Spans[SteppedTokens] {
+			r.Levels[StepTokens] = r.Increases[SteppedTokens] / steps
+		}
 		readings = append(readings, r)
 	}
 	return readings
@@ -57,7 +60,7 @@ func (f *feed) hasHole() bool {
 
 func (r replica) lacksOperand() bool {
 	for i := range r[0].operands {
-		if _, found := r.highest(i); !found && slices.ContainsFunc(r, func(k rank) bool { return k.operands[i] != nil }) {
+		if _, found := r.highest(i, selector{}); !found && slices.ContainsFunc(r, func(k rank) bool { return k.operands[i] != nil }) {
 			return true
 		}
 	}
@@ -71,10 +74,11 @@ func (r rank) isWhole() bool {
 }
 
 // highest returns the greatest value that the replica's ranks give for an operand.
-func (r replica) highest(operand int) (value float64, found bool) {
+func (r replica) highest(operand int, picked selector) (value float64, found bool) {
 	for _, rank := range r {
 		if s := rank.operands[operand]; s != nil && !s.blank {
-			value, found = max(value, s.value), true
+			own, _ := picked.read(s)
+			value, found = max(value, own), true
 		}
 	}
 	return value, found
@@ -82,11 +86,11 @@ func (r replica) highest(operand int) (value float64, found bool) {
 
 func (r replica) level(src source) (level float64, found bool) {
 	for i := range src.terms {
-		value, ok := r.highest(i)
+		value, ok := r.highest(i, src.operands[i])
 		level, found = level+value, found || ok
 	}
 	if src.divided {
-		divisor, _ := r.highest(src.terms)
+		divisor, _ := r.highest(src.terms, src.operands[src.terms])
 		level, found = level/divisor, found && divisor > 0
 	}
 	return level * src.scale, found
@@ -94,9 +98,10 @@ func (r replica) level(src source) (level float64, found bool) {
 
 func (c *combiner) readLevel(r *Reading, f *feed) {
 	var sum, fullest, n float64
+	emptiest := math.Inf(1)
 	for _, replica := range f.replicas {
 		if level, found := replica.level(f.source); found {
-			sum, fullest, n = sum+level, max(fullest, level), n+1
+			sum, fullest, emptiest, n = sum+level, max(fullest, level), min(emptiest, level), n+1
 		}
 	}
 	switch kind := f.quantity.kind(); {
@@ -105,6 +110,12 @@ func (c *combiner) readLevel(r *Reading, f *feed) {
 		c.sample.OddLines++
 	case kind == amount:
 		r.Levels[f.quantity] = sum
+		if n > 1 && f.quantity == Running {
+			r.Levels[Replicas], r.Levels[RunningMost], r.Levels[RunningFewest] = n, fullest, emptiest
+		}
+		if n > 1 && f.quantity == Waiting {
+			r.Levels[WaitingMost], r.Levels[WaitingFewest] = fullest, emptiest
+		}
 	default:
 		r.Levels[f.quantity] = sum / n
 		if f.quantity == KVCacheUsage {

@@ -41,7 +41,17 @@
   sources:
     running: [vllm:num_requests_running]
     waiting: [vllm:num_requests_waiting]
+    waiting_for_room: ['vllm:num_requests_waiting_by_reason{reason="capacity"}']
+    waiting_deferred: ['vllm:num_requests_waiting_by_reason{reason="deferred"}']
     kv_cache_usage: [vllm:kv_cache_usage_perc, vllm:gpu_cache_usage_perc]
+    # Each engine's num_gpu_blocks is that of all the engines together, so one is taken.
+    kv_cache_tokens:
+      - vllm:cache_config_info[kv_cache_size_tokens]
+      - vllm:cache_config_info{engine="0"}[num_gpu_blocks*block_size]
+      - vllm:cache_config_info{engine=""}[num_gpu_blocks*block_size]
+    prefix_cache_on: ['vllm:cache_config_info[enable_prefix_caching]']
+    steps: [vllm:iteration_tokens_total_count]
+    stepped_tokens: [vllm:iteration_tokens_total_sum]
     input_tokens: [vllm:prompt_tokens_total]
     output_tokens: [vllm:generation_tokens_total]
     input_rate: [vllm:avg_prompt_throughput_toks_per_s, vllm:prompt_throughput, vllm:prefill_throughput]
@@ -73,7 +83,22 @@
   sources:
     # With priority scheduling, the total is under an empty priority, beside its parts.
     running: ['sglang:num_running_reqs{priority=""}', sglang:num_running_reqs, sglang:num_requests_running]
-    waiting: ['sglang:num_queue_reqs{priority=""}', sglang:num_queue_reqs, sglang:num_pending_reqs, sglang:num_requests_waiting]
+    # A prefill server's inflight queue is left out: its requests have had their turn.
+    waiting:
+      - >-
+        sglang:num_queue_reqs{priority=""} + sglang:num_grammar_queue_reqs{priority=""}?
+        + sglang:num_prefill_bootstrap_queue_reqs{priority=""}? + sglang:num_decode_prealloc_queue_reqs{priority=""}?
+        + sglang:num_decode_transfer_queue_reqs{priority=""}? + sglang:num_decode_host_receive_queue_reqs{priority=""}?
+      - sglang:num_queue_reqs
+      - sglang:num_pending_reqs
+      - sglang:num_requests_waiting
+    waiting_deferred:
+      - >-
+        sglang:num_grammar_queue_reqs{priority=""} + sglang:num_prefill_bootstrap_queue_reqs{priority=""}?
+        + sglang:num_decode_transfer_queue_reqs{priority=""}? + sglang:num_decode_host_receive_queue_reqs{priority=""}?
+    waiting_for_room: ['sglang:num_queue_reqs{priority=""} + sglang:num_decode_prealloc_queue_reqs{priority=""}?']
+    kv_cache_tokens: [sglang:max_total_num_tokens]
+    batch_limit: [sglang:max_running_requests_under_SLO] # despite its name, --max-running-requests
     kv_cache_usage: [sglang:token_usage, sglang:kv_cache_usage_perc]
     input_tokens: [sglang:prompt_tokens_total, sglang:prefill_tokens_total]
     output_tokens: [sglang:generation_tokens_total, sglang:completion_tokens_total, sglang:gen_tokens_total]
@@ -87,6 +112,7 @@
     draft_acceptance: [sglang:spec_accept_rate]
     ttft: [sglang:time_to_first_token_seconds]
     itl: [sglang:inter_token_latency_seconds, sglang:time_per_output_token_seconds]
+    tpot: [sglang:request_time_per_output_token_seconds]
     e2e: [sglang:e2e_request_latency_seconds]
     queue_time: [sglang:queue_time_seconds, sglang:queue_time_s]
     prefill_time: ['sglang:per_stage_req_latency_seconds{stage="prefill_forward"}']

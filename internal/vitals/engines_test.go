@@ -48,10 +48,28 @@ func enginePages() []enginePage {
 			vllm:request_prefill_time_seconds{engine="0",model_name="m"} ~1
 			vllm:request_decode_time_seconds{engine="0",model_name="m"} ~2`,
 			subjects{m: {
+				Replicas: 2, RunningMost: 5, RunningFewest: 3, WaitingForRoom: 2,
 				Running: 8, Waiting: 2, KVCacheUsage: 0.4, KVCacheFullest: 0.6, InputTokens: 1.5e6, OutputTokens: 40, Requests: 3,
 				Preemptions: 4, CacheHits: 5, CacheQueries: 20, DraftAccepted: 6, DraftTokens: 8,
 				TTFT: 0.2, ITL: 0.01, TPOT: 0.02, E2E: 4, QueueTime: 0.5, PrefillTime: 1, DecodeTime: 2,
 			}}},
+		{"vLLM's limits", "vLLM", `
+			vllm:num_requests_waiting{engine="0",model_name="m"} 9
+			vllm:num_requests_waiting{engine="1",model_name="m"} 0
+			vllm:num_requests_waiting_by_reason{engine="0",model_name="m",reason="capacity"} 7
+			vllm:num_requests_waiting_by_reason{engine="0",model_name="m",reason="deferred"} 2
+			vllm:iteration_tokens_total{engine="0",model_name="m"} ~256
+			vllm:cache_config_info{block_size="16",enable_prefix_caching="True",engine="0",kv_cache_size_tokens="1500",num_gpu_blocks="200"} 1.0
+			vllm:cache_config_info{block_size="16",enable_prefix_caching="True",engine="1",kv_cache_size_tokens="1500",num_gpu_blocks="200"} 1.0`,
+			subjects{m: {
+				Waiting: 9, WaitingMost: 9, WaitingFewest: 0, WaitingForRoom: 7, WaitingDeferred: 2,
+				Steps: 2, SteppedTokens: 512, StepTokens: 256, KVCacheTokens: 3000, PrefixCacheOn: 1,
+			}}},
+		{"vLLM's limits in blocks", "vLLM", `
+			vllm:num_requests_running{engine="0",model_name="m"} 1
+			vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="0",kv_cache_size_tokens="None",num_gpu_blocks="200"} 1.0
+			vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="1",kv_cache_size_tokens="None",num_gpu_blocks="200"} 1.0`,
+			subjects{m: {Running: 1, KVCacheTokens: 3200, PrefixCacheOn: 0}}},
 		{"old vLLM", "vLLM", `
 			vllm:gpu_cache_usage_perc{model_name="m"} 0.4
 			vllm:gpu_prefix_cache_hits_total{model_name="m"} +1
@@ -67,6 +85,7 @@ func enginePages() []enginePage {
 				InputRate: 100, OutputRate: 50, ITL: 0.01, QueueTime: 2,
 			}}},
 		{"models under each label", "vLLM", `
+			vllm:cache_config_info{enable_prefix_caching="True"} 1
 			vllm:num_requests_running{model_name="a"} 1
 			vllm:num_requests_running{served_model_name="b"} 2
 			vllm:num_requests_running{model="c \"d\", {e}"} 3`,
@@ -106,6 +125,7 @@ func enginePages() []enginePage {
 			sglang:per_stage_req_latency_seconds{model_name="m",stage="prefill_forward"} ~0.1
 			sglang:per_stage_req_latency_seconds{model_name="m",stage="request_process"} ~9`,
 			subjects{m: {
+				Replicas: 2, RunningMost: 7, RunningFewest: 4, WaitingForRoom: 5,
 				Running: 11, Waiting: 5, KVCacheUsage: 0.5, KVCacheFullest: 0.5, OutputRate: 90, DraftAcceptance: 0.6,
 				InputTokens: 40, CacheQueries: 40, OutputTokens: 9, CacheHits: 4, Requests: 2, Preemptions: 3,
 				TTFT: 0.2, ITL: 0.01, E2E: 3, QueueTime: 0.5, PrefillTime: 0.1,
@@ -119,6 +139,16 @@ func enginePages() []enginePage {
 			sglang:num_running_reqs{model_name="m",engine_type="prefill"} 1
 			sglang:num_running_reqs{model_name="m",engine_type="decode"} 6`,
 			subjects{{"m", "prefill"}: {Running: 1}, {"m", "decode"}: {Running: 6}}},
+		{"SGLang that switches roles, and waits for a prefill server", "SGLang", `
+			sglang:num_queue_reqs{model_name="m",engine_type="dynamic",tp_rank="0"} 0
+			sglang:num_decode_prealloc_queue_reqs{model_name="m",engine_type="dynamic",tp_rank="0"} 40
+			sglang:num_decode_transfer_queue_reqs{model_name="m",engine_type="dynamic",tp_rank="0"} 2
+			sglang:num_grammar_queue_reqs{model_name="m",engine_type="dynamic",tp_rank="0"} 1
+			sglang:max_running_requests_under_SLO{model_name="m",engine_type="dynamic",tp_rank="0"} 48
+			sglang:max_total_num_tokens{model_name="m",engine_type="dynamic",tp_rank="0"} 4096
+			sglang:max_total_num_tokens{model_name="m",engine_type="dynamic",tp_rank="1"} 4096
+			sglang:request_time_per_output_token_seconds{model_name="m",engine_type="decode"} ~0.02`,
+			subjects{m: {Waiting: 43, WaitingForRoom: 40, WaitingDeferred: 3, KVCacheTokens: 4096, BatchLimit: 48, TPOT: 0.02}}},
 		{"TGI", "TGI", `
 			tgi_batch_current_size 3
 			tgi_batch_current_max_tokens 4096

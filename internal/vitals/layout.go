@@ -50,8 +50,9 @@ func newLayout(p *page, table *Table, clean func(string) string) (*layout, error
 	if times := all[startTime]; len(times) == 1 {
 		l.startTime = times[0]
 	}
-	models := all.split(p.dialect.modelNames, func(s *series) Subject { return modelOf(s, clean) })
-	adoptUnlabelled(models)
+	switching := modelsThatSwitchRoles(p.series)
+	models := all.split(p.dialect.modelNames, func(s *series) Subject { return modelOf(s, switching, clean) })
+	p.dialect.adoptUnlabelled(models)
 
 	// A relay may put an exporter's GPUs on an engine's page.
 	var gpus map[Subject]byName
@@ -68,13 +69,26 @@ func newLayout(p *page, table *Table, clean func(string) string) (*layout, error
 	return l, nil
 }
 
-func modelOf(s *series, clean func(string) string) Subject {
+// modelsThatSwitchRoles finds the models of SGLang servers that may change between prefill
+// and decode. Their front end goes on naming the role that they began with.
+func modelsThatSwitchRoles(all []*series) map[string]bool {
+	models := map[string]bool{}
+	for _, s := range all {
+		if labelValue(s.labels, "engine_type") == "dynamic" {
+			models[labelValue(s.labels, "model_name")] = true
+		}
+	}
+	return models
+}
+
+func modelOf(s *series, switching map[string]bool, clean func(string) string) Subject {
 	var model Subject
 	// Some builds of TensorRT-LLM fill the label with this word.
-	if name := labelValue(s.labels, "model_name", "served_model_name", "model"); name != "undefined" {
+	name := labelValue(s.labels, "model_name", "served_model_name", "model")
+	if name != "undefined" {
 		model.Name = clean(name)
 	}
-	if role := labelValue(s.labels, "engine_type"); role == "prefill" || role == "decode" {
+	if role := labelValue(s.labels, "engine_type"); (role == "prefill" || role == "decode") && !switching[name] {
 		model.Role = role
 	}
 	return model
@@ -103,8 +117,11 @@ func (all byName) split(names map[string]bool, subjectOf func(*series) Subject) 
 }
 
 // adoptUnlabelled gives a page's only model the names that are not labelled with one.
-func adoptUnlabelled(models map[Subject]byName) {
+func (d *dialect) adoptUnlabelled(models map[Subject]byName) {
 	unlabelled := models[Subject{}]
+	if len(models) > 2 && len(unlabelled) == 1 && slices.ContainsFunc(d.sources[PrefixCacheOn], unlabelled.has) {
+		delete(models, Subject{}) // settings that could be any model's are no model of their own
+	}
 	if unlabelled == nil || len(models) != 2 {
 		return
 	}
@@ -134,7 +151,7 @@ func (d *dialect) layOut(subjects map[Subject]byName, ofGPU bool) (layouts []sub
 
 func (all byName) has(s source) bool {
 	for _, operand := range s.operands {
-		if !slices.ContainsFunc(all[operand.name], operand.matches) {
+		if !operand.optional && !slices.ContainsFunc(all[operand.name], operand.matches) {
 			return false
 		}
 	}

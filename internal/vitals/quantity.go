@@ -18,6 +18,29 @@ const (
 	// KVCacheFullest is that of the fullest replica, where KVCacheUsage is their mean.
 	KVCacheFullest Quantity = "kv_cache_fullest"
 
+	// WaitingForRoom and WaitingDeferred split Waiting: by a lack of room in the batch or the
+	// cache, and by anything else, such as an adapter's slot or a transfer of KV cache.
+	WaitingForRoom  Quantity = "waiting_for_room"
+	WaitingDeferred Quantity = "waiting_deferred"
+
+	// These five are given only where a server has several replicas, such as data-parallel
+	// ranks. Each is of the replica that has the most, or the fewest, at that moment.
+	Replicas      Quantity = "replicas"
+	RunningMost   Quantity = "running_most"
+	RunningFewest Quantity = "running_fewest"
+	WaitingMost   Quantity = "waiting_most"
+	WaitingFewest Quantity = "waiting_fewest"
+
+	// KVCacheTokens is the size of the KV pools of all replicas together.
+	KVCacheTokens Quantity = "kv_cache_tokens"
+	// BatchLimit is the most requests that all replicas together will run. Zero is not a limit.
+	BatchLimit Quantity = "batch_limit"
+	// PrefixCacheOn is 1 or 0.
+	PrefixCacheOn Quantity = "prefix_cache_on"
+	// StepTokens is the mean of the steps since the last page. vLLM counts only steps that put
+	// out a token, and a whole prompt in the step that ends it, so this can pass the budget.
+	StepTokens Quantity = "step_tokens"
+
 	// These four stand in where there are no counters to work them out from.
 	InputRate       Quantity = "input_rate"
 	OutputRate      Quantity = "output_rate"
@@ -36,6 +59,8 @@ const (
 	UncachedTokens Quantity = "uncached_tokens"
 	OutputTokens   Quantity = "output_tokens"
 	Requests       Quantity = "requests"
+	Steps          Quantity = "steps"
+	SteppedTokens  Quantity = "stepped_tokens" // of input and output, in those steps
 	Preemptions    Quantity = "preemptions"
 	CacheHits      Quantity = "cache_hits"
 	CacheQueries   Quantity = "cache_queries"
@@ -62,20 +87,21 @@ const (
 type kind int
 
 const (
-	unknown  kind = iota
-	amount        // a level that adds up
-	fraction      // a level from 0 to 1, which is averaged
+	unknown  kind = iota // or worked out from others, so that no metric can be named for it
+	amount               // a level that adds up
+	fraction             // a level from 0 to 1, which is averaged
 	total
 	timing
 )
 
 func (q Quantity) kind() kind {
 	switch q {
-	case Running, Waiting, FrontWaiting, InputRate, OutputRate, GPUPower, GPUMemoryUsed, GPUMemoryTotal:
+	case Running, Waiting, FrontWaiting, WaitingForRoom, WaitingDeferred, KVCacheTokens, BatchLimit,
+		InputRate, OutputRate, GPUPower, GPUMemoryUsed, GPUMemoryTotal:
 		return amount
-	case KVCacheUsage, KVCacheFullest, CacheHitRate, DraftAcceptance, GPUUtilization:
+	case KVCacheUsage, PrefixCacheOn, CacheHitRate, DraftAcceptance, GPUUtilization:
 		return fraction
-	case InputTokens, UncachedTokens, OutputTokens, Requests, Preemptions, CacheHits, CacheQueries,
+	case InputTokens, UncachedTokens, OutputTokens, Requests, Steps, SteppedTokens, Preemptions, CacheHits, CacheQueries,
 		DraftAccepted, DraftTokens, PrefillSeconds, DecodeSeconds, GPUEnergy:
 		return total
 	case TTFT, ITL, TPOT, E2E, QueueTime, FrontQueueTime, PrefillTime, DecodeTime:

@@ -242,7 +242,7 @@ func TestLabelChurnIsBounded(t *testing.T) {
 		page := manySeries(`vllm:num_requests_running{id="%d`+strings.Repeat("x", 3000)+`"} 1`, n*perPage, perPage)
 		got := f.read(fmt.Sprintf("%svllm:generation_tokens_total %d", page, 9000+n))
 		if n > 0 {
-			same(t, "quantities", flatten(got.Models[0]), values{Running: perPage, OutputTokens: 1})
+			same(t, "quantities", flatten(got.Models[0]), values{Running: perPage, Replicas: perPage, RunningMost: 1, RunningFewest: 1, OutputTokens: 1})
 		}
 		if st := &f.reader.store; st.overfull() || len(st.bySpelling) != len(st.byID) {
 			t.Fatalf("after %d pages it keeps %d series, of %d bytes", n+1, len(st.byID), st.bytes)

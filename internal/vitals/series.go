@@ -16,7 +16,7 @@ const (
 	maxSeries     = 50_000 // of the names in the table; others cost no memory
 	MaxSubjects   = 256    // models and GPUs
 	maxLabelBytes = 8 << 20
-	maxLabels     = 64 // of one series
+	maxLabels     = 128 // of one series; vLLM has one for each setting of its cache
 )
 
 var errTooMany = fmt.Errorf("the page is past the limit of %d of an engine's series, or %d MiB of their labels", maxSeries, maxLabelBytes>>20)

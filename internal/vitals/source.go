@@ -28,12 +28,16 @@ type source struct {
 type selector struct {
 	name   string
 	labels []exposition.Label
+	// factors are labels whose product stands for the value, as in my_info[blocks*block_size].
+	factors []string
+	// optional says that a sum can do without the term, as in a + b?.
+	optional bool
 }
 
 var (
 	errSource = errors.New(`want a metric's name, as in my_running, my_seconds{stage="queue"} or my_milliseconds * 0.001`)
 	// operand matches a selector, and the operator after it.
-	operand = regexp.MustCompile(`^\s*([a-zA-Z_:][\w:]*)\s*(?:\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)\})?\s*([+/*]|$)`)
+	operand = regexp.MustCompile(`^\s*([a-zA-Z_:][\w:]*)\s*(?:\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)\})?(?:\[(\w+(?:\*\w+)*)\])?(\??)\s*([+/*]|$)`)
 )
 
 func parseSource(text string, of kind) (source, error) {
@@ -49,11 +53,21 @@ func parseSource(text string, of kind) (source, error) {
 		if err != nil {
 			return source{}, errSource
 		}
-		s.operands = append(s.operands, selector{canonical(match[1]), labels})
+		picked := selector{name: canonical(match[1]), labels: labels, optional: match[4] != ""}
+		if match[3] != "" {
+			picked.factors = strings.Split(match[3], "*")
+		}
+		switch {
+		case picked.optional && (s.terms == 0 || operator == "/"):
+			return source{}, errors.New("only a term after + can be marked with ?")
+		case picked.factors != nil && of != amount && of != fraction:
+			return source{}, errors.New("only a level can be read from labels")
+		}
+		s.operands = append(s.operands, picked)
 		if s.divided = operator == "/"; !s.divided {
 			s.terms++
 		}
-		operator, text = match[3], text[len(match[0]):]
+		operator, text = match[5], text[len(match[0]):]
 	}
 	if operator == "*" {
 		var err error
@@ -82,7 +96,7 @@ func (s source) asHistogram() (source, error) {
 		if strings.HasSuffix(histogram.name, suffix) {
 			return source{}, fmt.Errorf("give the histogram's name without %s", suffix)
 		}
-		parts = append(parts, selector{histogram.name + suffix, histogram.labels})
+		parts = append(parts, selector{name: histogram.name + suffix, labels: histogram.labels})
 	}
 	s.operands, s.divided, s.buckets = parts[:2], true, &parts[2]
 	return s, nil
@@ -100,9 +114,32 @@ func (s source) selectors() []selector {
 }
 
 func (s selector) matches(candidate *series) bool {
-	return !slices.ContainsFunc(s.labels, func(wanted exposition.Label) bool {
+	_, readable := s.read(candidate)
+	return readable && !slices.ContainsFunc(s.labels, func(wanted exposition.Label) bool {
 		return labelValue(candidate.labels, wanted.Name) != wanted.Value
 	})
+}
+
+// read returns a series' value, or the product of the labels that stand for it.
+func (s selector) read(of *series) (value float64, ok bool) {
+	if s.factors == nil {
+		return of.value, true
+	}
+	value = 1
+	for _, name := range s.factors {
+		switch text := strings.ToLower(labelValue(of.labels, name)); text {
+		case "true":
+		case "false":
+			value = 0
+		default:
+			factor, err := strconv.ParseUint(text, 10, 48)
+			if err != nil {
+				return 0, false
+			}
+			value *= float64(factor)
+		}
+	}
+	return value, true
 }
 
 func (s selector) picksBy(label string) bool {

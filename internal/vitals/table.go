@@ -114,7 +114,7 @@ func (t *Table) add(d *dialect, names Names) (read []sign, err error) {
 		d.sources, d.modelNames, d.gpuNames = map[Quantity][]source{}, map[string]bool{}, map[string]bool{}
 	}
 	for _, quantity := range slices.Sorted(maps.Keys(names)) {
-		if quantity.kind() == unknown || quantity == KVCacheFullest {
+		if quantity.kind() == unknown {
 			return nil, fmt.Errorf("engine %q: unknown quantity %q: use one of %s", d.Name, quantity, t.quantities())
 		}
 		if len(names[quantity]) == 0 {

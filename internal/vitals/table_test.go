@@ -20,7 +20,7 @@ func TestAddedNames(t *testing.T) {
 	}{
 		{"my_running 2\nvllm:num_requests_running 9", "vLLM", values{Running: 2}},
 		{"my_running 2", "vLLM", values{Running: 2}},
-		{"vllm:num_requests_running{engine=\"0\"} 4\nvllm:num_requests_running{engine=\"1\"} 5", "vLLM", values{Running: 9}},
+		{"vllm:num_requests_running{engine=\"0\"} 4\nvllm:num_requests_running{engine=\"1\"} 5", "vLLM", values{Running: 9, Replicas: 2, RunningMost: 5, RunningFewest: 4}},
 		{"used{engine=\"0\"} 1\nsize{engine=\"0\"} 4", "vLLM", values{KVCacheUsage: 0.25, KVCacheFullest: 0.25}},
 		{"used{engine=\"0\"} 0\nsize{engine=\"0\"} 0", "vLLM", nil},
 		{"http_requests_total +1\nsglang:num_running_reqs 1", "SGLang", values{Running: 1}},
@@ -44,7 +44,7 @@ func TestErrorsInAddedNames(t *testing.T) {
 		names  Names
 		want   string
 	}{
-		{"vllm", Names{"jobs": {"a"}}, `engine "vLLM": unknown quantity "jobs": use one of cache_hit_rate,`},
+		{"vllm", Names{"jobs": {"a"}}, `engine "vLLM": unknown quantity "jobs": use one of batch_limit, cache_hit_rate,`},
 		{"x", Names{Running: nil}, "running: give at least one"},
 		{"x", Names{Running: {"a, b"}}, `running: cannot read "a, b": want a metric's name`},
 		{"x", Names{Running: {"a{b=c}"}}, "want a metric's name"},
@@ -54,6 +54,9 @@ func TestErrorsInAddedNames(t *testing.T) {
 		{"x", Names{Running: {"a * 2 + b"}}, "come last"},
 		{"x", Names{Running: {strings.Repeat("a + ", 8) + "a"}}, "at most 8"},
 		{"x", Names{Requests: {"a / b"}}, "cannot be divided"},
+		{"x", Names{Requests: {"a[b]"}}, "only a level"},
+		{"x", Names{Running: {"a? + b"}}, "only a term after +"},
+		{"x", Names{RunningMost: {"a"}}, "unknown quantity"},
 		{"x", Names{TTFT: {"a + b"}}, "one histogram"},
 		{"x", Names{TTFT: {"a_bucket"}}, "without _bucket"},
 		{"\x1b[2J", Names{Running: {"a"}}, "can be printed"},
