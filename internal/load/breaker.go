@@ -31,6 +31,9 @@ func (b *breaker) start() int {
 
 func (b *breaker) inFlight() int { return b.started - b.ended }
 
+// giveUpSoon spares the wait for a server to come back, for failures that are our own.
+func (b *breaker) giveUpSoon() { b.everWorked = false }
+
 // end reports whether it is time to give up. An outage counts from the end of a ban that it opens with.
 func (b *breaker) end(number int, failed bool, now time.Time, ban time.Duration) bool {
 	b.ended++

@@ -213,6 +213,9 @@ func (p *pass) count(r *meter.Record, j job, number int) {
 		p.lastError = r.Error
 	}
 	p.learnLife(r, now)
+	if r.Outcome == meter.ClientError {
+		p.breaker.giveUpSoon()
+	}
 	// To a search, a rate limit is an answer.
 	failed := r.Outcome.Failed() && (r.Outcome != meter.RateLimited || p.plan.Probe == nil)
 	if p.breaker.end(number, failed, now, retryAfter(r)) && p.reason == "" {

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// A refusal is a measured request that failed.
+// A refusal is a measured request that the server failed.
 type refusal struct {
-	start, retryAfter Micros
-	limited           bool
+	start   Micros
+	limited bool
 }
 
 // A gap is a run of failures with no success among them, by their starts.

@@ -184,7 +184,9 @@ func (t *Tally) judge(r *Record, sample *Sample) bool {
 // vary without end.
 func (t *Tally) addFailure(r *Record) {
 	t.requests.Failed++
-	t.refusals = append(t.refusals, refusal{r.Start, r.RetryAfter, r.Outcome == RateLimited})
+	if r.Outcome != ClientError {
+		t.refusals = append(t.refusals, refusal{r.Start, r.Outcome == RateLimited})
+	}
 	kind := failureKind{r.Outcome, r.Status}
 	group := t.failures[kind]
 	if group == nil {

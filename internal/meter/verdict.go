@@ -109,6 +109,9 @@ func (e evidence) incomplete() *Finding {
 	case e.ending.Reason == Hopeless:
 		return finding(code, Invalid, "The probe was stopped after %s, since it could no longer meet the objectives. Its latencies miss the slowest.",
 			plural(sent, "request"))
+	case e.ending.Reason == ServerFailing && 2*e.summary.Requests.Failures[ClientError] > e.requests.Failed:
+		return finding(code, Invalid, "The run stopped early, after %s, because tokenmeter could make no more of them. That is not the server's failure.",
+			plural(sent, "request"))
 	case e.ending.Reason == ServerFailing && e.summary.FailingWorker() != "":
 		return finding(code, Invalid, "The run stopped early, after %s, because every request from the worker %s was failing. "+
 			"Check its route to the server and run it again.", plural(sent, "request"), e.summary.FailingWorker())

@@ -148,7 +148,7 @@ func verdicts(s *meter.Summary) []remark {
 	}
 	all := []remark{verdict}
 	if s.Overloaded() {
-		overloaded := remark{caution, "!", "Overloaded: the server cannot keep up, so latencies are lower bounds"}
+		overloaded := remark{caution, "!", "Overloaded: the queue grows without end, so latencies are lower bounds"}
 		if s.Verdict.Trustworthy {
 			all = nil // a tick would read as good news of the server
 		}

@@ -79,7 +79,7 @@ func TestAnOverloadedStageShowsBounds(t *testing.T) {
 	result := settled(withObjectives(t))
 	s := &result.Stages[0]
 	overload(s)
-	inEveryFormat(t, result, "Overloaded: the server cannot keep up", "!✓ Trustworthy", "640 to 1,301", "≥85.9", "!81.3 to", "!11.2 to", boundLegend)
+	inEveryFormat(t, result, "Overloaded: the queue grows without end", "!✓ Trustworthy", "640 to 1,301", "≥85.9", "!81.3 to", "!11.2 to", boundLegend)
 	golden(t, "overloaded.txt", render(t, plainText, result))
 	golden(t, "overloaded.md", render(t, Markdown, result))
 	wantInPage(t, htmlOf(t, result), "began after at least 85.9")

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"tokenmeter/internal/meter"
@@ -17,12 +18,12 @@ const closeTimeout = 30 * time.Second
 // A Writer fills a new run folder. Begin, Record, Observe and End never wait for the disk,
 // and may be called concurrently; what went wrong in them comes out of Close.
 type Writer struct {
-	begun   int // stages
 	dir     string
 	created []string // the folders that Create made, the deepest first
 	stages  *appender
 	records *appender
 	engine  *appender
+	begun   atomic.Int64 // stages
 }
 
 // ErrExists reports a folder that already holds a run.
@@ -86,11 +87,10 @@ func (w *Writer) SaveConfig(text []byte) error {
 
 // Begin stores the start of a stage, or a revision of the one that has begun.
 func (w *Writer) Begin(stage meter.Stage) {
-	if stage.Index < w.begun {
+	if begun := int64(stage.Index) + 1; w.begun.Swap(begun) == begun {
 		w.stages.append(mark{Revise: &stage})
 		return
 	}
-	w.begun = stage.Index + 1
 	w.stages.append(mark{Begin: &stage})
 }
 

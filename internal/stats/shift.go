@@ -9,12 +9,17 @@ import (
 // the last, and its standard error. It goes by medians, so that one pause is no shift, and takes the
 // noise from the steps between neighbours, which a shift leaves small. With too few units it is zero.
 func Shift(units []Unit) (shift, standardError float64) {
-	const leastInAThird = 3
+	const leastInAThird, standstill = 3, 0.01
+	var all Unit
+	for _, u := range units {
+		all = Unit{all.Total + u.Total, all.Weight + u.Weight}
+	}
+	if all.Total <= 0 {
+		return 0, 0
+	}
 	var logs, steps []float64
 	for _, u := range units {
-		if u.Total > 0 {
-			logs = append(logs, math.Log(u.Total/u.Weight))
-		}
+		logs = append(logs, math.Log(max(u.Total/u.Weight, standstill*all.Total/all.Weight)))
 	}
 	third := len(logs) / 3
 	if third < leastInAThird {

@@ -51,7 +51,7 @@ func FitThreshold(trials []Trial, allowed, near, steepnessSeen float64) Threshol
 				}
 				for _, t := range trials {
 					odds := allowed / (1 - allowed) * math.Exp(b*(math.Log(t.Load/near)-x))
-					weight *= (1-hiccups)*betaBinomial(t, odds/(1+odds), k)*(t.Sent+1) + hiccups
+					weight *= (1-hiccups)*betaBinomial(t, 1/(1+1/odds), k)*(t.Sent+1) + hiccups
 				}
 				total, load, loadSquared = total+weight, load+weight*x, loadSquared+weight*x*x
 				steepness, crowd = steepness+weight*math.Log(b), crowd+weight*math.Log(k)

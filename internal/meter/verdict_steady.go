@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-
-	"tokenmeter/internal/stats"
 )
 
 // The checks in this file ask whether the figures are those of a load that goes on for ever.
@@ -17,80 +15,14 @@ const (
 	nearlyALife = 0.9
 )
 
-// A Review is what the requests that have ended show of a window that is still open.
-type Review struct {
-	// Reach is how far the least precise headline figure may be off, as a share of it.
-	Reach float64
-	// Drifts says that the server's speed has changed since the window opened.
-	Drifts bool
-}
-
-// Reviewer returns a function that reviews the window up to a time by which most of its requests
-// have ended. That takes a while, and may run beside the Tally's methods.
-func (t *Tally) Reviewer(until Micros, life float64) func() Review {
-	c := t.newCourse(Period{t.stage.Opens, Never}, Period{t.stage.Opens, until})
-	return func() (review Review) {
-		of := func(key Key) *Distribution { return describe(Lookup(key), c.samples.all(), nil) }
-		c.gauge(of)
-		c.life = life
-		_, review.Drifts = c.drift(driftTolerance / 2)
-		if c.stage.Rate == 0 {
-			review.Reach = math.Inf(1)
-			if noise := stats.MeanNoise(c.speeds(c.blockCount(c.rated))); noise != nil {
-				review.Reach = intervalOf(1, noise).reach(1)
-			}
-		}
-		for _, key := range []Key{TTFT, TPOT, E2E} {
-			if d := of(key); d != nil {
-				interval, ok := c.medianInterval(Lookup(key), d.P50)
-				if !ok {
-					interval.High = math.Inf(1)
-				}
-				review.Reach = max(review.Reach, interval.reach(d.P50)/max(d.P50, negligible(key)/edgeTolerance))
-			}
-		}
-		return review
-	}
-}
-
-// negligible is a change in a metric, in milliseconds, that no decision rests on.
-func negligible(key Key) float64 {
-	if key == TPOT {
-		return 0.1
-	}
-	return 2
-}
-
-// speeds returns the tokens a second that a request in flight gets, block by block. That falls
-// alike when a server slows and when a queue grows, and does not follow chance arrivals as
-// throughput does. An overloaded server's queue is known to grow, so there it is the throughput.
-func (c *course) speeds(count int) []stats.Unit {
-	tokens, weight := (*block).outputTokens, func(b *block) float64 { return b.busy }
-	if c.stage.BatchSize > 0 {
-		tokens = (*block).inputTokens
-	}
-	if c.stage.Overloaded {
-		weight = (*block).length
-	}
-	return ratios(c.blocks(c.rated, count), tokens, weight)
-}
-
-// drift returns by what share the speed changed from the window's first third to its last, and
-// whether that is past the tolerance and past chance.
-func (c *course) drift(tolerance float64) (change float64, drifts bool) {
-	const blocks, shortest, sureDeviations = 12, 1, 3
-	seconds := c.rated.Length().Seconds()
-	if seconds < max(shortest, c.life) || c.samples.count < blocks && !c.stage.Overloaded {
-		return 0, false
-	}
-	shift, standardError := stats.Shift(c.speeds(blocks))
-	standardError = math.Hypot(standardError, math.Sqrt2*c.wander(seconds/3, c.slowdown))
-	return math.Expm1(shift), math.Abs(shift) > max(tolerance, tolerance/2+sureDeviations*standardError)
-}
-
 func (e evidence) overloaded() *Finding {
 	if !e.stage.Overloaded {
 		return nil
+	}
+	if e.stage.Concurrency > 0 {
+		return finding(Overloaded, Note, "Under the cap of %d, %.3g requests a second get through, and %.3g are due, so the queue behind the cap grows "+
+			"without end. The server may be able to do more, and the times from due are lower bounds. Raise or drop -c.",
+			e.stage.Concurrency, valueOf(e.summary.RequestsPerSecond), e.stage.Rate)
 	}
 	return finding(Overloaded, Note, "The server gets through %.3g requests a second, and %.3g %s arrive, so its queue grows without end. "+
 		"The throughput is the most that it can do, and the latencies are lower bounds. Lower --rate, or search with tokenmeter capacity.",
@@ -209,83 +141,6 @@ func (e evidence) drifted() string {
 		advice = "it never settled, so the run ended at its cap. Look for what else it is doing, or lower the load"
 	}
 	return fmt.Sprintf("The speed of answers %s by %.0f%% from the first third of the window to the last. %s: %s.", verb, 100*math.Abs(change), cause, advice)
-}
-
-// A shift is how far the requests at a window's edges moved a median.
-type shift struct {
-	key       Key
-	all, core *Distribution
-}
-
-// shifts compares the measured requests with those of them that had the full load from start to end.
-// It is empty if all had, and ok is false if none had.
-func (e evidence) shifts() (shifts []shift, ok bool) {
-	life := Micros(e.course.life * 1e6)
-	core := Period{e.stage.Opens, Never}
-	if e.beginsCold() {
-		core.From += life
-	}
-	if !e.stage.Holds {
-		core.Until = e.pacing.measured.Until - life
-	}
-	if held := e.windows.held; e.windows.hasHeld() {
-		core = Period{held.From, max(held.Until-life, held.From+life/2)}
-	}
-	if e.alone() || e.stage.Overloaded || core.overlap(e.pacing.measured) == e.pacing.measured.Length() && core.contains(e.pacing.measured.From) {
-		return nil, true
-	}
-	inCore := filter(e.samples.all(), func(s *Sample) bool { return core.contains(Micros(s.start)) })
-	// End-to-end time follows the lengths, so its speed stands in for it.
-	for _, key := range []Key{TTFT, TPOT, E2ESpeed, E2E} {
-		own := describe(Lookup(key), inCore, e.scratch)
-		if own != nil && own.P50 > 0 && (key != E2E || len(shifts) == 0) {
-			shifts = append(shifts, shift{key, e.summary.Metrics[key], own})
-		}
-	}
-	return shifts, len(shifts) > 0
-}
-
-func (s shift) ratio() float64 {
-	if s.key == E2ESpeed {
-		return s.all.P50 / s.core.P50
-	}
-	return s.core.P50 / s.all.P50
-}
-
-// widen makes each latency's interval reach the median that it would have had without the edges.
-func (e evidence) widen() {
-	shifts, _ := e.shifts()
-	for _, s := range shifts {
-		for _, key := range map[Key][]Key{TTFT: {TTFT, TTFTFromDue}, TPOT: {TPOT}, E2ESpeed: {E2E, E2EFromDue}, E2E: {E2E, E2EFromDue}}[s.key] {
-			name := StatisticName(key, "p50")
-			if own, ok := e.summary.Intervals[name]; ok && s.all.P50 > 0 {
-				e.summary.Intervals[name] = own.join(Interval{own.Low * s.ratio(), own.High * s.ratio()})
-			}
-		}
-	}
-}
-
-func (e evidence) edges() string {
-	const tellingMS, burstTail, leastForATail = 10, 2, 16
-	shifts, ok := e.shifts()
-	if !ok && e.stage.Rate*e.course.life > 1 || !ok && e.stage.Rate == 0 && e.course.slowdown > 1+edgeTolerance {
-		return "No measured request had the full load around it from its start to its end. " + e.lengthen()
-	}
-	for _, s := range shifts {
-		noise := deviations * 1.25 * s.core.variation() / math.Sqrt(float64(s.core.Count)) // of a median
-		moved, whole := math.Abs(s.ratio()-1), e.course.life*1e3
-		if s.key == TTFT {
-			whole = s.all.P50
-		}
-		if moved > edgeTolerance+math.Hypot(noise, deviations*e.course.wander(0, e.course.slowdown)) && moved*whole > tellingMS {
-			return fmt.Sprintf("Requests in the ramp or the drain moved the median of %s by %.0f%%. %s", Lookup(s.key).Label, 100*moved, e.lengthen())
-		}
-		if s.key == TTFT && s.core.Count >= leastForATail && s.all.P99 > burstTail*s.core.Max+5*tellingMS {
-			return fmt.Sprintf("The p99 of TTFT, %.0f ms, is of the opening burst: no request under the steady load waited over %.0f ms. %s",
-				s.all.P99, s.core.Max, e.lengthen())
-		}
-	}
-	return ""
 }
 
 // sumsDiffer checks the requests that started in the window against the work that was done in it.
