@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,7 +45,7 @@ func TestAsRunsAndWritesEachToolsFile(t *testing.T) {
 	contains(t, readText(t, earlier), "9}\n{")
 }
 
-func TestAsHasTheExitCodesOfBench(t *testing.T) {
+func TestAsHasTheExitCodesOfTheTool(t *testing.T) {
 	line := "vllm-bench --num-prompts 2 --input-len 64 --output-len 20 --save-result --result-filename r.json --base-url " + startSim(t)
 	t.Chdir(t.TempDir())
 
@@ -54,9 +55,37 @@ func TestAsHasTheExitCodesOfBench(t *testing.T) {
 	if _, err := os.Stat("r.json"); err == nil {
 		t.Error("a refused run left a result")
 	}
-	as(t, line+" --goodput e2el:0.001").exits(3, "objectives were missed")
+	as(t, line+" --goodput e2el:0.001").exits(0)
 	hasJSON(t, readText(t, "r.json"), "request_goodput", "0")
 	as(t, line, "--result-filename", t.TempDir()).exits(1, "the result file is not written")
+}
+
+func TestAsSendsWhatTheToolWouldAndJudgesNothing(t *testing.T) {
+	t.Run("a burst, half of which fails", func(t *testing.T) {
+		t.Chdir(t.TempDir())
+		m := (&mock{measured: func(c *call) {
+			if c.number%2 == 0 {
+				c.refuse(http.StatusBadRequest, "not today")
+				return
+			}
+			c.ok()
+		}}).start(t)
+		r := as(t, "vllm-bench --backend openai-chat --num-prompts 8 --max-concurrency 4 --output-len 20 --base-url "+m.url).exits(0, "--ramp 0")
+		contains(t, r.stdout, "Not trustworthy", "4 of 8 requests failed")
+		if sent := len(m.measuredPosts()); sent != 8 {
+			t.Errorf("%d requests followed the preflight, want 8", sent)
+		}
+	})
+	t.Run("a time, with nothing before or after it", func(t *testing.T) {
+		t.Chdir(t.TempDir())
+		m := new(mock).start(t)
+		as(t, "aiperf -m m --streaming --osl 20 --request-rate 10 --arrival-pattern constant --benchmark-duration 0.95 --artifact-dir out --url "+m.url).exits(0)
+		// Ten are due, and a busy machine may miss the last.
+		sent := int64(len(m.measuredPosts()))
+		if hasJSON(t, readText(t, "out/profile_export_aiperf.json"), "request_count.avg", itoa(sent)); sent > 10 {
+			t.Errorf("%d requests followed the preflight, want 10", sent)
+		}
+	})
 }
 
 func TestAsPrintsACommandWithoutItsSecrets(t *testing.T) {

@@ -25,7 +25,7 @@ func writeConfig(t *testing.T, text string, beside map[string]string) string {
 func benchAlone(t *testing.T, args ...string) result {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "run")
-	r := tokenmeter(t, append([]string{"bench", "--json", "--out", dir}, args...)...)
+	r := tokenmeter(t, append([]string{"bench", "--json", lenient, "--out", dir}, args...)...)
 	r.dir = dir
 	return r
 }
@@ -128,7 +128,7 @@ func TestAWrongConfigNamesItsLine(t *testing.T) {
 		"bench:\n  extra:\n    user: ${HOME}":                      "only api-key and headers",
 	} {
 		path := writeFile(t, text)
-		r := benchAlone(t, m.url, "--config", path).exits(2, want, path)
+		r := tokenmeter(t, "bench", m.url, "--out", t.TempDir(), "--config", path).exits(2, want, path)
 		lacks(t, r.stderr, canary)
 	}
 	benchAlone(t, "--config", writeFile(t, "bench: {rate: 1}")).exits(2, "no server is named")
@@ -146,7 +146,7 @@ func TestASavedConfigRepeatsTheRun(t *testing.T) {
 	for name, flags := range map[string][]string{
 		"defaults":   nil,
 		"rate":       {"--rate", "200", "--burstiness", "2", "-n", "3", "--warmup", "1", "--slo", "e2e<1m", "--input-tokens", "64+-8", "--seed", "9"},
-		"extra":      {"-n", "2", "--extra", "max_completion_tokens=20", "--extra", `stop=["it's", "a: b"]`, "--no-metrics", "--strict=false"},
+		"extra":      {"-n", "2", "--extra", "max_completion_tokens=20", "--extra", `stop=["it's", "a: b"]`, "--no-metrics"},
 		"embeddings": {"-n", "2", "--protocol", "openai-embeddings"},
 		"classes":    {"-n", "4", "--class", `"name=a,b",weight=1,weight=3,input_tokens=64`, "--class", "name=null,output-tokens=20"},
 	} {
@@ -156,6 +156,37 @@ func TestASavedConfigRepeatsTheRun(t *testing.T) {
 				t.Error("a random salt was used again")
 			}
 		})
+	}
+}
+
+func TestAutoAndZeroAreTakenAndSaved(t *testing.T) {
+	url := startSim(t)
+	const phases = "[auto_ramp,auto_warmup,auto_grace,hold]"
+	zeros := writeConfig(t, "bench: {ramp: 0, warmup: 0, grace: 1m, no-hold: true}", nil)
+	for name, tc := range map[string]struct {
+		flags []string
+		plan  string
+		saved []string
+	}{
+		"zero":             {strings.Fields("--ramp 0 --warmup 0 --grace 1m --no-hold"), "[]", []string{"ramp: 0", "warmup: 0", "grace: 1m", "no-hold: true"}},
+		"zero in a config": {[]string{"--config", zeros}, "[]", []string{"ramp: 0", "warmup: 0", "no-hold: true"}},
+		"auto over a config": {
+			[]string{"--config", zeros, "--ramp", "auto", "--grace", "AUTO", "--no-hold=false"}, "[true,true,true]", []string{"ramp: auto", "grace: auto"},
+		},
+		"an auto warm-up": {strings.Fields("--ramp 0 --warmup auto --grace 1m --no-hold"), "[true]", []string{"warmup: auto"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first := benchAlone(t, append([]string{url, "-c", "2", "-d", "300ms", "--output-tokens", "20"}, tc.flags...)...)
+			if got := first.manifest("plan." + phases).Raw; got != tc.plan {
+				t.Errorf("%s is %s, want %s\n%s", phases, got, tc.plan, first.stderr)
+			}
+			_, saved := first.savedConfig()
+			contains(t, strings.ToLower(saved), tc.saved...)
+			first.exits(0).repeats()
+		})
+	}
+	for _, flag := range []string{"--ramp", "--warmup", "--grace"} {
+		benchAlone(t, url, flag, "soon").exits(2, flag, "or auto")
 	}
 }
 
@@ -171,8 +202,9 @@ func TestWhatASavedConfigHolds(t *testing.T) {
 
 	_, saved := r.savedConfig()
 	contains(t, saved, "url: "+m.url+"/v1\n", "#   "+masked, "#   --extra 'api_key=***'", "- top_k=5", "Accept: */*", "salt: it's", "corpus: "+corpus,
-		"seed: 1", "concurrency: 1", "requests: 20", "input-tokens: 256", "model: m", "protocol: openai-chat", "output: 2.5", "- busy")
-	lacks(t, saved, canary, " out:", "json")
+		"seed: 1", "concurrency: 1", "input-tokens: 256", "model: m", "protocol: openai-chat", "output: 2.5", "- busy")
+	// A run that ends itself must do so again.
+	lacks(t, saved, canary, " out:", "json", "requests:", "duration:")
 	contains(t, r.manifest("command").Str, "tokenmeter bench "+masked+" --config "+path, "--corpus '"+corpus+"'", `--salt 'it'\''s'`, "--extra 'api_key=***'")
 }
 

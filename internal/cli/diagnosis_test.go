@@ -27,11 +27,12 @@ func benchInMemory(t *testing.T, change func(*sim.Config), args string) gjson.Re
 	return runInMemory(t, change, "-n 64 --input-tokens 200 --output-tokens 30 --metrics-interval 100ms "+args)
 }
 
+// runInMemory insists on exit code 0, and so on a trustworthy run unless args has --strict=false.
 func runInMemory(t *testing.T, change func(*sim.Config), args string) gjson.Result {
 	t.Helper()
 	result, code := commandInMemory(t, (*benchFlags).command, change, args)
 	if code != 0 {
-		t.Fatalf("exit code %d", code)
+		t.Fatalf("%s: exit code %d: %s", args, code, result.Get("stages.0.verdict"))
 	}
 	return result.Get("stages.0")
 }
@@ -40,6 +41,14 @@ func runInMemory(t *testing.T, change func(*sim.Config), args string) gjson.Resu
 // It checks that the run folder gives the same.
 func commandInMemory(t *testing.T, command func(*benchFlags) *cobra.Command, change func(*sim.Config), args string) (result gjson.Result, code int) {
 	t.Helper()
+	result, code, _ = commandAndNotes(t, command, change, args)
+	return result, code
+}
+
+// commandAndNotes also returns what the run wrote to standard error.
+func commandAndNotes(t *testing.T, command func(*benchFlags) *cobra.Command, change func(*sim.Config), args string) (result gjson.Result, code int, notes string) {
+	t.Helper()
+	var stderr strings.Builder
 	synctest.Test(t, func(t *testing.T) {
 		cfg := sim.DefaultConfig()
 		cfg.TTFT, cfg.ITL = 40*ms, 10*ms
@@ -58,7 +67,7 @@ func commandInMemory(t *testing.T, command func(*benchFlags) *cobra.Command, cha
 		}
 		defer s.close()
 		s.access.Transport.Dial = serveInMemory(t, cfg)
-		if err = runBenchmark(t.Context(), s, console{&out, io.Discard}); out.Len() == 0 {
+		if err = runBenchmark(t.Context(), s, console{&out, &stderr}); out.Len() == 0 {
 			t.Fatal(err)
 		}
 		result, code = gjson.Parse(out.String()), exitCode(err)
@@ -66,7 +75,7 @@ func commandInMemory(t *testing.T, command func(*benchFlags) *cobra.Command, cha
 			t.Errorf("(-bench +report):\n%s", diff)
 		}
 	})
-	return result, code
+	return result, code, stderr.String()
 }
 
 func reread(t *testing.T, dir string) string {
@@ -94,7 +103,7 @@ func TestEachDiagnosisIsGivenInItsStateAlone(t *testing.T) {
 		want, advice  string
 	}{
 		"a short batch":         {"vllm sglang tgi llama.cpp trtllm", "-c 16", func(c *sim.Config) { c.MaxBatch = 4 }, "queueing", ""},
-		"names the setting":     {"vllm", "-c 16 --no-stream", func(c *sim.Config) { c.MaxBatch = 4 }, "queueing", "--max-num-seqs"},
+		"names the setting":     {"vllm", "-c 16 --no-stream --strict=false", func(c *sim.Config) { c.MaxBatch = 4 }, "queueing", "--max-num-seqs"},
 		"a batch that suffices": {"tgi llama.cpp", "-c 4", func(c *sim.Config) { c.MaxBatch = 4 }, "", ""},
 
 		"a cache that overflows": {"vllm sglang", "-c 8 --input-tokens 50 --output-tokens 100", func(c *sim.Config) { c.KVTokens = 800 }, "kv_cache_full", ""},
@@ -114,7 +123,7 @@ func TestEachDiagnosisIsGivenInItsStateAlone(t *testing.T) {
 
 		"a queue that is not shown": {"ollama", "-c 4", func(c *sim.Config) { c.MaxBatch = 1 }, "untimed_wait", "OLLAMA_NUM_PARALLEL"},
 		"nor turned on":             {"llama.cpp", "-c 8", func(c *sim.Config) { c.MaxBatch, c.NoMetrics = 4, true }, "untimed_wait", "Try -c 1"},
-		"shown, in too few samples": {"llama.cpp", "-c 8 -n 16 --metrics-interval 700ms", func(c *sim.Config) { c.MaxBatch = 4 }, "", ""},
+		"shown, in too few samples": {"llama.cpp", "-c 8 -n 16 --metrics-interval 700ms --strict=false", func(c *sim.Config) { c.MaxBatch = 4 }, "", ""},
 		"a wait of one prefill":     {"ollama", "-c 4", func(c *sim.Config) { c.FrontDelay = 40 * ms }, "", ""},
 		"nor there":                 {"ollama", "-c 4", func(*sim.Config) {}, "", ""},
 

@@ -69,7 +69,7 @@ func TestOllamasQuirksAreFindings(t *testing.T) {
 func TestEmbeddings(t *testing.T) {
 	url := startSim(t)
 	embed := func(flags ...string) result {
-		return tokenmeter(t, append([]string{"bench", url + "/v1/embeddings", "--out", t.TempDir(), "--json", "-n", "3", "--input-tokens", "10"}, flags...)...)
+		return tokenmeter(t, append([]string{"bench", url + "/v1/embeddings", "--out", t.TempDir(), "--json", lenient, "-n", "3", "--input-tokens", "10"}, flags...)...)
 	}
 	r := embed("--batch-size", "4").
 		has("batch_size", "4", "input_tokens.total", "120", "output_tokens", "null", "ttft_ms", "null", "output_tokens_per_s", "null").healthy()
@@ -100,7 +100,7 @@ func TestDryRun(t *testing.T) {
 		lacks(t, r.stdout, canary)
 	})
 	t.Run("is what a run sends", func(t *testing.T) {
-		flags := []string{"bench", m.url, "-n", "1", "--salt", "s", "--out", t.TempDir()}
+		flags := []string{"bench", m.url, lenient, "-n", "1", "--salt", "s", "--out", t.TempDir()}
 		shown := tokenmeter(t, append(flags, "--dry-run")...).exits(0).stdout
 		tokenmeter(t, flags...).exits(0)
 		// Calibration changes where the prompt ends.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"tokenmeter/internal/cli"
 )
@@ -23,7 +25,7 @@ func TestExitCodesAndTheirOrder(t *testing.T) {
 		says            string
 	}{
 		{name: "objectives met", flags: metObjective},
-		{name: "untrustworthy without --strict", fail: 1},
+		{name: "untrustworthy with --strict=false", fail: 1},
 		{name: "objectives missed", flags: missedObjective, code: 3, says: "objectives were missed"},
 		{name: "a failure misses the objectives", flags: metObjective, fail: 1, code: 3},
 		{name: "a failure within the share", flags: metObjective + " --slo-share 0.6", fail: 1},
@@ -51,6 +53,24 @@ func TestExitCodesAndTheirOrder(t *testing.T) {
 	}
 }
 
+func TestAnUntrustworthyRunExits4UnlessTold(t *testing.T) {
+	for flags, code := range map[string]int{"": 4, lenient: 0} {
+		// The successes are spread out, and a 400 asks for no pause, so that all 200 are sent at once.
+		m := (&mock{measured: func(c *call) {
+			if c.number%22 == 1 && c.number < 199 {
+				c.ok()
+				return
+			}
+			c.refuse(http.StatusBadRequest, "not today")
+		}}).start(t)
+		r := tokenmeter(t, append([]string{"bench", m.url, "--json", "--out", t.TempDir(), "-n", "200"}, strings.Fields(flags)...)...).exits(code)
+		r.has("requests.sent", "200", "requests.failed", "191", "verdict.trustworthy", "false").finds("failures", "invalid", "191 of 200")
+		if says := strings.Contains(r.stderr, "--strict=false accepts it"); says != (code == 4) {
+			t.Errorf("with %q it says:\n%s", flags, r.stderr)
+		}
+	}
+}
+
 // A busy machine may spoil the run, so the code is checked against the verdict.
 func TestStrictFollowsTheVerdict(t *testing.T) {
 	r := bench(t, new(mock).start(t).url, "--strict")
@@ -66,6 +86,29 @@ func TestAnUnprintedSummaryIsAFailure(t *testing.T) {
 	var stderr strings.Builder
 	code := cli.Run(t.Context(), args, strings.NewReader(""), fullDisk{}, &stderr)
 	result{t: t, code: code, stderr: stderr.String(), dir: dir}.exits(1, "no space left").report("json").has("requests.ok", "3")
+}
+
+func TestThePreflightHeedsRetryAfter(t *testing.T) {
+	t.Parallel()
+	banning := func(seconds string, lasts time.Duration) *mock {
+		began := sync.OnceValue(time.Now)
+		return (&mock{answer: func(c *call) {
+			if time.Since(began()) >= lasts {
+				c.ok()
+				return
+			}
+			c.w.Header().Set("Retry-After", seconds)
+			c.refuse(http.StatusTooManyRequests, "slow down")
+		}}).start(t)
+	}
+	// Three tries at the usual pause would all fall within the ban.
+	bench(t, banning("1", time.Second).url).exits(0, "pause of 1s (Retry-After)").has("requests.ok", "3")
+
+	long := banning("3600", time.Hour)
+	bench(t, long.url).exits(1, "slow down", "Retry-After").leavesNoFolder()
+	if sent := len(long.posts()); sent != 1 {
+		t.Errorf("%d requests were sent into a ban of an hour", sent)
+	}
 }
 
 func TestAFailedPreflightNamesTheNextStep(t *testing.T) {

@@ -77,6 +77,9 @@ func (r result) records() []gjson.Result {
 // requests lists what was sent and counted, in an order of its own.
 func (r result) requests() (requests []string) {
 	for _, record := range r.records() {
+		if record.Get("stage").Int() > 0 && record.Get("warmup").Bool() {
+			continue // how many checks it takes to see that the server has recovered is chance
+		}
 		requests = append(requests, record.Get("[stage,index,turn,warmup,class,outcome,prompt,asked,input_tokens,output_tokens]").Raw)
 	}
 	slices.Sort(requests)
@@ -122,7 +125,7 @@ func TestWorkersSendWhatOneProcessWould(t *testing.T) {
 					}
 				})
 				dir := filepath.Join(t.TempDir(), "run")
-				r := tokenmeter(t, slices.Concat([]string{"bench", url, "--out", dir, "--json", "-n", "20", "--salt", "s", "--save-text"}, c.flags, more)...)
+				r := tokenmeter(t, slices.Concat([]string{"bench", url, "--out", dir, "--json", lenient, "-n", "20", "--salt", "s", "--save-text"}, c.flags, more)...)
 				r.dir = dir
 				return r.exits(0).has("requests.failed", "0", "ended", `"count"`)
 			}
@@ -138,6 +141,27 @@ func TestWorkersSendWhatOneProcessWould(t *testing.T) {
 				t.Errorf("the folder gives another result:\n%s", cmp.Diff(shared.stdout, again))
 			}
 		})
+	}
+}
+
+func TestWorkersWarmUpAndHoldTogether(t *testing.T) {
+	workers, _ := startWorkers(t, 2)
+	url := startSim(t, func(c *sim.Config) { c.TTFT = 40 * time.Millisecond })
+	// A busy machine may keep the load from settling, but the window opens at the cap even then.
+	r := benchAlone(t, url, workers, "-c", "4", "-d", "500ms", "--output-tokens", "20").healthy().has("ended", `"duration"`, "workers.#", "2")
+	if again := r.report("json").stdout; again != r.stdout {
+		t.Errorf("the folder gives another result:\n%s", cmp.Diff(r.stdout, again))
+	}
+	measured, unmeasured := map[int64]int64{}, map[int64]int64{}
+	for _, record := range r.records() {
+		if worker := record.Get("worker").Int(); record.Get("warmup").Bool() {
+			unmeasured[worker]++
+		} else {
+			measured[worker]++
+		}
+	}
+	if len(unmeasured) != 2 || measured[1]+measured[2] != r.stage("requests.ok").Int() {
+		t.Errorf("the workers measured %v and warmed up with %v, for %s", measured, unmeasured, r.stage("requests"))
 	}
 }
 
@@ -157,7 +181,8 @@ func TestWorkersShareTheBudgetAndKeepTheKey(t *testing.T) {
 
 func TestCapacityRunsOnWorkers(t *testing.T) {
 	workers, _ := startWorkers(t, 2)
-	r := tokenmeter(t, "capacity", startSim(t), workers, "--out", t.TempDir(), "--json", "--slo", "ttft<30s", "-c", "2", "--max", "4", "-d", "300ms").exits(0)
+	r := tokenmeter(t, "capacity", startSim(t), workers, "--out", t.TempDir(), "--json", "--slo", "ttft<30s", "-c", "2", "--max", "4", "-d", "300ms",
+		"--warmup", "0", "--max-probes", "2").exits(4, "did not settle")
 	hasJSON(t, r.stdout, "capacity.unit", `"concurrency"`, "stages.0.workers.#", "2", "stages.1.workers.#", "2")
 }
 
@@ -194,7 +219,7 @@ func TestAnInterruptCollectsTheWorkersRecords(t *testing.T) {
 	go onceRecorded(ctx, dir, interrupt)
 	r := runUntil(ctx, t, args...).exits(130).has("ended", `"interrupted"`, "workers.#.lost", "[null,null]")
 	stages, err := os.ReadFile(filepath.Join(dir, "stages.jsonl"))
-	if sent := gjson.GetBytes(stages, "..1.end.sent").Raw; err != nil || sent != r.stage("requests.sent").Raw {
+	if sent := gjson.GetBytes(stages, "..#.end.sent|0").Raw; err != nil || sent != r.stage("requests.sent").Raw {
 		t.Errorf("%s were sent, and %s recorded (%v)", sent, r.stage("requests.sent"), err)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 func TestDefaultsAreCheap(t *testing.T) {
 	m := new(mock).start(t)
-	tokenmeter(t, "bench", m.url, "--json", "--out", t.TempDir()).healthy().has("requests.sent", "20",
+	tokenmeter(t, "bench", m.url, "--json", lenient, "--out", t.TempDir()).healthy().has("requests.sent", "20",
 		"load.asked", `{"concurrency":1,"rate":null}`, "asked.input_tokens", "256", "asked.output_tokens", "128")
 }
 
@@ -90,7 +90,7 @@ func TestTheBudgetIsNeverPassed(t *testing.T) {
 	} {
 		t.Run(flags, func(t *testing.T) {
 			m := (&mock{template: 12}).start(t)
-			args := []string{"bench", m.url, "--out", t.TempDir(), "--json", "-n", "1000", "--input-tokens", "100", "--max-total-tokens", "2000"}
+			args := []string{"bench", m.url, "--out", t.TempDir(), "--json", lenient, "-n", "1000", "--input-tokens", "100", "--max-total-tokens", "2000"}
 			r := tokenmeter(t, append(args, strings.Fields(flags)...)...).exits(code)
 			if code == 0 {
 				r.has("ended", `"budget"`)
@@ -104,6 +104,18 @@ func TestTheBudgetIsNeverPassed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnInterruptInTheWarmUpMeasuresNothing(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	// No answer comes, so the load cannot settle however slow the machine is.
+	m := (&mock{measured: func(c *call) {
+		interrupt()
+		c.hang()
+	}}).start(t)
+	live := runUntil(ctx, t, "bench", m.url, "--json", "--out", t.TempDir(), "-c", "2").exits(130, "interrupted in the warm-up, so nothing was measured")
+	live.has("ended", `"interrupted"`, "requests.sent", "0", "e2e_ms", "null", "verdict.trustworthy", "false")
 }
 
 func TestAnInterruptInThePreflight(t *testing.T) {

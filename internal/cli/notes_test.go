@@ -28,15 +28,24 @@ func TestATokenCapAloneSaysThatItDidNotEndTheRun(t *testing.T) {
 	capped := func(flags string) result {
 		return benchAlone(t, strings.Fields(url+" --input-tokens 64 --output-tokens 4 --max-total-tokens "+flags)...)
 	}
-	capped("50000").exits(0, note, "after 20 requests or 60 s", "-d").has("ended", `"count"`)
+	capped("50000").exits(0, note, "add a long -d").has("ended", `"count"`)
 	lacks(t, capped("50000 -n 2").exits(0).stderr, note)
 	lacks(t, capped("1000").exits(0).has("ended", `"budget"`).stderr, note)
+}
+
+func TestABudgetThatEndsInAWarmUpIsNamed(t *testing.T) {
+	r := tokenmeter(t, "capacity", startSim(t), "--slo", "ttft<1m", "-c", "1", "--warmup", "1h", "--max-total-tokens", "1500", "--out", t.TempDir())
+	if r.code == 0 {
+		t.Error("a search that measured nothing exited 0")
+	}
+	contains(t, r.stderr, "--max-total-tokens")
+	lacks(t, r.stderr, "no request succeeded", "misses")
 }
 
 func TestBenchSaysThatItDoesNotRepeatASearch(t *testing.T) {
 	dir := t.TempDir()
 	searched := tokenmeter(t, "capacity", startSim(t), "--slo", "ttft<1m", "-c", "1", "-d", "200ms", "--max-total-tokens", "1500", "--out", dir)
-	contains(t, searched.stderr, "Searching by concurrency, in up to 8 probes of 200ms")
+	contains(t, searched.stderr, "Searching by concurrency, in up to 24 probes")
 	path := filepath.Join(dir, "config.yaml")
 	benchAlone(t, "--config", path, "--dry-run").exits(0, "of a capacity search", "ignores max-probes, precision", "tokenmeter capacity --config ")
 	lacks(t, tokenmeter(t, "capacity", "--config", path, "--dry-run").exits(0).stderr, "ignores")

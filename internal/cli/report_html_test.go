@@ -25,7 +25,7 @@ func TestAReportThatCannotBeWrittenSpoilsNothing(t *testing.T) {
 	if err := os.WriteFile(path, []byte("mine"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	tokenmeter(t, "bench", new(mock).start(t).url, "-n", "3", "--out", dir).exits(0, "No report was written", "Saved in")
+	tokenmeter(t, "bench", new(mock).start(t).url, lenient, "-n", "3", "--out", dir).exits(0, "No report was written", "Saved in")
 	if kept, err := os.ReadFile(path); err != nil || string(kept) != "mine" {
 		t.Errorf("the user's file holds %.20q, error %v", kept, err)
 	}

@@ -165,7 +165,7 @@ func TestEachRunGetsAFolderOfItsOwn(t *testing.T) {
 	}
 	url := new(mock).start(t).url
 	for _, n := range []string{"1", "2", "3"} {
-		_, dir, _ := strings.Cut(tokenmeter(t, "bench", url, "-n", n).exits(0, "Saved in tokenmeter-runs").stderr, "Saved in ")
+		_, dir, _ := strings.Cut(tokenmeter(t, "bench", url, lenient, "-n", n).exits(0, "Saved in tokenmeter-runs").stderr, "Saved in ")
 		result{t: t, dir: strings.TrimSpace(dir)}.report("json").has("requests.sent", n)
 	}
 	tokenmeter(t, "report", "tokenmeter-runs").exits(2, "name one")
@@ -174,7 +174,7 @@ func TestEachRunGetsAFolderOfItsOwn(t *testing.T) {
 func TestDemoSaysItIsSimulated(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	r := tokenmeter(t, "demo", "-n", "4", "--extra", "temperature=0", "--out", dir).exits(0, "simulated", "tokenmeter bench")
+	r := tokenmeter(t, "demo", lenient, "-n", "4", "--extra", "temperature=0", "--out", dir).exits(0, "simulated", "tokenmeter bench")
 	contains(t, r.stdout, "simulated", "4 ok")
 	r.dir = dir
 	contains(t, r.report("markdown").stdout, "simulated")
@@ -184,7 +184,7 @@ func TestDemoSaysItIsSimulated(t *testing.T) {
 
 func TestCommandsShareTheirFormatFlags(t *testing.T) {
 	dir := bench(t, startSim(t)).exits(0).dir
-	for _, command := range [][]string{{"report", dir}, {"compare", dir, dir, "--strict=false"}, {"usage", ledgerOf(t)}} {
+	for _, command := range [][]string{{"report", dir}, {"compare", dir, dir, lenient}, {"usage", ledgerOf(t)}} {
 		with := func(flags ...string) result { return tokenmeter(t, append(command, flags...)...) }
 		if with("--json").exits(0).stdout != with("--format", "json").exits(0).stdout {
 			t.Errorf("%s: --json is not --format json", command[0])

@@ -36,7 +36,7 @@ func TestWhatARowSends(t *testing.T) {
 	m := new(mock).start(t)
 	path := writeFile(t, `{"url":"/v1/chat/completions","body":{"n":3,"temperature":0.5,`+
 		`"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"Why?"}]}}`)
-	tokenmeter(t, "bench", m.url, "--out", t.TempDir(), "--prefix-tokens", "20", "--dataset", path).exits(0, `The rows set "n", which is ignored`)
+	tokenmeter(t, "bench", m.url, "--out", t.TempDir(), lenient, "--prefix-tokens", "20", "--dataset", path).exits(0, `The rows set "n", which is ignored`)
 	sent := m.last(t)
 	hasJSON(t, sent.body, "messages.#.role", `["system","user"]`, "temperature", "0.5")
 	if system := sent.get("messages.0.content").Str; sent.get("n").Exists() || !strings.HasSuffix(system, "\n\nBe brief.") {
@@ -47,7 +47,7 @@ func TestWhatARowSends(t *testing.T) {
 func TestEqualHashesGiveEqualText(t *testing.T) {
 	m := (&mock{template: 3}).start(t)
 	path := writeFile(t, strings.Repeat(`{"timestamp":0,"input_length":101,"output_length":2,"hash_ids":[1,2]}`+"\n", 12))
-	tokenmeter(t, "bench", m.url, "--out", t.TempDir(), "--block-tokens", "64", "--dataset", path).exits(0)
+	tokenmeter(t, "bench", m.url, "--out", t.TempDir(), lenient, "--block-tokens", "64", "--dataset", path).exits(0)
 	posts := m.posts()
 	for _, post := range posts[len(posts)-12:] {
 		if post.prompt() != m.last(t).prompt() {

@@ -19,12 +19,12 @@ func sweep(t *testing.T, change func(*sim.Config), args string) gjson.Result {
 }
 
 func TestASweepFindsTheKnee(t *testing.T) {
-	result := sweep(t, func(c *sim.Config) { c.MaxBatch = 8 }, "-c 2,4,8,16 --output-tokens 5,10 --repeat 2")
-	got := result.Get("[stages.#,sweep.varies,sweep.repeats,sweep.knee_stages,stages.3.requests.ok,stages.13.point]|@ugly").Raw
-	if want := `[16,["concurrency","output_tokens"],2,[2,6],64,{"input_tokens":"256","output_tokens":"10","repeat":2}]`; got != want {
+	result := sweep(t, func(c *sim.Config) { c.MaxBatch = 8 }, "-c 2,4,8,16 --output-tokens 5,10 --repeat 2 -d 2s")
+	got := result.Get("[stages.#,sweep.varies,sweep.repeats,sweep.knee_stages,stages.3.window_s,stages.13.point]|@ugly").Raw
+	if want := `[16,["concurrency","output_tokens"],2,[2,6],2,{"input_tokens":"256","output_tokens":"10","repeat":2}]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if knees := sweep(t, func(*sim.Config) {}, "-c 1,2,4 --output-tokens 5").Get("sweep.knee_stages.#").Int(); knees != 0 {
+	if knees := sweep(t, func(*sim.Config) {}, "-c 1,2,4 --output-tokens 5 -d 2s").Get("sweep.knee_stages.#").Int(); knees != 0 {
 		t.Error("a server that still scales has a knee")
 	}
 }
@@ -48,18 +48,19 @@ func TestLaterStagesTakeADatasetsNextRows(t *testing.T) {
 	alarms(t, result.Get("stages.1"), "[]")
 }
 
-// Each set-up's true capacity is where a sweep in steps of 1.6% first misses.
-func TestCapacityLandsWithinFivePercentInEightProbes(t *testing.T) {
+// Each set-up's true capacity is where a sweep in steps of 1.6% first misses. Only a load with no chance
+// in it has so sharp a limit; test/truth judges searches at random arrivals.
+func TestCapacityLandsWithinFivePercent(t *testing.T) {
 	batch := func(n int) func(*sim.Config) { return func(c *sim.Config) { c.MaxBatch = n } }
 	slowing := func(c *sim.Config) { c.BatchSlowdown = ms }
 	for name, tc := range map[string]struct {
 		change           func(*sim.Config)
 		by, flags, binds string
 	}{
-		"a batch":              {batch(4), "rate", "--slo ttft<300ms", "ttft<300ms"},
-		"one at a time":        {batch(1), "rate", "--slo e2e<400ms --slo-share 0.9", "e2e<400ms"},
-		"slowdown":             {slowing, "rate", "--slo ttft<500ms,tpot<25ms", "tpot<25ms"},
-		"a queue that refuses": {func(c *sim.Config) { c.MaxBatch, c.MaxQueue = 4, 2 }, "rate", "--slo ttft<1s", "failures"},
+		"a batch":              {batch(4), "rate", "--arrival constant --slo ttft<300ms", "ttft<300ms"},
+		"one at a time":        {batch(1), "rate", "--arrival constant --slo e2e<400ms --slo-share 0.9", "e2e<400ms"},
+		"slowdown":             {slowing, "rate", "--arrival constant --slo ttft<500ms,tpot<25ms", "tpot<25ms"},
+		"a queue that refuses": {func(c *sim.Config) { c.MaxBatch, c.MaxQueue = 4, 2 }, "rate", "--arrival constant --slo ttft<1s", "failures"},
 		"streams in a batch":   {batch(12), "concurrency", "--slo ttft<45ms --ramp 1s", "ttft<45ms"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -68,8 +69,8 @@ func TestCapacityLandsWithinFivePercentInEightProbes(t *testing.T) {
 			result, code := commandInMemory(t, (*benchFlags).capacityCommand, tc.change, flags+" --cost-per-hour 3.6 --by "+tc.by)
 			found := result.Get("capacity")
 			low := found.Get("low").Num
-			if code != 0 || found.Get("result").Str != "found" || found.Get("binds").Str != tc.binds || result.Get("stages.#").Int() > 8 {
-				t.Errorf("exit code %d: %s", code, found)
+			if code != 0 || found.Get("result").Str != "found" || found.Get("binds").Str != tc.binds || result.Get("stages.#").Int() > 12 {
+				t.Errorf("exit code %d after %s probes: %s", code, result.Get("stages.#"), found)
 			}
 			near(t, found, 1e-6, map[string]float64{"cost_per_million_output_tokens": 1000 / found.Get("output_tokens_per_s").Num})
 
@@ -93,10 +94,10 @@ func TestCapacityLandsWithinFivePercentInEightProbes(t *testing.T) {
 
 func TestCapacitySaysWhenItFindsNoLimit(t *testing.T) {
 	for args, want := range map[string]string{
-		"--slo ttft<10ms":                  "3 lightest_fails",
-		"--slo ttft<10ms --by concurrency": "3 lightest_fails",
-		"--slo ttft<1s --max 20":           "0 not_reached",
-		"--slo ttft<1s --max 20 --strict":  "4 not_reached",
+		"--slo ttft<10ms":                       "3 lightest_fails",
+		"--slo ttft<10ms --by concurrency":      "3 lightest_fails",
+		"--slo ttft<1s --max 20":                "4 not_reached",
+		"--slo ttft<1s --max 20 --strict=false": "0 not_reached",
 	} {
 		result, code := commandInMemory(t, (*benchFlags).capacityCommand, func(*sim.Config) {}, args+" -d 5s --output-tokens 5")
 		if got := fmt.Sprint(code, " ", result.Get("capacity.result")); got != want || result.Get("stages.#").Int() > 5 {

@@ -44,10 +44,11 @@ func alarms(t *testing.T, stage gjson.Result, want string) {
 }
 
 func TestConversationsCarryTheAnswersForward(t *testing.T) {
-	for _, load := range []string{"-c 4", "--rate 2 --arrival constant", "-c 4 --protocol openai-completions"} {
+	// At a rate, eight conversations have all begun before the first has ended.
+	for load, want := range map[string]string{"-c 4": "[]", "--rate 2 --arrival constant --strict=false": `["not_steady"]`, "-c 4 --protocol openai-completions": "[]"} {
 		t.Run(load, func(t *testing.T) {
 			stage := benchInMemory(t, caching, load+" -n 24 --turns 3 --think-time 2s")
-			alarms(t, stage, "[]")
+			alarms(t, stage, want)
 			near(t, stage, 0, map[string]float64{"requests.ok": 24, "turns.#": 3, "turns.2.requests.ok": 8, "turns.0.planned_cached_share": 0})
 			// Each turn adds the answer of 30 tokens, and a message of 200 less the template's 8.
 			near(t, stage, 10, map[string]float64{"turns.0.input_tokens.mean": 200, "turns.1.input_tokens.mean": 426, "turns.2.input_tokens.mean": 650})
@@ -59,8 +60,16 @@ func TestConversationsCarryTheAnswersForward(t *testing.T) {
 	}
 }
 
+func TestEveryStreamHasAConversation(t *testing.T) {
+	sessions := rows(t, 4, `{"turns": [{"text": "Why #?"}, {"text": "And?"}, {"text": "So?"}]}`)
+	for args, sent := range map[string]float64{"--dataset " + sessions: 12, "--turns 10 -n 20": 20} {
+		stage := runInMemory(t, caching, "-c 4 "+args)
+		near(t, stage, 0.01, map[string]float64{"requests.ok": sent, "turns.0.requests.ok": 4, "load.achieved.concurrency": 4})
+	}
+}
+
 func TestAFailedTurnEndsItsConversation(t *testing.T) {
-	stage := benchInMemory(t, func(c *sim.Config) { c.KVTokens = 500 }, "-n 12 --turns 4")
+	stage := benchInMemory(t, func(c *sim.Config) { c.KVTokens = 500 }, "-n 12 --turns 4 --strict=false")
 	near(t, stage, 0, map[string]float64{"requests.sent": 12, "turns.#": 3, "turns.2.requests.failed": 4})
 }
 
@@ -107,7 +116,7 @@ func TestATraceIsReplayedOnItsClock(t *testing.T) {
 
 	near(t, runInMemory(t, caching, "--trace-window 10s..40s --dataset "+path), 0, map[string]float64{"requests.ok": 10})
 	near(t, runInMemory(t, caching, "--warmup 10s --dataset "+path), 0, map[string]float64{"requests.ok": 20, "output_tokens.min": 15})
-	near(t, runInMemory(t, caching, "--rate 100 --arrival constant -n 5 --dataset "+path), 0, map[string]float64{"load.achieved.rate": 100})
+	near(t, runInMemory(t, caching, "--rate 100 --arrival constant -n 5 --strict=false --dataset "+path), 0, map[string]float64{"load.achieved.rate": 100})
 }
 
 func TestAShortDatasetIsReusedOnlyOnRequestAndSaysSo(t *testing.T) {
@@ -120,7 +129,7 @@ func TestAShortDatasetIsReusedOnlyOnRequestAndSaysSo(t *testing.T) {
 	alarms(t, once, "[]")
 	near(t, once, 0, map[string]float64{"requests.ok": 3, "output_tokens.total": 60})
 
-	again := runInMemory(t, caching, "-n 10 --output-tokens 5 --dataset "+path)
+	again := runInMemory(t, caching, "-n 10 --output-tokens 5 --strict=false --dataset "+path)
 	alarms(t, again, `["cache_hits"]`)
 	near(t, again, 0, map[string]float64{"output_tokens.total": 50, "planned_cached_share": 0})
 	if note := again.Get(`verdict.findings.#(code=="dataset_reused").message`).Str; !strings.Contains(note, "7 of 10") {
@@ -139,9 +148,11 @@ func rows(t *testing.T, n int, line string) string {
 }
 
 func TestAConversationThinksThroughTheEndOfTheWindow(t *testing.T) {
-	stage := runInMemory(t, caching, "-c 4 -d 5s --turns 3 --think-time 10s --output-tokens 5")
-	alarms(t, stage, "[]")
-	near(t, stage, 0, map[string]float64{"requests.sent": 4, "window_s": 5})
+	stage := runInMemory(t, caching, "-c 4 -d 5s --turns 3 --think-time 10s --output-tokens 5 --ramp 0 --warmup 0 --no-hold --strict=false")
+	near(t, stage, 0, map[string]float64{"requests.sent": 4, "requests.ok": 4, "window_s": 5})
+	if stage.Get(`verdict.findings.#(code=="load_not_reached")`).Exists() {
+		t.Errorf("thinking was taken for an empty stream: %s", stage.Get("verdict"))
+	}
 }
 
 func TestThinkTimeOverridesADatasetsDelays(t *testing.T) {

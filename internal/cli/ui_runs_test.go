@@ -48,7 +48,7 @@ func (p page) finishRun(pairs ...string) string {
 // startEndlessRun returns the name of a run that has measured something.
 func (p page) startEndlessRun() string {
 	p.t.Helper()
-	p.call(200, "POST", "/api/runs", p.runForm("requests", "", "rate", "50", "duration", "1h"))
+	p.call(200, "POST", "/api/runs", p.runForm("requests", "", "rate", "50", "duration", "1h", "warmup", "0"))
 	return gjson.Get(p.await("/api/runs/latest", `[run.charts.0.series.0.values.#(>0)].#`, "1"), "run.name").Str
 }
 

@@ -107,7 +107,7 @@ func TestHelp(t *testing.T) {
 
 func TestCapacitysHelpOffersOnlyWhatItTakes(t *testing.T) {
 	help := tokenmeter(t, "capacity", "--help").exits(0).stdout
-	contains(t, help, "number of users", "the length of a probe")
+	contains(t, help, "number of users", "the window of a probe")
 	lacks(t, help, "sweeps", " -n", "--repeat")
 	tokenmeter(t, "capacity", "127.0.0.1:1", "--slo", "ttft<1s", "-n", "5").exits(2, "drop -n")
 }

@@ -17,7 +17,7 @@ func TestExtraFields(t *testing.T) {
 
 func TestAnExtraLimitStandsInForOutputTokens(t *testing.T) {
 	m := new(mock).start(t)
-	tokenmeter(t, "bench", m.url, "--out", t.TempDir(), "--json", "-n", "2", "--extra", "max_tokens=null", "--extra", "max_completion_tokens=40").
+	tokenmeter(t, "bench", m.url, "--out", t.TempDir(), "--json", lenient, "-n", "2", "--extra", "max_tokens=null", "--extra", "max_completion_tokens=40").
 		healthy().has("asked.output_tokens", "40", "output_tokens.total", "80")
 }
 

@@ -34,7 +34,7 @@ func translations() []translation {
 		{"genai-perf profile -m m --backend vllm --concurrency 8 -u h:1 -- -v --max-threads 256", "grpc://h:1",
 			"--protocol=triton-grpc --concurrency=8 --requests=16" + nvidia, "artifacts/m-triton-vllm-concurrency8/profile_export_genai_perf.json"},
 		{"genai-perf -mm --endpoint-type chat --endpoint v1/chat/completions --request-rate 2 -p 1500 --artifact-dir out --profile-export-file a.json",
-			local, "--protocol=openai-chat --rate=2 --arrival=constant --duration=1500ms" + nvidia, "out/m-openai-chat-request_rate2.0/a_genai_perf.json"},
+			local, "--protocol=openai-chat --rate=2 --arrival=constant --duration=1500ms --warmup=0 --no-hold=true" + nvidia, "out/m-openai-chat-request_rate2.0/a_genai_perf.json"},
 		{"genai-perf -m a/b c --streaming --osl 32 --output-tokens-mean-deterministic --isl 90 --synthetic-input-tokens-stddev 9 " +
 			"--num-prefix-prompts 2 --extra-inputs stream:True --tokenizer a/b --tokenizer-revision v2 -g request_latency:900 inter_token_latency:2.5",
 			"grpc://localhost:8001", "--models=a/b,c --protocol=triton-grpc --output-tokens=32 --input-tokens=190+-9 --prefixes=2 --prefix-tokens=100 " +
@@ -47,7 +47,7 @@ func translations() []translation {
 		{"aiperf profile -m m --concurrency 64", local, "--protocol=openai-chat --concurrency=10 --requests=10" + nvidia,
 			"artifacts/m-openai-chat-concurrency64/profile_export_aiperf.json"},
 		{"aiperf --model=m --request_rate 1.5 --concurrency 4 --vllm-burstiness 0.5 --benchmark-duration 60 --warmup-duration 5 --endpoint x", local,
-			"--protocol=openai-chat --route=/x --rate=1.5 --concurrency=4 --arrival=gamma --burstiness=0.5 --duration=60s --grace=30s --warmup=5s" + nvidia,
+			"--protocol=openai-chat --route=/x --rate=1.5 --concurrency=4 --arrival=gamma --burstiness=0.5 --duration=60s --grace=30s --warmup=5s --no-hold=true" + nvidia,
 			"artifacts/m-openai-chat-concurrency4-request_rate1.5/profile_export_aiperf.json"},
 		{`aiperf -m m --streaming --extra-inputs max_tokens:9,ignore_eos:true stop:["a","b"] --extra-inputs {"nvext":{"a":1}} ` +
 			"--artifact-dir out --profile-export-file run.json --request-timeout-seconds 5", local,
@@ -87,7 +87,8 @@ func TestTranslations(t *testing.T) {
 		if command.File != nil {
 			got.path = strings.Replace(filepath.ToSlash(command.File.Path(r)), r.Ended().Format(peer.VLLMDate), "DATE", 1)
 		}
-		c.flags = strings.Join(slices.Sorted(slices.Values(strings.Fields(c.flags))), " ")
+		// No tool staggers its streams.
+		c.flags = strings.Join(slices.Sorted(slices.Values(strings.Fields(c.flags+" --ramp=0"))), " ")
 		if diff := cmp.Diff(c, got, cmp.AllowUnexported(c)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", c.line, diff)
 		}
