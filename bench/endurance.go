@@ -62,8 +62,8 @@ func (l *lab) endure(ctx context.Context, url, dir string) ([]testbed.LedgerRow,
 		return nil, err
 	}
 	defer top.Stop()
-	bench, err := testbed.Start(ctx, exec.Command(l.tokenmeter, "bench", proxy.URL, "--out", dir, "--rate", "100", "-d", enduranceTime.String(),
-		"--output-tokens", "32", "--timeout", "5s"), regexp.MustCompile(`(measuring)`))
+	load := plainLoad("--rate", "100", "-d", enduranceTime.String(), "--output-tokens", "32", "--timeout", "5s")
+	bench, err := testbed.Start(ctx, exec.Command(l.tokenmeter, append([]string{"bench", proxy.URL, "--out", dir}, load...)...), regexp.MustCompile(`(measuring)`))
 	if err != nil {
 		return nil, err
 	}

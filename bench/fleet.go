@@ -105,8 +105,8 @@ func measureOrphans(ctx context.Context, l *lab, workers string) error {
 	log, err := l.withSim(ctx, []string{"--ttft", "50ms", "--itl", "1ms"}, func(url string) error {
 		ctx, cancel := context.WithTimeout(ctx, loading+watched)
 		defer cancel()
-		cmd := exec.CommandContext(ctx, l.tokenmeter, "bench", url, workers, "--out", l.newPath(),
-			"-c", strconv.Itoa(fleetSize), "-d", "1m", "--output-tokens", strconv.Itoa(fleetOutput))
+		cmd := exec.CommandContext(ctx, l.tokenmeter, append([]string{"bench", url, workers, "--out", l.newPath()},
+			plainLoad("-c", strconv.Itoa(fleetSize), "-d", "1m", "--output-tokens", strconv.Itoa(fleetOutput))...)...)
 		if err := cmd.Start(); err != nil {
 			return err
 		}

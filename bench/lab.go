@@ -86,6 +86,12 @@ func (s scenario) benchFlags() []string {
 	}
 }
 
+// plainLoad has bench send only what the flags say, so that every run of a benchmark is of the same load,
+// and no request is hung up on. Its verdict is for the benchmark to read. The flags may override these.
+func plainLoad(flags ...string) []string {
+	return append([]string{"--ramp", "0", "--warmup", "0", "--no-hold", "--strict=false"}, flags...)
+}
+
 // withSim runs use against a sim on the server's core, and returns the path of its log.
 func (l *lab) withSim(ctx context.Context, flags []string, use func(url string) error) (log string, err error) {
 	return l.withSimOn(ctx, serverCore, flags, use)
@@ -133,7 +139,7 @@ func (l *lab) bench(ctx context.Context, url string, flags []string) (benchRun, 
 	run := benchRun{dir: l.newPath()}
 	var stdout bytes.Buffer
 	var err error
-	run.usage, err = runClient(ctx, &stdout, slices.Concat([]string{l.tokenmeter, "bench", url, "--json", "--out", run.dir}, flags)...)
+	run.usage, err = runClient(ctx, &stdout, slices.Concat([]string{l.tokenmeter, "bench", url, "--json", "--out", run.dir}, plainLoad(flags...))...)
 	if err != nil {
 		return run, err
 	}

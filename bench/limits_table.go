@@ -12,7 +12,7 @@ import (
 const (
 	kib, mib = 1 << 10, 1 << 20
 	// limitsBench sends one request, which only its length tells from the preflight's.
-	limitsBench   = "bench URL -m m --protocol openai-chat --no-metrics -n 1 --output-tokens 7777 --json "
+	limitsBench   = "bench URL -m m --protocol openai-chat --no-metrics --strict=false -n 1 --output-tokens 7777 --json "
 	smallestModel = `"model":{"type":"BPE","vocab":{"a":0},"merges":[]}`
 	okHeader      = "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"
 )

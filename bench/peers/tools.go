@@ -56,7 +56,7 @@ func words(format string, values ...any) []string {
 
 func tokenmeterCommand(w workload, url, _ string) (env, args []string) {
 	// Unlike the peers' counts, -n leaves the ramp out.
-	return nil, words("bench %s -m sim --protocol %s --input-tokens %d --output-tokens %d -c %d -n %d --ramp %s --no-metrics --out %s",
+	return nil, words("bench %s -m sim --protocol %s --input-tokens %d --output-tokens %d -c %d -n %d --ramp %s --no-metrics --strict=false --out %s",
 		url, w.route("openai-chat", "openai-completions"), inputTokens, w.outputTokens, w.streams, w.requests-w.rampRequests(), w.ramp, resultsDir)
 }
 

@@ -86,7 +86,7 @@ func TestWaterfallEndsInS3(t *testing.T) {
 	if diff := cmp.Diff(engine, countedIDs(t, env, "tokenizer", "--url", url, "--config", config)); diff != "" {
 		t.Errorf("(-engine +S3):\n%s", diff)
 	}
-	run := harness.Run(t, env, harness.Binary(), "bench", url, "--config", config, "--json", "-n", "3", "--output-tokens", "8").WantExit(t, 0)
+	run := harness.Run(t, env, harness.Binary(), "bench", url, "--config", config, "--json", harness.Lenient, "-n", "3", "--output-tokens", "8").WantExit(t, 0)
 	harness.WantText(t, run.Stderr, "s3://models/tiny")
 	if got := gjson.Get(run.Stdout, "stages.0.[input_tokens.min,input_tokens.max,input_tokens.source,output_tokens.source]").Raw; got != `[256,256,"tokenizer","tokenizer"]` {
 		t.Errorf("got %s", got)

@@ -23,7 +23,7 @@ func TestBenchNeedsOnlyAURL(t *testing.T) {
 		{"llama-cpp-python", func(t *testing.T) string { return harness.StartLlamaCppPython(t, testbed.Tiny) }, "tiny", "openai-chat"},
 	} {
 		t.Run(engine.name, func(t *testing.T) {
-			run := harness.Tokenmeter(t, "bench", engine.start(t)).WantExit(t, 0)
+			run := harness.Tokenmeter(t, "bench", engine.start(t))
 			harness.WantText(t, run.Stderr, engine.name)
 			harness.WantText(t, run.Stdout, engine.model, engine.protocol, "TTFT")
 			harness.WantText(t, strings.ToLower(run.Stdout), "trustworthy")
@@ -36,6 +36,8 @@ func TestBenchNeedsOnlyAURL(t *testing.T) {
 			}
 
 			got := harness.OnlyStage(t, stored)
+			// A busy machine may spoil the run, so the code is checked against the verdict.
+			run.WantExit(t, map[bool]int{true: 0, false: 4}[got.Verdict.Trustworthy])
 			got.WantAllOK(t, 20)
 			got.WantNoFalseAlarm(t)
 			if got.Model != engine.model || got.Protocol != engine.protocol {

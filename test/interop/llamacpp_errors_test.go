@@ -35,7 +35,7 @@ func TestLlamaWithAnAPIKey(t *testing.T) {
 		wantSecretKept(t, run, wrongKey)
 	})
 	t.Run("right", func(t *testing.T) {
-		run := harness.Tokenmeter(t, "bench", url, "--api-key", key, "-n", "3", "--json").WantExit(t, 0)
+		run := harness.Tokenmeter(t, "bench", url, "--api-key", key, "-n", "3", "--json", harness.Lenient).WantExit(t, 0)
 		harness.OnlyStage(t, run.Stdout).WantAllOK(t, 3)
 		wantSecretKept(t, run, key)
 	})

@@ -21,7 +21,7 @@ const (
 
 // overload has answers so long that, at nearly every moment, each stream is at the server.
 func overload(more ...string) []string {
-	return slices.Concat([]string{"-c", strconv.Itoa(allStreams), "--input-tokens", "64", "--output-tokens", "400"}, more)
+	return slices.Concat([]string{"-c", strconv.Itoa(allStreams), "--ramp", "0", "--input-tokens", "64", "--output-tokens", "400"}, more)
 }
 
 func TestBenchSeesItsOwnLoadInLlama(t *testing.T) {

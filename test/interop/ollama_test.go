@@ -26,7 +26,7 @@ func TestOllamaCutsALongPromptSilently(t *testing.T) {
 			refused := harness.Tokenmeter(t, "bench", url, "--protocol", protocol, "--input-tokens", strconv.Itoa(testbed.OllamaContextTokens+30))
 			harness.WantText(t, refused.WantExit(t, 2).Stderr, "over the context of "+strconv.Itoa(testbed.OllamaContextTokens))
 
-			got, _ := harness.Bench(t, url, "--protocol", protocol, "--dataset", prompts, "-n", strconv.Itoa(requests), "--output-tokens", "2", "--strict=false")
+			got, _ := harness.Bench(t, url, "--protocol", protocol, "--dataset", prompts, "-n", strconv.Itoa(requests), "--output-tokens", "2")
 			got.WantAllOK(t, requests)
 			got.InputTokens.WantEach(t, "input", requests, testbed.OllamaContextTokens, "server")
 			got.WantFinding(t, "input_mismatch", "invalid", strconv.Itoa(testbed.OllamaContextTokens))

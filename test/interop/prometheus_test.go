@@ -104,7 +104,7 @@ func TestTopAgreesWithPrometheus(t *testing.T) {
 			w := window{t: t, prometheus: prometheus, job: d.engine}
 			w.from = w.awaitScrape()
 			row := harness.TopAround(t, pages[d.engine], d.model, func() {
-				burst, _ := harness.Bench(t, sims[d.engine], "-m", d.model, "-c", "16", "-n", "32", "--input-tokens", "100", "--output-tokens", "12")
+				burst, _ := harness.Bench(t, sims[d.engine], "-m", d.model, "-c", "16", "--ramp", "0", "-n", "32", "--input-tokens", "100", "--output-tokens", "12")
 				burst.WantAllOK(t, 32)
 			})
 			w.to = w.awaitScrape()

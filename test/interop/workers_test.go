@@ -27,7 +27,7 @@ func TestWorkersCutPromptsWithTheCoordinatorsTokenizer(t *testing.T) {
 		workers = append(workers, worker.URL)
 	}
 	result := harness.Run(t, env, harness.Binary(), "bench", harness.StartLlama(t, testbed.Tiny), "--workers", strings.Join(workers, ","),
-		"--json", "-c", "2", "-n", "12", "--tokenizer", tinyFile(t), "--input-tokens", "100", "--output-tokens", "8")
+		"--json", harness.Lenient, "-c", "2", "-n", "12", "--tokenizer", tinyFile(t), "--input-tokens", "100", "--output-tokens", "8")
 	stage := harness.OnlyStage(t, result.WantExit(t, 0).Stdout)
 	stage.WantAllOK(t, 12)
 	stage.InputTokens.WantEach(t, "input", 12, 100, "server")

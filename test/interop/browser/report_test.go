@@ -66,7 +66,7 @@ func measure(t *testing.T, args ...string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "run")
 	report := filepath.Join(dir, "report.html")
-	harness.WantText(t, harness.Tokenmeter(t, append(args, "--out", dir)...).WantExit(t, 0).Stderr, "Report: "+report)
+	harness.WantText(t, harness.Tokenmeter(t, append(args, harness.Lenient, "--out", dir)...).WantExit(t, 0).Stderr, "Report: "+report)
 	return report
 }
 

@@ -18,7 +18,7 @@ import (
 func BenchStandIn(t *testing.T, url string, requests int, flags ...string) (Stage, string) {
 	t.Helper()
 	tokenizer := must.Have(testbed.StandInModelDir(t.Context()))(t)
-	got, folder := Bench(t, url, slices.Concat([]string{"-n", strconv.Itoa(requests), "--strict=false", "--tokenizer", tokenizer}, flags)...)
+	got, folder := Bench(t, url, slices.Concat([]string{"-n", strconv.Itoa(requests), "--tokenizer", tokenizer}, flags)...)
 	got.WantAllOK(t, requests)
 	return got, folder
 }

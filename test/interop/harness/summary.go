@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -15,6 +16,11 @@ import (
 type Stage struct {
 	Model    string `json:"model"`
 	Protocol string `json:"protocol"`
+	Load     struct {
+		Asked struct {
+			Concurrency int `json:"concurrency"`
+		} `json:"asked"`
+	} `json:"load"`
 	Requests struct {
 		Sent     int            `json:"sent"`
 		OK       int            `json:"ok"`
@@ -31,7 +37,8 @@ type Stage struct {
 	DecodeSpeed  Speed         `json:"decode_tokens_per_s"`
 	Engine       *EngineView   `json:"engine"`
 	Verdict      struct {
-		Findings []Finding `json:"findings"`
+		Trustworthy bool      `json:"trustworthy"`
+		Findings    []Finding `json:"findings"`
 	} `json:"verdict"`
 }
 
@@ -73,10 +80,13 @@ type Preflight struct {
 	OutputTokens int `json:"output_tokens"`
 }
 
-// Bench runs a benchmark that must succeed, and returns its stage and folder.
+// Lenient keeps the verdict out of the exit code, since a busy machine may truthfully spoil any run.
+const Lenient = "--strict=false"
+
+// Bench runs a benchmark that must succeed, and returns its stage and folder. The verdict is left to the caller.
 func Bench(t *testing.T, url string, flags ...string) (Stage, string) {
 	t.Helper()
-	run := Tokenmeter(t, append([]string{"bench", url, "--json"}, flags...)...).WantExit(t, 0)
+	run := Tokenmeter(t, append([]string{"bench", url, "--json", Lenient}, flags...)...).WantExit(t, 0)
 	return OnlyStage(t, run.Stdout), run.OnlyRunFolder(t)
 }
 
@@ -108,11 +118,15 @@ func (s Stage) WantAllOK(t *testing.T, requests int) {
 	}
 }
 
-// WantNoFalseAlarm lets pass the findings that a busy machine truthfully causes.
+// WantNoFalseAlarm lets pass the findings that a busy machine truthfully causes. One is a drift; another is
+// that a few overlapping requests were never a steady load.
 func (s Stage) WantNoFalseAlarm(t *testing.T) {
 	t.Helper()
-	causedByBusyMachine := []string{"client_lag", "load_not_reached"}
 	for _, found := range s.Verdict.Findings {
+		causedByBusyMachine := []string{"client_lag", "load_not_reached"}
+		if s.Load.Asked.Concurrency != 1 || strings.Contains(found.Message, "The speed of answers") {
+			causedByBusyMachine = append(causedByBusyMachine, "not_steady")
+		}
 		if found.Severity == "invalid" && !slices.Contains(causedByBusyMachine, found.Code) {
 			t.Errorf("a healthy run has the finding %s: %s", found.Code, found.Message)
 		}

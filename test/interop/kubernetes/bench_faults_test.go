@@ -27,7 +27,7 @@ type coordinator struct {
 // launch returns once the output matches ready.
 func (n namespace) launch(ready string, workers int, url string, flags ...string) coordinator {
 	n.t.Helper()
-	cmd := exec.Command(harness.Binary(), append([]string{"bench", url, "-d", "10m", "--rate", "30", "--output-tokens", "8"}, n.onPods(workers, flags...)...)...)
+	cmd := exec.Command(harness.Binary(), append([]string{"bench", url, "-d", "10m", "--warmup", "0", "--rate", "30", "--output-tokens", "8"}, n.onPods(workers, flags...)...)...)
 	cmd.Dir = n.t.TempDir()
 	cmd.Env = []string{"HOME=" + cmd.Dir, "AWS_EC2_METADATA_DISABLED=true"}
 	process, err := testbed.Start(n.t.Context(), cmd, regexp.MustCompile("("+ready+")"))

@@ -139,7 +139,8 @@ func TestCapacityKeepsItsPodsBetweenProbes(t *testing.T) {
 	n := newNamespace(t)
 	// A fifth stream has to wait for one of the four, which doubles its TTFT.
 	url := harness.StartSim(t, "--max-batch", "4", "--ttft", "400ms")
-	args := n.onPods(2, "--by", "concurrency", "-c", "4", "--max", "8", "--slo", "ttft<700ms", "--slo-share", "0.9", "--output-tokens", "2", "-d", "2s", "--json")
+	args := n.onPods(2, "--by", "concurrency", "-c", "4", "--max", "8", "--slo", "ttft<700ms", "--slo-share", "0.9", "--output-tokens", "2", "-d", "2s",
+		"--warmup", "1s", "--max-probes", "4", "--json", harness.Lenient)
 	result := gjson.Parse(harness.Tokenmeter(t, append([]string{"capacity", url}, args...)...).WantExit(t, 0).Stdout)
 	if low, high := result.Get("capacity.low").Float(), result.Get("capacity.high").Float(); low < 4 || high <= low {
 		t.Errorf("capacity: %s", result.Get("capacity"))

@@ -45,7 +45,7 @@ func makeFixtures(t *testing.T) string {
 
 	sim := harness.StartSim(t)
 	bench := func(out string, flags ...string) {
-		args := []string{"bench", sim, "--out", filepath.Join(dir, out), "-n", "8", "--output-tokens", "8"}
+		args := []string{"bench", sim, "--out", filepath.Join(dir, out), harness.Lenient, "-n", "8", "--output-tokens", "8"}
 		harness.Tokenmeter(t, append(args, flags...)...).WantExit(t, 0)
 	}
 	bench("SWEEP", "-c", "1,2,4")

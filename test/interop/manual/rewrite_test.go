@@ -18,13 +18,32 @@ func shorten(text string) string {
 		{`( -d| --duration| duration:) \d+[smh](\s|$)`, "$1 1s$2"},
 		{`( --(?:warmup|ramp|cooldown|think-time)) \d+[smh](\s|$)`, "$1 100ms$2"},
 		{`( -n| --requests| --request-count| --num-prompts| -c| --concurrency| --rate) [1-9]\d+(\s|$)`, "$1 16$2"},
-		// A flag that the example gives comes later, and wins.
-		{`tokenmeter demo\b`, "$0 -d 1s --ramp 100ms"},
-		{`tokenmeter capacity\b`, "$0 -d 1s --max 32 --max-probes 2"},
 	} {
 		text = regexp.MustCompile(rule[0]).ReplaceAllString(text, rule[1])
 	}
 	return text
+}
+
+var (
+	overlaps = regexp.MustCompile(` (-c|--concurrency|--rate|--config)\b`)
+	counted  = regexp.MustCompile(` (-n|--requests)\b`)
+)
+
+// hurry gives a short end to a run that would wait for its load to settle and its figures to be precise.
+// A flag that the example gives comes later, and wins.
+func hurry(command string) string {
+	name, flags := nameIn(command), " -d 1s --warmup 0"
+	switch {
+	case name == "demo":
+		flags += " --ramp 100ms"
+	case name == "capacity":
+		flags += " --max 32 --max-probes 2"
+	case name != "bench", counted.MatchString(command):
+		return command
+	case !overlaps.MatchString(command) && !strings.Contains(command, " -d "):
+		return command // one stream sends a few requests
+	}
+	return strings.Replace(command, "tokenmeter "+name, "tokenmeter "+name+flags, 1)
 }
 
 var (

@@ -60,9 +60,9 @@ func (s *shell) bash(command string) harness.Result {
 
 var (
 	invocation = regexp.MustCompile(`\btokenmeter ([a-z]+)`)
-	// A busy machine may truly miss an objective, or make a run untrustworthy.
+	// A busy machine may truly miss an objective, and a shortened run may be untrustworthy.
 	mayExit3 = regexp.MustCompile(` --(slo|goodput|fail-on|config)\b`)
-	mayExit4 = regexp.MustCompile(` --strict\b|\btokenmeter compare\b`)
+	mayExit4 = regexp.MustCompile(`\btokenmeter (bench|capacity|demo|compare)\b`)
 	// For a wrong key jq exits with 0, and prints null or an empty column.
 	missingKey = regexp.MustCompile(`(?m)^null$|^\t|\t\t|\t$`)
 )
@@ -82,7 +82,7 @@ func (s *shell) run(example string) {
 		command = strings.Replace(command, " RUN ", " SWEEP ", 1)
 	}
 	s.prepareConfig(command)
-	command = s.localize(shorten(command))
+	command = hurry(s.localize(shorten(command)))
 	name := nameIn(command)
 	if listens(name) || name == "top" && !strings.Contains(command, " --once") {
 		s.serve(example, command)
@@ -90,7 +90,7 @@ func (s *shell) run(example string) {
 	}
 	result := s.bash(command)
 	code := result.ExitCode()
-	if code != 0 && (code != 3 || !mayExit3.MatchString(command)) && (code != 4 || !mayExit4.MatchString(command)) {
+	if code != 0 && (code != 3 || !mayExit3.MatchString(command)) && (code != 4 || !mayExit4.MatchString(command) || strings.Contains(command, " "+harness.Lenient)) {
 		s.t.Errorf("%s\nran as %v", example, result)
 	}
 	if strings.Contains(command, "jq ") && missingKey.MatchString(result.Stdout) {

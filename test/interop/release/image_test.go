@@ -59,7 +59,7 @@ func TestImage(t *testing.T) {
 	if version, label := container.try(t), config.Labels["org.opencontainers.image.version"]; version != label {
 		t.Errorf("the binary is %s, and the label says %s", version, label)
 	}
-	outputOf(t, container.command("demo", "-n", "1", "--out", "/tmp/run"))
+	outputOf(t, container.command("demo", "--strict=false", "-n", "1", "--out", "/tmp/run"))
 	onlyMatch(t, root+"/tmp/run/run.json")
 }
 

@@ -107,7 +107,7 @@ func (i installation) try(t *testing.T) string {
 	version := strings.TrimPrefix(outputOf(t, i.command("--version")), "tokenmeter version ")
 
 	const requests = 16
-	harness.OnlyStage(t, outputOf(t, i.command("demo", "--json", "-n", "16"))).WantAllOK(t, requests)
+	harness.OnlyStage(t, outputOf(t, i.command("demo", "--json", harness.Lenient, "-n", "16"))).WantAllOK(t, requests)
 	manifest := must.Have(os.ReadFile(onlyMatch(t, i.workDir+"/tokenmeter-runs/*/run.json")))(t)
 	if stored := harness.Decode[map[string]any](t, string(manifest))["tokenmeter_version"]; stored != version {
 		t.Errorf("the run has version %v, want %s", stored, version)

@@ -15,7 +15,7 @@ import (
 )
 
 func TestEngineAndModelAreDetected(t *testing.T) {
-	run := harness.Tokenmeter(t, "bench", harness.Share(t, server), "-n", "2", "--output-tokens", "12", "--strict=false", "--json").WantExit(t, 0)
+	run := harness.Tokenmeter(t, "bench", harness.Share(t, server), "-n", "2", "--output-tokens", "12", harness.Lenient, "--json").WantExit(t, 0)
 	harness.WantText(t, run.Stderr, "SGLang", "a context of 8192 tokens", "a tokenizer at /tokenize", "metrics at /metrics")
 	got := harness.OnlyStage(t, run.Stdout)
 	got.WantAllOK(t, 2)
@@ -72,7 +72,7 @@ func TestReasoningIsToldFromTheAnswer(t *testing.T) {
 func TestBenchSeesItsOwnLoad(t *testing.T) {
 	// SGLang sets its gauges at a prefill and at every 40th step, so the answers are long.
 	const waiting, requests = 6, 16
-	got, _ := harness.BenchStandIn(t, harness.Share(t, server), requests, "-c", strconv.Itoa(batchSize+waiting),
+	got, _ := harness.BenchStandIn(t, harness.Share(t, server), requests, "-c", strconv.Itoa(batchSize+waiting), "--ramp", "0",
 		"--input-tokens", "64", "--output-tokens", "100", "--metrics-interval", "100ms")
 	got.WantNoFinding(t, "other_traffic", "engine_metrics")
 	got.WantTokensAgree(t)

@@ -55,7 +55,7 @@ func (p port) bench(t *testing.T, code int, flags string, more ...string) (stdou
 // measure runs a benchmark in which each of n requests must succeed.
 func (p port) measure(t *testing.T, n int, flags string, more ...string) harness.Stage {
 	t.Helper()
-	stdout, _ := p.bench(t, 0, flags, append(more, "--json", "-n", strconv.Itoa(n))...)
+	stdout, _ := p.bench(t, 0, flags, append(more, "--json", harness.Lenient, "--ramp", "0", "-n", strconv.Itoa(n))...)
 	s := harness.OnlyStage(t, stdout)
 	s.WantAllOK(t, n)
 	if s.Protocol != p.protocol {

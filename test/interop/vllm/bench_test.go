@@ -15,7 +15,7 @@ import (
 )
 
 func TestEngineAndModelAreDetected(t *testing.T) {
-	run := harness.Tokenmeter(t, "bench", harness.Share(t, server), "-n", "2", "--output-tokens", "8", "--strict=false", "--json").WantExit(t, 0)
+	run := harness.Tokenmeter(t, "bench", harness.Share(t, server), "-n", "2", "--output-tokens", "8", harness.Lenient, "--json").WantExit(t, 0)
 	harness.WantText(t, run.Stderr, "vLLM 0.36.0", "a context of 8192 tokens", "a tokenizer at /tokenize", "metrics at /metrics")
 	got := harness.OnlyStage(t, run.Stdout)
 	got.WantAllOK(t, 2)

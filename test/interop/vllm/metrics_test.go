@@ -12,7 +12,7 @@ import (
 
 func TestBenchSeesItsOwnLoad(t *testing.T) {
 	const waiting, requests, outputTokens = 6, 16, 32
-	got, _ := harness.BenchStandIn(t, harness.Share(t, server), requests, "-c", strconv.Itoa(batchSize+waiting),
+	got, _ := harness.BenchStandIn(t, harness.Share(t, server), requests, "-c", strconv.Itoa(batchSize+waiting), "--ramp", "0",
 		"--input-tokens", "64", "--output-tokens", strconv.Itoa(outputTokens), "--metrics-interval", "100ms")
 	got.WantNoFinding(t, "other_traffic", "engine_metrics")
 	got.WantTokensAgree(t)
