@@ -74,6 +74,9 @@ export function RunForm({ busy, onStarted }: { busy: boolean; onStarted(): void 
   const own = endpoint?.id === typed.endpoint ? typed : { ...typed, model: "", protocol: "" };
   const form = { ...own, endpoint: endpoint?.id ?? "", model: own.model || (models.length > 1 && models[0]?.id) || "" };
   const preview = usePreview(form);
+  // One stream that is given no end sends a count, and a count has no warm-up.
+  const oneStream = !own.rate.trim() && ["", "1"].includes(own.concurrency.trim());
+  const counted = Boolean(own.requests) || (oneStream && !own.duration);
 
   const change = (name: keyof Form, value: string) => {
     const next = {
@@ -147,11 +150,11 @@ export function RunForm({ busy, onStarted }: { busy: boolean; onStarted(): void 
           own.rate ? "With a rate, it is a cap" : "A list sweeps: 1,4,16",
         )}
         {text("rate", "Rate", "none", "Requests a second, or a list")}
-        {text("requests", "Requests", own.duration ? "no limit" : "20 or more")}
-        {text("duration", "Duration", own.requests ? "no limit" : "up to 60s")}
+        {text("requests", "Requests", own.duration ? "no limit" : oneStream ? "20" : "until precise")}
+        {text("duration", "Duration", own.requests ? "no limit" : oneStream ? "up to 60s" : "until precise")}
         {text("input-tokens", "Input tokens", "256")}
         {text("output-tokens", "Output tokens", "128")}
-        {text("warmup", "Warm-up", "none", "A time, or requests")}
+        {text("warmup", "Warm-up", counted ? "none" : "until settled", "A time, requests, or 0")}
         {text("slo", "Objectives", "none", "ttft<500ms,tpot<50ms")}
         <div class="whole-row run-preview" id="run-problem" aria-live="polite">
           {preview?.problem && <Notice tone="caution">{preview.problem}</Notice>}
