@@ -153,6 +153,9 @@ func (d *Decoder) flush() error {
 		d.noteSource(d.body)
 		delta, err := d.parser.Whole(string(d.body))
 		if err == nil {
+			err = FinishError(d.reply.FinishReason)
+		}
+		if err == nil {
 			d.emit(delta)
 		}
 		return err
@@ -192,6 +195,9 @@ func (d *Decoder) readEvent(event sse.Event) error {
 	}
 	d.noteSource(event.Data)
 	delta, err := d.parser.Event(event.Name, event.Data)
+	if err == nil {
+		err = FinishError(d.reply.FinishReason)
+	}
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -36,21 +37,10 @@ func (e *MalformedError) Error() string {
 
 // NewServerError reads a failure from an event or body in any engine's shape.
 func NewServerError(body string) *ServerError {
-	failure := &ServerError{Message: cmp.Or(ErrorMessage(body), "the server reported an error without a message")}
-	if doc, err := ParseJSON(body); err == nil {
-		failure.Overloaded = saysOverloaded(doc)
+	return &ServerError{
+		Message:    cmp.Or(ErrorMessage(body), "the server reported an error without a message"),
+		Overloaded: IsOverload(http.StatusOK, body),
 	}
-	return failure
-}
-
-func saysOverloaded(doc gjson.Result) bool {
-	for _, path := range []string{"error_type", "code", "error.code", "error.type", "error.status_code", "response.error.code"} {
-		switch doc.Get(path).String() {
-		case "429", "overloaded", "overloaded_error", "rate_limit_error", "rate_limit_exceeded":
-			return true
-		}
-	}
-	return false
 }
 
 // ErrorMessage finds the server's own words in an error body. It returns the
@@ -58,7 +48,10 @@ func saysOverloaded(doc gjson.Result) bool {
 func ErrorMessage(body string) string {
 	// Triton frames an error as an event even under a status of failure.
 	if doc, err := ParseJSON(strings.TrimPrefix(body, "data:")); err == nil {
-		for _, path := range []string{"error.message", "error", "message", "detail", "0.error.message", "x_groq.error", "error.content.error", "response.error.message"} {
+		for _, path := range []string{
+			"error.message", "error", "message", "detail", "0.error.message", "x_groq.error", "error.content.error",
+			"response.error.message", "choices.0.error.message",
+		} {
 			if found := doc.Get(path); found.Type == gjson.String && found.Str != "" {
 				return found.Str
 			}

@@ -24,7 +24,7 @@ func Pick(object gjson.Result, keys ...string) Fields {
 
 // Has reports whether any of keys has a value other than null, false or an empty one.
 func (f Fields) Has(keys ...string) bool {
-	return slices.ContainsFunc(keys, func(key string) bool { return isSet(f[key]) })
+	return slices.ContainsFunc(keys, func(key string) bool { return IsSet(f[key]) })
 }
 
 func (f Fields) value(key string) string {
@@ -42,7 +42,8 @@ func (f Fields) text(key string) string {
 	return f[key].Raw
 }
 
-func isSet(value gjson.Result) bool {
+// IsSet reports whether a value is other than null, false or an empty one.
+func IsSet(value gjson.Result) bool {
 	switch value.Type {
 	case gjson.Null, gjson.False:
 		return false

@@ -113,7 +113,8 @@ func (s GRPCStatus) Err() error {
 	if s.Code == codes.OK {
 		return nil
 	}
-	return &ServerError{Message: fmt.Sprintf("gRPC %s: %s", s.Code, s.Message), Overloaded: s.Code == codes.ResourceExhausted}
+	overloaded := s.Code == codes.ResourceExhausted || s.Code == codes.Unavailable && IsOverload(http.StatusServiceUnavailable, s.Message)
+	return &ServerError{Message: fmt.Sprintf("gRPC %s: %s", s.Code, s.Message), Overloaded: overloaded}
 }
 
 // HTTPStatus returns the HTTP status that means the same.

@@ -64,7 +64,7 @@ func IsFailure(key string, value gjson.Result) bool {
 
 // IsError reports whether the value of an "error" key is a failure. Some servers
 // send the key on every event, null or empty.
-func IsError(value gjson.Result) bool { return isSet(value) }
+func IsError(value gjson.Result) bool { return IsSet(value) }
 
 // IsDone reports whether an event is OpenAI's end marker, which many engines have
 // taken up. It ends a stream and proves no success.
@@ -86,12 +86,14 @@ func Join(list gjson.Result, paths ...string) string {
 // the earlier figure standing.
 func SetCount(count **int, values ...gjson.Result) {
 	for _, v := range values {
-		if v.Type == gjson.Number && v.Num >= 0 && v.Num <= MaxCount {
+		if isCount(v) {
 			*count = new(int(v.Num))
 			return
 		}
 	}
 }
+
+func isCount(v gjson.Result) bool { return v.Type == gjson.Number && v.Num >= 0 && v.Num <= MaxCount }
 
 // SetPositiveCount is SetCount for servers that say 0 when they do not know.
 func SetPositiveCount(count **int, value gjson.Result) {

@@ -150,6 +150,7 @@ type Reply struct {
 	FinishReason string
 	Usage        Usage
 	Timings      Timings
+	Unread       Unread
 	Vectors      int // in an answer that embeds
 	// Complete means that the server has declared the answer finished.
 	Complete bool
@@ -157,14 +158,23 @@ type Reply struct {
 	Ended bool
 }
 
-// Usage holds the server's latest token counts. Nil is a count it did not give.
-type Usage struct {
-	Input     *int // includes Cached
-	Cached    *int
-	Output    *int // includes Reasoning
-	Reasoning *int
-	// Source is what a proxy on the way said of counts that it put in, if one did.
-	Source string
+// Unread tells of content in a form that the parser does not know, which may be output.
+type Unread struct {
+	Name   string // the type or the key of the first
+	Events int    // those that had such content, and no output that was read
+}
+
+// Note takes in content of that name, if any, from an event that gave delta.
+func (u *Unread) Note(name string, delta Delta) {
+	if name == "" {
+		return
+	}
+	if u.Name == "" {
+		u.Name = strings.Clone(name)
+	}
+	if !delta.IsOutput() {
+		u.Events++
+	}
 }
 
 // Timings holds the server's own times. Nil is a time it did not give.

@@ -30,5 +30,5 @@ func (Messages) Traits() wire.Traits {
 
 // NewParser implements wire.Protocol.
 func (Messages) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
-	return &parser{reply: reply}
+	return &parser{reply: reply, usage: wire.UsageReader{CacheApart: true}}
 }

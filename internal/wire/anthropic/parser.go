@@ -11,12 +11,7 @@ import (
 
 type parser struct {
 	reply *wire.Reply
-	input inputCounts
-}
-
-// inputCounts are the three parts of a prompt. Unlike OpenAI's, they do not overlap.
-type inputCounts struct {
-	plain, cacheRead, cacheWritten *int
+	usage wire.UsageReader
 }
 
 func (p *parser) Event(name string, event []byte) (wire.Delta, error) {
@@ -31,13 +26,14 @@ func (p *parser) Event(name string, event []byte) (wire.Delta, error) {
 	}
 	switch cmp.Or(doc.Get("type").Str, name) {
 	case "content_block_delta":
-		return readPiece(doc.Get("delta")), nil
+		return p.readPiece(doc.Get("delta")), nil
 	case "content_block_start":
-		return readPiece(doc.Get("content_block")), nil
+		return p.readPiece(doc.Get("content_block")), nil
 	case "message_start":
 		// Its output count is provisional, and would pass for that of a stream cut short.
 		p.reply.ID = doc.Get("message.id").Str
-		p.readInput(doc.Get("message.usage"))
+		p.usage.Read(doc.Get("message.usage"), &p.reply.Usage)
+		p.reply.Usage.Output, p.reply.Usage.Reasoning = nil, nil
 	case "message_delta":
 		p.readEnd(doc.Get("delta.stop_reason"), doc.Get("usage"))
 	case "message_stop":
@@ -61,16 +57,20 @@ func (p *parser) Whole(body string) (wire.Delta, error) {
 
 	blocks := doc.Get("content")
 	var calls strings.Builder
+	var unread string
 	blocks.ForEach(func(_, block gjson.Result) bool {
 		calls.WriteString(block.Get("name").Str + block.Get("input").Raw)
+		unread = cmp.Or(unread, unknownType(block.Get("type").Str))
 		return true
 	})
-	return wire.Delta{Text: wire.Join(blocks, "text"), Reasoning: wire.Join(blocks, "thinking"), ToolCall: calls.String()}, nil
+	delta := wire.Delta{Text: wire.Join(blocks, "text"), Reasoning: wire.Join(blocks, "thinking"), ToolCall: calls.String()}
+	p.reply.Unread.Note(unread, delta)
+	return delta, nil
 }
 
 // readPiece reads the opening of a block or an addition to it. Signatures, citations
 // and redacted thinking are not output.
-func readPiece(piece gjson.Result) (delta wire.Delta) {
+func (p *parser) readPiece(piece gjson.Result) (delta wire.Delta) {
 	piece.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "text":
@@ -82,7 +82,22 @@ func readPiece(piece gjson.Result) (delta wire.Delta) {
 		}
 		return true
 	})
+	if !delta.IsOutput() {
+		p.reply.Unread.Note(unknownType(piece.Get("type").Str), delta)
+	}
 	return delta
+}
+
+// unknownType returns the type of a block or of an addition to one, unless it is known.
+func unknownType(kind string) string {
+	switch strings.TrimSuffix(kind, "_delta") {
+	case "text", "thinking", "redacted_thinking", "signature", "citations", "input_json":
+		return ""
+	}
+	if strings.HasSuffix(kind, "tool_use") || strings.HasSuffix(kind, "tool_result") {
+		return ""
+	}
+	return kind
 }
 
 // readEnd takes only a stop reason as the end of the answer: an engine that gave up
@@ -91,32 +106,11 @@ func (p *parser) readEnd(reason, usage gjson.Result) {
 	if reason.Str != "" {
 		p.reply.FinishReason, p.reply.Complete = reason.Str, true
 	}
-	p.readInput(usage)
+	u := &p.reply.Usage
+	earlier := u.Output
+	p.usage.Read(usage, u)
 	// Zeros with no prompt counted either stand for counts that the server lacks.
-	if output := usage.Get("output_tokens"); output.Num > 0 || p.reply.Usage.Input != nil {
-		wire.SetCount(&p.reply.Usage.Output, output)
+	if u.Input == nil && u.Output != nil && *u.Output == 0 {
+		u.Output = earlier
 	}
-	wire.SetCount(&p.reply.Usage.Reasoning, usage.Get("output_tokens_details.thinking_tokens"))
-}
-
-// readInput overwrites each part that usage has. No prompt is empty, so parts that
-// add up to nothing are placeholders.
-func (p *parser) readInput(usage gjson.Result) {
-	input := p.input
-	wire.SetCount(&input.plain, usage.Get("input_tokens"))
-	wire.SetCount(&input.cacheRead, usage.Get("cache_read_input_tokens"))
-	wire.SetCount(&input.cacheWritten, usage.Get("cache_creation_input_tokens"))
-	if total := input.total(); input.plain != nil && total > 0 {
-		p.input = input
-		p.reply.Usage.Input, p.reply.Usage.Cached = &total, input.cacheRead
-	}
-}
-
-func (c inputCounts) total() (sum int) {
-	for _, part := range []*int{c.plain, c.cacheRead, c.cacheWritten} {
-		if part != nil {
-			sum += *part
-		}
-	}
-	return sum
 }

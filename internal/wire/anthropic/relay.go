@@ -108,11 +108,12 @@ func (*editor) Whole(body []byte, count wire.Counter) []byte {
 // uncached takes off the input the parts that data counts apart, which a client adds to it.
 func uncached(data []byte, count wire.Counter) wire.Counter {
 	return func() (wire.Counts, bool) {
-		var apart inputCounts
-		wire.SetCount(&apart.cacheRead, gjson.GetBytes(data, "usage.cache_read_input_tokens"))
-		wire.SetCount(&apart.cacheWritten, gjson.GetBytes(data, "usage.cache_creation_input_tokens"))
 		counts, ok := count()
-		counts.Input = max(counts.Input-apart.total(), 0)
+		for _, path := range []string{"usage.cache_read_input_tokens", "usage.cache_creation_input_tokens"} {
+			apart := new(0)
+			wire.SetCount(&apart, gjson.GetBytes(data, path))
+			counts.Input = max(counts.Input-*apart, 0)
+		}
 		return counts, ok
 	}
 }

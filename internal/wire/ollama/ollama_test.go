@@ -51,6 +51,9 @@ func hardCases() []wiretest.Case {
 		return result{Text: "x", Outputs: 1, Outcome: outcome, Message: message}
 	}
 	return []wiretest.Case{
+		{Name: "cache hits are part of the prompt",
+			Body: wiretest.Lines(`{"done":true,"done_reason":"stop","prompt_eval_count":601,"prompt_eval_cached_count":597,"eval_count":1}`),
+			Want: result{Finish: "stop", Usage: wiretest.CachedUsage(601, 597, 1)}},
 		{Name: "thinking on both routes", Body: lines(`{"message":{"content":"","thinking":"h"},"done":false}`, `{"response":"","thinking":"m","done":false}`, x, done),
 			Want: result{Text: "x", Reasoning: "hm", Outputs: 3, Finish: "stop"}},
 		{Name: "tool calls", Body: lines(`{"message":{"tool_calls":[{"function":{"name":"f","arguments":{"a":1}}}]},"done":false}`, done),

@@ -64,15 +64,13 @@ func readCalls(calls gjson.Result) string {
 	return text.String()
 }
 
-// readEnd leaves Cached unknown: prompt_eval_count includes cache hits, and no field tells them.
 func (p parser) readEnd(doc gjson.Result) error {
 	r := p.reply
 	r.FinishReason = doc.Get("done_reason").Str
 	if r.FinishReason == "load" || r.FinishReason == "unload" {
 		return &wire.ServerError{Message: "the server took the prompt for empty and generated nothing, with the done reason " + r.FinishReason}
 	}
-	wire.SetCount(&r.Usage.Input, doc.Get("prompt_eval_count"))
-	wire.SetCount(&r.Usage.Output, doc.Get("eval_count"))
+	new(wire.UsageReader).Read(doc, &r.Usage)
 	wire.SetDuration(&r.Timings.Load, doc.Get("load_duration"), time.Nanosecond)
 	wire.SetDuration(&r.Timings.Prefill, doc.Get("prompt_eval_duration"), time.Nanosecond)
 	wire.SetDuration(&r.Timings.Decode, doc.Get("eval_duration"), time.Nanosecond)

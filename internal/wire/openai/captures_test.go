@@ -116,9 +116,25 @@ func TestCapturedRefusals(t *testing.T) {
 	}
 }
 
-func FuzzChat(f *testing.F) { wiretest.Fuzz(f, openai.Chat{}, hardCases()) }
+func FuzzChat(f *testing.F) { wiretest.Fuzz(f, openai.Chat{}, append(hardCases(), providerCases()...)) }
 
 func FuzzCompletions(f *testing.F) { wiretest.Fuzz(f, openai.Completions{}, completionCaptures(f)) }
+
+// An event with running usage differs from the last in more than its text, so it is parsed.
+func BenchmarkChatEventWithUsage(b *testing.B) {
+	var events [2][]byte
+	for i, counts := range []string{`"total_tokens":101,"completion_tokens":1`, `"total_tokens":102,"completion_tokens":2`} {
+		events[i] = []byte(wiretest.Events(`{"id":"chatcmpl-1","object":"chat.completion.chunk","created":1,"model":"m",` +
+			`"choices":[{"index":0,"delta":{"content":" word"},"logprobs":null,"finish_reason":null}],"usage":{"prompt_tokens":100,` + counts + `}}`))
+	}
+	decoder := wire.NewDecoder(openai.Chat{}, nil, func(wire.Delta) {})
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		if err := decoder.Push(events[i%2]); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
 
 func BenchmarkChatEvent(b *testing.B) {
 	_, header, body := readCapture(b, "llama.cpp/chat-stream")

@@ -29,6 +29,8 @@ func FuzzEnvelopeAgreesWithParsing(f *testing.F) {
 		{`{"choices":[{"text":"`, "a", "b", `"}],"usage":{"completion_tokens":1}}`},
 		{`{"choices":[{"delta":{"reasoning":"a","reasoning_content":"`, "a", "b", `"}}]}`},
 		{`{"choices":[{"delta":{"reasoning":"`, "a", "b", `","reasoning_content":"a"}}]}`},
+		{`{"choices":[{"delta":{"reasoning":"`, "a", "b", `","reasoning_details":[{"text":"a"}]}}]}`},
+		{`{"choices":[{"delta":{"content":[{"type":"image_url"}],"reasoning":"`, "a", "b", `"}}]}`},
 		{`{"choices":[{"delta":{"content":"a","refusal":"`, "a", "b", `"}}]}`},
 		{`{"choices":[{"delta":{"content":"`, "a", "b", `","tool_calls":[{"function":{"name":"f"}}]}}]}`},
 	} {

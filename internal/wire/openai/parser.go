@@ -2,6 +2,7 @@ package openai
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -12,6 +13,7 @@ import (
 // choice keeps its text.
 type parser struct {
 	reply *wire.Reply
+	usage wire.UsageReader
 	last  envelope
 }
 
@@ -30,9 +32,11 @@ type chunk struct {
 	usage      gjson.Result
 	timings    gjson.Result
 	timingsKey string
-	id         string
+	id, model  string
 	hasFailure bool
 	isProgress bool
+	// The type of a part of the content, and a key of the message, that are not known.
+	unknownPart, unknownKey string
 }
 
 func (p *parser) Event(_ string, data []byte) (wire.Delta, error) {
@@ -93,26 +97,31 @@ func (p *parser) read(data string, c *chunk) error {
 	if c.finish.Str != "" {
 		p.reply.FinishReason = c.finish.Str
 	}
+	p.reply.Unread.Note(c.unread(), c.delta)
+	if c.delta.Reasoning != "" {
+		p.usage.ZeroReasoningIsUnknown = true
+	}
 	if c.usage.IsObject() && !c.hasPlaceholderUsage() {
-		p.readUsage(c.usage)
+		// Gemini's compatible route has no count of reasoning. From any other model, a total
+		// that is too large could be anything.
+		p.usage.ReasoningInTotal = strings.Contains(c.model, "gemini")
+		p.usage.Read(c.usage, &p.reply.Usage)
+		readSeconds(c.usage, &p.reply.Timings)
 	}
 	// A progress event can hold the timings of the slot's previous request.
 	if c.timings.Exists() && !c.isProgress {
 		readTimings(c.timingsKey, c.timings, p.reply)
 	}
-	if reason := c.finish.Str; givesUp(reason) {
-		return &wire.ServerError{Message: "the server gave up the answer, with the finish reason " + reason}
-	}
 	return nil
 }
-
-func givesUp(finishReason string) bool { return finishReason == "abort" || finishReason == "error" }
 
 func (c *chunk) readObject(doc gjson.Result) {
 	doc.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "id":
 			c.id = value.Str
+		case "model":
+			c.model = value.Str
 		case "choices":
 			c.readChoices(value)
 		case "usage":
@@ -160,59 +169,22 @@ func (c *chunk) readChoice(choice gjson.Result) {
 		case "text":
 			c.addText(&c.delta.Text, value)
 		case "finish_reason":
-			if value.Str != "" && !givesUp(c.finish.Str) {
+			if value.Str != "" && wire.FinishError(c.finish.Str) == nil {
 				c.finish = value
 			}
-		}
-		return true
-	})
-}
-
-func (c *chunk) readMessage(message gjson.Result) {
-	message.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "content", "refusal":
-			c.readContent(value)
-		case "reasoning", "reasoning_content":
-			// Some builds of vLLM send the same text under both names.
-			if c.delta.Reasoning == "" {
-				c.addText(&c.delta.Reasoning, value)
+		case "usage": // Kimi's
+			if !c.usage.IsObject() {
+				c.keepUsage(value)
 			}
-		case "tool_calls":
-			c.delta.ToolCall += wire.Join(value, "function.name", "function.arguments")
-		case "function_call":
-			c.delta.ToolCall += value.Get("name").Str + value.Get("arguments").Str
+		case "error": // OpenRouter's
+			c.hasFailure = c.hasFailure || wire.IsError(value)
 		}
 		return true
 	})
-}
-
-func (c *chunk) readContent(content gjson.Result) {
-	if content.IsArray() {
-		c.delta.Text += wire.Join(content, "text")
-		return
-	}
-	c.addText(&c.delta.Text, content)
-}
-
-func (c *chunk) addText(output *string, text gjson.Result) {
-	if text.Str != "" {
-		*output += text.Str
-		c.lastText = text
-	}
 }
 
 // hasPlaceholderUsage spots the all-zero usage that Ollama puts beside every
 // choice, the one that finishes the answer included.
 func (c *chunk) hasPlaceholderUsage() bool {
 	return c.hasChoice && c.usage.Get("completion_tokens").Raw == "0" && c.usage.Get("prompt_tokens").Raw == "0"
-}
-
-func (p *parser) readUsage(usage gjson.Result) {
-	u := &p.reply.Usage
-	wire.SetCount(&u.Input, usage.Get("prompt_tokens"))
-	wire.SetCount(&u.Output, usage.Get("completion_tokens"))
-	wire.SetCount(&u.Cached, usage.Get("prompt_tokens_details.cached_tokens"), usage.Get("prompt_cache_hit_tokens"))
-	wire.SetCount(&u.Reasoning, usage.Get("completion_tokens_details.reasoning_tokens"), usage.Get("reasoning_tokens"))
-	readSeconds(usage, &p.reply.Timings)
 }

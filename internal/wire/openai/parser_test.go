@@ -101,7 +101,7 @@ func hardCases() []wiretest.Case {
 	add("flat error", events(x, `{"object":"error","message":"busy","code":429}`), afterX(wiretest.Overloaded, "busy"))
 	add("named error", events(x)+"event: error\ndata: it broke\n\n", afterX(wiretest.Failed, "it broke"))
 	add("error field", events(x)+"error: {\"message\":\"no slot\"}\n\n", afterX(wiretest.Failed, "no slot"))
-	add("Groq's error", finished(x, `{"x_groq":{"error":"over_capacity"}}`), afterX(wiretest.Failed, "over_capacity"))
+	add("Groq's error", finished(x, `{"x_groq":{"error":"over_capacity"}}`), afterX(wiretest.Overloaded, "over_capacity"))
 	add("error after the finish reason", events(stop, `{"error":"late"}`, done), result{Finish: "stop", Outcome: wiretest.Failed, Message: "late"})
 	add("abort", events(`{"choices":[{"finish_reason":"abort"}]}`, done),
 		result{Finish: "abort", Outcome: wiretest.Failed, Message: "the server gave up the answer, with the finish reason abort"})

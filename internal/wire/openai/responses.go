@@ -28,8 +28,9 @@ func (Responses) NewParser(_ http.Header, reply *wire.Reply) wire.Parser {
 }
 
 type responsesParser struct {
-	reply                   *wire.Reply
-	sawOutput, sawReasoning bool
+	reply     *wire.Reply
+	usage     wire.UsageReader
+	sawOutput bool
 }
 
 func (p *responsesParser) Event(name string, event []byte) (wire.Delta, error) {
@@ -60,6 +61,10 @@ func (p *responsesParser) Event(name string, event []byte) (wire.Delta, error) {
 		return p.finish(doc.Get("response"), strings.TrimPrefix(kind, "response."))
 	case "error":
 		return wire.Delta{}, wire.NewServerError(data)
+	default:
+		if strings.HasSuffix(kind, ".delta") {
+			p.reply.Unread.Note(kind, delta)
+		}
 	}
 	p.note(delta)
 	return delta, nil
@@ -78,7 +83,8 @@ func (p *responsesParser) Whole(body string) (wire.Delta, error) {
 
 func (p *responsesParser) note(delta wire.Delta) {
 	p.sawOutput = p.sawOutput || delta.IsOutput()
-	p.sawReasoning = p.sawReasoning || delta.Reasoning != ""
+	// The count of reasoning is required, so engines that have none say 0.
+	p.usage.ZeroReasoningIsUnknown = p.usage.ZeroReasoningIsUnknown || delta.Reasoning != ""
 }
 
 // finish reads the final response object, whose own status overrides the one given.
@@ -93,7 +99,9 @@ func (p *responsesParser) finish(response gjson.Result, status string) (wire.Del
 	}
 	var delta wire.Delta
 	if !p.sawOutput {
-		delta = readOutput(response.Get("output"))
+		var unread string
+		delta, unread = readOutput(response.Get("output"))
+		p.reply.Unread.Note(unread, delta)
 		p.note(delta)
 	}
 	p.reply.ID = cmp.Or(p.reply.ID, response.Get("id").Str)
@@ -106,33 +114,24 @@ func (p *responsesParser) finish(response gjson.Result, status string) (wire.Del
 	}
 	p.reply.FinishReason = cmp.Or(response.Get("incomplete_details.reason").Str, status)
 	p.reply.Complete = true
-	p.readUsage(usage)
+	p.usage.Read(usage, &p.reply.Usage)
 	return delta, nil
 }
 
-func (p *responsesParser) readUsage(usage gjson.Result) {
-	u := &p.reply.Usage
-	wire.SetCount(&u.Input, usage.Get("input_tokens"))
-	wire.SetCount(&u.Output, usage.Get("output_tokens"))
-	wire.SetCount(&u.Cached, usage.Get("input_tokens_details.cached_tokens"))
-	// The field is required, so engines that do not count reasoning say 0.
-	if reasoning := usage.Get("output_tokens_details.reasoning_tokens"); reasoning.Num > 0 || !p.sawReasoning {
-		wire.SetCount(&u.Reasoning, reasoning)
-	}
-}
-
-func readOutput(items gjson.Result) wire.Delta {
+func readOutput(items gjson.Result) (delta wire.Delta, unread string) {
 	var text, reasoning, calls strings.Builder
 	items.ForEach(func(_, item gjson.Result) bool {
-		switch item.Get("type").Str {
+		switch kind := item.Get("type").Str; kind {
 		case "message":
 			text.WriteString(wire.Join(item.Get("content"), "text", "refusal"))
 		case "reasoning":
 			reasoning.WriteString(cmp.Or(wire.Join(item.Get("content"), "text"), wire.Join(item.Get("summary"), "text")))
 		case "function_call", "custom_tool_call":
 			calls.WriteString(item.Get("name").Str + item.Get("arguments").Str + item.Get("input").Str)
+		default:
+			unread = kind
 		}
 		return true
 	})
-	return wire.Delta{Text: text.String(), Reasoning: reasoning.String(), ToolCall: calls.String()}
+	return wire.Delta{Text: text.String(), Reasoning: reasoning.String(), ToolCall: calls.String()}, unread
 }

@@ -120,18 +120,14 @@ func (p *parser) readMeta(meta gjson.Result) error {
 	r.ID = cmp.Or(r.ID, meta.Get("id").Str)
 	r.FinishReason = cmp.Or(finish.Get("type").Str, r.FinishReason)
 	if r.FinishReason == "abort" {
-		// A full queue is a 503.
-		status := finish.Get("status_code").Int()
 		return &wire.ServerError{
 			Message:    cmp.Or(finish.Get("message").Str, "the server gave up the answer, with the finish reason abort"),
-			Overloaded: status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests,
+			Overloaded: wire.IsOverload(http.StatusOK, finish.Raw),
 		}
 	}
-	wire.SetCount(&r.Usage.Input, meta.Get("prompt_tokens"))
-	wire.SetCount(&r.Usage.Cached, meta.Get("cached_tokens"))
-	wire.SetCount(&r.Usage.Output, meta.Get("completion_tokens"))
-	// It is 0 as well where the server has no parser to tell reasoning from text.
-	wire.SetPositiveCount(&r.Usage.Reasoning, meta.Get("reasoning_tokens"))
+	// Reasoning is 0 as well where the server has no parser to tell it from text.
+	reader := wire.UsageReader{ZeroReasoningIsUnknown: true}
+	reader.Read(meta, &r.Usage)
 	r.Complete = r.FinishReason != ""
 	if r.Complete {
 		readTimings(meta, &r.Timings)

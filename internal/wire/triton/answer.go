@@ -117,11 +117,7 @@ func (a *answer) finish(reason string) error {
 		return nil
 	}
 	a.reply.FinishReason = strings.Clone(reason)
-	switch reason {
-	case "abort", "cancelled", "timeout", "error":
-		return &wire.ServerError{Message: "the server gave up on the answer, with the finish reason " + reason}
-	}
-	return nil
+	return wire.FinishError(a.reply.FinishReason)
 }
 
 // number notes one element of an output that holds whole numbers.
@@ -185,12 +181,6 @@ func (a *answer) between(from, to role, store *time.Duration) *time.Duration {
 	}
 	*store = time.Duration(end - start)
 	return store
-}
-
-// refusal marks the words in which Triton's scheduler says that it has no room.
-func refusal(failure *wire.ServerError) error {
-	failure.Overloaded = failure.Overloaded || strings.Contains(failure.Message, "Exceeds maximum queue size")
-	return failure
 }
 
 func malformedOutput(name, problem string) error {

@@ -152,7 +152,7 @@ func (p *jsonParser) read(response string) (wire.Delta, error) {
 			}
 			p.answered = p.answered || role == answerText
 		case key.Str == "error" && wire.IsError(value):
-			return wire.Delta{}, refusal(wire.NewServerError(response))
+			return wire.Delta{}, wire.NewServerError(response)
 		case key.Str == "id":
 			p.reply.ID = value.Str
 		}

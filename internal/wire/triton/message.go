@@ -55,7 +55,7 @@ func (p *messageParser) Event(_ string, message []byte) (wire.Delta, error) {
 	for f := (field{}); p.next(&message, &f); {
 		switch {
 		case f.is(streamError) && len(f.bytes) > 0:
-			return wire.Delta{}, refusal(&wire.ServerError{Message: string(f.bytes)})
+			return wire.Delta{}, wire.NewServerError(string(f.bytes))
 		case f.is(streamResponse):
 			final = p.readResponse(f.bytes)
 		}

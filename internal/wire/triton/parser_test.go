@@ -132,7 +132,7 @@ func sharedCases(t testing.TB, write form) (cases []wiretest.Case) {
 	add("error", wiretest.Result{Text: "a", Outputs: 1, Outcome: wiretest.Failed, Message: "out of memory"},
 		response{"text_output": "a"}, response{"error": "out of memory", "text_output": "N/A"})
 	add("full queue", wiretest.Result{Outcome: wiretest.Overloaded, Message: "Exceeds maximum queue size"}, response{"error": "Exceeds maximum queue size"})
-	add("abort", wiretest.Result{Finish: "abort", Outcome: wiretest.Failed, Message: "the server gave up on the answer, with the finish reason abort"},
+	add("abort", wiretest.Result{Finish: "abort", Outcome: wiretest.Failed, Message: "the server gave up the answer, with the finish reason abort"},
 		response{"finish_reason": "abort"})
 	add("negative count", malformed("-1 is not a count of tokens"), response{"num_output_tokens": int32(-1)})
 	add("huge count", malformed("4294967295 is not a count of tokens"), response{"num_input_tokens": uint32(1<<32 - 1)})

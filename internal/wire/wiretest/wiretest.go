@@ -37,6 +37,7 @@ type Result struct {
 	Finish                    string
 	Usage                     wire.Usage
 	Timings                   wire.Timings
+	Unread                    wire.Unread
 	Vectors                   int
 	Outcome                   Outcome
 	Message                   string // the server's words, or the problem of a malformed response
@@ -171,7 +172,7 @@ func decode(p wire.Protocol, header http.Header, pieces ...[]byte) transcript {
 	got.Reply = *decoder.Reply()
 	got.Whole = !decoder.Streamed() && len(got.Deltas) > 0
 	got.Finish, got.Usage, got.Timings = got.Reply.FinishReason, got.Reply.Usage, got.Reply.Timings
-	got.Vectors = got.Reply.Vectors
+	got.Vectors, got.Unread = got.Reply.Vectors, got.Reply.Unread
 	return got
 }
 

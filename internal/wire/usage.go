@@ -1,0 +1,163 @@
+package wire
+
+import "github.com/tidwall/gjson"
+
+// Usage holds the server's latest token counts. Nil is a count it did not give.
+type Usage struct {
+	Input     *int // includes Cached
+	Cached    *int
+	Output    *int // includes Reasoning
+	Reasoning *int
+	// Unexplained is the number of tokens by which the counts contradict each other.
+	Unexplained int
+	// Source is what a proxy on the way said of counts that it put in, if one did.
+	Source string
+}
+
+// A usagePart is what a key of a usage object stands for.
+type usagePart int
+
+const (
+	inputPart usagePart = iota
+	outputPart
+	totalPart
+	cachedPart
+	cacheWrittenPart
+	reasoningPart
+	detailsPart // an object with more keys
+	noPart
+)
+
+// partNamed is the table of every provider's keys.
+func partNamed(key string) usagePart {
+	switch key {
+	case "prompt_tokens", "input_tokens", "prompt_eval_count":
+		return inputPart
+	case "completion_tokens", "output_tokens", "eval_count":
+		return outputPart
+	case "total_tokens":
+		return totalPart
+	case "cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens", "prompt_eval_cached_count":
+		return cachedPart
+	case "cache_write_tokens", "cache_creation_input_tokens", "created_cache_tokens":
+		return cacheWrittenPart
+	case "reasoning_tokens", "thinking_tokens":
+		return reasoningPart
+	case "prompt_tokens_details", "input_tokens_details", "completion_tokens_details", "output_tokens_details":
+		return detailsPart
+	}
+	return noPart
+}
+
+// usageCounts holds a count for each part, or absent.
+type usageCounts [detailsPart]int
+
+const absent = -1
+
+// A UsageReader reads the usage objects of one response, in any provider's shape.
+type UsageReader struct {
+	// CacheApart says that the input leaves out what was read from the cache or written to it.
+	CacheApart bool
+	// ReasoningInTotal says that the server may count reasoning in its total and nowhere else.
+	ReasoningInTotal bool
+	// ZeroReasoningIsUnknown is for a server that says 0 when it does not count reasoning.
+	ZeroReasoningIsUnknown bool
+
+	earlier *usageCounts // with CacheApart, the last that had an input
+}
+
+// Read stores the counts of object in usage. A count that object lacks is left standing.
+func (r *UsageReader) Read(object gjson.Result, usage *Usage) {
+	n := &usageCounts{absent, absent, absent, absent, absent, absent}
+	n.read(object, inputPart)
+	usage.Unexplained = 0
+	if r.CacheApart {
+		r.joinInput(n)
+	} else if n[totalPart] > 0 { // 0 is the default of a server that gives no total
+		usage.Unexplained = n.reconcile(r.ReasoningInTotal)
+	}
+	usage.Unexplained += n.excess(cachedPart, inputPart) + n.excess(reasoningPart, outputPart)
+
+	n.store(inputPart, &usage.Input)
+	n.store(cachedPart, &usage.Cached)
+	n.store(outputPart, &usage.Output)
+	n.store(reasoningPart, &usage.Reasoning)
+	if r.ZeroReasoningIsUnknown && n[reasoningPart] == 0 {
+		usage.Reasoning = nil
+	}
+}
+
+// read takes the parts from first on. Of two keys for one part it takes the larger, since a
+// server may fill one and leave the other at 0.
+func (n *usageCounts) read(object gjson.Result, first usagePart) {
+	object.ForEach(func(key, value gjson.Result) bool {
+		switch part := partNamed(key.Str); {
+		case part == detailsPart && first == inputPart:
+			n.read(value, cachedPart)
+		case part >= first && part < detailsPart && isCount(value):
+			n[part] = max(n[part], int(value.Num))
+		}
+		return true
+	})
+}
+
+// joinInput adds up the parts of the input, of which an event may repeat only some. No
+// prompt is empty, so parts that add up to nothing are placeholders.
+func (r *UsageReader) joinInput(n *usageCounts) {
+	for _, part := range [...]usagePart{inputPart, cachedPart, cacheWrittenPart} {
+		if n[part] == absent && r.earlier != nil {
+			n[part] = r.earlier[part]
+		}
+	}
+	if n[inputPart] == absent || n[inputPart]+n.cache() == 0 {
+		n[inputPart], n[cachedPart] = absent, absent
+		return
+	}
+	r.earlier = new(*n)
+	n[inputPart] += n.cache()
+}
+
+func (n *usageCounts) cache() int { return max(n[cachedPart], 0) + max(n[cacheWrittenPart], 0) }
+
+// reconcile adds to the input and the output what the total shows that they leave out. It
+// returns the tokens that no part explains.
+func (n *usageCounts) reconcile(reasoningInTotal bool) (unexplained int) {
+	rest := n[totalPart] - max(n[inputPart], 0) - max(n[outputPart], 0)
+	cache, reasoning := n.cache(), max(n[reasoningPart], 0)
+	switch {
+	case rest == 0, n[inputPart] == absent && n[outputPart] == absent:
+	case rest < 0:
+		return -rest
+	case n[inputPart] == absent:
+		// The rest may hold reasoning as well, so the input is left to be counted.
+	case n[outputPart] == absent:
+		n[outputPart] = rest
+	case rest == reasoning:
+		n[outputPart] += reasoning
+	case rest == cache:
+		n[inputPart] += cache
+	case rest == cache+reasoning:
+		n[inputPart] += cache
+		n[outputPart] += reasoning
+	case reasoningInTotal && reasoning == 0:
+		n[reasoningPart] = rest
+		n[outputPart] += rest
+	default:
+		return rest
+	}
+	return 0
+}
+
+// excess returns by how much a part is larger than the whole that holds it.
+func (n *usageCounts) excess(part, whole usagePart) int {
+	if n[whole] == absent {
+		return 0
+	}
+	return max(n[part]-n[whole], 0)
+}
+
+func (n *usageCounts) store(part usagePart, count **int) {
+	if n[part] != absent {
+		*count = &n[part]
+	}
+}
