@@ -62,10 +62,21 @@ type storedPlan struct {
 	Timeout time.Duration  `json:"timeout_ns"`
 }
 
+// storedLoad leaves the defaults out of a sweep or a search, whose stages each have their own.
+func (b *benchmark) storedLoad() load.Plan {
+	plan := b.load.WithDefaults()
+	if b.search != nil || b.plan.sweep.concurrency.isList() {
+		own := b.load
+		own.Concurrency, own.Arrival, own.Burstiness = plan.Concurrency, plan.Arrival, plan.Burstiness
+		return own
+	}
+	return plan
+}
+
 // storeManifest writes down what is about to be run.
 func (b *benchmark) storeManifest(preflight []meter.Record) error {
 	plan := storedPlan{
-		Plan: b.load, Scale: b.runner.Workload.Scale(), Route: b.client.Secrets.Hide(b.request.route),
+		Plan: b.storedLoad(), Scale: b.runner.Workload.Scale(), Route: b.client.Secrets.Hide(b.request.route),
 		Headers: slices.Sorted(maps.Keys(b.access.Header)), HTTP2: b.server.http2, Timeout: b.request.timeout,
 		Counter: b.counterName(), Exact: b.exactLengths,
 	}

@@ -154,6 +154,9 @@ func TestTheEnginesViewMatchesOurs(t *testing.T) {
 				t.Parallel()
 				stage := benchInMemory(t, func(c *sim.Config) { c.Engine, c.GPUWatts = engine, 300 }, load+" --metrics-url 127.0.0.1/dcgm/metrics")
 				view, rate := stage.Get("engine"), stage.Get("output_tokens_per_s").Num
+				if !strings.Contains(load, "--ramp") { // the engine's figures then have the ramp and the drain in them
+					rate = stage.Get("output_tokens.total").Num / view.Get("window_s").Num
+				}
 				for path, want := range map[string]float64{
 					"models.0.running.max": 4, "models.0.output_tokens_per_s": rate, "gpus.power_w": 300, "gpus.output_tokens_per_joule": rate / 300,
 					"token_check.engine_output_tokens": view.Get("token_check.our_output_tokens").Num,

@@ -33,6 +33,8 @@ func (f *resultFlags) judge(result run.Result, lastError string, outputErr error
 		return errors.Join(fmt.Errorf("stopped early, because a worker was lost: %s", last.LostWorkers()), outputErr)
 	case last.Ended == meter.ServerFailing && last.FailingWorker() != "":
 		return errors.Join(fmt.Errorf("stopped early, because every request from the worker %s was failing: %s", last.FailingWorker(), lastError), outputErr)
+	case !succeeded && last.Ended == meter.EndedByBudget && last.Requests.Sent == 0:
+		return errors.Join(errors.New("--max-total-tokens ran out in the warm-up, so nothing was measured: raise it"), outputErr)
 	case found == nil && last.Ended == meter.Stalled:
 		return errors.Join(errors.New("stopped in the warm-up, because the server sent nothing"), outputErr)
 	case found == nil && last.Ended == meter.ServerFailing, found != nil && meter.WentDown(result.Stages):

@@ -13,8 +13,6 @@ const (
 	leastWindow, leastLives, leastRequests = 10 * time.Second, 3, 30
 	// That of a probe lasts at least this long, this many lives and this many requests.
 	leastLook, lookLives, leastLookRequests = 4 * time.Second, 2, 12
-	// Misses are rare, so a probe near the limit may last this many times the cap.
-	probeCaps = 3
 	// Precision is how far the headline figures may be off when a window ends itself, as a share.
 	Precision = 0.05
 	// Where requests live long, it makes do with roughPrecision once half of its cap has gone.
@@ -260,7 +258,7 @@ func (p *pilot) measureProbe(w Window) {
 	case hopeless:
 		p.pass.Halt(meter.Hopeless)
 	case length < least, now.Sent == 0:
-	case length >= probeCaps*p.cap() || p.plan.Duration > 0:
+	case length >= max(probe.longest(p.cap()), least) || p.plan.Duration > 0:
 		p.close(w, meter.EndedByDuration)
 	case !enough, now.At < p.nextReview, probe.Requests > 0 && !p.arrivalsMatch(w) && float64(now.Sent) < 1.5*expected:
 	case probe.Requests > 0 && p.mayReopen() && p.review(w, life).Drifts:

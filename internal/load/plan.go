@@ -51,8 +51,18 @@ type Probe struct {
 	Number int `json:"number"`
 	// Requests is how many it measures, if the cap allows. With none it only looks.
 	Requests int `json:"requests,omitzero"`
+	// Long lets it go on for twice the usual time, where the probes so far have left the answer unsure.
+	Long bool `json:"long,omitzero"`
 	// Least is the shortest that its window may be.
 	Least time.Duration `json:"least_ns,omitzero"`
+}
+
+// longest is more than the cap, since misses are rare.
+func (p *Probe) longest(limit time.Duration) time.Duration {
+	if p.Long {
+		return 3 * limit
+	}
+	return 3 * limit / 2
 }
 
 // DefaultPlan measures the steady state.

@@ -37,7 +37,7 @@ func (r *Runner) ready(ctx context.Context, plan Plan, stage meter.Stage, measur
 		stage: stage, bounds: plan.window(), revised: make(chan struct{}),
 	}
 	if measured {
-		own.stage.Varied = own.typical.Varied
+		own.stage.Varied, own.stage.Pauses = own.typical.Varied, meter.ToMicros(own.typical.Pauses)
 		own.stage.Began, own.stage.Joined, own.stage.Opens = r.clock(own.begins), r.clock(own.begins.Add(plan.Ramp)), meter.Never
 		own.tally = meter.NewTally(own.stage)
 		for _, record := range r.early {

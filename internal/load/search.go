@@ -14,8 +14,6 @@ const (
 	growth = 3
 	// telling is how many times the allowed share miss at the loads that say most of where a capacity is.
 	telling = 6
-	// targetError is the standard error that chance arrivals may leave in a capacity, as a share.
-	targetError = 0.045
 )
 
 // A Search chooses the probes that close in on a server's capacity. Each depends only on the
@@ -24,7 +22,8 @@ type Search struct {
 	meter.Search
 	// Start is the first load, and Max the heaviest.
 	Start, Max float64
-	// Precision is how far, as a share, the load that fails may lie above the one that passes.
+	// Precision is how far, as a share, the load that fails may lie above the one that passes. At random
+	// arrivals, it is the standard error that chance may leave in the capacity.
 	Precision float64
 	// MaxProbes includes those that confirm the answer.
 	MaxProbes int
@@ -58,7 +57,7 @@ func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 
 // size spends a search's time near its answer: further off, a look tells enough.
 func (s Search) size(b meter.Bracket, probes []meter.Summary, load float64) *Probe {
-	const near, crowds, limiterPeriod = 1.5, 1.25, time.Minute
+	const near, crowds, usuallySure, limiterPeriod = 1.5, 1.25, 9, time.Minute
 	probe := &Probe{Number: len(probes)}
 	if len(probes) == 0 || b.Fit == nil && (b.Low == nil || b.High == nil && b.Low.Load < s.Max) {
 		return probe
@@ -67,6 +66,7 @@ func (s Search) size(b meter.Bracket, probes []meter.Summary, load float64) *Pro
 	requests := 2 / allowed
 	switch {
 	case b.Fit != nil:
+		probe.Long = len(probes) >= usuallySure && b.Fit.Error > s.Precision
 		// Enough to meet a crowd of misses at the loads that are tried to find the curve.
 		requests = max(requests, crowds*b.Fit.Crowd/min(telling*allowed, 1))
 	case b.High != nil && b.High.Load > near*b.Low.Load:
@@ -125,7 +125,7 @@ func (s Search) byFit(b meter.Bracket, probes []meter.Summary) (float64, bool) {
 		}
 		return min(s.round(load), s.mostAllowed(probes), s.Max)
 	}
-	sure := b.Fit.Error <= targetError*s.Precision/DefaultSearch().Precision
+	sure := b.Fit.Error <= s.Precision
 	switch tells := b.Fit.At(telling); {
 	case n >= s.MaxProbes-forTheEnds:
 	case !sure && n%2 == 0:

@@ -10,6 +10,8 @@ import (
 
 // An EngineView is what the servers' own metrics say of a stage's window.
 type EngineView struct {
+	// Window is the time that its figures are of. In a run by count, that has the ramp and the drain in it.
+	Window  float64        `json:"window_s"`
 	Sources []EngineSource `json:"sources"`
 	Models  []EngineModel  `json:"models"`
 	GPUs    *EngineGPUs    `json:"gpus"`
@@ -59,12 +61,12 @@ func (t *Tally) engineView(s *Summary, window Period) *EngineView {
 		return nil
 	}
 	slices.SortFunc(t.sources, func(a, b *source) int { return cmp.Compare(a.url, b.url) })
-	view := &EngineView{Models: []EngineModel{}, Tokens: t.checkTokens()}
+	view := &EngineView{Window: window.Length().Seconds(), Models: []EngineModel{}, Tokens: t.checkTokens()}
 	for _, src := range t.sources {
 		view.Sources = append(view.Sources, EngineSource{src.url, src.engine, src.scrapes, src.failed, src.problem, src.restarted})
-		view.Models = append(view.Models, t.engineModels(src, window.Length().Seconds())...)
+		view.Models = append(view.Models, t.engineModels(src, view.Window)...)
 	}
-	view.GPUs = t.engineGPUs(s, view.Tokens)
+	view.GPUs = t.engineGPUs(s, view)
 	return view
 }
 
@@ -98,7 +100,7 @@ func (t *Tally) engineModels(src *source, window float64) (models []EngineModel)
 	return models
 }
 
-func (t *Tally) engineGPUs(s *Summary, tokens *TokenCheck) *EngineGPUs {
+func (t *Tally) engineGPUs(s *Summary, view *EngineView) *EngineGPUs {
 	var windows []*vitals.Window
 	watts, seen := new(0.0), map[string]bool{}
 	for _, src := range t.sources {
@@ -123,9 +125,9 @@ func (t *Tally) engineGPUs(s *Summary, tokens *TokenCheck) *EngineGPUs {
 		return nil
 	}
 	gpus := &EngineGPUs{GPUFigures: vitals.SumGPUs(windows, (*vitals.Window).Mean)}
-	shared := tokens != nil && tokens.Result.differs()
+	shared := view.Tokens != nil && view.Tokens.Result.differs()
 	if watts != nil && s.OutputTokensPerSecond != nil && !shared {
-		gpus.TokensPerJoule = ratio(*s.OutputTokensPerSecond, *watts)
+		gpus.TokensPerJoule = ratio(t.windows.whole.done(&t.stage).output.tokens, *watts*view.Window)
 	}
 	return gpus
 }

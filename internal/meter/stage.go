@@ -36,6 +36,8 @@ type Stage struct {
 	Conversations bool `json:"conversations,omitzero"`
 	// OwnPrompts says that the text is a dataset's, which an earlier run may have sent too.
 	OwnPrompts bool `json:"own_prompts,omitzero"`
+	// Pauses is the mean time between the turns of a conversation, added up.
+	Pauses Micros `json:"pauses_us,omitzero"`
 	// Varied says that requests differ in their lengths.
 	Varied bool `json:"varied,omitzero"`
 	// Unlimited says that the model takes no limit, so no length of output was asked for.

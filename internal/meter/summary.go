@@ -232,6 +232,9 @@ func (t *Tally) load(reason Reason, window Period, inFlight *float64) Load {
 			Rate:        ratio(float64(t.pacing.starts), window.Length().Seconds()),
 		},
 	}
+	if held, period := t.windows.rates(reason); t.stage.Rate == 0 && !t.stage.Conversations && t.windows.hasHeld() {
+		load.Achieved.Rate = ratio(held.spread.requests, period.Length().Seconds())
+	}
 	if t.stage.Rate > 0 && !reason.byTime() {
 		// This window goes on after the last start, until the answers are in.
 		load.Achieved.Rate = ratio(float64(t.pacing.starts-1), (t.pacing.lastStart - t.pacing.firstStart).Seconds())

@@ -34,7 +34,7 @@ func (e evidence) shifts() (shifts []shift, ok bool) {
 	// End-to-end time follows the lengths, so its speed stands in for it.
 	for _, key := range []Key{TTFT, TPOT, E2ESpeed, E2E} {
 		own := describe(Lookup(key), inCore, e.scratch)
-		if own != nil && own.P50 > 0 && (key != E2E || len(shifts) == 0) {
+		if own != nil && own.P50 > 0 && e.summary.Metrics[key].P50 > 0 && (key != E2E || len(shifts) == 0) {
 			shifts = append(shifts, shift{key, e.summary.Metrics[key], own})
 		}
 	}
@@ -54,7 +54,7 @@ func (e evidence) widen() {
 	for _, s := range shifts {
 		for _, key := range map[Key][]Key{TTFT: {TTFT, TTFTFromDue}, TPOT: {TPOT}, E2ESpeed: {E2E, E2EFromDue}, E2E: {E2E, E2EFromDue}}[s.key] {
 			name := StatisticName(key, "p50")
-			if own, ok := e.summary.Intervals[name]; ok && s.all.P50 > 0 {
+			if own, ok := e.summary.Intervals[name]; ok {
 				e.summary.Intervals[name] = own.join(Interval{own.Low * s.ratio(), own.High * s.ratio()})
 			}
 		}

@@ -75,6 +75,9 @@ func (e evidence) neverHeld() string {
 		return fmt.Sprintf("The window held only %s, which cannot stand for a load that varies. Measure for longer, with -d or -n.", plural(e.requests.Sent, "request"))
 	case e.alone():
 		return ""
+	case !e.stage.Settled && length < e.stage.Pauses.Seconds():
+		return fmt.Sprintf("The load was measured for %s, and a conversation pauses for %s, so the figures are of some of its turns. %s",
+			seconds(length), seconds(e.stage.Pauses.Seconds()), e.lengthen())
 	case held && length < nearlyALife*c.life:
 		return fmt.Sprintf("The full load was held for %s, and a request takes %s, so the figures are mostly of the ramp and the drain. %s",
 			seconds(length), seconds(c.life), e.lengthen())

@@ -24,6 +24,10 @@ func engineFacts(s *meter.Summary) (all []fact) {
 	if more := len(view.Models) - shown; more > 0 {
 		all = append(all, newFact("Engine", fmt.Sprintf("and %d more, which --json gives", more)))
 	}
+	const sameTime = 1.02
+	if len(view.Models) > 0 && view.Window > sameTime*s.Window {
+		all = append(all, newFact("", "these are of all "+withUnit(brief(view.Window), "s")+", with the ramp and the drain"))
+	}
 	if view.GPUs != nil {
 		all = append(all, gpuFact(view.GPUs, s.RatesEstimated))
 	}

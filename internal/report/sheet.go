@@ -79,7 +79,7 @@ func newSheet(target run.Target, s *meter.Summary) sheet {
 
 // nothingMeasured is true of a stage that was stopped in its ramp or warm-up.
 func nothingMeasured(s *meter.Summary) bool {
-	return s.Requests.Sent == 0 && (s.Ended == meter.Interrupted || s.Ended == meter.Killed)
+	return s.Requests.Sent == 0 && (s.Ended == meter.Interrupted || s.Ended == meter.Killed || s.Ended == meter.EndedByBudget)
 }
 
 func newHeading(target run.Target, s *meter.Summary, load string) heading {
