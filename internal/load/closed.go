@@ -15,7 +15,7 @@ import (
 func (p *pass) runClosed(ctx context.Context) {
 	var streams sync.WaitGroup
 	defer streams.Wait()
-	joining, stop := p.untilOver(ctx)
+	joining, stop := until(ctx, p.over)
 	defer stop()
 	ramp := ramp{pass: p}
 	for i := range p.plan.Concurrency {
@@ -54,7 +54,7 @@ func (p *pass) pause(ctx context.Context, s *stream) {
 	waits := s.pause > 0 && (p.breaker.everWorked || s.told) && p.room() > 0
 	p.mu.Unlock()
 	if waits {
-		pausing, stop := p.untilOver(ctx)
+		pausing, stop := until(ctx, p.over)
 		defer stop()
 		sleepUntil(pausing, s.free.Add(s.pause))
 		s.free = time.Now()

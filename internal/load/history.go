@@ -140,7 +140,9 @@ func (h *history) overloaded(full time.Duration) bool {
 	if h.plan.Rate == 0 || h.plan.Replays() || elapsed < max(leastLives*h.idleLife, time.Second) {
 		return false
 	}
-	quarter := func(from, to time.Duration) stretch { return h.between(full+elapsed*from/4, full+elapsed*to/4) }
+	quarter := func(from, to float64) stretch {
+		return h.between(full+duration(elapsed.Seconds()*from/4), full+duration(elapsed.Seconds()*to/4))
+	}
 	early, late := quarter(1, 2), quarter(2, 4)
 	offered, chance := h.plan.Rate*late.seconds(), 2.0
 	if h.plan.Arrival != Constant {

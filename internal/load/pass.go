@@ -132,11 +132,6 @@ func (p *pass) stopTimers() {
 	p.timers = nil
 }
 
-// untilOver returns a context that ends with ctx, or once no more conversations may begin.
-func (p *pass) untilOver(ctx context.Context) (context.Context, func()) {
-	return until(ctx, p.over)
-}
-
 func (p *pass) report(interrupted bool) Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()

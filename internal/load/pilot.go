@@ -17,8 +17,10 @@ const (
 	Precision = 0.05
 	// Where requests live long, it makes do with roughPrecision once half of its cap has gone.
 	roughPrecision = 0.2
-	// CapTime and CapLives, whichever is longer, bound such a window, and any warm-up.
-	CapTime, CapLives = 40 * time.Second, 8
+	// CapTime bounds such a window, and any warm-up.
+	CapTime = 40 * time.Second
+	// CapLives bounds them in its place, where that is longer.
+	CapLives = 8
 
 	// A queue that has grown for this long is not taken for a hiccup.
 	leastOverload = 5 * time.Second

@@ -114,7 +114,7 @@ func (r *round) publish() {
 	}
 	stage.Holds, stage.Duration = w.Holds, 0
 	// One stream's rates are exact over whole requests, so by count it is measured to the end of its last.
-	if w.Closes != never && !(r.plan.Alone() && r.plan.Requests > 0) {
+	if toLastEnd := r.plan.Alone() && r.plan.Requests > 0; w.Closes != never && !toLastEnd {
 		stage.Duration = meter.ToMicros(w.Closes - w.Opens)
 	}
 	if stage.Held != nil && stage.Duration > 0 {

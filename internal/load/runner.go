@@ -126,7 +126,7 @@ func (r *Runner) Progress() Progress {
 		progress.Phase, progress.Progress = "measuring", p.tally.Progress()
 		p.recording.Unlock()
 		progress.OK += status.Counting
-		if p.plan.MaxTotalTokens > 0 || r.Budget.Limit > 0 {
+		if r.Budget.Limit > 0 {
 			progress.Fraction = r.Budget.share()
 		}
 		if p.plan.Requests > 0 {

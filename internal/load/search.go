@@ -48,7 +48,7 @@ func (s *Search) Aim(life time.Duration) {
 func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 	b := meter.NewBracket(s.Unit, probes)
 	load, ok := s.nextLoad(b, probes)
-	base.Rate, base.Concurrency, base.Probe = load, 0, s.size(b, probes, load)
+	base.Rate, base.Concurrency, base.Probe = load, 0, s.size(b, probes)
 	if s.Unit == meter.ByConcurrency {
 		base.Rate, base.Concurrency = 0, int(load)
 	}
@@ -56,7 +56,7 @@ func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 }
 
 // size spends a search's time near its answer: further off, a look tells enough.
-func (s Search) size(b meter.Bracket, probes []meter.Summary, load float64) *Probe {
+func (s Search) size(b meter.Bracket, probes []meter.Summary) *Probe {
 	const near, crowds, usuallySure, limiterPeriod = 1.5, 1.25, 9, time.Minute
 	probe := &Probe{Number: len(probes)}
 	if len(probes) == 0 || b.Fit == nil && (b.Low == nil || b.High == nil && b.Low.Load < s.Max) {

@@ -65,7 +65,7 @@ func pool(units []Unit) (figure, standardError, freedom float64) {
 	return figure, math.Sqrt(squares*(freedom+1)/freedom) / all.Weight, freedom
 }
 
-// MeanNoise, like the others, returns nil for fewer than two units.
+// MeanNoise returns nil for fewer than two units, as the others do.
 func MeanNoise(units []Unit) *Noise {
 	if len(units) < 2 {
 		return nil
