@@ -29,28 +29,39 @@ func observed(ctx context.Context, t *testing.T, plan Plan, p page) (*rig, Outco
 }
 
 func TestScrapesFallOnTheWindowsEdges(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r, _ := observed(t.Context(), t, Plan{Concurrency: 1, Warmup: 5 * sec, Duration: 11 * sec, Grace: time.Minute}, page{})
-		var phases []meter.Phase
-		last := map[meter.Phase]meter.Observation{}
-		for _, o := range r.observations {
-			phases, last[o.Phase] = append(phases, o.Phase), o
-		}
-		want := []meter.Phase{meter.Baseline, meter.BeforeWindow, meter.InWindow, meter.Closing, meter.AfterWindow}
-		if !slices.Equal(slices.Compact(phases), want) {
-			t.Errorf("phases %v", phases)
-		}
-		stage, request := r.stages[0], r.records[len(r.records)-1]
-		if got := last[meter.BeforeWindow].Time; got != stage.Opens {
-			t.Errorf("scraped at %d for a window that opens at %d", got, stage.Opens)
-		}
-		if got := last[meter.Closing]; got.Time != stage.Opens+stage.Duration || got.Final {
-			t.Errorf("closing scrape %+v", got)
-		}
-		if got := last[meter.AfterWindow]; !got.Final || got.Time <= request.Start+request.End {
-			t.Errorf("final scrape %+v", got)
-		}
-	})
+	for name, test := range map[string]struct {
+		plan  Plan
+		later time.Duration // that answers take after 9 s
+	}{
+		"a fixed window":      {Plan{Concurrency: 1, Warmup: 5 * sec, Duration: 11500 * ms, Grace: time.Minute}, sec},
+		"a steered one":       {auto(Plan{Concurrency: 8}), sec},
+		"one that opens anew": {auto(Plan{Concurrency: 8}), sec / 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newStreamingRig(t, sec, changing(9*sec, always(sec, meter.OK), always(test.later, meter.OK)))
+				r.Scrapers, r.ScrapeInterval = []Scraper{page{}}, sec
+				r.run(t.Context(), t, test.plan)
+				stage, request := r.stages[0], r.records[len(r.records)-1]
+				check(t, "reopened", stage.Reopened, test.later != sec)
+				var phases []meter.Phase
+				last := map[meter.Phase]meter.Observation{}
+				for _, o := range r.observations {
+					stage.PlaceObservation(&o)
+					phases, last[o.Phase] = append(phases, o.Phase), o
+				}
+				check(t, "phases", slices.Compact(phases), []meter.Phase{meter.Baseline, meter.BeforeWindow, meter.InWindow, meter.Closing, meter.AfterWindow})
+				check(t, "the opening scrape", last[meter.BeforeWindow].Time, stage.Opens)
+				// The opening and the duration are each rounded to a microsecond.
+				if got, closes := last[meter.Closing], stage.Opens+stage.Duration; got.Time < closes-1 || got.Time > closes+1 || got.Final {
+					t.Errorf("closing scrape %+v", got)
+				}
+				if got := last[meter.AfterWindow]; !got.Final || got.Time <= request.Start+request.End {
+					t.Errorf("final scrape %+v", got)
+				}
+			})
+		})
+	}
 }
 
 func TestASlowOrHugePageHoldsUpNoRequest(t *testing.T) {

@@ -7,13 +7,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/workload"
 )
 
+// By count, the window is the part during which the load was held: it ends when a request is due and none is left.
 func TestStages(t *testing.T) {
 	const count, duration = meter.EndedByCount, meter.EndedByDuration
 	for _, test := range []struct {
@@ -24,7 +23,7 @@ func TestStages(t *testing.T) {
 		starts []int
 	}{
 		{"by count", Plan{Concurrency: 3, Requests: 7}, sec,
-			course{Reason: count, OK: 7, Peak: 3, Window: 3 * sec, Took: 3 * sec}, []int{0, 0, 0, 1000, 1000, 1000, 2000}},
+			course{Reason: count, OK: 7, Peak: 3, Window: 2 * sec, Took: 3 * sec}, []int{0, 0, 0, 1000, 1000, 1000, 2000}},
 		{"fewer requests than streams", Plan{Concurrency: 8, Requests: 2}, sec, course{Reason: count, OK: 2, Peak: 2, Window: sec, Took: sec}, nil},
 		{"300 at once", Plan{Concurrency: 300, Requests: 600}, sec, course{Reason: count, OK: 600, Peak: 300, Window: 2 * sec, Took: 2 * sec}, nil},
 		{"by duration, with grace", Plan{Concurrency: 2, Duration: 2500 * ms, Grace: 30 * sec}, sec,
@@ -42,7 +41,7 @@ func TestStages(t *testing.T) {
 		{"warm-up by count", Plan{Concurrency: 2, Requests: 2, WarmupRequests: 3}, sec,
 			course{Reason: count, Warmups: 3, OK: 2, Peak: 2, Window: sec, Took: 3 * sec}, []int{0, 0, 1000, 2000, 2000}},
 		{"a ramp of streams", Plan{Concurrency: 4, Requests: 4, Ramp: 400 * ms}, sec,
-			course{Reason: count, Warmups: 4, OK: 4, Peak: 4, Window: 1900 * ms, Took: 2300 * ms}, []int{0, 100, 200, 300, 1000, 1100, 1200, 1300}},
+			course{Reason: count, Warmups: 4, OK: 4, Peak: 4, Window: 1600 * ms, Took: 2300 * ms}, []int{0, 100, 200, 300, 1000, 1100, 1200, 1300}},
 
 		{"a rate does not wait for answers", Plan{Rate: 10, Requests: 4}, sec,
 			course{Reason: count, OK: 4, Peak: 4, Window: 1300 * ms, Took: lead + 1300*ms}, []int{0, 100, 200, 300}},
@@ -51,15 +50,15 @@ func TestStages(t *testing.T) {
 		{"a rate with no grace", Plan{Rate: 10, Duration: sec}, 250 * ms,
 			course{Reason: duration, OK: 8, CutOff: 2, Peak: 3, Window: sec, Took: lead + sec}, nil},
 		{"a rate with warm-up time", Plan{Rate: 10, Requests: 2, Warmup: 250 * ms}, 10 * ms,
-			course{Reason: count, Warmups: 3, OK: 2, Peak: 1, Window: 160 * ms, Took: lead + 410*ms}, nil},
+			course{Reason: count, Warmups: 3, OK: 2, Peak: 1, Window: 250 * ms, Took: lead + 410*ms}, nil},
 		{"a rate with warm-up requests", Plan{Rate: 10, Requests: 2, WarmupRequests: 2}, 10 * ms,
-			course{Reason: count, Warmups: 2, OK: 2, Peak: 1, Window: 110 * ms, Took: 2 * (lead + 110*ms)}, nil},
+			course{Reason: count, Warmups: 2, OK: 2, Peak: 1, Window: 200 * ms, Took: 2 * (lead + 110*ms)}, nil},
 		{"a ramp of the rate", Plan{Rate: 2, Requests: 2, Ramp: 4 * sec}, 10 * ms,
-			course{Reason: count, Warmups: 4, OK: 2, Peak: 1, Window: 510 * ms, Took: lead + 4510*ms}, []int{0, 2000, 2828, 3464, 4000, 4500}},
+			course{Reason: count, Warmups: 4, OK: 2, Peak: 1, Window: sec, Took: lead + 4510*ms}, []int{0, 2000, 2828, 3464, 4000, 4500}},
 		{"a cap leaves requests unsent", Plan{Rate: 10, Concurrency: 1, Duration: 2 * sec, Grace: sec}, 750 * ms,
-			course{Reason: duration, OK: 3, Unsent: 17, Peak: 1, Window: 2 * sec, Took: lead + 2250*ms}, []int{0, 750, 1500}},
+			course{Reason: meter.EndedOverloaded, OK: 3, Unsent: 17, Peak: 1, Window: 2 * sec, Took: lead + 2250*ms}, []int{0, 750, 1500}},
 		{"no more unsent than were asked for", Plan{Rate: 10, Concurrency: 1, Requests: 8, Duration: 2 * sec, Grace: sec}, 750 * ms,
-			course{Reason: duration, OK: 3, Unsent: 5, Peak: 1, Window: 2 * sec, Took: lead + 2250*ms}, nil},
+			course{Reason: duration, OK: 3, Unsent: 5, Peak: 1, Window: 1350 * ms, Took: lead + 2250*ms}, nil},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -79,30 +78,47 @@ func TestStages(t *testing.T) {
 	}
 }
 
-// firstRowLost is a dataset of conversations of three turns, of which the first cannot be read.
-type firstRowLost struct{}
+// lostRows is a dataset of conversations of three turns, of which it picks those that cannot be read.
+type lostRows func(row int) bool
 
-func (firstRowLost) Len() int                    { return 10 }
-func (firstRowLost) Outline(int) dataset.Outline { return dataset.Outline{Turns: 3} }
+func (lostRows) Len() int                    { return 10_000 }
+func (lostRows) Outline(int) dataset.Outline { return dataset.Outline{Turns: 3} }
 
-func (firstRowLost) Row(i int) (dataset.Row, error) {
-	if i == 0 {
+func (lost lostRows) Row(i int) (dataset.Row, error) {
+	if lost(i) {
 		return dataset.Row{}, errors.New("it is gone")
 	}
 	return dataset.Row{Turns: []dataset.Turn{{Text: "Why?"}, {Text: "And?"}, {Text: "So?"}}}, nil
 }
 
+func (lost lostRows) mix(t *testing.T) *workload.Mix {
+	t.Helper()
+	class := workload.Class{Rows: lost, Info: &dataset.Info{MaxTurns: 3}}
+	mix, err := workload.NewMix(workload.Spec{Input: workload.Fixed(inputTokens), Output: workload.Fixed(outputTokens), Classes: []workload.Class{class}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return mix
+}
+
 func TestAnUnreadableRowLeavesItsTurnsToOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		class := workload.Class{Rows: firstRowLost{}, Info: &dataset.Info{MaxTurns: 3}}
-		mix, err := workload.NewMix(workload.Spec{Input: workload.Fixed(inputTokens), Output: workload.Fixed(outputTokens), Classes: []workload.Class{class}})
-		if err != nil {
-			t.Fatal(err)
-		}
 		r := newRig(t, always(sec, meter.OK))
-		r.Workload = mix
+		r.Workload = lostRows(func(row int) bool { return row == 0 }).mix(t)
 		requests := r.Run(t.Context(), Plan{Concurrency: 1, Requests: 7}, meter.Stage{}).Summary.Requests
-		check(t, "sent and failed", []int{requests.Sent, requests.Failed}, []int{7, 1})
+		check(t, "sent", requests.Sent, 7)
+		check(t, "failures", requests.Failures, map[meter.Outcome]int{meter.ClientError: 1})
+		check(t, "tokens spent", r.Budget.Spent(), 6*(inputTokens+outputTokens))
+	})
+}
+
+func TestALostDatasetMakesNoStreamSpin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, always(sec, meter.OK))
+		r.Workload = lostRows(func(row int) bool { return row > 0 }).mix(t)
+		// Without a count, a stream that spun would hold the fake clock still for ever.
+		requests := r.Run(t.Context(), Plan{Concurrency: 1, Requests: 1000}, meter.Stage{}).Summary.Requests
+		between(t, "failed", requests.Failed, 1, 2*failuresToGiveUp)
 	})
 }
 
@@ -207,18 +223,5 @@ func TestProgressByCountOrBudget(t *testing.T) {
 			check(t, "fraction", r.Progress().Fraction, want)
 			time.Sleep(time.Minute)
 		})
-	}
-}
-
-func TestPlanDefaults(t *testing.T) {
-	for _, test := range []struct{ given, want Plan }{
-		{Plan{Arrival: Gamma, Burstiness: 2}, Plan{Concurrency: 1, Requests: 20, Duration: time.Minute}},
-		{Plan{Concurrency: 8}, Plan{Concurrency: 8, Requests: 32, Duration: time.Minute}},
-		{Plan{Requests: 5}, Plan{Concurrency: 1, Requests: 5}},
-		{Plan{Rate: 2, Arrival: Poisson, Burstiness: 2, Duration: sec}, Plan{Rate: 2, Arrival: Poisson, Duration: sec}},
-	} {
-		if got := test.given.WithDefaults(); !cmp.Equal(got, test.want, cmp.AllowUnexported(workload.Length{})) {
-			t.Errorf("got %+v, want %+v", got, test.want)
-		}
 	}
 }

@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,6 +50,74 @@ func TestShardsTogetherKeepTheSchedule(t *testing.T) {
 			})
 		})
 	}
+}
+
+// steerShards opens and closes the window of each shard while it runs, as a pilot would.
+func steerShards(t *testing.T, plan Plan, count int) (measured []departure, status Status) {
+	t.Helper()
+	const opens, closes, notice = 2050 * ms, 4050 * ms, 100 * ms
+	var statuses []Status
+	for index := range count {
+		r := newStreamingRig(t, sec, always(sec, meter.OK))
+		r.Shard = Shard{index, count}
+		pass, _ := r.Ready(t.Context(), Order{Plan: plan, Stage: meter.Stage{Idle: r.Pace.Pace}, Measured: true})
+		var steering sync.WaitGroup
+		steering.Go(func() {
+			time.Sleep(opens - notice)
+			pass.Steer(Window{opens, never, true})
+			time.Sleep(closes - opens)
+			pass.Steer(Window{opens, closes, true})
+			time.Sleep(2 * sec)
+			statuses = append(statuses, pass.Status())
+			pass.Halt(meter.EndedByDuration)
+		})
+		report, before := pass.Send(t.Context(), time.Now(), r.Record), len(measured)
+		steering.Wait()
+		for _, record := range r.records {
+			if !record.Warmup {
+				measured = append(measured, departure{record.Index, record.Start})
+			}
+		}
+		check(t, "sent", report.Sent, len(measured)-before)
+	}
+	return measured, Merge(statuses)
+}
+
+func TestSteeredShardsMeasureWhatOneProcessWould(t *testing.T) {
+	for name, plan := range map[string]Plan{"a rate": auto(Plan{Rate: 20}), "streams": auto(Plan{Concurrency: 5})} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				type view struct {
+					Starts                  []meter.Micros
+					Sent, InFlight, Pending int
+				}
+				of := func(count int) view {
+					measured, status := steerShards(t, plan, count)
+					v := view{nil, status.Sent, status.InFlight, status.Pending}
+					indexes := map[int]bool{}
+					for _, d := range measured {
+						v.Starts, indexes[d.Index] = append(v.Starts, d.Start), true
+					}
+					slices.Sort(v.Starts)
+					check(t, "different prompts", len(indexes), len(measured))
+					return v
+				}
+				alone := of(1)
+				if alone.Sent < 10 || alone.InFlight == 0 || alone.Pending > 0 {
+					t.Errorf("want a window that has ended, under a load that is held: %+v", alone)
+				}
+				for _, count := range []int{2, 7} {
+					check(t, "requests and gauges", of(count), alone)
+				}
+			})
+		})
+	}
+}
+
+func TestShardsAreFullWithTheLastAndRunOutWithTheFirst(t *testing.T) {
+	early, late := Status{At: 9, Joined: new(sec), Released: new(3 * sec)}, Status{At: 8, Joined: new(2 * sec), Released: new(4 * sec)}
+	check(t, "both", Merge([]Status{late, early}), Status{At: 8, Joined: late.Joined, Released: early.Released})
+	check(t, "one still joining", Merge([]Status{early, {At: 7}, late}), Status{At: 7, Released: early.Released})
 }
 
 func TestUnevenShardsHoldTheConcurrencyToTheEnd(t *testing.T) {

@@ -13,6 +13,7 @@ func probed(t *testing.T, rate float64, change func(*run)) Summary {
 	}
 	r := steadyRun()
 	r.stage.Concurrency, r.stage.Rate, r.stage.Searching, r.stage.Objectives, r.stage.Share = 0, rate, ByRate, objectives, 0.99
+	r.stage.Arrival = constantArrival
 	r.each(func(r *Record) { r.Wait = &Wait{} })
 	change(r)
 	return r.summary()
@@ -24,7 +25,9 @@ func TestWhatFailsAProbe(t *testing.T) {
 	for want, change := range map[string]func(*run){
 		"":           func(*run) {},
 		"ttft<250ms": slowly,
-		"failures":   func(r *run) { r.first(3, func(r *Record) { r.Outcome = RateLimited }) },
+		"failures":   func(r *run) { r.first(3, func(r *Record) { r.Outcome = HTTP }) },
+		"rate_limit": func(r *run) { r.first(3, func(r *Record) { r.Outcome = RateLimited }) },
+		"queue":      func(r *run) { r.stage.Overloaded = true },
 		"client":     func(r *run) { r.first(10, func(r *Record) { r.Wait.Late = 100 * ms }) },
 	} {
 		p := probed(t, 1, change).Probe
@@ -58,7 +61,9 @@ func TestCapacityFromProbes(t *testing.T) {
 	fail := func(rate float64) Summary { return probed(t, rate, slowly) }
 	late := probed(t, 9, func(r *run) { r.ending.Unsent = 100 })
 	for want, probes := range map[string][]Summary{
-		"found 4 5":          {pass(1), fail(8), pass(4), fail(5), pass(4)},
+		"found 4 4.4":        {pass(1), fail(8), pass(4), fail(4.4), pass(4), fail(4.4)},
+		"unconfirmed 4 4.4":  {pass(1), fail(8), pass(4), fail(4.4), pass(4)},
+		"unconfirmed 4 5":    {pass(1), fail(8), pass(4), fail(5), pass(4), fail(5)},
 		"unconfirmed 1 4":    {pass(1), pass(4), fail(5), fail(4)},
 		"lightest_fails 0 1": {fail(4), fail(1)},
 		"not_reached 4 0":    {pass(1), pass(4)},
@@ -73,7 +78,7 @@ func TestCapacityFromProbes(t *testing.T) {
 func TestASearchThatCannotGoOnClaimsNoLimit(t *testing.T) {
 	pass := func(rate float64) Summary { return probed(t, rate, func(*run) {}) }
 	dead := func(rate float64) Summary {
-		s := Summary{Probe: &Probe{Load: rate, Limit: limitFailures}}
+		s := Summary{Probe: &Probe{Load: rate, Limit: limitFailures}, Objectives: &Attainment{ShareMet: new(0.0)}}
 		s.Requests.Sent, s.Requests.Failed = 10, 10
 		return s
 	}
@@ -83,7 +88,8 @@ func TestASearchThatCannotGoOnClaimsNoLimit(t *testing.T) {
 	}{
 		{"false unconfirmed 4 48", []Summary{pass(4), dead(48)}},
 		{"true unconfirmed 4 0", []Summary{pass(4), dead(48), dead(14)}},
-		{"true unconfirmed 4 0", []Summary{pass(1), pass(4), dead(4)}},
+		{"false unconfirmed 1 4", []Summary{pass(1), pass(4), dead(4)}},
+		{"true unconfirmed 4 0", []Summary{pass(1), pass(4), dead(4), dead(4)}},
 		{"false unconfirmed 4 0", []Summary{pass(4), {Ended: EndedByBudget}}},
 		{"false unconfirmed 0 4", []Summary{probed(t, 4, slowly), {Ended: Interrupted}}},
 	} {

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -25,6 +26,12 @@ func answer(start, ttft, gap Micros, events int) Record {
 
 func with(r Record, change func(*Record)) Record {
 	change(&r)
+	return r
+}
+
+// whole makes an answer one that was not streamed.
+func whole(r Record) Record {
+	r.Streamed, r.FirstOutput, r.FirstAnswer, r.Gaps = false, nil, nil, nil
 	return r
 }
 
@@ -54,6 +61,24 @@ func steadyRun() *run {
 	return r
 }
 
+// streams has so many that join over a second, each with so many answers of a second and 100 tokens.
+func streams(count, answers int) *run {
+	r := runOf()
+	r.stage.Concurrency = count
+	for i := range count * answers {
+		r.records = append(r.records, answer(Micros(i)*second/Micros(count), 10*ms, 10*ms, 100))
+		r.records[i].Index = i
+	}
+	return r
+}
+
+// window has the load held before and after it.
+func (r *run) window(opens, duration Micros) *run {
+	r.stage.Opens, r.stage.Duration, r.stage.Holds, r.ending.Reason = opens, duration, true, EndedByDuration
+	r.each(func(r *Record) { r.Warmup = r.Start < opens || r.Start >= opens+duration })
+	return r
+}
+
 // first changes the first n records.
 func (r *run) first(n int, change func(*Record)) {
 	for i := range n {
@@ -79,5 +104,13 @@ func same[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(1e-12, 0)); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// near allows for a share of want.
+func near(t *testing.T, what string, got, want, share float64) {
+	t.Helper()
+	if !(math.Abs(got-want) <= share*math.Abs(want)) {
+		t.Errorf("%s is %v, want %v to within %g%%", what, got, want, 100*share)
 	}
 }

@@ -11,26 +11,56 @@ import (
 func TestWindowEdges(t *testing.T) {
 	r := runOf(
 		with(answer(0, 8500*ms, second, 5), func(r *Record) { r.Warmup = true }),
-		with(answer(18*second, 500*ms, second, 2), func(r *Record) { r.Outcome, r.End = CutOff, 2*second }),
+		with(answer(18*second, 500*ms, second, 2), func(r *Record) { r.Outcome, r.End, r.Asked.Output = CutOff, 2*second, 4 }),
 	)
 	r.stage.Opens, r.stage.Duration, r.ending.Reason = 10*second, 10*second, EndedByDuration
 	s := r.summary()
 	same(t, "window", s.Window, 10)
 	same(t, "output rate", s.OutputTokensPerSecond, new(0.5))
 	same(t, "input rate, of the second request alone", s.InputTokensPerSecond, new(20.0))
-	same(t, "request rate, of three fifths of the first", s.RequestsPerSecond, new(0.06))
+	same(t, "request rate, of three fifths of the first and half of the second", s.RequestsPerSecond, new(0.11))
 	same(t, "concurrency", s.Load.Achieved.Concurrency, new(0.45))
 	same(t, "sent, cut off, failed", []int{s.Requests.Sent, s.Requests.CutOff, s.Requests.Failed}, []int{1, 1, 0})
 	same(t, "TTFT count and maximum", []float64{float64(s.Metrics[TTFT].Count), s.Metrics[TTFT].Max}, []float64{1, 500})
 }
 
 func TestGraceCountsInLatenciesButNotInRates(t *testing.T) {
-	r := runOf(answer(9*second, 500*ms, second, 4), Record{Outcome: OK, Start: 9 * second, End: 2 * second, Output: Count{50, Server}})
+	r := runOf(answer(9*second, 500*ms, second, 4))
 	r.stage.Duration, r.ending.Reason = 10*second, EndedByDuration
 	s := r.summary()
 	same(t, "output rate", s.OutputTokensPerSecond, new(0.1))
 	same(t, "request rate", s.RequestsPerSecond, new(0.025))
 	same(t, "longest e2e", s.Metrics[E2E].Max, 3500)
+}
+
+func TestAWholeAnswerCountsAcrossItsDuration(t *testing.T) {
+	for name, c := range map[string]struct {
+		start, lasts        Micros
+		share, ifOverloaded float64 // of it in a window from 10 to 20 s
+	}{
+		"inside":             {12 * second, 4 * second, 1, 1},
+		"across the opening": {7 * second, 4 * second, 0.25, 1},
+		"across the close":   {17 * second, 4 * second, 0.75, 0},
+		"across both":        {0, 40 * second, 0.25, 0},
+		"outside":            {second, 4 * second, 0, 0},
+		"of no length":       {12 * second, 0, 1, 1},
+	} {
+		for overloaded, share := range map[bool]float64{false: c.share, true: c.ifOverloaded} {
+			r := runOf(whole(answer(c.start, c.lasts, 0, 50)))
+			r.stage.Opens, r.stage.Duration, r.stage.Overloaded, r.ending.Reason = 10*second, 10*second, overloaded, EndedByDuration
+			s := r.summary()
+			same(t, name, []float64{*s.RequestsPerSecond, *s.OutputTokensPerSecond, *s.InputTokensPerSecond}, []float64{share / 10, 5 * share, 20 * share})
+		}
+	}
+}
+
+func TestRatesByCountAreOfTheHeldPart(t *testing.T) {
+	r := streams(4, 10)
+	r.stage.Counted, r.stage.Held = true, &Period{750 * ms, 10 * second}
+	s := r.summary()
+	same(t, "window and concurrency", []float64{s.Window, *s.Load.Achieved.Concurrency}, []float64{9.25, 4})
+	near(t, "output rate", *s.OutputTokensPerSecond, 400, 0.002)
+	same(t, "latencies, which are of every request", s.Metrics[E2E].Count, 40)
 }
 
 func TestAWindowByCountEndsWithTheLastRequest(t *testing.T) {

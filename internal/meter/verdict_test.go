@@ -51,7 +51,7 @@ func burst(r *Record, events int, gap Micros) { *r = answer(r.Start, 10*second, 
 
 func thresholds() []threshold {
 	fail := nRecords(func(r *Record) { r.Outcome, r.Error = HTTP, "busy" })
-	return []threshold{
+	return append(steadyThresholds(), []threshold{
 		{"stall", "client_lag", Invalid, 100, 101, false, "101 ms", func(r *run, n int) { r.ending.LongestStall = Micros(n) * ms }},
 		{"TTFT by 1%", "client_lag", Invalid, 1990, 2010, false, "TTFT", everyRecord(func(r *Record, n int) { r.Doubt.FirstOutput = Micros(n) })},
 		{"TTFT by 1 ms", "client_lag", Invalid, 990, 1010, false, "TTFT",
@@ -90,6 +90,8 @@ func thresholds() []threshold {
 		{"a second lap", "dataset_reused", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.Reused = true })},
 		{"more tokens", "other_traffic", Note, 102, 103, false, "20600 output tokens",
 			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
+		{"many more tokens", "other_traffic", Invalid, 125, 126, true, "25200 output tokens",
+			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
 		{"fewer tokens", "engine_metrics", Note, 98, 97, false, "each replica",
 			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
 		{"a restart", "engine_metrics", Note, 0, 1, false, "began again", func(r *run, n int) { r.scrape().scrapes[9].Restarted = n == 1 }},
@@ -97,7 +99,11 @@ func thresholds() []threshold {
 			r.scrape().scrapes[200].State = []vitals.State{vitals.Up, vitals.Down}[n]
 		}},
 
-		{"most answers", "buffered_stream", Invalid, 100, 101, false, "101 of 200", nRecords(func(r *Record) { burst(r, 100, 0) })},
+		{"most answers", "buffered_stream", Invalid, 100, 101, false, "101 of 200", func(r *run, n int) {
+			for i := range n { // spread out, so that they are no drift
+				burst(&r.records[i*200/n], 100, 0)
+			}
+		}},
 		{"long answers", "buffered_stream", Invalid, 15, 16, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, n, 0) })},
 		{"mean gap", "buffered_stream", Invalid, 1000, 999, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, 100, Micros(n)) })},
 		{"2% of e2e", "buffered_stream", Invalid, 520, 500, false, "all at once", everyRecord(func(r *Record, n int) { burst(r, 401, Micros(n)) })},
@@ -109,9 +115,12 @@ func thresholds() []threshold {
 		{"failing", "incomplete", Invalid, 0, 1, false, "stopped early", endedBy(ServerFailing)},
 		{"lost record", "incomplete", Invalid, 200, 201, false, "only 200", func(r *run, n int) { r.ending.Sent = n }},
 		{"nothing sent", "incomplete", Invalid, 199, 200, false, "No request started", nRecords(func(r *Record) { r.Warmup = true })},
-		{"cut off in mid-answer", "incomplete", Note, 2, 3, false, "3 of 200", nRecords(func(r *Record) { r.Outcome = CutOff })},
+		{"cut off in mid-answer", "incomplete", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { r.Outcome = CutOff })},
 		{"cancelled as planned", "incomplete", Note, 199, 200, false, "as planned", nRecords(func(r *Record) { r.Outcome, r.Cancelled = CutOff, true })},
-		{"nothing finished", "incomplete", Invalid, 199, 200, true, "No request finished", nRecords(func(r *Record) { r.Outcome = CutOff })},
+		{"nothing finished", "incomplete", Invalid, 200, 199, true, "No request finished", func(r *run, n int) {
+			r.each(func(r *Record) { r.Outcome, r.Cancelled = CutOff, r.Index < n })
+		}},
+		{"stalled", "incomplete", Invalid, 0, 1, false, "nothing was measured", endedBy(Stalled)},
 		{"cut off in silence", "incomplete", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { *r = Record{Outcome: CutOff, End: second} })},
 
 		{"a slow death", "dropped_connections", Note, 250, 251, false, "200 of 200", everyRecord(func(r *Record, n int) { r.Resent, r.Lost = true, Micros(n)*ms })},
@@ -154,7 +163,7 @@ func thresholds() []threshold {
 			r.stage.Stream = false
 			r.first(n, func(r *Record) { r.Streamed = false })
 		}},
-	}
+	}...)
 }
 
 func TestThresholds(t *testing.T) {
@@ -185,8 +194,7 @@ func TestThresholds(t *testing.T) {
 // findingCodes reads the code of every call of finding from the source, so that a new one cannot be missed.
 func findingCodes(t *testing.T) (codes []string) {
 	t.Helper()
-	// verdict.go sorts first, so a constant is met before its uses.
-	files, _ := filepath.Glob("verdict*.go") // the pattern is valid
+	files, _ := filepath.Glob("*.go") // the pattern is valid
 	constants := map[string]string{}
 	valueOf := func(e ast.Expr) string {
 		switch e := e.(type) {
@@ -197,7 +205,8 @@ func findingCodes(t *testing.T) (codes []string) {
 		}
 		return "" // which no threshold has
 	}
-	for _, name := range files {
+	// The files that declare codes go first, so that a constant is met before its uses.
+	for _, name := range append([]string{"verdict.go", "probe.go"}, files...) {
 		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
 		if err != nil {
 			t.Fatal(err)
@@ -237,6 +246,7 @@ func TestHealthyRunsAreTrustworthy(t *testing.T) {
 	for name, set := range map[string]func(*run, *rand.Rand){
 		"a laptop with a queue": func(r *run, random *rand.Rand) {
 			r.stage.Concurrency, r.ending.LongestStall = 64, 30*ms
+			r.stage.Counted, r.stage.Held = true, &Period{60 * second, 200 * second}
 			r.each(func(r *Record) {
 				*r = answer(r.Start, 60*second, 15*ms, 20+random.IntN(40))
 				r.Asked.Output, r.Timing, r.Idle, r.Doubt = 128, UserspaceTiming, 300, Doubt{400, 400, 400, 0}
@@ -263,6 +273,7 @@ func TestHealthyRunsAreTrustworthy(t *testing.T) {
 			var due Micros
 			r.each(func(r *Record) {
 				due += Micros(random.ExpFloat64() * float64(10*ms))
+				*r = answer(0, 2*ms, ms, 3)
 				r.Wait = &Wait{Connect: 300, Late: Micros(random.IntN(4000))}
 				r.Start = due + r.Wait.Total()
 			})

@@ -7,7 +7,7 @@ import (
 
 // threeWorkers has each send ten punctual requests, which change may spoil.
 func threeWorkers(change func(*Record, *Ending)) Summary {
-	tally := NewTally(Stage{Stream: true, Rate: 30})
+	tally := NewTally(Stage{Stream: true, Rate: 30, Counted: true, Held: &Period{30 * ms, second}})
 	ending := Ending{Reason: EndedByCount, Sent: 30, Workers: []WorkerEnding{{Name: "a"}, {Name: "b"}, {Name: "c"}}}
 	for i := range 30 {
 		r := &Record{
@@ -56,16 +56,16 @@ func TestTheVerdictNamesTheWorker(t *testing.T) {
 	}
 }
 
-func TestAWorkerThatRunsOutEarlyIsAShortfall(t *testing.T) {
-	for slow, want := range map[Micros]bool{100_000: true, 102_000: true, 200_000: false} {
-		tally := NewTally(Stage{Concurrency: 2})
+func TestAWorkerThatRunsOutEarlyLowersNoRate(t *testing.T) {
+	for slow, trustworthy := range map[Micros]bool{100_000: true, 102_000: true, 200_000: false} {
+		// The load is held until the first runs out. The other's drain then skews only the latencies.
+		tally := NewTally(Stage{Concurrency: 2, Counted: true, Held: &Period{0, 2 * second}})
 		for i := range Micros(20) {
 			tally.Add(&Record{Worker: 1, Outcome: OK, Start: i * 100_000, End: 100_000})
 			tally.Add(&Record{Worker: 2, Outcome: OK, Start: i * slow, End: slow})
 		}
-		verdict := tally.Summarize(Ending{Reason: EndedByCount, Workers: make([]WorkerEnding, 2)}).Verdict
-		if verdict.Trustworthy != want || !want && !strings.Contains(verdict.Findings[0].Message, "empty for 22%") {
-			t.Errorf("beside requests of %d µs: %+v", slow, verdict)
-		}
+		s := tally.Summarize(Ending{Reason: EndedByCount, Workers: make([]WorkerEnding, 2)})
+		same(t, "requests a second", *s.RequestsPerSecond, 10+1/slow.Seconds())
+		same(t, "trustworthy", s.Verdict.Trustworthy, trustworthy)
 	}
 }

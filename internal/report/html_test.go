@@ -45,7 +45,7 @@ func TestHTMLLeadsWithTheVerdictInWords(t *testing.T) {
 		want []string
 	}{
 		"healthy":     {healthy(200), []string{"✓ Trustworthy", "At 8 requests at a time, the server delivered", "none failed", "tokenmeter bench  'a b'"}},
-		"failing":     {failing(), []string{"Not trustworthy: failures", "Of 10 requests, 6 failed"}},
+		"failing":     {failing(), []string{"Not trustworthy: outage, failures", "Of 10 requests, 6 failed"}},
 		"all failed":  {allFailed(), []string{"No request succeeded"}},
 		"unstreamed":  {unstreamed(), []string{"A typical answer was complete after", "Without streaming there is no TTFT"}},
 		"uncounted":   {uncounted(), []string{"delivered ~", estimateLegend}},

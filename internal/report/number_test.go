@@ -3,6 +3,7 @@ package report
 import (
 	"math"
 	"testing"
+	"time"
 )
 
 func TestFigure(t *testing.T) {
@@ -31,6 +32,19 @@ func TestPercentNeverRoundsToAllOrNothing(t *testing.T) {
 	} {
 		if got := percent(share); got != want {
 			t.Errorf("percent(%v) = %q, want %q", share, got, want)
+		}
+	}
+}
+
+func TestCostIsNoMoreExactThanItDeserves(t *testing.T) {
+	for want, got := range map[string]string{
+		"about 1 s and 0 tokens":                Cost(0, 0),
+		"about 99 s and 87 tokens":              Cost(99*time.Second, 87),
+		"about 2 minutes and 130,000 tokens":    Cost(100*time.Second, 126_400),
+		"about 60 minutes and 1,000,000 tokens": Cost(time.Hour, 999_000),
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

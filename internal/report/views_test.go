@@ -69,7 +69,9 @@ func TestHeadlinesShowTheirIntervals(t *testing.T) {
 		t.Errorf("the interval is not in the unit of its card: %+v", card)
 	}
 	inEveryFormat(t, settled(withObjectives(t)), "81.3 to 91.4", "!80.1 to")
-	inEveryFormat(t, resultOf(healthy(200)), "!interval", "from a cold start")
+	cold := resultOf(healthy(200))
+	cold.Stages[0].Intervals = nil
+	inEveryFormat(t, cold, "!interval", "from a cold start")
 
 	result.Stages[0].Lead, result.Stages[0].Load.Achieved.Concurrency, result.Stages[0].Ended = meter.Lead{}, new(1.0), meter.EndedAtCap
 	inEveryFormat(t, result, "!cold start", "ended at the cap")

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/vitals"
 )
 
 func must[T any](value T, err error) T {
@@ -119,6 +120,55 @@ func TestStoredRunEqualsTheLiveOne(t *testing.T) {
 	}
 	if diff := cmp.Diff([]any{sampleManifest(), sampleRecords(0, 1e6)}, []any{folder.Manifest, records}); diff != "" {
 		t.Errorf("(-written +read):\n%s", diff)
+	}
+}
+
+func TestAWindowThatOpenedAnewIsReadAsItEnded(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "run")
+	w := must(Create(dir))
+	if err := w.Describe(sampleManifest()); err != nil {
+		t.Fatal(err)
+	}
+	stage := meter.Stage{Model: "m", Stream: true, Concurrency: 2, Opens: 1e6}
+	tally := meter.NewTally(stage)
+	for _, opens := range []meter.Micros{1e6, 2e6} {
+		stage.Opens, stage.Reopened = opens, opens > 1e6
+		w.Begin(stage)
+		tally.Revise(stage)
+		for _, r := range sampleRecords(0, opens) {
+			w.Record(r)
+			tally.Add(r)
+		}
+		o := &meter.Observation{Phase: meter.InWindow, Time: opens + 1000, Scrape: vitals.Scrape{URL: "a", State: vitals.Up}}
+		w.Observe(o)
+		tally.Observe(o)
+	}
+	stage.Duration = 500_000
+	w.Begin(stage)
+	tally.Revise(stage)
+	ending := meter.Ending{Reason: meter.EndedPrecise, Sent: recordsPerStage - 1}
+	w.End(ending)
+	live := NewResult(sampleManifest(), tally.Summarize(ending))
+	if err := w.Close(live); err != nil {
+		t.Fatal(err)
+	}
+
+	if diff := cmp.Diff(live, must(readResult(dir))); diff != "" {
+		t.Errorf("(-live +read):\n%s", diff)
+	}
+	marks, folder := contents(dir, stagesFile), must(Open(dir))
+	got := []any{strings.Count(marks, `{"begin":`), strings.Count(marks, `{"revise":`)}
+	for r, err := range folder.Records() {
+		if !must(r, err).Warmup {
+			got = append(got, r.Start/1e6)
+		}
+	}
+	for o, err := range folder.Observations() {
+		got = append(got, must(o, err).Phase)
+	}
+	const second = meter.Micros(2)
+	if diff := cmp.Diff([]any{1, 2, second, second, second, second, second, meter.BeforeWindow, meter.InWindow}, got); diff != "" {
+		t.Errorf("beginnings, revisions, the window of each measured request, and phases (-want +got):\n%s", diff)
 	}
 }
 

@@ -60,12 +60,33 @@ func TestRunThatWasCutShort(t *testing.T) {
 			}
 			last := stages[1]
 			incomplete := slices.ContainsFunc(last.Verdict.Findings, func(f meter.Finding) bool {
-				return f.Code == "incomplete" && f.Severity == meter.Invalid
+				// One sample record is cut off, which is incomplete for a reason of its own.
+				return f.Code == "incomplete" && f.Severity == meter.Invalid && !strings.Contains(f.Message, "in mid-answer")
 			})
 			if last.Requests.Sent != test.sent || last.Ended != test.ended || incomplete != test.incomplete {
 				t.Errorf("%d sent, ended by %s, verdict %+v", last.Requests.Sent, last.Ended, last.Verdict)
 			}
 		})
+	}
+}
+
+func TestAFolderOfFormat1StillOpens(t *testing.T) {
+	dir, live := writeRun(t)
+	manifest := contents(dir, manifestFile)
+	if !strings.Contains(manifest, `"format": 2`) || live.Format != 1 {
+		t.Fatalf("want a folder of format 2 with a result of format 1, got %d and %s", live.Format, manifest)
+	}
+	put(t, dir, manifestFile, strings.Replace(manifest, `"format": 2`, `"format": 1`, 1))
+	if diff := cmp.Diff(live, must(readResult(dir))); diff != "" {
+		t.Errorf("(-live +read):\n%s", diff)
+	}
+}
+
+func TestARunKilledInALaterWarmUpKeepsItsStages(t *testing.T) {
+	dir, live := writeRun(t)
+	put(t, dir, stagesFile, strings.Join(strings.SplitAfter(contents(dir, stagesFile), "\n")[:2], ""))
+	if diff := cmp.Diff(live.Stages[:1], must(readResult(dir)).Stages); diff != "" {
+		t.Errorf("(-live +read):\n%s", diff)
 	}
 }
 
@@ -80,6 +101,9 @@ func TestDamageIsNamed(t *testing.T) {
 		{"an unknown outcome", recordsFile, replaceLine(2, `{"outcome":"fine"}`+"\n"), "line 2, is damaged: unknown outcome"},
 		{"a negative stage", recordsFile, replaceLine(2, `{"outcome":"ok","stage":-1}`+"\n"), "records.jsonl, line 2,"},
 		{"an end with no beginning", stagesFile, replaceLine(1, ""), "stages.jsonl, line 1, is damaged: a stage is out of order"},
+		{"a revision with no beginning", stagesFile, replaceLine(1, `{"revise":{"index":-1}}`+"\n"), "line 1, is damaged: a stage is out of order"},
+		{"a revision of an earlier stage", stagesFile, replaceLine(4, `{"revise":{"index":0}}`+"\n"), "line 4, is damaged: a stage is out of order"},
+		{"a negative held part", stagesFile, replaceLine(2, `{"revise":{"held":{"from_us":-1}}}`+"\n"), "line 2, is damaged: the window's times"},
 		{"an end with no reason", stagesFile, replaceLine(2, `{"end":{}}`+"\n"), "stages.jsonl, line 2,"},
 		{"a negative window", stagesFile, replaceLine(1, `{"begin":{"opens_us":-1}}`+"\n"), "stages.jsonl, line 1,"},
 		{"too many gaps", recordsFile, replaceLine(2, `{"outcome":"ok","gaps_us":[`+strings.Repeat("0,", maxValues)+"0]}\n"), "line 2, is damaged: it holds more than the limit of 2000000 values"},
@@ -87,7 +111,7 @@ func TestDamageIsNamed(t *testing.T) {
 		{"too many classes", stagesFile, replaceLine(1, `{"begin":{"classes":[`+strings.Repeat(`"",`, workload.MaxClasses)+`""]}}`+"\n"), "line 1, is damaged: it is past the limit of 10000 stages, or of 64 classes"},
 		{"too many stages", stagesFile, become(beginnings(10_001)), "line 10001, is damaged: it is past the limit of 10000 stages"},
 		{"no stage", stagesFile, become(""), "stopped before it measured anything"},
-		{"a newer format", manifestFile, become(`{"format":2,"started":{}}`), "has format 2, and this tokenmeter reads up to 1: upgrade"},
+		{"a newer format", manifestFile, become(`{"format":3,"started":{}}`), "has format 3, and this tokenmeter reads up to 2: upgrade"},
 		{"someone else's manifest", manifestFile, become(`{"name":"x"}`), "run.json is damaged, or is not tokenmeter's"},
 		{"a start that cannot be written", manifestFile, become(`{"format":1,"started":"2026-01-01T00:00:00+24:00"}`), "run.json is damaged"},
 	} {
@@ -123,6 +147,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(contents(seed, manifestFile), contents(seed, stagesFile), contents(seed, recordsFile))
 	f.Add(`{"format":1}`, `{"begin":{"rate":1e308,"template_tokens":-1e308}}`, `{"outcome":"ok","first_output_us":9,"first_answer_us":1,"gaps_us":[0]}`)
 	f.Add(`{"format":1}`, `{"begin":{}}`+"\n"+`{"end":{"reason":"duration","unsent":-1}}`, `{"outcome":"ok","gaps_us":[35184372088832],"first_event_tokens":-5}`)
+	f.Add(`{"format":2}`, `{"begin":{}}`+"\n"+`{"revise":{"opens_us":5,"reopened":true,"counted":true,"held":{"from_us":9,"until_us":7}}}`, `{"outcome":"ok","start_us":6,"end_us":9}`)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, manifest, stages, records string) {
 		put(t, dir, manifestFile, manifest)
