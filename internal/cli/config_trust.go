@@ -116,8 +116,17 @@ func (in *invocation) confirmation(endpoint client.Endpoint) string {
 		return "only the config file names that server: if you trust it, give its URL on the command line too"
 	case insecure != nil && in.cmd.Flag("insecure").Value.String() == "true":
 		return "only the config file turns off the check of the certificate: if you mean that, give --insecure on the command line too"
+	case in.fromFile["ca-cert"] != nil && in.cmd.Flag("ca-cert").Value.String() != "":
+		return "only the config file vouches for that CA: if you trust it, give --ca-cert on the command line too"
+	case slices.ContainsFunc(in.fromFile[headerFlag], setsHost):
+		return "only the config file sets the Host header: if you mean that, give it with -H on the command line too"
 	}
 	return ""
+}
+
+// setsHost reports whether a header would choose the server behind a shared front end.
+func setsHost(header fileValue) bool {
+	return strings.EqualFold(fieldName(headerFlag, header.text), "host")
 }
 
 // promptFile returns the path of the file whose text a value would send, if any.

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"encoding/pem"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,6 +42,12 @@ func TestAConfigAloneCannotSendSecretsAway(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	server := httptest.NewTLSServer(nil)
+	server.Close() // only its certificate is wanted
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	if err := os.WriteFile(filepath.Join(dir, "ca.pem"), ca, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for _, tc := range []struct{ bench, args, key, says string }{
 		{bench: "url: localhost", key: "usual"},
 		{bench: "url: 127.0.0.1, " + named, key: "team"},
@@ -52,6 +60,12 @@ func TestAConfigAloneCannotSendSecretsAway(t *testing.T) {
 		{bench: named, args: "http://llm.test", says: "only over HTTPS or loopback"},
 		{bench: "insecure: true, " + named, args: remote, says: "give --insecure"},
 		{bench: "insecure: true, " + named, args: remote + " --insecure", key: "team"},
+		{bench: "ca-cert: ca.pem, " + named, args: remote, says: "give --ca-cert"},
+		{bench: "ca-cert: ca.pem", args: remote, says: "OPENAI_API_KEY was not sent, because only the config file vouches"},
+		{bench: "ca-cert: ca.pem", args: remote + " --ca-cert " + filepath.Join(dir, "ca.pem"), key: "usual"},
+		{bench: "ca-cert: ca.pem", args: "https://localhost", key: "usual"},
+		{bench: "header: {host: other.test}, " + named, args: remote, says: "sets the Host header"},
+		{bench: "header: {host: other.test}", args: remote + " -H Host:other.test", key: "usual"},
 		{bench: "url: " + remote + ", corpus: .env", says: "hidden or system file"},
 		{bench: "url: " + remote + ", classes: [{dataset: .env}]", says: "hidden or system file"},
 		{bench: "url: " + remote + ", dataset: prompts.txt", args: "--api-key typed", key: "typed"},

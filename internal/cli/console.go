@@ -130,6 +130,8 @@ func (c console) downloads() func(store.Progress) {
 			line += fmt.Sprintf(" of %d", p.Total/1000)
 		}
 		switch since := time.Since(shown); {
+		case p.Wait > 0:
+			c.note("The Hub's rate limit is reached, so %s is tried again in %s.", scrub.Line(p.Source), p.Wait)
 		case inPlace && p.Done == p.Total:
 			fmt.Fprint(c.err, "\r\x1b[K")
 		case inPlace && since > 100*time.Millisecond:

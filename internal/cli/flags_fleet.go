@@ -45,7 +45,7 @@ func (f *fleetFlags) add(flags *pflag.FlagSet) {
 // choosesMachines reports whether a flag says where the user's keys and credentials go, which a
 // config file, being perhaps someone else's, may not.
 func choosesMachines(flag string) bool {
-	return slices.Contains([]string{"workers", "kubernetes", "image", "kubeconfig", "kube-context"}, flag)
+	return slices.Contains([]string{"workers", "kubernetes", "image", "kubeconfig", "kube-context", "namespace"}, flag)
 }
 
 // A placement is where the load comes from: addresses, pods or, with neither, this process.

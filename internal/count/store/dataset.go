@@ -43,6 +43,9 @@ func (s *Store) FetchDataset(ctx context.Context, url string) (path string, err 
 		return "", err
 	}
 	defer hub.client.CloseIdleConnections()
+	if name := "HF_DATASETS_OFFLINE"; isTrue(s.options.getenv(name)) {
+		hub.offline = name
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.lifetime, func() { cancel(context.Cause(s.lifetime)) })()
@@ -81,12 +84,13 @@ func (f datasetFetcher) fetch(ctx context.Context) (string, error) {
 	switch {
 	case held != "" && entry{Checked: checked}.fresh():
 		return held, nil
-	case (f.hub.offline || !f.repository.moves()) && cmp.Or(held, shared) != "":
+	case (f.hub.offline != "" || !f.repository.moves()) && cmp.Or(held, shared) != "":
 		return cmp.Or(held, shared), nil
-	case f.hub.offline:
-		return "", errOffline
+	case f.hub.offline != "":
+		return "", f.hub.offlineError()
 	}
 
+	f.hub.hasCopy = cmp.Or(held, shared) != ""
 	path, err := f.fetchCurrent(ctx)
 	switch {
 	case err == nil, ctx.Err() != nil, errors.Is(err, errNoSuchFile):
@@ -203,7 +207,7 @@ func (f datasetFetcher) explainMissing(ctx context.Context) error {
 
 // list returns the repository's data files, if one request can tell.
 func (f datasetFetcher) list(ctx context.Context) []string {
-	if f.hub.offline {
+	if f.hub.offline != "" {
 		return nil
 	}
 	t := startTransfer(ctx, f.hub.resolveWait, f.hub.secrets)

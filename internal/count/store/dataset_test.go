@@ -59,7 +59,7 @@ func TestADatasetIsDownloadedOncePerVersion(t *testing.T) {
 	path := mustFetch(t, s, large)
 	mustFetch(t, s, large)
 	hub.wantRequests(t, datasetLookUp, datasetGet)
-	if size := int64(len(large)); last != (Progress{"datasets/a/b", "data/train.jsonl", size, size}) {
+	if size := int64(len(large)); last != (Progress{Source: "datasets/a/b", File: "data/train.jsonl", Done: size, Total: size}) {
 		t.Errorf("the last progress is %+v", last)
 	}
 

@@ -21,17 +21,18 @@ type hubLoader struct {
 func (l hubLoader) load(ctx context.Context) (*Model, error) {
 	key := l.hub.endpoint.String() + " " + l.source.key()
 	held, cached := l.disk.load(key)
-	if cached != nil && (held.fresh() || !l.source.moves() || l.hub.offline) {
+	if cached != nil && (held.fresh() || !l.source.moves() || l.hub.offline != "") {
 		return cached, nil
 	}
-	if l.hub.offline {
+	if l.hub.offline != "" {
 		model, err := l.shared.load(l.source.revision, originHubCache)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, errOffline
+			return nil, l.hub.offlineError()
 		}
 		return model, err
 	}
 
+	l.hub.hasCopy = cached != nil || l.shared.locate(l.shared.commit(l.source.revision), tokenizerFile) != ""
 	commit, err := l.hub.resolve(ctx)
 	if err != nil {
 		return l.fallBack(cached, err)

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 const lookUp = "HEAD /a/b/resolve/main/tokenizer.json"
@@ -22,7 +25,7 @@ func TestHubFilesComeFromOneCommitAndOnlyOnce(t *testing.T) {
 	hub.wantRequests(t, "HEAD /a/b/resolve/refs%2Fpr%2F1/tokenizer.json",
 		get(firstCommit, tokenizerFile), get(firstCommit, configFile), get(firstCommit, templateFile))
 	size := int64(len(tinyTokenizer))
-	if got := last[tokenizerFile]; got != (Progress{"a/b@refs/pr/1", tokenizerFile, size, size}) {
+	if got := last[tokenizerFile]; got != (Progress{Source: "a/b@refs/pr/1", File: tokenizerFile, Done: size, Total: size}) {
 		t.Errorf("the last progress is %+v", got)
 	}
 
@@ -181,5 +184,76 @@ func TestADamagedStandardCacheIsPassedOver(t *testing.T) {
 	for _, content := range []string{lfsPointer, strings.TrimSuffix(tinyTokenizer, "}")} {
 		home := standardCache(t, map[string]string{tokenizerFile: content})
 		mustLoad(t, storeOver(t, newMock(), env{"HF_HOME": home}, Options{}), "a/b", originRemote)
+	}
+}
+
+func TestTheTokenCanBeForbidden(t *testing.T) {
+	hub := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			t.Error("the token was sent")
+		}
+		answer(401, "")(w, r)
+	})
+	s := storeOver(t, hub, env{"HF_TOKEN": canary, "HF_HUB_DISABLE_IMPLICIT_TOKEN": "yes"}, Options{})
+	mustFail(t, s, "a/b", "unset HF_HUB_DISABLE_IMPLICIT_TOKEN")
+}
+
+func TestOfflineVariables(t *testing.T) {
+	hub := newMock()
+	mustFail(t, storeOver(t, hub, env{"TRANSFORMERS_OFFLINE": "1"}, Options{}), "a/b", "TRANSFORMERS_OFFLINE forbids")
+	for _, name := range []string{"TRANSFORMERS_OFFLINE", "HF_DATASETS_OFFLINE"} {
+		_, err := storeOver(t, hub, env{name: "ON"}, Options{}).FetchDataset(t.Context(), "hf://datasets/a/b/rows.csv")
+		wantError(t, err, name+" forbids")
+	}
+	hub.wantRequests(t)
+	overridden := env{"HF_HUB_OFFLINE": "0", "TRANSFORMERS_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
+	mustLoad(t, storeOver(t, hub, overridden, Options{}), "a/b", originRemote)
+}
+
+func TestARateLimitIsWaitedOut(t *testing.T) {
+	const s = time.Second
+	for _, c := range []struct {
+		name          string
+		refusals      int
+		header        []string
+		cached        bool
+		waits         []time.Duration
+		origin, fault string
+	}{
+		{name: "RateLimit", refusals: 1, header: []string{"RateLimit", `"resolvers";r=0;t=55`, "Retry-After", "2"}, waits: []time.Duration{56 * s}, origin: originRemote},
+		{name: "Retry-After", refusals: 2, header: []string{"RateLimit", `"api";r=9;t=55`, "Retry-After", "20"}, waits: []time.Duration{21 * s, 21 * s}, origin: originRemote},
+		{name: "no end", refusals: 99, waits: []time.Duration{s, 2 * s, 4 * s, 8 * s, 8 * s}, fault: "try again later, or set HF_TOKEN"},
+		{name: "too long", refusals: 1, header: []string{"Retry-After", "3599"}, fault: "try again in 1h"},
+		{name: "a copy serves at once", refusals: 1, cached: true, origin: originHubCache + originStale},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				files, variables := newMock(), env{}
+				hub := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if c.refusals--; c.refusals >= 0 {
+						answer(429, "", c.header...)(w, r)
+						return
+					}
+					files.ServeHTTP(w, r)
+				})
+				if c.cached {
+					variables["HF_HOME"] = standardCache(t, files.files, templateFile)
+				}
+				var waits []time.Duration
+				store := storeOver(t, hub, variables, Options{Progress: func(p Progress) {
+					if p.Wait > 0 {
+						waits = append(waits, p.Wait)
+					}
+				}})
+				if c.fault != "" {
+					mustFail(t, store, "a/b", "HTTP 429", c.fault)
+				} else {
+					mustLoad(t, store, "a/b", c.origin)
+				}
+				if !slices.Equal(waits, c.waits) {
+					t.Errorf("it waited %v, want %v", waits, c.waits)
+				}
+			})
+		})
 	}
 }

@@ -28,14 +28,17 @@ const (
 	maxHeaderBytes  = 256 << 10
 )
 
-var errOffline = errors.New("it is in no cache, and HF_HUB_OFFLINE forbids a download; unset that, or give a local path")
-
 // hubClient asks the Hub, or a mirror, for the files of one repository.
 type hubClient struct {
 	source   Source
 	endpoint *url.URL
-	offline  bool
-	token    string
+	// offline names the variable that forbids downloads, if one does.
+	offline string
+	token   string
+	// anonymous is set if the user has forbidden the use of the token.
+	anonymous bool
+	// hasCopy is set if an older copy can serve, which is better than waiting for a rate limit.
+	hasCopy  bool
 	secrets  scrub.Secrets
 	client   *http.Client
 	progress func(Progress)
@@ -64,12 +67,13 @@ func newHubClient(source Source, options Options, transport http.RoundTripper) (
 	token := hubToken(getenv)
 	password, _ := endpoint.User.Password()
 	c := &hubClient{
-		source:   source,
-		endpoint: endpoint,
-		offline:  slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(getenv("HF_HUB_OFFLINE"))),
-		token:    token,
-		secrets:  scrub.NewSecrets(token, password),
-		progress: options.Progress,
+		source:    source,
+		endpoint:  endpoint,
+		offline:   offlineVariable(getenv),
+		anonymous: isTrue(getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")),
+		token:     token,
+		secrets:   scrub.NewSecrets(token, password),
+		progress:  options.Progress,
 		// A mirror that fetches on demand needs these two raised.
 		resolveWait: seconds(getenv("HF_HUB_ETAG_TIMEOUT"), replyTimeout),
 		replyWait:   seconds(getenv("HF_HUB_DOWNLOAD_TIMEOUT"), replyTimeout),
@@ -77,6 +81,26 @@ func newHubClient(source Source, options Options, transport http.RoundTripper) (
 	}
 	c.client = &http.Client{Transport: transport, CheckRedirect: checkRedirect}
 	return c, nil
+}
+
+func isTrue(setting string) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(setting))
+}
+
+// offlineVariable follows huggingface_hub, where the first of these that is set decides.
+func offlineVariable(getenv func(string) string) string {
+	name := "HF_HUB_OFFLINE"
+	if getenv(name) == "" {
+		name = "TRANSFORMERS_OFFLINE"
+	}
+	if !isTrue(getenv(name)) {
+		return ""
+	}
+	return name
+}
+
+func (c *hubClient) offlineError() error {
+	return fmt.Errorf("it is in no cache, and %s forbids a download; unset that, or give a local path", c.offline)
 }
 
 func hubToken(getenv func(string) string) string {
@@ -136,14 +160,27 @@ func (c *hubClient) ask(t *transfer, method, address string) (*http.Response, er
 		return nil, t.failed(err)
 	}
 	request.Header.Set("User-Agent", "tokenmeter")
-	if c.token != "" && c.safeForToken() {
+	if c.token != "" && !c.anonymous && c.safeForToken() {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	response, err := c.client.Do(request)
-	if err != nil {
-		return nil, t.failed(err)
+	for retries := 0; ; retries++ {
+		response, err := c.client.Do(request)
+		if err != nil {
+			return nil, t.failed(err)
+		}
+		if response.StatusCode != http.StatusTooManyRequests || c.hasCopy || retries == maxRetries {
+			return response, nil
+		}
+		wait := max(askedWait(response.Header), min(time.Second<<retries, maxBackoff))
+		if deadline, ok := t.ctx.Deadline(); wait > maxRetryWait || ok && wait >= time.Until(deadline) {
+			return response, nil
+		}
+		response.Body.Close()
+		c.progress(Progress{Source: c.source.String(), Wait: wait})
+		if err := t.pause(wait); err != nil {
+			return nil, err
+		}
 	}
-	return response, nil
 }
 
 // resolve returns the commit that the revision names now, so that a push
@@ -214,6 +251,15 @@ func (c *hubClient) explain(response *http.Response, name string) error {
 		return fmt.Errorf("the repository does not exist, or access to it is refused; check the name, or %s (%s)", c.tokenAdvice(), answer)
 	case absent:
 		return fmt.Errorf("the repository or the revision does not exist, or has no %s; check the name (%s)", name, answer)
+	case status == http.StatusTooManyRequests:
+		advice := "try again later"
+		if wait := askedWait(response.Header); wait > 0 {
+			advice = "try again in " + wait.String()
+		}
+		if c.token == "" {
+			advice += ", or set HF_TOKEN, which has a higher rate limit"
+		}
+		return unreachableError{fmt.Errorf("%s; %s", answer, advice)}
 	case temporaryStatus(status):
 		return unreachableError{fmt.Errorf("%s; try again later", answer)}
 	}
@@ -235,6 +281,8 @@ func (c *hubClient) describe(response *http.Response, name string) string {
 
 func (c *hubClient) tokenAdvice() string {
 	switch {
+	case c.anonymous:
+		return "unset HF_HUB_DISABLE_IMPLICIT_TOKEN, which keeps any token from being sent"
 	case c.token == "":
 		return "set HF_TOKEN to a token that may read it"
 	case !c.safeForToken():

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
@@ -38,6 +39,8 @@ type Progress struct {
 	Source, File string
 	// Done and Total are bytes. Total is -1 while it is unknown.
 	Done, Total int64
+	// Wait is set, and File is not, when a rate limit makes the download pause for that long.
+	Wait time.Duration
 }
 
 func (o Options) withDefaults() Options {

@@ -37,15 +37,16 @@ func temporaryStatus(status int) bool {
 
 // transfer watches one request, and ends its context when the peer falls silent.
 type transfer struct {
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	timer   *time.Timer
-	secrets scrub.Secrets
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	timer     *time.Timer
+	secrets   scrub.Secrets
+	replyWait time.Duration
 }
 
 // startTransfer allows wait for the first reply. The caller must call stop.
 func startTransfer(ctx context.Context, wait time.Duration, secrets scrub.Secrets) *transfer {
-	t := &transfer{secrets: secrets}
+	t := &transfer{secrets: secrets, replyWait: wait}
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
 	t.timer = time.AfterFunc(wait, func() { t.cancel(fmt.Errorf("no reply within %s", wait)) })
 	return t
