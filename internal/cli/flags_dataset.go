@@ -23,8 +23,8 @@ type datasetFlags struct {
 func (f *datasetFlags) add(flags *pflag.FlagSet) {
 	o := &f.options
 	o.Speed = 1
-	flags.StringVar(&o.Format, "dataset-format", "", "the `NAME` of the format (default by content): "+strings.Join(dataset.Formats(), ", "))
-	flags.StringVar(&o.Column, "column", "", "the `NAME` of the column or key that holds the prompt")
+	flags.StringVar(&o.Format, "dataset-format", "", "the `NAME` of the format (default by extension, or content): "+strings.Join(dataset.Formats(), ", "))
+	flags.StringVar(&o.Column, "column", "", "the `NAME` of the column or key that holds the prompt; A,B joins several")
 	flags.Var((*countValue)(&o.MinInput), "min-input-tokens", "leave out rows with a shorter prompt")
 	flags.Var((*countValue)(&o.MaxInput), "max-input-tokens", "leave out rows with a longer prompt")
 	flags.Var((*countValue)(&o.MinOutput), "min-output-tokens", "leave out rows with a shorter answer")

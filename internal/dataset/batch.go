@@ -18,6 +18,7 @@ func (l *loader) readBody(r *record, body *value, p *part) error {
 		}
 	}
 	inner := record{object: body}
+	inner.fields[fieldSystem] = body.get("system") // as in Anthropic's requests
 	var err error
 	p.Fields = l.otherFields(body)
 	if messages := body.get("messages"); messages != nil {

@@ -92,6 +92,8 @@ func (l *loader) chooseUnit(r *record, first float64) error {
 			quote(stamp.key), stamp.shown())
 	case l.info.Format == formatBurstGPT:
 		c.unit, c.reason = time.Second, "as in BurstGPT"
+	case sameName(string(stamp.key), "arrived_at"):
+		c.unit, c.reason = time.Second, "as in Vidur"
 	case r.hasKey("parent_chat_id"):
 		c.unit, c.reason = time.Second, "as in the Bailian traces"
 	default:

@@ -32,6 +32,12 @@ func (l *loader) readConversation(r *record, list *value, p *part) error {
 	if len(p.Turns) == 0 {
 		return skipNoUser
 	}
+	// Preference data keeps the last answer beside the conversation.
+	if answer, last := answerText(r.fields[fieldAnswer]), &p.Turns[len(p.Turns)-1]; !answer.empty() {
+		if r.take(fieldAnswer); last.OutputTokens == 0 {
+			last.OutputTokens = l.measure(string(answer.data))
+		}
+	}
 	return nil
 }
 

@@ -45,6 +45,7 @@ const (
 	skipNoUser      skip = "no message from the user"
 	skipRole        skip = "a speaker that is not system, user, assistant or tool"
 	skipMedia       skip = "audio, video or a file, which cannot be sent"
+	skipPart        skip = "a text part with no text"
 	skipPromptList  skip = "several prompts, or token ids, in one request"
 	skipEndpoint    skip = "a request that is not for chat, completions or responses"
 	skipItem        skip = "a Responses item that chat has no form for"
@@ -60,14 +61,15 @@ func quote[T string | []byte](text T) string {
 	return `"` + scrub.Line(scrub.Clip(string(text[:min(len(text), 4*limit)]), limit)) + `"`
 }
 
+const maxQuotedNames = 12
+
 // quoteAll lists the first few names.
 func quoteAll(names []string) string {
-	const limit = 12
 	var quoted []string
-	for _, name := range names[:min(len(names), limit)] {
+	for _, name := range names[:min(len(names), maxQuotedNames)] {
 		quoted = append(quoted, quote(name))
 	}
-	if len(names) > limit {
+	if len(names) > maxQuotedNames {
 		quoted = append(quoted, "…")
 	}
 	return strings.Join(quoted, ", ")

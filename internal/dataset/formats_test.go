@@ -167,3 +167,23 @@ func TestConversations(t *testing.T) {
 		{name: "a delay with nothing before it", content: `{"text": "a", "delay": 5}`, want: rows("a"), note: "first turns are ignored"},
 	})
 }
+
+func namedFiles() []readCase {
+	text, table := Options{Name: "a.txt"}, Options{Name: "a.csv"}
+	return []readCase{
+		{name: "a header's words in text", content: lines("Hi, you", "Why?", "input,output", "Yes,no"), o: text, want: rows("Hi, you", "Why?", "input,output", "Yes,no"), format: "text"},
+		{name: "a table named as text", content: lines("prompt,n", "a,1"), o: text, want: rows("prompt,n", "a,1"), note: "give --dataset-format jsonl or csv"},
+		{name: "JSON named as text", content: `{"prompt": "a"}`, o: text, want: rows(`{"prompt": "a"}`), note: "looks like JSON"},
+		{name: "quoted prompts", content: lines(`"a"`, `"b"`), o: text, want: rows(`"a"`, `"b"`)},
+		{name: "a spreadsheet's text", content: lines("prompt\toutput_tokens", "a\t5"), o: text, want: rows("a >5"), format: "tsv"},
+		{name: "the flag beats the name", content: `{"prompt": "a"}`, o: Options{Name: "a.csv", Format: "jsonl"}, want: rows("a")},
+		{name: "a shape in a text file", content: chat("human:a"), o: Options{Name: "a.txt", Format: "sharegpt"}, want: rows("a")},
+		{name: "a shape keeps the name's container", content: lines(`{"timestamp": 1, "input_length": 5}`, `{"timestamp": 3, "input_length": 6}`), o: Options{Name: "a.jsonl", Format: "burstgpt"}, want: rows("#5", "#6 @2s")},
+		{name: "Total with a prompt", content: lines("topic,prompt", "Total,Add these", "Total,"), o: table, want: rows("Add these"), skipped: skipped(skipTotals, 1, 3)},
+		{name: "Total as a prompt", content: lines("prompt,output_tokens", "a,5", "Total,7", "Total,12"), o: table, want: rows("a >5", "Total >7"), skipped: skipped(skipTotals, 1, 4)},
+		{name: "Total in a named column", content: lines("topic,ask", "Total,a"), o: Options{Column: "ask"}, want: rows("a")},
+		{name: "sums of lengths", content: lines("id,input_length", "1,5", "Grand Total,5"), o: table, want: rows("#5"), skipped: skipped(skipTotals, 1, 3)},
+	}
+}
+
+func TestTheExtensionDecidesTheFormat(t *testing.T) { checkReads(t, namedFiles()) }

@@ -18,36 +18,47 @@ func FuzzOpen(f *testing.F) {
 	f.Add(`{"data": [{"row": {"q": "a"}, "tools": "[{\"name\": \"f\"}]"}]}`, "row.q")
 	f.Add(chat("gpt:a", "human:b", `function_call:{\"name\": \"f\"}`, "observation:c"), "")
 	f.Add(timed("timestamp", "12/01/2024 23:59:59", "13/01/2024 00:00:00"), "")
+	for _, c := range slices.Concat(publicShapes(), unusedCases(), namedFiles()) {
+		f.Add(c.content, c.o.Column)
+	}
 	f.Fuzz(func(t *testing.T, content, column string) {
-		set, err := openText(t, content, Options{Column: column})
-		if err != nil {
-			if text := err.Error(); !strings.HasPrefix(text, "data") || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-				t.Fatalf("the error %q must name the file and be printable", text)
-			}
-			return
-		}
-		spell(t, set)
-		var last time.Duration
-		for i := range set.Len() {
-			row, _ := set.Row(i) // spell has checked the error
-			if row.Turns[0].At < last {
-				t.Fatalf("row %d is out of order", i)
-			}
-			last = row.Turns[0].At
-			documents := []json.RawMessage{row.Tools, row.Fields}
-			for _, turn := range row.Turns {
-				documents = append(documents, turn.Messages...)
-				if turn.InputTokens == 0 && turn.Messages == nil || !utf8.ValidString(turn.Text) {
-					t.Fatalf("row %d cannot be sent: %+v", i, turn)
-				}
-			}
-			for _, document := range documents {
-				if document != nil && !json.Valid(document) {
-					t.Fatalf("row %d holds %q, which is not JSON", i, document)
-				}
-			}
+		for _, extension := range []string{"", ".txt", ".csv", ".jsonl"} {
+			checkOpen(t, content, Options{Name: "data" + extension, Column: column})
 		}
 	})
+}
+
+// checkOpen wants a printable error, or rows that can all be sent.
+func checkOpen(t *testing.T, content string, o Options) {
+	t.Helper()
+	set, err := openText(t, content, o)
+	if err != nil {
+		if text := err.Error(); !strings.HasPrefix(text, "data") || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+			t.Fatalf("the error %q must name the file and be printable", text)
+		}
+		return
+	}
+	spell(t, set)
+	var last time.Duration
+	for i := range set.Len() {
+		row, _ := set.Row(i) // spell has checked the error
+		if row.Turns[0].At < last {
+			t.Fatalf("row %d is out of order", i)
+		}
+		last = row.Turns[0].At
+		documents := []json.RawMessage{row.Tools, row.Fields}
+		for _, turn := range row.Turns {
+			documents = append(documents, turn.Messages...)
+			if turn.InputTokens == 0 && turn.Messages == nil || !utf8.ValidString(turn.Text) {
+				t.Fatalf("row %d cannot be sent: %+v", i, turn)
+			}
+		}
+		for _, document := range documents {
+			if document != nil && !json.Valid(document) {
+				t.Fatalf("row %d holds %q, which is not JSON", i, document)
+			}
+		}
+	}
 }
 
 // Whatever encoding/csv writes must split into the same cells.

@@ -101,22 +101,28 @@ func (r *jsonReader) readList() error {
 
 func (r *jsonReader) readWrapper(wrapper string) error {
 	r.l.info.note("The rows are those under the key " + quote(wrapper) + ".")
+	var beside []string
 	for {
 		if more, err := r.more(); !more {
+			if len(beside) > 0 {
+				r.l.info.note("The text under " + quoteAll(beside) + " is not sent. To send it, put it in the rows.")
+			}
 			return err
 		}
 		key, err := r.begin()
 		if err != nil {
 			return err
 		}
-		holdsRows := string(key.data) == wrapper
+		name := string(key.data)
 		v, err := r.beginRow(0)
 		switch {
 		case err != nil:
-		case holdsRows && v.kind == kindList:
+		case name == wrapper && v.kind == kindList:
 			err = r.readList()
 		default:
-			err = r.fill(&v)
+			if err = r.fill(&v); textBytes(&v) >= leastUnusedBytes && len(beside) <= maxQuotedNames {
+				beside = append(beside, name)
+			}
 		}
 		if err != nil {
 			return err
@@ -176,7 +182,7 @@ func (l *loader) findWrapper(head []byte) string {
 	if v, err := p.begin(); err != nil || v.kind != kindObject {
 		return ""
 	}
-	column, _, _ := strings.Cut(l.o.Column, ".")
+	column, _, _ := strings.Cut(l.columns[0], ".")
 	var usual, other string
 	for {
 		more, err := p.more()
@@ -204,7 +210,7 @@ func (l *loader) findWrapper(head []byte) string {
 			}
 		case meaning.isContent(), column != "" && member.keyIn(column, l.o.Column):
 			return ""
-		case holdsRows && other == "" && meaning.field == fieldNone:
+		case holdsRows && other == "" && (meaning.field == fieldNone || meaning.field == fieldContext):
 			other = string(key.data)
 		}
 		if cut != nil || p.fill(&member) != nil {

@@ -25,13 +25,20 @@ const (
 	fieldInputLength
 
 	fieldSystem
+	fieldHistory
+	// fieldDetail follows an instruction, and fieldContext comes before any other prompt.
+	fieldDetail
+	fieldContext
+	fieldChoices
 	fieldAnswer
-	fieldOutputLength
-	fieldLimit
 	fieldImages
 	fieldMedia
 	fieldTools
 	fieldExtra
+
+	// These hold no text to send.
+	fieldOutputLength
+	fieldLimit
 	fieldModel
 	fieldTime
 	fieldDelay
@@ -71,18 +78,21 @@ func newKeyTable() keyTable {
 			"text texts prompts question query input inputs inputtext problem", "content message",
 		},
 		fieldInputLength: {"inputlength", "inputlen inputtokens prompttokens promptlen promptlength prompttokenscount " +
-			"requesttokens contexttokens numprefilltokens"},
-		fieldSystem: {"system systemprompt"},
-		fieldAnswer: {"output", "response", "completion", "answer", "reference"},
+			"prompttokencount requesttokens contexttokens numprefilltokens"},
+		fieldSystem:  {"system systemprompt"},
+		fieldAnswer:  {"output", "response", "completion", "answer", "reference", "answers", "solution", "chosen"},
+		fieldHistory: {"history chathistory"},
+		fieldContext: {"context", "contexts passage passages document documents article"},
+		fieldChoices: {"choices options"},
 		fieldOutputLength: {"outputtokens", "outputlength", "outputlen outputtokenscount completiontokens " +
-			"responsetokens generatedtokens numdecodetokens"},
+			"completiontokencount responsetokens generatedtokens numdecodetokens"},
 		fieldLimit:     {"maxcompletiontokens", "maxtokens maxoutputtokens maxnewtokens"},
 		fieldImages:    {"images", "image", "imageurl imagepath"},
 		fieldMedia:     {"audio audios video videos"},
-		fieldTools:     {"tools"},
+		fieldTools:     {"tools", "functions function"},
 		fieldExtra:     {"extra"},
 		fieldModel:     {"model"},
-		fieldTime:      {"timestamp", "arrivaltime"},
+		fieldTime:      {"timestamp", "arrivaltime arrivedat"},
 		fieldDelay:     {"delay"},
 		fieldSession:   {"sessionid"},
 		fieldHashIDs:   {"hashids"},
@@ -101,7 +111,7 @@ func newKeyTable() keyTable {
 		"s": time.Second, "sec": time.Second, "seconds": time.Second,
 		"ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
 	} {
-		for _, key := range []string{"timestamp", "arrivaltime", "delay"} {
+		for _, key := range []string{"timestamp", "arrivaltime", "arrivedat", "delay"} {
 			table[key+suffix] = meaning{table[key].field, table[key].rank, unit}
 		}
 	}
@@ -153,6 +163,9 @@ type record struct {
 	rival *value
 }
 
+// take returns a field's value, which is then not among the unused.
+func (r *record) take(f field) *value { return r.fields[f].use() }
+
 func (t keyTable) record(object *value) record {
 	r := record{object: object}
 	var ranks [fieldCount]int
@@ -161,7 +174,8 @@ func (t keyTable) record(object *value) record {
 		m := t.lookup(member.key)
 		switch held := r.fields[m.field]; {
 		case m.field == fieldNone, member.kind == kindNull && m.field != fieldOutputLength:
-		case m.field == fieldMedia && member.empty():
+		case (m.field == fieldMedia || m.field == fieldContext) && member.empty():
+		case m.field == fieldTools && m.rank > 0 && !namesFunctions(member):
 		case held.is(kindNull), m.rank < ranks[m.field] && member.kind != kindNull:
 			r.fields[m.field], ranks[m.field] = member, m.rank
 			if m.field == fieldPrompt {

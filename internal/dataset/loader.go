@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"math"
+	"strings"
 )
 
 // A loader checks each row of a file, and writes it to a spool.
@@ -15,6 +16,8 @@ type loader struct {
 	// dir is where relative paths of images start.
 	dir  string
 	keys keyTable
+	// columns are the pieces of o.Column between its commas.
+	columns []string
 
 	// rows holds the parts, and index an entry for each. The index waits on disk until its
 	// size is known, since a growing slice would take several times its final memory.
@@ -24,6 +27,8 @@ type loader struct {
 	file countingReader
 	// seen counts rows of any kind, and entries the parts that were stored.
 	seen, entries int64
+	// outputTokens is the sum of the stored parts' first outputs.
+	outputTokens int64
 
 	info Info
 	// container is the kind of file. info.Format names the shape of its rows, if that has a name.
@@ -31,6 +36,8 @@ type loader struct {
 	numbers   numberStyle
 	clock     clock
 	blocks    blockSurvey
+	unsent    textSurvey
+	unread    numberSurvey
 	sessions  maphash.Seed
 	// used marks the fields that some row has used.
 	used [fieldCount]bool
@@ -69,6 +76,7 @@ func (t traits) has(trait traits) bool { return t&trait != 0 }
 
 func newLoader(ctx context.Context, dir string, o Options) (*loader, error) {
 	l := &loader{ctx: ctx, o: o, dir: dir, keys: newKeyTable(), numbers: '.', sessions: maphash.MakeSeed()}
+	l.columns = strings.Split(o.Column, ",")
 	var err error
 	if l.rows, err = newSpool(); err != nil {
 		return nil, err
@@ -88,8 +96,11 @@ func (l *loader) add(at place, row *value) error {
 	line := cmp.Or(at.line, at.row)
 	l.info.Rows++
 	l.parts, l.segments = l.parts[:0], l.segments[:0]
+	l.unsent.startRow()
 	err := l.readRow(row)
 	if err == nil {
+		l.unsent.endRow(line, row, l.parts)
+		l.unread.add(row)
 		for i := range l.parts {
 			err = cmp.Or(err, l.store(line, &l.parts[i]))
 		}
@@ -122,6 +133,7 @@ func (l *loader) store(line int, p *part) error {
 	}
 	if len(p.Turns) > 0 {
 		e.input, e.output = int32(p.Turns[0].InputTokens), int32(p.Turns[0].OutputTokens)
+		l.outputTokens += int64(e.output)
 		encoded := l.encoder.row(&p.Row)
 		e.size = uint32(len(encoded))
 		if _, err := l.rows.Write(encoded); err != nil {

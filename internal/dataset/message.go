@@ -27,6 +27,8 @@ type message struct {
 	others    []value
 	hasImages bool
 	hasCalls  bool
+	// imagePlaces counts the parts that stood for one of the row's images.
+	imagePlaces int
 }
 
 func speakerOf(v *value) *value { return v.get("role", "from") }
@@ -58,6 +60,14 @@ func (l *loader) readMessageList(r *record, list *value) ([]message, error) {
 	if list.kind != kindList {
 		return nil, list.mustBe("a list of messages in JSON")
 	}
+	messages, err := l.readEachMessage(list)
+	if err != nil {
+		return nil, err
+	}
+	return l.withRowContext(r, messages)
+}
+
+func (l *loader) readEachMessage(list *value) ([]message, error) {
 	messages := make([]message, len(list.items))
 	for i := range list.items {
 		var err error
@@ -65,7 +75,7 @@ func (l *loader) readMessageList(r *record, list *value) ([]message, error) {
 			return nil, err
 		}
 	}
-	return l.withRowContext(r, messages)
+	return messages, nil
 }
 
 func (l *loader) readMessage(v *value) (message, error) {
@@ -81,6 +91,10 @@ func (l *loader) readMessage(v *value) (message, error) {
 	for i := range v.items {
 		if member := &v.items[i]; member != speaker && member != content && !member.keyIn("content") {
 			m.others = append(m.others, *member)
+			// ShareGPT repeats some messages as "text" or "markdown".
+			if !member.keyIn("tool_calls", "function_call", "text", "markdown") {
+				l.unsent.add(member.key, member)
+			}
 		}
 	}
 	var err error
@@ -142,10 +156,18 @@ func (l *loader) readContent(content *value, m *message) error {
 			if kind != "text" {
 				part = textPart(texts[len(texts)-1])
 			}
+		case kind == "text":
+			text := part.get("value", "content")
+			if !text.is(kindText) {
+				return skipPart
+			}
+			texts = append(texts, string(text.data))
+			part = textPart(string(text.data))
 		case strings.Contains(kind, "image"):
-			source := part.get("image_url", "image", "url", "path")
+			source := part.get("image_url", "image", "url", "path", "value")
 			if source == nil && kind == "image" && part.get("source") == nil {
-				continue // it marks the place of one of the row's images
+				m.imagePlaces++
+				continue
 			}
 			if source == nil {
 				return skipMedia
@@ -157,6 +179,8 @@ func (l *loader) readContent(content *value, m *message) error {
 			m.hasImages = true
 		case strings.Contains(kind, "audio"), strings.Contains(kind, "video"), strings.Contains(kind, "file"):
 			return skipMedia
+		case l.firstOf(fieldMessages):
+			l.info.note("Messages have parts of an unknown type, such as " + quote(kind) + ". Their text is not measured, and a server may refuse them.")
 		}
 		m.content.items = append(m.content.items, part)
 	}

@@ -87,18 +87,18 @@ func (l *loader) read(raw *bufio.Reader) error {
 	if err != nil {
 		return err
 	}
-	if hasMagic(raw, parquetMagic) || l.o.Format == formatParquet {
-		return l.readParquet(raw)
-	}
 	if err := refuseOtherFiles(raw); err != nil {
 		return err
+	}
+	if hasMagic(raw, parquetMagic) || l.o.namedContainer() == formatParquet {
+		return l.readParquet(raw)
 	}
 	text := newTextReader(raw)
 	head, err := text.head()
 	if err != nil {
 		return err
 	}
-	layout, err := l.sniff(head)
+	layout, err := l.chooseLayout(head)
 	if err != nil {
 		return err
 	}

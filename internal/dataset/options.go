@@ -19,9 +19,9 @@ type Options struct {
 	Name string
 	// Stdin is read when the path is "-".
 	Stdin io.Reader
-	// Format is one of Formats, or empty to go by the content.
+	// Format is one of Formats, or empty to go by the extension of Name, or else the content.
 	Format string
-	// Column names the prompt's column, or its key with dots between levels.
+	// Column names the prompt's column, or its key with dots between levels. Commas join several.
 	Column string
 	// Count measures text and reference answers. It defaults to meter.EstimateTokens.
 	Count func(string) int

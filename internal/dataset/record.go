@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"hash/maphash"
 	"slices"
+	"strings"
 )
 
 // readRow turns a row of any file into l.parts.
@@ -19,17 +20,58 @@ func (l *loader) readRow(row *value) error {
 	if l.o.Column != "" && row.kind == kindObject {
 		l.chooseColumn(&r)
 	}
-	turns := r.fields[fieldTurns].unpacked()
-	if body := r.fields[fieldBody]; body.is(kindList) && isRequestBody(body.find("0")) {
-		turns = body // GenAI-Perf's inputs.json
+	if turns := l.turnsOf(&r); turns != nil {
+		return l.readTurns(&r, turns)
 	}
-	if turns.is(kindList) && r.fields[fieldMessages] == nil && r.fields[fieldConversation] == nil {
-		if !isMessage(turns.find("0")) {
-			return l.readTurns(&r, turns)
-		}
-		r.fields[fieldConversation] = turns
+	if instances := row.get("instances"); r.fields[fieldPrompt] != nil && instances.is(kindList) && instances.find("0").get("input") != nil {
+		return l.readInstances(&r, instances)
 	}
 	return l.readRecord(&r)
+}
+
+// turnsOf returns the list of a row's turns, if it has one. A list of messages or of bare
+// utterances becomes the record's conversation instead.
+func (l *loader) turnsOf(r *record) *value {
+	if r.fields[fieldMessages] != nil || r.fields[fieldConversation] != nil {
+		return nil
+	}
+	source := r.fields[fieldTurns]
+	switch body, prompt := r.fields[fieldBody], r.fields[fieldPrompt]; {
+	case body.is(kindList) && isRequestBody(body.find("0")):
+		source = body // GenAI-Perf's inputs.json
+	case prompt.is(kindList) && isMessage(prompt.find("0.0")):
+		source = prompt // BFCL
+	case source == nil && r.fields[fieldInputLength] == nil:
+		if data := r.object.get("data"); data.is(kindList) && (prompt == data || prompt == nil && l.o.Column == "") && data.texts() != nil {
+			r.fields[fieldConversation] = alternating(data.use().texts()) // UltraChat
+			return nil
+		}
+	}
+	turns := source.unpacked()
+	switch {
+	case !turns.is(kindList):
+		return nil
+	case isMessage(turns.find("0")):
+		r.fields[fieldConversation] = source
+		return nil
+	case turns != source:
+		source.use()
+	}
+	return turns
+}
+
+// readInstances makes a request of each example that Self-Instruct gives for an instruction.
+func (l *loader) readInstances(r *record, instances *value) error {
+	l.info.note(`Each of a row's "instances" is a request.`)
+	for i := range instances.items {
+		one, instance := *r, &instances.items[i]
+		one.fields[fieldDetail] = instance.get("input")
+		one.fields[fieldAnswer] = cmp.Or(instance.get("output"), r.fields[fieldAnswer])
+		if err := l.readRecord(&one); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // recordOf takes an object, or a bare prompt or list of messages.
@@ -48,16 +90,45 @@ func (l *loader) recordOf(row *value) (record, error) {
 	return r, nil
 }
 
-// chooseColumn makes the column that the user named the record's only content.
-func (l *loader) chooseColumn(r *record) {
-	chosen := r.object.find(l.o.Column)
-	if chosen == nil {
-		if i := slices.IndexFunc(r.object.items, func(v value) bool { return sameName(string(v.key), l.o.Column) }); i >= 0 {
-			chosen = &r.object.items[i]
+// column returns the member that the user means by a name, or nil.
+func (r *record) column(name string) *value {
+	if found := r.object.find(name); found != nil {
+		return found
+	}
+	if i := slices.IndexFunc(r.object.items, func(v value) bool { return sameName(string(v.key), name) }); i >= 0 {
+		return &r.object.items[i]
+	}
+	return nil
+}
+
+// joinColumns makes one prompt of several columns. It is nil if the row lacks one of them.
+func (l *loader) joinColumns(r *record) *value {
+	var texts []string
+	for _, name := range l.columns {
+		column := r.column(strings.TrimSpace(name)).use()
+		switch lines := column.texts(); {
+		case column == nil:
+			return nil
+		case lines != nil:
+			texts = append(texts, strings.Join(lines, "\n"))
+		case !column.empty():
+			texts = append(texts, textOrJSON(column))
 		}
 	}
+	return new(textValue(strings.Join(texts, "\n\n")))
+}
+
+// chooseColumn makes the columns that the user named the record's only content.
+func (l *loader) chooseColumn(r *record) {
+	chosen := r.column(l.o.Column)
+	if chosen == nil && len(l.columns) > 1 {
+		chosen = l.joinColumns(r)
+	}
+	if chosen == nil || !chosen.keyIn("instruction") {
+		r.fields[fieldContext], r.fields[fieldChoices] = nil, nil
+	}
 	for f := range fieldCount {
-		if r.fields[f] == chosen || (meaning{field: f}).isContent() {
+		if v := r.fields[f]; v == chosen || v != nil && v.used || (meaning{field: f}).isContent() {
 			r.fields[f] = nil
 		}
 	}
@@ -97,8 +168,9 @@ func (l *loader) readTurns(r *record, turns *value) error {
 		if turn.object.kind == kindObject {
 			l.shape(formatAIPerf)
 		}
+		turn.fields[fieldLimit] = cmp.Or(turn.fields[fieldLimit], r.fields[fieldLimit])
 		if i == 0 {
-			for _, f := range []field{fieldTime, fieldSystem, fieldTools} {
+			for _, f := range []field{fieldTime, fieldSystem, fieldHistory, fieldContext, fieldImages, fieldTools} {
 				turn.fields[f] = cmp.Or(turn.fields[f], r.fields[f])
 			}
 		}
@@ -128,7 +200,7 @@ func (l *loader) readRecord(r *record) error {
 	conversation, messages := l.messageLists(r)
 	if conversation != nil {
 		l.shape(formatShareGPT)
-		if r.fields[fieldTime] != nil && !l.o.Untimed {
+		if r.take(fieldTime) != nil && !l.o.Untimed {
 			l.info.note("The timestamps of whole conversations are ignored.")
 		}
 		return cmp.Or(l.readConversation(r, conversation, p), l.readSettings(r, p))
@@ -138,6 +210,10 @@ func (l *loader) readRecord(r *record) error {
 		(isTraceFormat(l.o.Format) || messages == nil && !isRequestBody(r.fields[fieldBody]) && r.fields[fieldPrompt].empty())
 	if lengthsOnly && l.info.Format == "" {
 		l.shape(l.traceFormat(r))
+	}
+	r.take(fieldInputLength)
+	for f := fieldOutputLength; f < fieldCount; f++ {
+		r.take(f)
 	}
 	err := l.readTime(r, p)
 	if err != nil {
@@ -150,7 +226,7 @@ func (l *loader) readRecord(r *record) error {
 		err = l.readMessages(r, messages, p)
 		p.Fields = samplingFields(r.object)
 	case isRequestBody(body):
-		err = l.readBody(r, body, p)
+		err = l.readBody(r, body.use(), p)
 	default:
 		err = l.readPrompt(r, p)
 	}
@@ -176,8 +252,10 @@ func (l *loader) messageLists(r *record) (conversation, messages *value) {
 		case list == nil, f == fieldPrompt && !isMessage(first):
 		case !list.is(kindList) && r.fields[fieldPrompt] != nil: // some other column, such as a count
 		case f == fieldConversation, l.o.Format == formatShareGPT, first.get("from") != nil:
+			r.take(f)
 			return list, nil
 		default:
+			r.take(f)
 			return nil, list
 		}
 	}

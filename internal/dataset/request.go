@@ -7,31 +7,62 @@ import (
 
 // withRowContext adds the system prompt and the images that a row gives beside its messages.
 func (l *loader) withRowContext(r *record, messages []message) ([]message, error) {
-	if system := r.fields[fieldSystem]; system.is(kindText) && !system.empty() && messages[0].role != roleSystem {
-		messages = slices.Insert(messages, 0, message{role: roleSystem, text: string(system.data)})
-		if l.firstOf(fieldSystem) {
-			l.info.note("System prompts are read from " + quote(system.key) + ".")
+	if system := r.fields[fieldSystem]; system != nil && messages[0].role != roleSystem {
+		m := message{role: roleSystem, text: string(system.data)}
+		if system.is(kindList) {
+			if err := l.readContent(system, &m); err != nil {
+				return nil, err
+			}
+		}
+		if (system.is(kindText) || system.is(kindList)) && !m.blank() {
+			messages = slices.Insert(messages, 0, m)
+			if system.use(); l.firstOf(fieldSystem) {
+				l.info.note("System prompts are read from " + quote(system.key) + ".")
+			}
 		}
 	}
-	images := contentsOf(r.fields[fieldImages].unpacked())
-	first := slices.IndexFunc(messages, func(m message) bool { return m.role == roleUser })
-	if len(images) == 0 || first < 0 {
-		return messages, nil
+	return messages, l.placeImages(contentsOf(r.take(fieldImages).unpacked()), messages)
+}
+
+// imageMark is an image's place in the text of LLaVA's files. Placing it is the template's job.
+const imageMark = "<image>"
+
+// placeImages gives each of the user's messages an image for each of its marks. The first
+// message takes those that have no mark.
+func (l *loader) placeImages(images []value, messages []message) error {
+	if len(images) == 0 {
+		return nil
 	}
-	m := &messages[first]
-	if m.content == nil { // LLaVA's files mark an image's place, which is the template's job
-		m.text = strings.TrimSpace(strings.ReplaceAll(m.text, "<image>", ""))
-	}
-	parts := m.parts()
-	for i := range images {
-		part, err := l.imagePart(&images[i], nil)
-		if err != nil {
-			return nil, err
+	marks := func(m *message) int { return m.imagePlaces + strings.Count(m.text, imageMark) }
+	unmarked := len(images)
+	for i := range messages {
+		if messages[i].role == roleUser {
+			unmarked -= marks(&messages[i])
 		}
-		parts = append(parts, part)
 	}
-	m.content, m.hasImages = new(listOf(parts...)), true
-	return messages, nil
+	for i := range messages {
+		m := &messages[i]
+		if m.role != roleUser {
+			continue
+		}
+		count := min(marks(m)+max(unmarked, 0), len(images))
+		if unmarked = 0; count == 0 {
+			continue
+		}
+		if m.content == nil {
+			m.text = strings.TrimSpace(strings.ReplaceAll(m.text, imageMark, ""))
+		}
+		parts := m.parts()
+		for j := range count {
+			part, err := l.imagePart(&images[j], nil)
+			if err != nil {
+				return err
+			}
+			parts = append(parts, part)
+		}
+		m.content, m.hasImages, images = new(listOf(parts...)), true, images[count:]
+	}
+	return nil
 }
 
 // addTurn adds a turn that sends the messages.

@@ -28,9 +28,9 @@ func textFixtures() []string {
 
 func replacing(pairs ...string) func(string) string { return strings.NewReplacer(pairs...).Replace }
 
-func checkSameRows(t *testing.T, clean, saved string) {
+func checkSameRows(t *testing.T, name, clean, saved string) {
 	t.Helper()
-	if diff := cmp.Diff(spell(t, mustOpen(t, clean, Options{})), spell(t, mustOpen(t, saved, Options{}))); diff != "" {
+	if diff := cmp.Diff(spell(t, mustOpen(t, clean, Options{})), spell(t, mustOpen(t, saved, Options{Name: name}))); diff != "" {
 		t.Errorf("%q (-clean +saved):\n%s", saved, diff)
 	}
 }
@@ -56,10 +56,13 @@ func TestEveryWayOfSavingGivesTheSameRows(t *testing.T) {
 		"gzip of UTF-16":   func(s string) string { return gzipped(utf16(unicode.LittleEndian)(s)) },
 	} {
 		for _, file := range textFixtures() {
-			t.Run(name+"/"+file, func(t *testing.T) { checkSameRows(t, fixture(t, file), save(fixture(t, file))) })
+			t.Run(name+"/"+file, func(t *testing.T) {
+				checkSameRows(t, file, fixture(t, file), save(fixture(t, file)))
+				checkSameRows(t, "data", fixture(t, file), save(fixture(t, file)))
+			})
 		}
 	}
-	checkSameRows(t, fixture(t, "messages.parquet"), gzipped(fixture(t, "messages.parquet")))
+	checkSameRows(t, "a.parquet.gz", fixture(t, "messages.parquet"), gzipped(fixture(t, "messages.parquet")))
 }
 
 func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
@@ -86,9 +89,11 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 		"points in counts":       replacing("472", "472.000", "230", "230.0"),
 		"full-width digits":      replacing("472", "４７２"),
 	} {
-		t.Run(name, func(t *testing.T) { checkSameRows(t, fixture(t, "burstgpt.csv"), save(fixture(t, "burstgpt.csv"))) })
+		t.Run(name, func(t *testing.T) {
+			checkSameRows(t, "a.csv", fixture(t, "burstgpt.csv"), save(fixture(t, "burstgpt.csv")))
+		})
 	}
-	checkSameRows(t, "input_length,n\n1000,a\n1234,b\n", "input_length;n\n1.000;a\n1.234;b\n")
+	checkSameRows(t, "a.csv", "input_length,n\n1000,a\n1234,b\n", "input_length;n\n1.000;a\n1.234;b\n")
 }
 
 // Line ends and characters that straddle two reads must come out whole.

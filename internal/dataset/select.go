@@ -168,6 +168,8 @@ func (o Options) lengthFilter(input, output int) skip {
 
 // describe completes the set's Info.
 func (l *loader) describe(s *Set) error {
+	l.unsent.report(&l.info)
+	l.unread.report(&l.info, l.o.Untimed)
 	info := &s.info
 	*info = l.info
 	info.Format, info.Kept = cmp.Or(info.Format, l.container), len(s.rows)

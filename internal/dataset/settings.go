@@ -1,15 +1,18 @@
 package dataset
 
 import (
+	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 )
 
 // readOutput sets the output length of a part's one turn: a stated length, or else a limit,
 // or else a measure of a reference answer.
 func (l *loader) readOutput(r *record, p *part) error {
-	turn := &p.Turns[0]
+	turn, answer := &p.Turns[0], answerText(r.fields[fieldAnswer])
+	if answer != nil {
+		r.take(fieldAnswer)
+	}
 	length, err := l.numbers.tokens(r.fields[fieldOutputLength])
 	switch {
 	case err != nil:
@@ -24,13 +27,24 @@ func (l *loader) readOutput(r *record, p *part) error {
 	if err := l.readLimit(r.fields[fieldLimit], p); err != nil {
 		return err
 	}
-	if answer := r.fields[fieldAnswer]; turn.OutputTokens == 0 && answer.is(kindText) && !answer.empty() {
+	if turn.OutputTokens == 0 && !answer.empty() {
 		turn.OutputTokens = l.measure(string(answer.data))
 		if l.firstOf(fieldAnswer) {
-			l.info.note("Output lengths are those of the answers in " + quote(answer.key) + ".")
+			l.info.note("Output lengths are those of the answers in " + quote(r.fields[fieldAnswer].key) + ".")
 		}
 	}
 	return nil
+}
+
+// answerText returns an answer that is text, or the first of several, or nil.
+func answerText(answer *value) *value {
+	if answer = cmp.Or(answer.get("text", "content", "value"), answer); answer.is(kindList) {
+		answer = answer.find("0")
+	}
+	if !answer.is(kindText) {
+		return nil
+	}
+	return answer
 }
 
 func (l *loader) readLimit(limit *value, p *part) error {
@@ -55,43 +69,23 @@ func (l *loader) readSettings(r *record, p *part) error {
 	}
 	l.noteModel(r.fields[fieldModel])
 	if extra := r.fields[fieldExtra]; extra.is(kindObject) && p.Fields == nil {
-		p.Fields = l.otherFields(extra)
+		p.Fields = l.otherFields(extra.use())
 	}
-	if tools := r.fields[fieldTools]; tools.is(kindText) && !tools.empty() && !strings.HasPrefix(tools.word(), "[") {
+	tools := r.take(fieldTools)
+	if tools != nil && !tools.keyIn("tools") {
+		tools = l.asTools(tools)
+	}
+	if tools.is(kindText) && !tools.empty() && !strings.HasPrefix(tools.word(), "[") {
 		l.info.note(`Where "tools" is text and not a list in JSON, it is ignored.`)
 		return nil
 	}
-	return readTools(r.fields[fieldTools], p)
+	return readTools(tools, p)
 }
 
 func (l *loader) noteModel(model *value) {
 	if model.is(kindText) && !model.empty() && l.firstOf(fieldModel) {
 		l.info.note("The rows name a model, such as " + quote(model.data) + ", which is ignored.")
 	}
-}
-
-// readTools takes tools in the shape of chat, of the Responses API, or as bare functions.
-func readTools(tools *value, p *part) error {
-	if tools = tools.unpacked(); tools.empty() {
-		return nil
-	}
-	if tools.kind != kindList {
-		return tools.mustBe("a list of tools")
-	}
-	list := listOf()
-	for _, tool := range tools.items {
-		if tool.kind != kindObject {
-			return tool.mustBe("a tool")
-		}
-		if kind := tool.get("type").word(); tool.get("name") != nil && (kind == "" || kind == "function") {
-			function := objectOf(slices.DeleteFunc(slices.Clone(tool.items), func(v value) bool { return v.keyIn("type") })...)
-			tool = objectOf(textValue("function").named("type"), function.named("function"))
-		}
-		list.items = append(list.items, tool)
-	}
-	p.Tools = list.appendJSON(nil)
-	p.traits |= traitNeedsChat
-	return nil
 }
 
 // otherFields returns a request's settings, less those that the benchmark decides.
@@ -101,7 +95,7 @@ func (l *loader) otherFields(body *value) json.RawMessage {
 			l.info.note("The rows set " + quote(v.key) + ", which is ignored: several answers in one stream cannot be timed.")
 			return false
 		}
-		return !v.keyIn("model", "messages", "prompt", "tools", "stream", "stream_options",
+		return !v.keyIn("model", "messages", "prompt", "system", "tools", "stream", "stream_options",
 			"max_tokens", "max_completion_tokens", "max_output_tokens")
 	})
 }
@@ -109,8 +103,10 @@ func (l *loader) otherFields(body *value) json.RawMessage {
 // samplingFields returns the well-known settings of an object whose other keys may be anything.
 func samplingFields(row *value) json.RawMessage {
 	return fieldsWhere(row, func(v *value) bool {
-		return v.keyIn("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty") && v.kind == kindNumber ||
+		kept := v.keyIn("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty") && v.kind == kindNumber ||
 			v.keyIn("stop", "response_format", "tool_choice", "parallel_tool_calls", "reasoning_effort") && !v.empty()
+		v.used = v.used || kept
+		return kept
 	})
 }
 

@@ -2,9 +2,13 @@ package dataset
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -25,40 +29,93 @@ var (
 	// Python's quotes, and keys with none.
 	jsonOpening = regexp.MustCompile(`^\s*((\[\s*)*\{\s*(["'}]|$|\w+\s*:\s*["'\d\[])|(\[\s*)+("|$)|\[ *\n|\{ *\n|\[\s*\]\s*$)`)
 	jsonObject  = regexp.MustCompile(`^\{\s*".*\},?$`)
-	codeFence   = regexp.MustCompile("^```\\w*$")
 )
 
-func (l *loader) sniff(head []byte) (layout, error) {
-	switch l.o.Format {
-	case formatText:
-		return layout{}, nil
-	case formatJSON, formatJSONL, formatBatch:
-		return layout{json: true}, nil
+// namedContainer returns the kind of file that the format or else the extension names: text,
+// JSON, CSV for any table, or Parquet. It is empty if neither names one.
+func (o Options) namedContainer() string {
+	kinds := map[string]string{
+		formatText: formatText, "txt": formatText,
+		formatJSON: formatJSON, formatJSONL: formatJSON, "ndjson": formatJSON, formatBatch: formatJSON,
+		formatCSV: formatCSV, formatTSV: formatCSV,
+		formatParquet: formatParquet,
 	}
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(o.Name), ".gz"))
+	named := kinds[strings.TrimPrefix(extension, ".")]
+	if named == formatText && o.Format != "" {
+		named = "" // plain text has no shape of rows, so the user knows better than the name
+	}
+	if o.Format == formatBurstGPT || o.Format == formatAzure {
+		named = cmp.Or(named, formatCSV)
+	}
+	return cmp.Or(kinds[o.Format], named)
+}
+
+func (l *loader) chooseLayout(head []byte) (layout, error) {
 	lines := sampleLines(head)
-	wantsTable := slices.Contains([]string{formatCSV, formatTSV, formatBurstGPT, formatAzure}, l.o.Format)
-	switch {
-	case len(lines) == 0:
+	if len(lines) == 0 {
 		return layout{}, errors.New("the file is empty")
-	case codeFence.Match(lines[0].text):
-		return layout{}, errorAt(lines[0].number, "the file opens with a Markdown code fence; remove it and the closing one, "+
-			"or give --dataset-format text if every line is a prompt")
-	case !wantsTable && opensAsJSON(head):
+	}
+	switch l.o.namedContainer() {
+	case formatJSON:
 		return layout{json: true}, nil
+	case formatCSV:
+		if s := l.findHeader(head); s != nil {
+			return layout{table: &s.table}, nil
+		}
+		names, _ := firstCells(head, lines[0])
+		return layout{}, errorAt(lines[0].number, "%s, or give --dataset-format text if every line is a prompt", l.noHeader(names))
+	case formatText:
+		return l.textLayout(head, lines), nil
 	}
-	if t, err := l.findTable(head, wantsTable); t != nil || err != nil {
-		return layout{table: t}, err
+	found, doubt := l.sniff(head, lines)
+	if doubt != nil {
+		return layout{}, fmt.Errorf("%w, or give --dataset-format text if every line is a prompt", doubt)
 	}
+	return found, nil
+}
+
+// textLayout takes a file that is named as text at its word, and says so if it looks otherwise.
+func (l *loader) textLayout(head []byte, lines []sampleLine) layout {
+	if l.o.Format == formatText {
+		return layout{}
+	}
+	found, doubt := l.sniff(head, lines)
 	switch {
-	case l.o.Format != "" && !wantsTable:
-		return layout{json: true}, nil
-	case !wantsTable && !slices.ContainsFunc(lines, func(s sampleLine) bool { return !isJSONString(s.text) }):
-		return layout{json: true}, nil
-	case holdsJSONLater(lines):
-		return layout{}, errorAt(lines[0].number, "%s is not JSON, but the lines after it are; remove it, "+
-			"or give --dataset-format text if every line is a prompt", quote(lines[0].text))
+	case found.table != nil && found.table.separator == '\t':
+		return found // spreadsheets save their tab-separated files as .txt
+	case found != layout{}, doubt != nil:
+		l.info.note("Each line is sent whole as a prompt, as the name says, though the file looks like JSON or a table. " +
+			"If it is one, give --dataset-format jsonl or csv.")
 	}
-	return layout{}, l.refuseHeadless(head, lines[0], wantsTable)
+	return layout{}
+}
+
+// sniff goes by how a file opens. Its error says why the lines may not be prompts, although
+// they open as neither JSON nor a table.
+func (l *loader) sniff(head []byte, lines []sampleLine) (layout, error) {
+	first := lines[0]
+	if opensAsJSON(head) || !slices.ContainsFunc(lines, func(s sampleLine) bool { return !isJSONString(s.text) }) {
+		return layout{json: true}, nil
+	}
+	s := l.findHeader(head)
+	switch {
+	case s == nil:
+	case l.o.Column != "", s.headerLine == first.number && !l.couldBeProse(s):
+		return layout{table: &s.table}, nil
+	case s.separator != 0 && s.even():
+		return layout{}, errorAt(s.headerLine, "%s could be a table's header; give --dataset-format csv if it is", quote(s.line))
+	}
+	if l.o.Format != "" {
+		return layout{json: true}, nil
+	}
+	if holdsJSONLater(lines) {
+		return layout{}, errorAt(first.number, "%s is not JSON, but the lines after it are; remove it", quote(first.text))
+	}
+	if names, isTable := firstCells(head, first); isTable {
+		return layout{}, errorAt(first.number, "%s", l.noHeader(names))
+	}
+	return layout{}, nil
 }
 
 type sampleLine struct {
@@ -123,6 +180,6 @@ func holdsJSONLater(lines []sampleLine) bool {
 	if len(lines) < 2 || !jsonOpening.Match(lines[1].text) {
 		return objects > len(lines)/2
 	}
-	isComment := bytes.HasPrefix(lines[0].text, []byte("//")) || bytes.HasPrefix(lines[0].text, []byte("#"))
+	isComment := strings.ContainsRune("/#`", rune(lines[0].text[0])) // or a Markdown fence
 	return isComment || objects > len(lines)/2 || brackets >= 2
 }

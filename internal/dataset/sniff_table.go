@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,11 +62,11 @@ func (s *sample) matching() int {
 // even reports whether most rows have the header's width. Any others are then errors.
 func (s *sample) even() bool { return len(s.rows) > 0 && 2*s.matching() >= len(s.rows) }
 
-// findTable looks for a header that names a prompt or a length. If sure is set the file is
-// known to be a table; otherwise a line of prose must not pass for a header.
-func (l *loader) findTable(head []byte, sure bool) (*table, error) {
+// findHeader returns the first line that names a prompt or a length, or nil. Below a title it
+// must head rows of its own width.
+func (l *loader) findHeader(head []byte) *sample {
 	text, titles := wholeLines(head), 0
-	var single *table
+	var single *sample
 	for line := 1; len(text) > 0 && titles <= maxTitleLines; line++ {
 		current, rest, _ := bytes.Cut(text, []byte{'\n'})
 		if len(bytes.TrimSpace(current)) > 0 {
@@ -76,49 +75,28 @@ func (l *loader) findTable(head []byte, sure bool) (*table, error) {
 					continue
 				}
 				s := newSample(text, line, separator, sampleRows)
-				if single != nil && l.couldBeProse(&s) {
-					continue
-				}
-				if ok, err := l.isHeader(&s, titles > 0, sure); ok || err != nil {
+				if (titles == 0 || s.even()) && (single == nil || !l.couldBeProse(&s)) {
 					s.numbers = l.numberStyleOf(&s)
-					return &s.table, err
+					return &s
 				}
 			}
-			if s := newSample(current, line, 0, 0); single == nil && l.headsOneColumn(s.names, titles, sure) {
-				single = &s.table
+			if s := newSample(current, line, 0, 0); single == nil && l.namesContent(s.names) {
+				single = &s
 			}
 			titles++
 		}
 		text = rest
 	}
-	return single, nil
+	return single
 }
 
 func (l *loader) namesContent(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		if l.o.Column != "" {
-			return sameName(name, l.o.Column)
+			return sameName(name, l.o.Column) || sameName(name, l.columns[0])
 		}
 		return l.keys.lookup([]byte(name)).isContent()
 	})
-}
-
-// headsOneColumn reports whether a line with no separator is a header. In plain text, a word
-// such as "question" is one only at the very top.
-func (l *loader) headsOneColumn(names []string, titles int, sure bool) bool {
-	if !l.namesContent(names) {
-		return false
-	}
-	if sure || l.o.Column != "" || l.namedAsTable() {
-		return true
-	}
-	m := l.keys.lookup([]byte(names[0]))
-	return titles == 0 && m.rank < vagueRank && !strings.ContainsAny(names[0], ".?!:")
-}
-
-func (l *loader) namedAsTable() bool {
-	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(l.o.Name), ".gz"))
-	return extension == ".csv" || extension == ".tsv"
 }
 
 // spaced reports whether the first line has a space after a separator, as prose does.
@@ -129,6 +107,9 @@ func (s *sample) spaced() bool {
 // couldBeProse reports whether a line with a known name in it might be a sentence, such as
 // "Compare audio, text, and video".
 func (l *loader) couldBeProse(s *sample) bool {
+	if s.separator == 0 {
+		return l.keys.lookup([]byte(s.names[0])).rank >= vagueRank || strings.ContainsAny(s.names[0], ".?!:")
+	}
 	known, phrases, hasPrompt := 0, 0, false
 	for _, name := range s.names {
 		m := l.keys.lookup([]byte(name))
@@ -146,23 +127,6 @@ func (l *loader) couldBeProse(s *sample) bool {
 		return phrases > 0 || !hasPrompt
 	}
 	return phrases > 0 && !s.even()
-}
-
-// isHeader judges a line that has a cell with a known name.
-func (l *loader) isHeader(s *sample, belowTitle, sure bool) (bool, error) {
-	switch {
-	case belowTitle && len(s.rows) > 0 && !s.even():
-		return false, nil
-	case sure || l.o.Column != "" || l.namedAsTable():
-		return true, nil
-	case belowTitle && len(s.rows) == 0:
-		return false, nil
-	case !l.couldBeProse(s):
-		return true, nil
-	case s.even():
-		return false, errorAt(s.headerLine, "%s could be a table's header or a prompt; give --dataset-format csv or text", quote(s.line))
-	}
-	return false, nil
 }
 
 // numberStyleOf finds the decimal mark from the sample's times and lengths. Where semicolons
@@ -192,28 +156,27 @@ func (l *loader) numberStyleOf(s *sample) numberStyle {
 	return '.'
 }
 
-// refuseHeadless returns an error if a file with no known header is a table even so, whose
-// whole rows would otherwise be sent as prompts.
-func (l *loader) refuseHeadless(head []byte, first sampleLine, sure bool) error {
+// firstCells splits a first line that is no known header, and reports whether the file is a
+// table even so.
+func firstCells(head []byte, first sampleLine) (names []string, isTable bool) {
 	text := bytes.TrimLeft(wholeLines(head), " \n")
-	names, isTable := []string{string(first.text)}, false
+	names = []string{string(first.text)}
 	for _, separator := range []byte(separators) {
 		if s := newSample(text, first.number, separator, sampleRows); s.looksLikeTable() {
-			names, isTable = s.names, true
-			break
+			return s.names, true
 		} else if len(s.names) > len(names) {
 			names = s.names
 		}
 	}
-	if !isTable && !sure && !l.namedAsTable() {
-		return nil
-	}
+	return names, false
+}
+
+func (l *loader) noHeader(names []string) string {
 	problem := "no column is known to hold a prompt or a length; name it with --column"
 	if l.o.Column != "" {
 		problem = fmt.Sprintf("it has no column %s; check --column", quote(l.o.Column))
 	}
-	return errorAt(first.number, "this looks like a table headed %s, but %s, or give --dataset-format text if every line is a prompt",
-		quoteAll(names), problem)
+	return fmt.Sprintf("this looks like a table headed %s, but %s", quoteAll(names), problem)
 }
 
 // looksLikeTable reports whether the rows are of one width, and either have names above them

@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -131,16 +132,36 @@ func (l *loader) readTable(text *textReader, t *table) error {
 				t.headerLine, len(t.names), len(cells), t.separator)
 		case slices.EqualFunc(filled(cells), t.names, func(cell []byte, name string) bool { return string(cell) == name }):
 			err = l.skipRow(skipHeaderAgain, r.start)
-		case len(t.names) > 1 && bytes.EqualFold(cells[0], []byte("total")):
-			err = l.skipRow(skipTotals, r.start)
 		default:
 			for i := range row.items {
-				row.items[i].data = cells[i]
+				row.items[i].data, row.items[i].used = cells[i], false
 			}
-			err = l.add(place{line: r.start}, &row)
+			if l.isTotals(&row) {
+				err = l.skipRow(skipTotals, r.start)
+			} else {
+				err = l.add(place{line: r.start}, &row)
+			}
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// isTotals reports whether a row is a spreadsheet's sums. One that has a prompt is not, unless
+// that is the label itself and its output length is the sum of those above.
+func (l *loader) isTotals(row *value) bool {
+	first := &row.items[0]
+	if label := (value{key: first.data}); len(row.items) == 1 || !label.keyIn("total", "totals", "grand total", "sum") {
+		return false
+	}
+	r := l.keys.record(row)
+	if l.o.Column != "" {
+		l.chooseColumn(&r)
+	}
+	if r.fields[fieldPrompt] == first {
+		length, _ := l.numbers.tokens(cmp.Or(r.fields[fieldOutputLength], r.fields[fieldLimit])) // add reports a bad one
+		return length > 0 && int64(length) == l.outputTokens
+	}
+	return !slices.ContainsFunc(r.fields[fieldBody:fieldInputLength], func(v *value) bool { return !v.empty() })
 }

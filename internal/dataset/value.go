@@ -26,6 +26,8 @@ const (
 // buffers, and is valid until the next row. The methods that only ask take nil as null.
 type value struct {
 	kind kind
+	// used is set once all that it holds has been sent, measured or spoken of.
+	used bool
 	// key is its name in the object that holds it.
 	key []byte
 	// data is text without its quotes, or the spelling of a number or a boolean.
@@ -39,6 +41,13 @@ func objectOf(members ...value) value { return value{kind: kindObject, items: me
 
 func (v value) named(key string) value {
 	v.key = []byte(key)
+	return v
+}
+
+func (v *value) use() *value {
+	if v != nil {
+		v.used = true
+	}
 	return v
 }
 
@@ -117,6 +126,18 @@ func (v *value) all() []value {
 		return v.items
 	}
 	return []value{*v}
+}
+
+// texts returns v if it is text, or its items if they all are, or else nothing.
+func (v *value) texts() []string {
+	var texts []string
+	for _, item := range v.all() {
+		if item.kind != kindText {
+			return nil
+		}
+		texts = append(texts, string(item.data))
+	}
+	return texts
 }
 
 func (v *value) keys() []string {
