@@ -61,12 +61,19 @@ type meaning struct {
 func (m meaning) isContent() bool { return m.field >= fieldBody && m.field <= fieldInputLength }
 
 // A keyTable knows keys by their letters and digits, in lower case.
-type keyTable map[string]meaning
+type keyTable struct {
+	meanings map[string]meaning
+	// recent holds the last key at each place in an object, since rows nearly always repeat them.
+	recent [16]struct {
+		key string
+		meaning
+	}
+}
 
 // vagueRank is that of the keys that hold a prompt only when a row has nothing better.
 const vagueRank = 4
 
-func newKeyTable() keyTable {
+func newKeyTable() *keyTable {
 	// Each string holds keys of equal rank.
 	ranked := map[field][]string{
 		fieldBody:         {"body", "payload"},
@@ -99,7 +106,7 @@ func newKeyTable() keyTable {
 		fieldSegments:  {"segments"},
 		fieldBlockSize: {"blocksize"},
 	}
-	table := keyTable{}
+	table := map[string]meaning{}
 	for f, ranks := range ranked {
 		for rank, keys := range ranks {
 			for key := range strings.FieldsSeq(keys) {
@@ -115,10 +122,10 @@ func newKeyTable() keyTable {
 			table[key+suffix] = meaning{table[key].field, table[key].rank, unit}
 		}
 	}
-	return table
+	return &keyTable{meanings: table}
 }
 
-func (t keyTable) lookup(key []byte) meaning {
+func (t *keyTable) lookup(key []byte) meaning {
 	var buffer [32]byte
 	plain := buffer[:0]
 	for i, c := range key {
@@ -133,11 +140,22 @@ func (t keyTable) lookup(key []byte) meaning {
 			plain = append(plain, c)
 		}
 	}
-	m := t[string(plain)]
+	m := t.meanings[string(plain)]
 	if m.unit == time.Second && endsInPlural(key) {
 		return meaning{}
 	}
 	return m
+}
+
+func (t *keyTable) lookupAt(place int, key []byte) meaning {
+	if place >= len(t.recent) {
+		return t.lookup(key)
+	}
+	recent := &t.recent[place]
+	if recent.key != string(key) {
+		recent.key, recent.meaning = string(key), t.lookup(key)
+	}
+	return recent.meaning
 }
 
 // endsInPlural tells "timestamps", which is some other list, from "timestamp_s".
@@ -147,7 +165,7 @@ func endsInPlural(key []byte) bool {
 }
 
 // lookupWide allows for no-break spaces and full-width letters in the rest of a key.
-func (t keyTable) lookupWide(start, rest []byte) meaning {
+func (t *keyTable) lookupWide(start, rest []byte) meaning {
 	narrow := norm.NFKC.Bytes(rest)
 	if slices.ContainsFunc(narrow, func(c byte) bool { return c >= utf8.RuneSelf }) {
 		return meaning{}
@@ -166,12 +184,12 @@ type record struct {
 // take returns a field's value, which is then not among the unused.
 func (r *record) take(f field) *value { return r.fields[f].use() }
 
-func (t keyTable) record(object *value) record {
+func (t *keyTable) record(object *value) record {
 	r := record{object: object}
 	var ranks [fieldCount]int
 	for i := range object.items {
 		member := &object.items[i]
-		m := t.lookup(member.key)
+		m := t.lookupAt(i, member.key)
 		switch held := r.fields[m.field]; {
 		case m.field == fieldNone, member.kind == kindNull && m.field != fieldOutputLength:
 		case (m.field == fieldMedia || m.field == fieldContext) && member.empty():

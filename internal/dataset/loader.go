@@ -15,7 +15,7 @@ type loader struct {
 	o   Options
 	// dir is where relative paths of images start.
 	dir  string
-	keys keyTable
+	keys *keyTable
 	// columns are the pieces of o.Column between its commas.
 	columns []string
 

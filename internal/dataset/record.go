@@ -23,8 +23,10 @@ func (l *loader) readRow(row *value) error {
 	if turns := l.turnsOf(&r); turns != nil {
 		return l.readTurns(&r, turns)
 	}
-	if instances := row.get("instances"); r.fields[fieldPrompt] != nil && instances.is(kindList) && instances.find("0").get("input") != nil {
-		return l.readInstances(&r, instances)
+	if r.fields[fieldPrompt] != nil {
+		if instances := row.get("instances"); instances.is(kindList) && instances.find("0").get("input") != nil {
+			return l.readInstances(&r, instances)
+		}
 	}
 	return l.readRecord(&r)
 }
@@ -212,8 +214,8 @@ func (l *loader) readRecord(r *record) error {
 		l.shape(l.traceFormat(r))
 	}
 	r.take(fieldInputLength)
-	for f := fieldOutputLength; f < fieldCount; f++ {
-		r.take(f)
+	for _, v := range r.fields[fieldOutputLength:] {
+		v.use()
 	}
 	err := l.readTime(r, p)
 	if err != nil {

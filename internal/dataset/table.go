@@ -152,7 +152,8 @@ func (l *loader) readTable(text *textReader, t *table) error {
 // that is the label itself and its output length is the sum of those above.
 func (l *loader) isTotals(row *value) bool {
 	first := &row.items[0]
-	if label := (value{key: first.data}); len(row.items) == 1 || !label.keyIn("total", "totals", "grand total", "sum") {
+	label := value{key: first.data}
+	if len(row.items) == 1 || len(label.key) > len("grand total") || !label.keyIn("total", "totals", "grand total", "sum") {
 		return false
 	}
 	r := l.keys.record(row)
