@@ -44,6 +44,9 @@ func (f *requestFlags) resolve() (wire.Extra, error) {
 	if f.route != "" && (!strings.HasPrefix(f.route, "/") || strings.ContainsAny(f.route, "?#")) {
 		return nil, errors.New("--route must be a path that starts with /; put a query in the URL")
 	}
+	if err := client.CheckRoute(f.route); err != nil {
+		return nil, fmt.Errorf("--route: %w", err)
+	}
 	var extra wire.Extra
 	for i, text := range f.extra {
 		field, err := wire.ParseField(text)

@@ -52,6 +52,8 @@ func TestWrongUsageNamesTheCauseAndSendsNothing(t *testing.T) {
 		"bench URL --corpus missing":                          {`"missing"`, "check the path"},
 		"bench URL --protocol grpc":                           {`"grpc"`, "openai-chat"},
 		"bench URL/generate --protocol openai-chat":           {"a route of tgi", "drop the route"},
+		"bench URL --route /v1/rerank":                        {"--route", "does not speak /v1/rerank"},
+		"bench URL/v1/audio/transcriptions":                   {"does not speak /v1/audio/transcriptions"},
 		"bench URL --route chat":                              {"--route", "starts with /"},
 		"bench URL --timeout 0":                               {"above zero", "--timeout 2m"},
 		"bench URL --extra hot":                               {"--extra number 1", "KEY=VALUE"},

@@ -22,6 +22,7 @@ func (t *timeline) complete(r *meter.Record, reply *wire.Reply, expected expecta
 	r.Server = meter.ServerTimes{Load: micros(times.Load), Queue: micros(times.Queue), Prefill: micros(times.Prefill), Decode: micros(times.Decode)}
 	r.Input, r.Cached = serverCount(usage.Input), serverCount(usage.Cached)
 	r.Output, r.Reasoning = serverCount(usage.Output), serverCount(usage.Reasoning)
+	r.UnexplainedTokens = usage.Unexplained
 	if source := meter.Source(usage.Source); source == meter.Tokenizer || source == meter.Estimate {
 		for _, count := range []*meter.Count{&r.Input, &r.Output} {
 			if count.Known() {
@@ -29,7 +30,7 @@ func (t *timeline) complete(r *meter.Record, reply *wire.Reply, expected expecta
 			}
 		}
 	}
-	if expected.hidesCache && r.Cached.N == 0 {
+	if expected.hidesCache && !expected.traits.OmitsUnknownCache && r.Cached.N == 0 {
 		r.Cached = meter.Count{}
 	}
 	if expected.traits.FramesWhole && t.events <= 1 {

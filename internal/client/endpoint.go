@@ -52,6 +52,9 @@ func ParseEndpoint(text string, protocols []wire.Protocol) (Endpoint, error) {
 		e.base.Scheme, e.GRPC = plain, true
 	}
 
+	if err := CheckRoute(u.Path); err != nil {
+		return Endpoint{}, fmt.Errorf("%w. If the path is only a prefix, add /v1 to it", err)
+	}
 	named := wire.MatchRoute(strings.TrimRight(u.Path, "/"), protocols)
 	e.Protocols, e.Model = named.Protocols, named.Model
 	path := named.Prefix

@@ -61,10 +61,20 @@ func TestParseEndpointRefuses(t *testing.T) {
 	for typed, want := range map[string]string{
 		"": "no host", "http://": "no host", "/v1": "no host", "ftp://h": "scheme", "http:/h": "two slashes",
 		"h:0": "port", "h:65536": "port", "h:port": "not valid", "my host": "not valid", "http://[::1": "not valid", "h]": "not valid",
+		"h/v1/rerank": "speak /v1/rerank:", "h/CANARY/v1/audio/transcriptions/": "speak /v1/audio/transcriptions:", "h/api/embed": "speak /api/embed:",
+		"h/v1/messages/count_tokens": "count_tokens", "h/v1beta/models/m:generateContent": ":generateContent",
 	} {
 		_, err := parse(typed + "?key=CANARY")
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "CANARY") {
 			t.Errorf("%q: got %v, want %q", typed, err, want)
+		}
+	}
+}
+
+func TestAPrefixMayBeNamedLikeAForeignRoute(t *testing.T) {
+	for _, typed := range []string{"h/embed/v1", "h/score/v1/chat/completions", "h/my-rerank", "h/api/chat", "rerank:8000"} {
+		if _, err := parse(typed); err != nil {
+			t.Errorf("%q: %v", typed, err)
 		}
 	}
 }

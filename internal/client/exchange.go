@@ -102,7 +102,7 @@ func (x *exchange) readRefusal(ctx context.Context, resp *http.Response) (reusab
 	inTime := patience.Stop()
 
 	outcome := meter.HTTP
-	if resp.StatusCode == http.StatusTooManyRequests {
+	if wire.IsOverload(resp.StatusCode, string(body)) {
 		outcome = meter.RateLimited
 	}
 	x.record.RetryAfter = meter.ToMicros(retryAfter(resp.Header))
@@ -269,6 +269,7 @@ func (x *exchange) finish(req wire.Request) {
 	r, secrets := &x.record, x.client.Secrets
 	r.ResponseID = scrub.Clip(secrets.Quote(x.reply.ID), maxLabel)
 	r.FinishReason = scrub.Clip(secrets.Quote(x.reply.FinishReason), maxLabel)
+	r.Unread, r.UnreadEvents = scrub.Clip(secrets.Quote(x.reply.Unread.Name), maxLabel), x.reply.Unread.Events
 	traits := x.client.Protocol.Traits()
 	if texts := 1 + len(req.More); traits.Embeds && r.Outcome == meter.OK && x.reply.Vectors != texts {
 		r.Outcome, r.Error = meter.Malformed, fmt.Sprintf("the server gave %d vectors for %d texts", x.reply.Vectors, texts)

@@ -40,6 +40,8 @@ func TestFailures(t *testing.T) {
 		{"not HTTP", script{raw("SSH-2.0-OpenSSH\r\n")}, meter.Malformed, "not HTTP", 0},
 		{"an endless line", begun(chunk("data: "), forever(0, strings.Repeat("z", 1<<20))), meter.Malformed, "limit of 16 MiB", 0},
 		{"503", script{until(5), whole(503, `{"error":{"message":"loading"}}`)}, meter.HTTP, "HTTP 503: loading", 5 * ms},
+		{"503 for a full queue", script{whole(503, `{"error":{"message":"The request queue is full."}}`)}, meter.RateLimited, "HTTP 503", 0},
+		{"529", script{whole(529, "")}, meter.RateLimited, "HTTP 529", 0},
 		{"an error with no body", script{whole(502, "")}, meter.HTTP, "HTTP 502: Bad Gateway", 0},
 		{"an error whose body hangs", script{raw("HTTP/1.1 500 X\r\nContent-Length: 99\r\n\r\noh"), hold}, meter.HTTP, "HTTP 500: oh", time.Second},
 		{"429", script{whole(429, "slow down")}, meter.RateLimited, "slow down", 0},

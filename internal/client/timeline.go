@@ -78,6 +78,9 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) wire.Delta {
 		t.first, t.gaps = t.arrival, slices.Grow(t.gaps, t.expected)
 		if reply.Usage.Output != nil {
 			t.firstEventTokens = *reply.Usage.Output
+			if hidden := reply.Usage.Reasoning; hidden != nil && delta.Reasoning == "" {
+				t.firstEventTokens = max(t.firstEventTokens-*hidden, 0) // they came before the event
+			}
 		}
 	} else {
 		t.gaps = append(t.gaps, now-t.offset(t.last))

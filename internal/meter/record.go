@@ -126,6 +126,11 @@ type Record struct {
 	Cached    Count   `json:"cached_tokens,omitzero"`
 	Output    Count   `json:"output_tokens,omitzero"`
 	Reasoning Count   `json:"reasoning_tokens,omitzero"`
+	// UnexplainedTokens is by how much the server's counts contradict each other.
+	UnexplainedTokens int `json:"unexplained_tokens,omitzero"`
+	// Unread names content in a form that we do not know. UnreadEvents had it in place of output.
+	Unread       string `json:"unread,omitzero"`
+	UnreadEvents int    `json:"unread_events,omitzero"`
 	// MayRepeat says that the server may have seen much of the prompt before.
 	MayRepeat bool `json:"may_repeat,omitzero"`
 	// FirstEventTokens is 0 unless the protocol says.

@@ -115,6 +115,8 @@ type Requests struct {
 	Failures  map[Outcome]int `json:"failures"`
 	Errors    []Failure       `json:"errors"` // the commonest first
 	Resent    int             `json:"resent"`
+	// FinishReasons counts the server's own words, of the requests that had them.
+	FinishReasons map[string]int `json:"finish_reasons"`
 }
 
 // A Failure counts the requests that failed in one way, and quotes the first.
@@ -244,6 +246,7 @@ func (t *Tally) load(reason Reason, window Period, inFlight *float64) Load {
 
 func (t *Tally) countRequests() Requests {
 	requests := t.requests
+	requests.FinishReasons = t.replies.finishReasons()
 	requests.Failures, requests.Errors = map[Outcome]int{}, []Failure{}
 	for _, failure := range t.failures {
 		requests.Failures[failure.Outcome] += failure.Count

@@ -89,7 +89,7 @@ func TestFailuresNeverVanish(t *testing.T) {
 	s := r.summary()
 	same(t, "requests", s.Requests, Requests{
 		Sent: 10, OK: 4, Failed: 6, Failures: map[Outcome]int{HTTP: 5, Malformed: 1},
-		Errors: []Failure{{HTTP, 503, 5, "busy"}, {Malformed, 200, 1, "invalid JSON"}},
+		Errors: []Failure{{HTTP, 503, 5, "busy"}, {Malformed, 200, 1, "invalid JSON"}}, FinishReasons: map[string]int{},
 	})
 	same(t, "fastest TTFT and e2e", []float64{s.Metrics[TTFT].Min, s.Metrics[E2E].Min}, []float64{1000, 2000})
 	same(t, "rates", []float64{*s.RequestsPerSecond, *s.GoodputPerSecond, *s.OutputTokensPerSecond, *s.InputTokensPerSecond}, []float64{2, 2, 4, 400})
@@ -125,7 +125,7 @@ func TestJSON(t *testing.T) {
 		"two answers": {mixed, map[string]string{
 			"model": `"m"`, "protocol": `"openai-chat"`, "timing_source": `"kernel"`, "window_s": "1",
 			"load":     `{"asked":{"concurrency":1,"rate":null},"achieved":{"concurrency":2,"rate":2}}`,
-			"requests": `{"sent":2,"ok":2,"cut_off":0,"failed":0,"failures":{},"errors":[],"resent":0}`,
+			"requests": `{"sent":2,"ok":2,"cut_off":0,"failed":0,"failures":{},"errors":[],"resent":0,"finish_reasons":{}}`,
 			"ttft_ms":  `{"count":2,"mean":500,"min":500,"p1":500,"p10":500,"p50":500,"p90":500,"p95":500,"p99":500,"max":500}`,
 
 			"output_tokens.total": "4", "output_tokens.source": `"mixed"`, "input_tokens.source": `"server"`, "decode_tokens_per_s.source": `"client"`,

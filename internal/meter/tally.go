@@ -20,6 +20,7 @@ type Tally struct {
 	missed         []int // by objective
 	pacing         pacing
 	answers        answers
+	replies        replies
 	traffic        traffic
 	cache          cachePlan
 	classes, turns []group
@@ -125,6 +126,7 @@ func (t *Tally) Add(r *Record) {
 	t.pacing.add(r)
 	t.addToWorker(r)
 	t.trend.add(r, t.stage.Opens)
+	t.replies.add(r)
 	t.requests.Sent++
 	if r.Reused {
 		t.answers.reused++

@@ -71,6 +71,7 @@ func (e evidence) verdict() Verdict {
 		e.incomplete(), e.overloaded(), e.outage(), e.failed(), e.notRecovered(), e.notSteady(),
 		e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
 		e.zeroCounts(), e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
+		e.usageMismatch(), e.unreadContent(), e.unknownFinish(), e.filteredAnswers(),
 		e.datasetReused(), e.otherTraffic(), e.engineMetrics(), e.workerClocks(),
 		e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.imprecise(), e.fewSamples(),
 	} {

@@ -136,6 +136,14 @@ func thresholds() []threshold {
 			r.stage.ForcedLength = true
 			r.each(func(r *Record) { r.Output = Count{n, Estimate} })
 		}},
+		{"counts that are a little off", "usage_mismatch", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.UnexplainedTokens = 300 })},
+		{"counts that are far off", "usage_mismatch", Invalid, 5, 6, true, "by 1200 tokens", everyRecord(func(r *Record, n int) { r.UnexplainedTokens = n })},
+		{"unread output", "unread_content", Invalid, 2, 3, true, `"audio"`, everyRecord(func(r *Record, n int) { r.Unread, r.UnreadEvents = "audio", n })},
+		{"a new finish reason", "unknown_finish_reason", Note, 0, 1, false, `know ("novel")`, func(r *run, n int) {
+			r.each(func(r *Record) { r.FinishReason = "length" })
+			r.first(n, func(r *Record) { r.FinishReason = "novel" })
+		}},
+		{"a content filter", "filtered_answers", Note, 0, 1, false, `"refusal"`, nRecords(func(r *Record) { r.FinishReason = "refusal" })},
 		{"text of no tokens", "zero_counts", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { r.Output.N = 0 })},
 		{"over the limit", "output_long", Note, 100, 101, false, "up to 101", func(r *run, n int) {
 			r.records[0].Output.N, r.records[1].Output = n, Count{101, Estimate}

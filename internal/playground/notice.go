@@ -45,7 +45,7 @@ func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	summary := tally.Summarize(meter.Ending{Reason: meter.EndedByCount, Sent: 1, LongestStall: meter.ToMicros(stall)})
 	for _, finding := range summary.Verdict.Findings {
 		switch finding.Code {
-		case meter.ClientLag, meter.HiddenReasoning:
+		case meter.ClientLag, meter.HiddenReasoning, meter.UsageMismatch, meter.UnreadContent, meter.UnknownFinish:
 			notices = append(notices, Notice{finding.Code, finding.Message})
 		case meter.BufferedStream:
 			notices = append(notices, Notice{finding.Code, "The answer came nearly all at once. If something on the way buffers the stream " +

@@ -5,12 +5,12 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"net/http"
 	"strings"
 	"time"
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/wire"
 )
 
 // record hands the exchange to the sink. It does so apart from the handler, which must
@@ -54,6 +54,9 @@ func (x *exchange) entry(callerLeft bool, ended time.Time) meter.Entry {
 	if r.Outcome != meter.OK && r.Output.Known() {
 		r.Output.Source = meter.Estimate // the engine may have gone on past what we saw
 	}
+	if r.UnexplainedTokens > 0 {
+		x.faults.note(faultUsage, "the upstream's counts do not add up, and are recorded as it gave them")
+	}
 	entry := meter.NewEntry(&r)
 	entry.SlowCaller = x.tap.slow && x.tap.streamed
 	maps.DeleteFunc(entry.Times, func(key meter.Key, _ float64) bool {
@@ -77,7 +80,7 @@ func (x *exchange) judge(callerLeft bool, ended time.Time) (r meter.Record) {
 	switch {
 	case witness != nil:
 		r = witness.Record(x.ask.Stream, x.listing.engine.HidesCache)
-	case x.status == http.StatusTooManyRequests:
+	case wire.IsOverload(x.status, string(x.tap.failure)):
 		return meter.Record{Outcome: meter.RateLimited, Status: x.status}
 	case x.status != 0:
 		return meter.Record{Outcome: meter.HTTP, Status: x.status}

@@ -16,6 +16,7 @@ const (
 	faultResponse     fault = "response_unreadable"
 	faultNoTokenizer  fault = "no_tokenizer"
 	faultSlowCount    fault = "count_too_slow"
+	faultUsage        fault = "usage_mismatch"
 	faultPanic        fault = "internal_error"
 	// The upstream's own failure is in the request's outcome, and so is only logged.
 	troubleUpstream fault = "upstream_unreachable"
@@ -24,7 +25,7 @@ const (
 // FaultKinds lists the kinds that a Sink may be given.
 func FaultKinds() []string {
 	var kinds []string
-	for _, kind := range []fault{faultRequestSize, faultRequest, faultResponseSize, faultResponse, faultNoTokenizer, faultSlowCount, faultPanic} {
+	for _, kind := range []fault{faultRequestSize, faultRequest, faultResponseSize, faultResponse, faultNoTokenizer, faultSlowCount, faultUsage, faultPanic} {
 		kinds = append(kinds, string(kind))
 	}
 	return kinds

@@ -14,6 +14,9 @@ import (
 // maxHeldResponse bounds an event, or a response that is not streamed, that is metered.
 const maxHeldResponse = 16 << 20
 
+// maxFailure bounds what is kept of an error's body.
+const maxFailure = 4 << 10
+
 // A mode is how a tap treats a body.
 type mode int
 
@@ -36,6 +39,8 @@ type tap struct {
 	counts  wire.Counter    // bound once, since binding it allocates
 	framer  framer
 	held    []byte
+	// failure is the start of the body of a server's error, which tells overload from an outage.
+	failure []byte
 	// reserved is the room taken for held, or for what the witness keeps of a whole answer.
 	reserved int
 	// headerHeld says that the header waits for the length of an edited body.
@@ -87,6 +92,9 @@ func (t *tap) Write(p []byte) (int, error) {
 	switch t.mode {
 	case unread:
 		t.send(p)
+		if t.exchange.status >= http.StatusInternalServerError {
+			t.failure = append(t.failure, p[:min(len(p), maxFailure-len(t.failure))]...)
+		}
 	case watched:
 		t.send(p)
 		_ = t.FlushError() // it is kept in t.err

@@ -79,6 +79,8 @@ type Traits struct {
 	Converses bool
 	// MayEcho says that an answer may open with its prompt, which no field can prevent.
 	MayEcho bool
+	// OmitsUnknownCache says that a server that does not count cache hits gives no count, and never 0.
+	OmitsUnknownCache bool
 	// Embeds says that the answer is a vector for each text, and has no tokens.
 	Embeds bool
 }

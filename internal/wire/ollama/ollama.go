@@ -52,6 +52,8 @@ func traits(name, path string) wire.Traits {
 		NamesModel:  true,
 		Chat:        true,
 		Converses:   path == chatPath,
+
+		OmitsUnknownCache: true,
 	}
 }
 

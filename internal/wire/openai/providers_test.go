@@ -18,8 +18,8 @@ func providerCases() (cases []wiretest.Case) {
 	count := func(name, model, fields string, want wire.Usage) {
 		add(name, events(x, stop, `{"model":"`+model+`","choices":[],"usage":{`+fields+`}}`, done), counted(want))
 	}
-	all := func(input, cached, output, reasoning int) wire.Usage {
-		return wire.Usage{Input: &input, Cached: &cached, Output: &output, Reasoning: &reasoning}
+	detailed := func(input, output int) wire.Usage {
+		return wire.Usage{Input: &input, Cached: new(64), Output: &output, Reasoning: new(300)}
 	}
 	off := func(u wire.Usage, by int) wire.Usage {
 		u.Unexplained = by
@@ -27,22 +27,22 @@ func providerCases() (cases []wiretest.Case) {
 	}
 
 	const details = `,"prompt_tokens_details":{"cached_tokens":64},"completion_tokens_details":{"reasoning_tokens":300}`
-	count("OpenAI", "o3", `"prompt_tokens":100,"completion_tokens":320,"total_tokens":420`+details, all(100, 64, 320, 300))
-	count("xAI", "grok-4", `"prompt_tokens":100,"completion_tokens":20,"total_tokens":420`+details, all(100, 64, 320, 300))
-	count("xAI, with more text than reasoning", "grok-4", `"prompt_tokens":100,"completion_tokens":500,"total_tokens":900`+details, all(100, 64, 800, 300))
-	count("the cache apart", "m", `"prompt_tokens":36,"completion_tokens":320,"total_tokens":420`+details, all(100, 64, 320, 300))
-	count("the cache and reasoning apart", "m", `"prompt_tokens":36,"completion_tokens":20,"total_tokens":420`+details, all(100, 64, 320, 300))
-	count("no total", "m", `"prompt_tokens":100,"completion_tokens":320`+details, all(100, 64, 320, 300))
+	count("OpenAI", "o3", `"prompt_tokens":100,"completion_tokens":320,"total_tokens":420`+details, detailed(100, 320))
+	count("xAI", "grok-4", `"prompt_tokens":100,"completion_tokens":20,"total_tokens":420`+details, detailed(100, 320))
+	count("xAI, with more text than reasoning", "grok-4", `"prompt_tokens":100,"completion_tokens":500,"total_tokens":900`+details, detailed(100, 800))
+	count("the cache apart", "m", `"prompt_tokens":36,"completion_tokens":320,"total_tokens":420`+details, detailed(100, 320))
+	count("the cache and reasoning apart", "m", `"prompt_tokens":36,"completion_tokens":20,"total_tokens":420`+details, detailed(100, 320))
+	count("no total", "m", `"prompt_tokens":100,"completion_tokens":320`+details, detailed(100, 320))
 	count("Gemini", "gemini-2.5-flash", `"completion_tokens":3,"prompt_tokens":9,"total_tokens":105`,
 		wire.Usage{Input: new(9), Output: new(96), Reasoning: new(93)})
 	count("only the total has the output", "m", `"prompt_tokens":9,"total_tokens":105`, usage(9, 96))
 	count("DeepSeek", "deepseek-reasoner", `"prompt_tokens":100,"completion_tokens":320,"total_tokens":420,"prompt_cache_hit_tokens":64,`+
-		`"prompt_cache_miss_tokens":36,"completion_tokens_details":{"reasoning_tokens":300}`, all(100, 64, 320, 300))
+		`"prompt_cache_miss_tokens":36,"completion_tokens_details":{"reasoning_tokens":300}`, detailed(100, 320))
 	count("OpenRouter", "m", `"prompt_tokens":100,"completion_tokens":20,"total_tokens":120,"cost":0.1,`+
 		`"prompt_tokens_details":{"cached_tokens":64,"cache_write_tokens":30}`, cachedUsage(100, 64, 20))
 	count("a gateway to Anthropic", "m", `"prompt_tokens":6,"completion_tokens":20,"total_tokens":120,`+
 		`"cache_read_input_tokens":64,"cache_creation_input_tokens":30`, cachedUsage(100, 64, 20))
-	count("one of two keys left at 0", "m", `"prompt_tokens":100,"completion_tokens":320`+details+`,"reasoning_tokens":0`, all(100, 64, 320, 300))
+	count("one of two keys left at 0", "m", `"prompt_tokens":100,"completion_tokens":320`+details+`,"reasoning_tokens":0`, detailed(100, 320))
 	count("a total left at 0", "m", `"prompt_tokens":7,"total_tokens":0,"completion_tokens":1`, usage(7, 1))
 	count("a total in the details", "m", `"prompt_tokens":7,"completion_tokens":1,"prompt_tokens_details":{"total_tokens":7}`, usage(7, 1))
 	add("Kimi", events(x, `{"choices":[{"delta":{},"finish_reason":"stop","usage":{"prompt_tokens":100,"completion_tokens":20,`+
@@ -54,8 +54,8 @@ func providerCases() (cases []wiretest.Case) {
 
 	count("a total too large", "m", `"prompt_tokens":100,"completion_tokens":20,"total_tokens":420`, off(usage(100, 20), 300))
 	count("a total too small", "gemini", `"prompt_tokens":100,"completion_tokens":20,"total_tokens":100`, off(usage(100, 20), 20))
-	count("more reasoning than output", "m", `"prompt_tokens":100,"completion_tokens":20,"total_tokens":120`+details, off(all(100, 64, 20, 300), 280))
-	count("more cached than input", "m", `"prompt_tokens":60,"completion_tokens":320`+details, off(all(60, 64, 320, 300), 4))
+	count("more reasoning than output", "m", `"prompt_tokens":100,"completion_tokens":20,"total_tokens":120`+details, off(detailed(100, 20), 280))
+	count("more cached than input", "m", `"prompt_tokens":60,"completion_tokens":320`+details, off(detailed(60, 320), 4))
 	add("a later usage that adds up", finished(x, `{"usage":{"prompt_tokens":7,"completion_tokens":0,"total_tokens":9}}`, usageEvent(7, 2)), counted(usage(7, 2)))
 
 	thought := result{Text: "x", Reasoning: "hm", Outputs: 2, Finish: "stop"}
