@@ -26,9 +26,10 @@ type jsonReader struct {
 func (l *loader) readJSON(text *textReader, wrapper string) error {
 	r := &jsonReader{jsonParser: newJSONParser(text), l: l, text: text}
 	l.container = formatJSON
+	var v value // it escapes, so all rows share it
 	for values := 0; ; values++ {
-		v, err := r.beginRow(0)
-		if errors.Is(err, io.EOF) {
+		var err error
+		if v, err = r.beginRow(0); errors.Is(err, io.EOF) {
 			return nil
 		}
 		if values > 0 {
@@ -72,13 +73,14 @@ func (r *jsonReader) lineAt(offset int64) int {
 // readList reads a list that has begun. It holds rows, unless it holds one row's messages.
 func (r *jsonReader) readList() error {
 	listStart := r.start
+	var v value
 	for number := 1; ; number++ {
 		r.start = place{}
 		if more, err := r.more(); !more {
 			return err
 		}
-		v, err := r.beginRow(number)
-		if err == nil {
+		var err error
+		if v, err = r.beginRow(number); err == nil {
 			err = r.fill(&v)
 		}
 		if err != nil {

@@ -41,31 +41,36 @@ func (p *jsonParser) reset() { p.text, p.done, p.open = p.text[:0], p.done[:0], 
 
 // begin reads a scalar, or only the opening bracket of a list or an object.
 func (p *jsonParser) begin() (value, error) {
+	kind, data, err := p.token()
+	return value{kind: kind, data: data}, err
+}
+
+// token is begin with results that fit in registers, which counts in a list of a million ids.
+func (p *jsonParser) token() (kind, []byte, error) {
 	next := p.dec.PeekKind()
 	if next == '[' || next == '{' {
 		_, err := p.dec.ReadToken()
 		if next == '[' {
-			return value{kind: kindList}, err
+			return kindList, nil, err
 		}
-		return value{kind: kindObject}, err
+		return kindObject, nil, err
 	}
 	raw, err := p.dec.ReadValue()
 	if err != nil || next == 'n' {
-		return value{}, err
+		return kindNull, nil, err
 	}
-	start, v := len(p.text), value{kind: kindBool}
+	start, k := len(p.text), kindBool
 	switch next {
 	case '"':
-		v.kind = kindText
+		k = kindText
 		p.text, _ = jsontext.AppendUnquote(p.text, raw) // it replaces half a pair, and says so
 	case '0':
-		v.kind = kindNumber
+		k = kindNumber
 		fallthrough
 	default:
 		p.text = append(p.text, raw...)
 	}
-	v.data = p.text[start:len(p.text):len(p.text)]
-	return v, nil
+	return k, p.text[start:len(p.text):len(p.text)], nil
 }
 
 // more reports whether the open list or object has another item, and reads its closing
@@ -79,41 +84,46 @@ func (p *jsonParser) more() (bool, error) {
 }
 
 // fill reads the rest of what begin returned.
-func (p *jsonParser) fill(v *value) error {
-	if v.kind != kindList && v.kind != kindObject {
-		return nil
+func (p *jsonParser) fill(v *value) (err error) {
+	if v.kind == kindList || v.kind == kindObject {
+		v.items, err = p.items(v.kind)
 	}
+	return err
+}
+
+// items reads a list or an object that has begun.
+func (p *jsonParser) items(of kind) ([]value, error) {
 	if p.dec.StackDepth() > maxDepth {
-		return errTooDeep
+		return nil, errTooDeep
 	}
 	first := len(p.open)
 	for {
 		if more, err := p.more(); err != nil {
-			return err
+			return nil, err
 		} else if !more {
 			break
 		}
 		if len(p.open)+len(p.done) >= maxRowValues {
-			return errTooManyValues
+			return nil, errTooManyValues
 		}
-		var key value
+		var item value
 		var err error
-		if v.kind == kindObject {
-			if key, err = p.begin(); err != nil {
-				return err
+		if of == kindObject {
+			if _, item.key, err = p.token(); err != nil {
+				return nil, err
 			}
 		}
-		item, err := p.next()
-		if err != nil {
-			return err
+		if item.kind, item.data, err = p.token(); err == nil && (item.kind == kindList || item.kind == kindObject) {
+			item.items, err = p.items(item.kind)
 		}
-		item.key = key.data
+		if err != nil {
+			return nil, err
+		}
 		p.open = append(withRoom(p.open, 1), item)
 	}
 	start := len(p.done)
 	p.done, p.open = append(p.done, p.open[first:]...), p.open[:first]
-	v.items = p.done[start:len(p.done):len(p.done)]
-	return nil
+	return p.done[start:len(p.done):len(p.done)], nil
 }
 
 func (p *jsonParser) next() (value, error) {
