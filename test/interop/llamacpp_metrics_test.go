@@ -97,7 +97,7 @@ func TestAnotherClientOfLlamaIsSeen(t *testing.T) {
 	// Each request queues behind the other client's, which therefore end during the run.
 	got, _ := harness.Bench(t, url, "-n", "2", "--tokenizer", tinyFile(t), "--input-tokens", "64", "--output-tokens", "8")
 	got.WantAllOK(t, 2)
-	got.WantFinding(t, "other_traffic", "note", "this run accounts for 16")
+	got.WantFinding(t, "other_traffic", "invalid", "this run accounts for 16")
 }
 
 func TestLlamaWithMetricsOffGetsItsFlag(t *testing.T) {

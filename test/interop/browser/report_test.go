@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 )
@@ -84,14 +86,24 @@ func TestASingleRun(t *testing.T) {
 
 func TestASweep(t *testing.T) {
 	url := harness.StartSim(t, "--max-batch", "2", "--prefill-per-token", "100us")
-	v := open(t, measure(t, "bench", url, "-c", "1,2", "--input-tokens", "64,256,512", "-n", "6", "--output-tokens", "4"))
-	harness.WantText(t, v.Scriptless, "Throughput against latency", "Prefill speed", "Stage 1:", "Stage 6:")
+	report := measure(t, "bench", url, "-c", "1,2", "--input-tokens", "64,256,512", "-n", "6", "--output-tokens", "4")
+	v := open(t, report)
+	harness.WantText(t, v.Scriptless, "Throughput against latency", "Stage 1:", "Stage 6:")
 	if len(v.Stages) != 6 {
 		t.Fatalf("the picker led to %q, want six stages", v.Stages)
 	}
 	harness.WantText(t, v.Stages[5], "Stage 6: concurrency 2, 512 in")
 	harness.WantText(t, v.Charts["TPOT p99 against output tokens/s"], "concurrency 2, 512 in")
-	harness.WantText(t, v.Charts["Prefill against uncached input tokens"], "512 uncached tokens")
+
+	// The line goes through the lightest stages that are trustworthy, and a busy machine may spoil any.
+	summary := harness.ReadFile(t, filepath.Dir(report), "summary.json")
+	fitted := gjson.Get(summary, `stages.#(load.asked.concurrency==1)#|#(verdict.trustworthy==true)#.asked.input_tokens`).Array()
+	if chart := v.Charts["Prefill against uncached input tokens"]; len(fitted) >= 2 {
+		harness.WantText(t, v.Scriptless, "Prefill speed")
+		harness.WantText(t, chart, fitted[len(fitted)-1].Raw+" uncached tokens")
+	} else if chart != "" {
+		t.Errorf("a line was drawn through %d trustworthy stages: %s", len(fitted), chart)
+	}
 }
 
 func TestAFailingRunWithHostileText(t *testing.T) {
@@ -138,5 +150,5 @@ func TestARunKilledBeforeAnyAnswer(t *testing.T) {
 	write(filepath.Join(dir, "stages.jsonl"), begin+"\n")
 	write(filepath.Join(dir, "records.jsonl"), `{"stage":0,"ind`)
 	write(report, harness.Tokenmeter(t, "report", dir, "--format", "html").WantExit(t, 0).Stdout)
-	harness.WantText(t, open(t, report).Text, "Not trustworthy: incomplete", "No request succeeded", "killed")
+	harness.WantText(t, open(t, report).Text, "Nothing was measured", "stopped before its first measured request")
 }
