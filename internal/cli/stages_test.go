@@ -60,7 +60,7 @@ func TestCapacityLandsWithinFivePercent(t *testing.T) {
 		"a batch":              {batch(4), "rate", "--arrival constant --slo ttft<300ms", "ttft<300ms"},
 		"one at a time":        {batch(1), "rate", "--arrival constant --slo e2e<400ms --slo-share 0.9", "e2e<400ms"},
 		"slowdown":             {slowing, "rate", "--arrival constant --slo ttft<500ms,tpot<25ms", "tpot<25ms"},
-		"a queue that refuses": {func(c *sim.Config) { c.MaxBatch, c.MaxQueue = 4, 2 }, "rate", "--arrival constant --slo ttft<1s --slo-share 0.999", "rate_limit"},
+		"a queue that refuses": {func(c *sim.Config) { c.MaxBatch, c.MaxQueue = 4, 2 }, "rate", "--arrival constant --slo ttft<1s --slo-share 0.999", "failures"},
 		"streams in a batch":   {batch(12), "concurrency", "--slo ttft<45ms --ramp 1s", "ttft<45ms"},
 	} {
 		t.Run(name, func(t *testing.T) {

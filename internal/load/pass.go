@@ -201,7 +201,7 @@ func (p *pass) count(r *meter.Record, j job, number int) {
 	if j.pending {
 		p.gauges.pending--
 	}
-	if r.Outcome == meter.RateLimited {
+	if r.MetRateLimit() {
 		p.gauges.refused++
 	}
 	if r.Outcome.Failed() {
@@ -212,7 +212,7 @@ func (p *pass) count(r *meter.Record, j job, number int) {
 		p.breaker.giveUpSoon()
 	}
 	// To a search, a rate limit is an answer.
-	failed := r.Outcome.Failed() && (r.Outcome != meter.RateLimited || p.plan.Probe == nil)
+	failed := r.Outcome.Failed() && (!r.MetRateLimit() || p.plan.Probe == nil)
 	if p.breaker.end(number, failed, now, retryAfter(r)) && p.reason == "" {
 		p.stop(meter.ServerFailing)
 		p.abort()

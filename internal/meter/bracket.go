@@ -13,7 +13,7 @@ import (
 const confirmations = 2
 
 // margin is how far a capacity is put under its fit, as a share. At the fit itself, half of all long runs would miss.
-const margin = 0.04
+const margin = 0.045
 
 // A Bracket is the two loads between which the probes so far put a capacity. Either may be nil.
 type Bracket struct {

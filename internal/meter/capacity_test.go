@@ -26,7 +26,7 @@ func TestWhatFailsAProbe(t *testing.T) {
 		"":           func(*run) {},
 		"ttft<250ms": slowly,
 		"failures":   func(r *run) { r.first(3, func(r *Record) { r.Outcome = HTTP }) },
-		"rate_limit": func(r *run) { r.first(3, func(r *Record) { r.Outcome = RateLimited }) },
+		"rate_limit": func(r *run) { r.first(3, func(r *Record) { r.Outcome, r.Status = RateLimited, 429 }) },
 		"queue":      func(r *run) { r.stage.Overloaded = true },
 		"client":     func(r *run) { r.first(10, func(r *Record) { r.Wait.Late = 100 * ms }) },
 	} {

@@ -76,7 +76,7 @@ func (e evidence) probe() *Probe {
 		p.Limit = limitClient
 	// Streams that wait out a ban fail only once each.
 	case stage.Searching == ByConcurrency && s.invalidatedBy(limitRate),
-		2*failures[RateLimited] > s.Requests.Failed && (tooManyFailed || pressure < 1 && !s.Objectives.Met):
+		2*e.limited() > s.Requests.Failed && (tooManyFailed || pressure < 1 && !s.Objectives.Met):
 		p.Limit = limitRate
 	case tooManyFailed:
 		p.Limit = limitFailures

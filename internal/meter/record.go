@@ -206,6 +206,12 @@ func (r *Record) TurnedAway() bool {
 	}
 }
 
+// MetRateLimit tells a refusal by a quota from one by a full queue, which says nothing of a rate.
+func (r *Record) MetRateLimit() bool {
+	const tooManyRequests = 429
+	return r.Outcome == RateLimited && (r.Status == tooManyRequests || r.RetryAfter > 0)
+}
+
 // HeldFirstAttempt reports whether it was resent after the server may have been at work on it.
 func (r *Record) HeldFirstAttempt() bool { return r.Lost > slowDeath }
 

@@ -15,7 +15,7 @@ type refusal struct {
 type gap struct {
 	Period          // from the first failure to the next success, or else to the last failure
 	failures        int
-	limited         bool // most of them were for lack of room
+	limited         bool // most of them met a rate limit
 	closed          bool // a success ended it
 	successesBefore int
 }
@@ -46,6 +46,16 @@ func (t *Tally) gaps(refusals []refusal) (gaps []gap) {
 		gaps = append(gaps, g)
 	}
 	return gaps
+}
+
+// limited counts the requests that met a rate limit.
+func (t *Tally) limited() (count int) {
+	for _, r := range t.refusals {
+		if r.limited {
+			count++
+		}
+	}
+	return count
 }
 
 // RateLimit returns the requests a second that a server let through while it refused many others,

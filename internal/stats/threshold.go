@@ -3,7 +3,9 @@ package stats
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mathext"
+	"gonum.org/v1/gonum/stat"
 )
 
 // A Trial is how many requests missed their objectives, of those sent at a load.
@@ -30,7 +32,7 @@ func (t Threshold) At(times float64) float64 { return t.Load * math.Pow(times, 1
 // those above the threshold say more of where it is.
 //
 // The odds of a miss are taken to be a power of the load, and a trial's misses to be
-// beta-binomial. The result is the mean over a grid of curves, each weighed by its likelihood.
+// beta-binomial. The result is the middle of a grid of curves, each weighed by its likelihood.
 // If steepnessSeen is set, the power is likely to be a little above it.
 func FitThreshold(trials []Trial, allowed, near, steepnessSeen float64) Threshold {
 	const (
@@ -40,8 +42,10 @@ func FitThreshold(trials []Trial, allowed, near, steepnessSeen float64) Threshol
 		// What one load shows of the steepness is too low by up to half, for a queue of equal requests.
 		underSeen, seenError = 1.3, 0.25
 	)
-	var total, load, loadSquared, steepness, crowd float64
+	var logLoads, weights []float64
+	var steepness, crowd float64
 	for x := -reach; x <= reach; x += step {
+		var atLoad float64
 		for _, b := range []float64{1.5, 2, 2.6, 3.3, 4.2, 5.4, 7, 9, 12, 15, 20, 26, 34, 45, 60, 80} {
 			for _, k := range []float64{1, 2, 4, 8, 16, 32, 64} {
 				// Steep curves are of servers that many requests share, and those miss together.
@@ -53,14 +57,15 @@ func FitThreshold(trials []Trial, allowed, near, steepnessSeen float64) Threshol
 					odds := allowed / (1 - allowed) * math.Exp(b*(math.Log(t.Load/near)-x))
 					weight *= (1-hiccups)*betaBinomial(t, 1/(1+1/odds), k)*(t.Sent+1) + hiccups
 				}
-				total, load, loadSquared = total+weight, load+weight*x, loadSquared+weight*x*x
-				steepness, crowd = steepness+weight*math.Log(b), crowd+weight*math.Log(k)
+				atLoad, steepness, crowd = atLoad+weight, steepness+weight*math.Log(b), crowd+weight*math.Log(k)
 			}
 		}
+		logLoads, weights = append(logLoads, x), append(weights, atLoad)
 	}
-	mean := load / total
+	// The median, since shallow curves leave a long tail of light loads. Each weight is of the step around its load.
+	total, middle := floats.Sum(weights), stat.Quantile(0.5, stat.LinInterp, logLoads, weights)+step/2
 	return Threshold{
-		Load: near * math.Exp(mean), Error: math.Sqrt(max(loadSquared/total-mean*mean, step*step/12)),
+		Load: near * math.Exp(middle), Error: max(stat.PopStdDev(logLoads, weights), step/math.Sqrt(12)),
 		Steepness: math.Exp(steepness / total), Crowd: math.Exp(crowd / total),
 	}
 }
