@@ -102,9 +102,10 @@ func TestEachDiagnosisIsGivenInItsStateAlone(t *testing.T) {
 		change        func(*sim.Config)
 		want, advice  string
 	}{
-		"a short batch":         {"vllm sglang tgi llama.cpp trtllm", "-c 16", func(c *sim.Config) { c.MaxBatch = 4 }, "queueing", ""},
-		"names the setting":     {"vllm", "-c 16 --no-stream --strict=false", func(c *sim.Config) { c.MaxBatch = 4 }, "queueing", "--max-num-seqs"},
-		"a batch that suffices": {"tgi llama.cpp", "-c 4", func(c *sim.Config) { c.MaxBatch = 4 }, "", ""},
+		"a short batch":                {"vllm sglang llama.cpp trtllm", "-c 16", func(c *sim.Config) { c.MaxBatch = 4 }, "batch_full", ""},
+		"or a cache that is not shown": {"tgi", "-c 16", func(c *sim.Config) { c.MaxBatch = 4 }, "queueing", "half as long"},
+		"names the setting":            {"vllm", "-c 16 --no-stream --strict=false", func(c *sim.Config) { c.MaxBatch = 4 }, "batch_full", "--max-num-seqs"},
+		"a batch that suffices":        {"tgi llama.cpp", "-c 4", func(c *sim.Config) { c.MaxBatch = 4 }, "", ""},
 
 		"a cache that overflows": {"vllm sglang", "-c 8 --input-tokens 50 --output-tokens 100", func(c *sim.Config) { c.KVTokens = 800 }, "kv_cache_full", ""},
 		"one that nearly does":   {"vllm sglang", "-c 8", func(c *sim.Config) { c.KVTokens = 2000 }, "", ""},

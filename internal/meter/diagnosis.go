@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"tokenmeter/internal/vitals"
 )
 
-// The thresholds of a diagnosis. Below the first two there is too little evidence for any.
+// A diagnosis first finds where the wait is: outside the engine, in its front end, or in its
+// scheduler. It names a limit there only if that limit is seen to bind.
+
 const (
+	// Below these there is too little evidence for any diagnosis.
 	leastRequests = 10
 	leastSamples  = 4
 
@@ -19,22 +21,21 @@ const (
 	tellingShare = 0.25
 	tellingWait  = 20
 
-	fullCache  = 0.9
 	roomyCache = 0.7
-
-	// A stall is a gap this many times the usual one, and stalls matter if they make the
-	// mean gap this many times the usual one.
-	stallFactor = 3
-	stallCost   = 1.2
 )
 
 // Headroom is the code of the one diagnosis that is good news.
 const Headroom = "headroom"
 
-// The codes of the diagnoses that show an engine at its limit.
+// The codes of the diagnoses that show a server at its limit.
 const (
-	diagnosedFullCache = "kv_cache_full"
-	diagnosedQueueing  = "queueing"
+	diagnosedQueueing   = "queueing"
+	diagnosedFullBatch  = "batch_full"
+	diagnosedFullCache  = "kv_cache_full"
+	diagnosedFullBudget = "token_budget_full"
+	diagnosedPrefills   = "behind_prefills"
+	diagnosedUneven     = "uneven_ranks"
+	diagnosedFrontEnd   = "front_end_busy"
 )
 
 // A Diagnosis says in plain words why the server was as fast as it was.
@@ -45,30 +46,36 @@ type Diagnosis struct {
 	Advice   string `json:"advice"`
 }
 
+// showsLimit reports whether more load would only make requests wait longer. They can wait behind
+// prefills, or in a front end, at any load.
+func (d Diagnosis) showsLimit() bool {
+	return slices.Contains([]string{diagnosedQueueing, diagnosedFullBatch, diagnosedFullCache, diagnosedFullBudget, diagnosedUneven}, d.Code)
+}
+
 // A patient is the evidence, with the engine's replicas that served the stage.
 type patient struct {
 	*Summary
-	replicas []EngineModel // those with enough samples of their queue or cache
+	replicas []EngineModel // those with enough fresh samples of their queue
 	settings vitals.Settings
+	// idleStep is the time for a token on the idle server, in milliseconds, or zero.
+	idleStep float64
 }
 
-func diagnose(s *Summary) []Diagnosis {
-	found := []Diagnosis{}
-	if s.Requests.OK < leastRequests || s.Ended == WorkerLost {
+func (e evidence) diagnose() []Diagnosis {
+	s, found := e.summary, []Diagnosis{}
+	served := float64(s.Requests.OK)
+	if s.Overloaded() { // most of what it served was sent before the window
+		served = max(served, valueOf(s.RequestsPerSecond)*s.Window)
+	}
+	if served < leastRequests || s.Ended == WorkerLost {
 		return found
 	}
-	p := newPatient(s)
-	// A full cache makes requests wait and stall too, and is then the thing to mend.
-	candidates := []*Diagnosis{p.cacheFull()}
-	if candidates[0] == nil {
-		stalls := p.prefillStalls()
-		candidates = append(candidates, p.queueing(stalls != nil), p.untimedWait(), stalls)
-	}
-	inTrouble := cmp.Or(candidates...) != nil
-	if !s.hasFinding(ClientLag) { // our own lateness would pass for the server's
-		candidates = append(candidates, p.lostOutside(inTrouble))
-	}
-	if !inTrouble {
+	p := newPatient(s, e.stage.Idle)
+	// Whatever keeps requests waiting can make answers pause too, and is the thing to mend first.
+	inside := cmp.Or(p.preempting(), p.frontEnd(), p.scheduler(), p.prefillStalls())
+	untimed := p.untimedWait()
+	candidates := []*Diagnosis{inside, untimed, p.lostOutside(inside)}
+	if inside == nil && untimed == nil {
 		candidates = append(candidates, p.headroom())
 	}
 	for _, d := range candidates {
@@ -79,14 +86,13 @@ func diagnose(s *Summary) []Diagnosis {
 	return found
 }
 
-func newPatient(s *Summary) patient {
-	p := patient{Summary: s}
+func newPatient(s *Summary, idle Pace) patient {
+	p := patient{Summary: s, idleStep: idle.PerToken.Milliseconds()}
 	if s.Engine == nil {
 		return p
 	}
 	sampled := slices.DeleteFunc(slices.Clone(s.Engine.Models), func(m EngineModel) bool {
-		level := cmp.Or(m.Waiting, m.KVCacheFullest)
-		return level == nil || level.Samples < leastSamples
+		return len(m.subject.snapshots.kept) < leastSamples
 	})
 	// In a Triton ensemble, the queue and the cache belong to a model that ours calls.
 	generates := slices.ContainsFunc(s.Engine.Models, func(m EngineModel) bool { return m.Measured && valueOf(m.OutputTokens) > 0 })
@@ -100,157 +106,40 @@ func newPatient(s *Summary) patient {
 	return p
 }
 
-func (p patient) cacheFull() *Diagnosis {
-	for _, m := range p.replicas {
-		cache, preemptions := m.KVCacheFullest, valueOf(m.Preemptions)
-		if cache == nil {
-			continue
-		}
-		d := &Diagnosis{
-			Code: diagnosedFullCache, Evidence: fmt.Sprintf("The cache was %.0f%% full on average, and %.0f%% at most", 100*cache.Mean, 100*cache.Max),
-			Advice: "Lower the load or the lengths, or give the cache more room" + lookAt(p.settings.KVCache),
-		}
-		switch {
-		// A cache that has just preempted is no longer full, so samples may miss its peak.
-		case preemptions >= max(2, 0.01*float64(p.Requests.OK)) && cache.Max >= roomyCache:
-			d.Message = "The KV cache is full, so the engine stops running requests and computes them again."
-			d.Evidence += fmt.Sprintf("; there were %.0f preemptions for %d requests.", preemptions, p.Requests.Sent)
-		case cache.Mean >= fullCache && usuallyBusy(m.Waiting):
-			d.Message = "The KV cache is full, so requests wait for room in it."
-			d.Evidence += fmt.Sprintf("; %.1f requests were waiting on average.", m.Waiting.Mean)
-		default:
-			continue
-		}
-		return d
-	}
-	return nil
-}
-
-func usuallyBusy(level *vitals.Level) bool { return level != nil && 2*level.Busy >= level.Samples }
-
 func telling(wait, latency float64) bool { return wait >= max(tellingWait, tellingShare*latency) }
 
-func (p patient) queueing(prefillStalls bool) *Diagnosis {
-	var evidence []string
-	var waiting, running float64
-	for _, m := range p.replicas {
-		if usuallyBusy(m.Waiting) && m.Running != nil {
-			waiting, running = waiting+m.Waiting.Mean, running+m.Running.Mean
-		}
-	}
-	switch latency := cmp.Or(p.Metrics[TTFT], p.Metrics[E2E]); {
-	case p.Split != nil && p.Split.Queue != nil:
-		if !telling(*p.Split.Queue, p.Split.TTFT) {
-			return nil
-		}
-		evidence = append(evidence, fmt.Sprintf("Of %s, %.0f ms were spent in the engine's queue.", p.meanTTFT(), *p.Split.Queue))
-	// By Little's law, the mean wait is the queue's length over the rate through it.
-	case waiting == 0, p.rateThroughQueue() == 0, !telling(1000*waiting/p.rateThroughQueue(), latency.Mean):
+// engineMean is one of the engine's own times over the window, in milliseconds, or nil. Unlike
+// the split of TTFT, it need not be of our requests alone.
+func (p patient) engineMean(q vitals.Quantity) *float64 {
+	if p.Engine == nil {
 		return nil
 	}
-	if waiting > 0 {
-		evidence = append(evidence, fmt.Sprintf("On average %.1f requests were waiting and %.1f running.", waiting, running))
-	}
-	d := &Diagnosis{
-		Code: diagnosedQueueing, Message: "Requests wait for their turn: more arrive than the engine starts at once.", Evidence: strings.Join(evidence, " "),
-		Advice: "Lower the load, add a replica, or let the engine take on more" + lookAt(p.settings.Batch),
-	}
-	switch spare := p.withNoQueue(); {
-	case waiting > 0 && spare > 0:
-		d.Evidence += fmt.Sprintf(" Yet nothing waited on %d of the %d replicas.", spare, len(p.replicas))
-		d.Advice = "Look at how the load is shared among them, and at whether their settings differ."
-	case prefillStalls:
-		d.Advice = "They may be waiting for others' prefill, which a larger batch would not mend. If not, let the engine take on more" + lookAt(p.settings.Batch)
-	}
-	return d
-}
-
-// untimedWait is for an engine that neither times nor shows its queue. A gateway would look
-// the same, so it names the run that tells them apart.
-func (p patient) untimedWait() *Diagnosis {
-	// Requests that run together wait for a prefill or two of each other's, in no queue.
-	const leastInFlight, leastPrefills = 1.5, 3
-	split, inFlight := p.Split, valueOf(p.Load.Achieved.Concurrency)
-	switch {
-	case split == nil, split.Queue != nil, split.Prefill == nil, split.Unexplained == nil, inFlight < leastInFlight,
-		*split.Unexplained < max(tellingWait, leastPrefills**split.Prefill),
-		p.Engine != nil && slices.ContainsFunc(p.Engine.Models, func(m EngineModel) bool { return m.Waiting != nil }),
-		slices.ContainsFunc([]string{HiddenReasoning, BufferedStream, ClientLag}, p.hasFinding):
+	sum, count := p.Engine.timed(q, func(s *subject) *vitals.Window { return &s.window })
+	if count < leastRequests/2 {
 		return nil
 	}
-	var setting string
-	if strings.HasPrefix(p.Protocol, "ollama-") {
-		setting = "OLLAMA_NUM_PARALLEL"
-	}
-	return &Diagnosis{
-		Code: "untimed_wait", Message: "Requests may be waiting for their turn, in a queue that the engine does not show.",
-		Evidence: fmt.Sprintf("With %.1f in flight, prefill took only %.0f ms of %s.", inFlight, *split.Prefill, p.meanTTFT()),
-		Advice:   "Try -c 1. If the wait stays, look at the network and any gateway. If it goes, let the engine take on more" + lookAt(setting),
-	}
+	return ratio(sum, count)
 }
 
-// withNoQueue counts the replicas that do the whole of a request and never had one waiting.
-func (p patient) withNoQueue() (n int) {
-	for _, m := range p.replicas {
-		if m.Role == "" && m.Waiting != nil && m.Waiting.Busy == 0 {
-			n++
-		}
-	}
-	return n
-}
+// engineTimes divides the engine's own mean TTFT. held is what its queue and prefill leave, and
+// step the most of that which a step under way could explain.
+type engineTimes struct{ ttft, queue, prefill, held, step float64 }
 
-// rateThroughQueue is in requests a second. Other clients' requests share the queue, so it
-// takes the engine's count of them or, failing that, goes by their tokens.
-func (p patient) rateThroughQueue() float64 {
-	ours := valueOf(p.RequestsPerSecond)
-	var all float64
-	for _, m := range p.replicas {
-		if m.Role != "prefill" {
-			all += valueOf(m.RequestRate)
-		}
-	}
-	if all == 0 && p.tokenResult() == EngineCountedMore {
-		all = ours * valueOf(ratio(valueOf(p.Engine.Tokens.EngineOutput), p.Engine.Tokens.OurOutput))
-	}
-	return max(ours, all)
-}
-
-// prefillStalls looks for streams that mostly run evenly, and pause for about as long as
-// the engine says that prefill takes.
-func (p patient) prefillStalls() *Diagnosis {
-	gaps, stall, others := p.Metrics[ITL], p.Metrics[Stall], valueOf(p.Load.Achieved.Concurrency)-1
-	if gaps == nil || stall == nil || p.Split == nil || p.Split.Prefill == nil || others < 0.5 {
+func (p patient) engineTimes() *engineTimes {
+	ttft, queue, prefill := p.engineMean(vitals.TTFT), p.engineMean(vitals.QueueTime), p.engineMean(vitals.PrefillTime)
+	if ttft == nil || queue == nil || prefill == nil {
 		return nil
 	}
-	prefill, pause := *p.Split.Prefill, stall.P50-gaps.P50
-	if pause < tellingWait || stall.P50 < stallFactor*gaps.P50 || gaps.Mean < stallCost*gaps.P50 ||
-		pause < prefill/2 || pause > 1.5*prefill*max(others, 1) || p.hasFinding(BufferedStream) {
-		return nil
-	}
-	return &Diagnosis{
-		Code: "prefill_stalls_decode", Message: "Answers pause while the engine reads other requests' prompts.",
-		Evidence: fmt.Sprintf("The usual gap between tokens is %.1f ms and the mean %.1f ms; the typical answer has one of %.0f ms, and a prefill takes %.0f ms.",
-			gaps.P50, gaps.Mean, stall.P50, prefill),
-		Advice: "Prefill in smaller chunks, or on servers of its own" + lookAt(p.settings.Prefill),
-	}
-}
-
-func (p patient) lostOutside(inTrouble bool) *Diagnosis {
-	// Beside a long queue, a few requests more or less on one side move a mean a lot.
-	if p.Split == nil || p.Split.Outside == nil || !telling(*p.Split.Outside, p.Split.TTFT) || inTrouble && p.Split.Approximate {
-		return nil
-	}
-	return &Diagnosis{
-		Code: "outside_engine", Message: "Much of the wait for a first token is lost outside the engine.",
-		Evidence: fmt.Sprintf("Of %s, the engine accounts for only %.0f ms.", p.meanTTFT(), p.Split.TTFT-*p.Split.Outside),
-		Advice:   "Look at the network, any gateway or proxy, and the CPU of the server's front end; to tell them apart, measure from beside the engine.",
-	}
+	return &engineTimes{*ttft, *queue, *prefill, *ttft - *queue - *prefill, max(p.longestPrefill(*prefill), p.idleStep)}
 }
 
 // headroom needs every replica to show both an empty queue and room in its cache. It can
 // promise nothing, since a batch that is just full looks the same.
 func (p patient) headroom() *Diagnosis {
 	const mostBusy = 0.05
+	if own := p.engineTimes(); own != nil && own.held > own.step && telling(own.held, own.ttft) {
+		return nil // its front end may be near a limit
+	}
 	var running, fullest float64
 	for _, m := range p.replicas {
 		if m.Waiting == nil || m.Running == nil || m.KVCacheFullest == nil || valueOf(m.Preemptions) > 0 ||
@@ -283,13 +172,6 @@ func WithdrawHeadroom(stages []Summary, sweep *Sweep, capacity *Capacity) {
 	for i := range stages {
 		stages[i].Diagnosis = slices.DeleteFunc(stages[i].Diagnosis, func(d Diagnosis) bool { return d.Code == Headroom })
 	}
-}
-
-func (p patient) meanTTFT() string {
-	if p.Overloaded() {
-		return fmt.Sprintf("a mean TTFT of at least %.0f ms", p.Split.TTFT)
-	}
-	return fmt.Sprintf("a mean TTFT of %.0f ms", p.Split.TTFT)
 }
 
 // lookAt ends a sentence of advice.

@@ -1,7 +1,6 @@
 package meter
 
 import (
-	"strings"
 	"testing"
 
 	"tokenmeter/internal/vitals"
@@ -121,6 +120,10 @@ func TestSplit(t *testing.T) {
 	serverTimes := func(times ServerTimes) func(*run) {
 		return func(r *run) { r.each(func(r *Record) { r.Server = times }) }
 	}
+	twoStreams := func(r *run, times ServerTimes) {
+		r.each(func(r *Record) { r.Server, r.End = times, second })
+		r.records, r.stage.Concurrency = append(r.records, r.records...), 2
+	}
 	wholeMS := steadyRun().records[0].End.Milliseconds()
 	queue, prefill, ttft := timing(vitals.QueueTime, 1, 50), timing(vitals.PrefillTime, 1, 120), timing(vitals.TTFT, 1, 180)
 	for name, test := range map[string]struct {
@@ -132,6 +135,15 @@ func TestSplit(t *testing.T) {
 			&Split{Source: "metrics", TTFT: 200, Queue: new(50.0), Prefill: new(120.0), Inside: new(10.0), Outside: new(20.0)}},
 		"by responses": {serverTimes(ServerTimes{Queue: new(10 * ms), Prefill: new(150 * ms)}),
 			&Split{Source: "responses", TTFT: 200, Queue: new(10.0), Prefill: new(150.0), Outside: new(40.0)}},
+		"a step under way is not outside": {func(r *run) { twoStreams(r, ServerTimes{Queue: new(0 * ms), Prefill: new(130 * ms)}) },
+			&Split{Source: "responses", TTFT: 200, Queue: new(0.0), Prefill: new(130.0), Unexplained: new(70.0)}},
+		"the engine's own TTFT places it": {func(r *run) {
+			twoStreams(r, ServerTimes{Queue: new(0 * ms), Prefill: new(130 * ms)})
+			r.scrape(counting(vitals.OutputTokens, 200), timing(vitals.QueueTime, 2, 0), timing(vitals.PrefillTime, 2, 130), timing(vitals.TTFT, 2, 195))
+		}, &Split{Source: "metrics", TTFT: 200, Queue: new(0.0), Prefill: new(130.0), Inside: new(65.0), Outside: new(5.0)}},
+		"what no step explains is outside": {func(r *run) { twoStreams(r, ServerTimes{Queue: new(0 * ms), Prefill: new(30 * ms)}) },
+			&Split{Source: "responses", TTFT: 200, Queue: new(0.0), Prefill: new(30.0), Outside: new(140.0), Unexplained: new(30.0)}},
+		"earlier requests of a growing queue": {func(r *run) { r.scrape(timing(vitals.TTFT, 1.05, 150)).stage.Overloaded = true }, nil},
 		"an unknown queue is not outside": {serverTimes(ServerTimes{Prefill: new(150 * ms)}),
 			&Split{Source: "responses", TTFT: 200, Prefill: new(150.0), Unexplained: new(50.0)}},
 		"a histogram of batches": {func(r *run) { r.scrape(queue, timing(vitals.PrefillTime, 0.25, 120)) },
@@ -189,50 +201,5 @@ func TestTokensPerJoule(t *testing.T) {
 		}
 		same(t, name, s.Engine.GPUs.Power, &test.watts)
 		same(t, name, s.Engine.GPUs.TokensPerJoule, want)
-	}
-}
-
-func TestAdviceOnAQueue(t *testing.T) {
-	replica := func(waiting float64) []trait {
-		return []trait{counting(vitals.OutputTokens, 50), showing(vitals.Running, 1), showing(vitals.Waiting, waiting)}
-	}
-	for want, other := range map[string]float64{"--max-num-seqs": 1, "how the load is shared": 0} {
-		got := steadyRun().scrape(replica(1)...).scrape(replica(other)...).summary().Diagnosis
-		if len(got) != 1 || !strings.Contains(got[0].Advice, want) {
-			t.Errorf("with %v waiting on the other replica: got %+v, want %q", other, got, want)
-		}
-	}
-}
-
-// The states themselves are tested by driving sim into them. These are the edges of the evidence.
-func TestTooLittleEvidenceGivesNoDiagnosis(t *testing.T) {
-	roomy := []trait{showing(vitals.Running, 1), showing(vitals.Waiting, 0), showing(vitals.KVCacheFullest, 0.2)}
-	for name, test := range map[string]struct {
-		set  func(*run)
-		want int
-	}{
-		"enough":       {func(r *run) { r.scrape(roomy...) }, 1},
-		"no metrics":   {func(*run) {}, 0},
-		"no cache":     {func(r *run) { r.scrape(roomy[:2]...) }, 0},
-		"few requests": {func(r *run) { r.scrape(roomy...).records = r.records[:9] }, 0},
-		"few samples":  {func(r *run) { r.scrapes = r.scrape(roomy...).scrapes[:4] }, 0},
-		"a failure":    {func(r *run) { r.scrape(roomy...).records[0].Outcome = HTTP }, 0},
-		"another server's metrics": {func(r *run) {
-			r.scrape(append(roomy, counting(vitals.OutputTokens, 10))...)
-		}, 0},
-		"a queue of our own": {func(r *run) { r.scrape(roomy[0], showing(vitals.Waiting, 1)) }, 1},
-		"a queue that others pass through quickly": {func(r *run) {
-			r.scrape(roomy[0], showing(vitals.Waiting, 1), counting(vitals.Requests, 100))
-		}, 0},
-		"others that show only in the tokens": {func(r *run) {
-			r.scrape(roomy[0], showing(vitals.Waiting, 1), counting(vitals.OutputTokens, 10_000))
-		}, 0},
-		"our own lateness is not the network's": {func(r *run) {
-			r.scrape(timing(vitals.TTFT, 1, 100)).ending.LongestStall = second
-		}, 0},
-	} {
-		r := steadyRun()
-		test.set(r)
-		same(t, name, len(r.summary().Diagnosis), test.want)
 	}
 }

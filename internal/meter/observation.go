@@ -66,8 +66,9 @@ type subject struct {
 	tail  vitals.Window
 	whole vitals.Window // from the baseline to the final scrape
 	// rounding is the coarsest step of its token counter.
-	rounding float64
-	energy   energyMeter
+	rounding  float64
+	energy    energyMeter
+	snapshots snapshots // of the window
 }
 
 // An energyMeter times a GPU's energy from one refresh of its counter to another, since
@@ -117,6 +118,7 @@ func (s *source) reopen() {
 	s.to = 0
 	for _, own := range slices.Concat(s.models, s.gpus) {
 		own.window, own.tail, own.energy = vitals.Window{}, vitals.Window{}, energyMeter{}
+		own.snapshots = snapshots{}
 	}
 }
 
@@ -141,6 +143,7 @@ func (s *subject) add(r *vitals.Reading, o *Observation) {
 	switch o.Phase {
 	case InWindow:
 		s.window.Add(r, o.Seconds)
+		s.snapshots.add(r)
 		s.energy.add(r.Increases[vitals.GPUEnergy], o.Time)
 	case Closing:
 		s.window.AddIncreases(r, o.Seconds)

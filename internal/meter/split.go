@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"cmp"
 	"math"
 
 	"tokenmeter/internal/vitals"
@@ -17,7 +18,8 @@ type Split struct {
 
 	Queue   *float64 `json:"queue"`
 	Prefill *float64 `json:"prefill"`
-	// Inside is the rest of the engine's own TTFT: tokenizing, and either of those two that it does not time.
+	// Inside is the rest of the engine's own TTFT: tokenizing, the wait for a step that is under way,
+	// and either of those two that it does not time.
 	Inside *float64 `json:"other_inside"`
 	// Outside is the network, any gateway, and whatever comes before the engine's clock starts.
 	Outside *float64 `json:"outside"`
@@ -30,14 +32,21 @@ func (t *Tally) splitTTFT(s *Summary) *Split {
 	if s.Metrics[TTFT] == nil {
 		return nil
 	}
-	byResponses, byMetrics := t.splitByResponses(), t.splitByMetrics(s)
-	if byResponses == nil || byResponses.Outside == nil && byMetrics != nil && byMetrics.Outside != nil {
+	byResponses, byMetrics := t.splitByResponses(s), t.splitByMetrics(s)
+	if byResponses == nil || byMetrics == nil {
+		return cmp.Or(byResponses, byMetrics)
+	}
+	// Only the engine's own TTFT can say how much of what the responses leave was spent inside.
+	switch {
+	case byResponses.Outside == nil && cmp.Or(byMetrics.Inside, byMetrics.Outside) != nil:
+		return byMetrics
+	case byMetrics.Inside != nil && byMetrics.Outside != nil && (byResponses.Unexplained != nil || valueOf(byResponses.Outside) >= tellingWait):
 		return byMetrics
 	}
 	return byResponses
 }
 
-func (t *Tally) splitByResponses() *Split {
+func (t *Tally) splitByResponses(s *Summary) *Split {
 	var all, timed, queued, decoded, ttft, queue, prefill, laterEnd float64
 	for sample := range t.samples.all() {
 		if !sample.ttft().Defined {
@@ -64,6 +73,12 @@ func (t *Tally) splitByResponses() *Split {
 		split.Queue = ratio(queue, timed)
 	}
 	known := bounds{hidesOutput: t.answers.hiddenReasoning > 0}
+	// An engine starts a request's clock between steps, and a step may hold another's prefill.
+	others := valueOf(s.Load.Achieved.Concurrency)
+	if t.stage.Rate == 0 {
+		others--
+	}
+	known.stepUnderWay = min(max(others, 0), 1) * s.longestPrefill(*split.Prefill)
 	if decoded == timed {
 		known.laterEnd = ratio(laterEnd, timed)
 	}
@@ -80,9 +95,10 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 	split := &Split{Source: "metrics", TTFT: ours.Mean}
 	known := bounds{hidesOutput: t.answers.hiddenReasoning > 0}
 	sent, straddling := float64(ours.Count), float64(t.traffic.straddling)
+	tail := func(s *subject) *vitals.Window { return &s.tail }
 	mean := func(q vitals.Quantity) *float64 {
 		const tolerance = 0.1
-		sum, count := s.Engine.timed(q)
+		sum, count := s.Engine.timed(q, tail)
 		if count < sent*(1-tolerance) || count > sent*(1+tolerance)+min(straddling, sent/2) {
 			return nil
 		}
@@ -92,19 +108,20 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 	}
 	split.Queue, split.Prefill = mean(vitals.QueueTime), mean(vitals.PrefillTime)
 	engineTTFT := mean(vitals.TTFT)
-	if split.Queue == nil && split.Prefill == nil && engineTTFT == nil {
+	// Where the queue grows, requests that came a little earlier waited much less than ours.
+	if split.Queue == nil && split.Prefill == nil && engineTTFT == nil || split.Approximate && t.stage.Overloaded {
 		return nil
 	}
-	if sum, count := s.Engine.timed(vitals.E2E); !split.Approximate && count == sent && s.Metrics[E2E] != nil && s.Metrics[E2E].Count == ours.Count {
+	if sum, count := s.Engine.timed(vitals.E2E, tail); !split.Approximate && count == sent && s.Metrics[E2E] != nil && s.Metrics[E2E].Count == ours.Count {
 		known.laterEnd = new(s.Metrics[E2E].Mean - sum/count)
 	}
 	return split.finish(engineTTFT, known)
 }
 
-// timed adds up a timing of the measured model, over the requests that started in the window.
-func (v *EngineView) timed(q vitals.Quantity) (sum, count float64) {
+// timed adds up a timing of the measured model.
+func (v *EngineView) timed(q vitals.Quantity, over func(*subject) *vitals.Window) (sum, count float64) {
 	for _, m := range v.Models {
-		if timing := m.subject.tail.Timing(q); timing != nil && m.Measured && m.Role == "" {
+		if timing := over(m.subject).Timing(q); timing != nil && m.Measured && m.Role == "" {
 			sum, count = sum+timing.Mean*timing.Count, count+timing.Count
 		}
 	}
@@ -116,8 +133,10 @@ type bounds struct {
 	// doubt is how far the requests that only one side counted could have moved a mean.
 	doubt float64
 	// laterEnd is how much longer whole answers took for us than for the engine.
-	laterEnd    *float64
-	hidesOutput bool
+	laterEnd *float64
+	// stepUnderWay is how long a request may have waited inside the engine before its clock started.
+	stepUnderWay float64
+	hidesOutput  bool
 }
 
 // placeOutside reports whether a remainder was surely spent outside the engine. Time lost on
@@ -135,14 +154,17 @@ func (s *Split) finish(engineTTFT *float64, known bounds) *Split {
 		s.Inside = new(max(*engineTTFT-inside, 0))
 		inside += *s.Inside
 	}
-	rest := new(max(s.TTFT-inside, 0))
+	rest := max(s.TTFT-inside, 0)
+	if rest < tolerance*s.TTFT {
+		known.stepUnderWay = 0 // too little to be worth a doubt
+	}
 	switch {
 	case inside > s.TTFT*(1+tolerance):
 		return nil
-	case (engineTTFT != nil || s.Queue != nil && s.Prefill != nil) && known.placeOutside(*rest):
-		s.Outside = rest
+	case engineTTFT == nil && (s.Queue == nil || s.Prefill == nil), !known.placeOutside(rest), rest < known.stepUnderWay:
+		s.Unexplained = &rest
 	default:
-		s.Unexplained = rest
+		s.Outside, s.Unexplained = new(rest-known.stepUnderWay), unlessZero(known.stepUnderWay)
 	}
 	return s
 }

@@ -214,7 +214,7 @@ func (t *Tally) Summarize(ending Ending) Summary {
 	s.Verdict = e.verdict()
 	s.Steady, s.Intervals = e.steady(), e.course.intervals(&s)
 	e.widen()
-	s.Diagnosis, s.Probe = diagnose(&s), e.probe()
+	s.Diagnosis, s.Probe = e.diagnose(), e.probe()
 	return s
 }
 

@@ -51,9 +51,7 @@ func (l *sweptLoad) add(stage int, s *Summary) {
 	l.throughput += (valueOf(s.RequestsPerSecond) - l.throughput) / float64(l.repeats)
 	l.latency += (latency.Mean - l.latency) / float64(l.repeats)
 	l.noise += (latencyNoise(s, latency) - l.noise) / float64(l.repeats)
-	l.atLimit = l.atLimit || slices.ContainsFunc(s.Diagnosis, func(d Diagnosis) bool {
-		return d.Code == diagnosedQueueing || d.Code == diagnosedFullCache
-	})
+	l.atLimit = l.atLimit || slices.ContainsFunc(s.Diagnosis, Diagnosis.showsLimit)
 }
 
 // latencyNoise takes the widest of the median's interval, about 2.5 standard errors of the mean,

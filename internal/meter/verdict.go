@@ -69,7 +69,7 @@ func (e evidence) verdict() Verdict {
 	var invalid, notes []Finding
 	for _, f := range []*Finding{
 		e.incomplete(), e.overloaded(), e.outage(), e.failed(), e.notRecovered(), e.notSteady(),
-		e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(),
+		e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(), e.cacheMisses(),
 		e.zeroCounts(), e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
 		e.usageMismatch(), e.unreadContent(), e.unknownFinish(), e.filteredAnswers(),
 		e.datasetReused(), e.otherTraffic(), e.engineMetrics(), e.workerClocks(),

@@ -87,6 +87,8 @@ func thresholds() []threshold {
 			}},
 		{"beyond the plan", "cache_hits", Invalid, 121, 123, false, "own sharing",
 			everyRecord(func(r *Record, n int) { r.PlannedCache, r.Cached = 0.5, Count{n, Server} })},
+		{"short of the plan", "cache_misses", Note, 63, 65, false, "where 75% repeats",
+			everyRecord(func(r *Record, n int) { r.PlannedCache, r.Cached = 0.75, Count{150 - n, Server} })},
 		{"a second lap", "dataset_reused", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.Reused = true })},
 		{"more tokens", "other_traffic", Note, 102, 103, false, "20600 output tokens",
 			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},

@@ -36,7 +36,10 @@
   prefixes: ["vllm:"]
   settings:
     batch: --max-num-seqs
-    kv_cache: --gpu-memory-utilization, --kv-cache-dtype and --max-num-seqs
+    kv_cache: --gpu-memory-utilization, or --num-gpu-blocks-override if that is set
+    budget: --max-num-batched-tokens
+    prefix_cache: --enable-prefix-caching
+    front_end: VLLM_USE_RUST_FRONTEND=1
     prefill: --max-num-batched-tokens
   sources:
     running: [vllm:num_requests_running]
@@ -52,6 +55,7 @@
     prefix_cache_on: ['vllm:cache_config_info[enable_prefix_caching]']
     steps: [vllm:iteration_tokens_total_count]
     stepped_tokens: [vllm:iteration_tokens_total_sum]
+    front_cpu_seconds: [process_cpu_seconds_total]
     input_tokens: [vllm:prompt_tokens_total]
     output_tokens: [vllm:generation_tokens_total]
     input_rate: [vllm:avg_prompt_throughput_toks_per_s, vllm:prompt_throughput, vllm:prefill_throughput]
@@ -78,7 +82,9 @@
   counts_at_end: true
   settings:
     batch: --max-running-requests
-    kv_cache: --mem-fraction-static and --schedule-conservativeness
+    kv_cache: --mem-fraction-static, or --max-total-tokens if that is set
+    reserves_output: true
+    budget: --chunked-prefill-size
     prefill: --chunked-prefill-size and --enable-mixed-chunk
   sources:
     # With priority scheduling, the total is under an empty priority, beside its parts.
@@ -105,6 +111,10 @@
     input_rate: [sglang:prompt_throughput, sglang:prefill_throughput]
     output_rate: [sglang:gen_throughput, sglang:generation_throughput]
     requests: [sglang:num_requests_total]
+    front_cpu_seconds: ['sglang:process_cpu_seconds_total{component="tokenizer"}']
+    prefill_steps:
+      - 'sglang:cuda_graph_passes_total{mode="prefill_none"} + sglang:cuda_graph_passes_total{mode="prefill_cuda_graph"}?'
+      - 'sglang:cuda_graph_passes_total{mode="prefill_cuda_graph"}'
     preemptions: [sglang:num_retracted_requests_total, sglang:total_retracted_reqs]
     # Its cache_hit_rate is left out: every decode report sets that to zero.
     cache_hits: [sglang:cached_tokens_total]
@@ -121,7 +131,6 @@
   prefixes: [tgi_]
   counts_at_end: true
   settings:
-    batch: --max-batch-size and --max-batch-total-tokens
     prefill: --max-batch-prefill-tokens and --waiting-served-ratio
   sources:
     running: [tgi_batch_current_size]
@@ -140,6 +149,7 @@
   digits: 6
   settings:
     batch: --parallel
+    slots: true
     kv_cache: --ctx-size
     prefill: --batch-size
   sources:
@@ -163,7 +173,9 @@
   mirrors: [pid]
   counts_at_end: true
   settings:
-    batch: --max_batch_size and --max_num_tokens
+    batch: --max_batch_size
+    budget: --max_num_tokens
+    reserves_output: true
     kv_cache: --kv_cache_free_gpu_memory_fraction
     prefill: enable_chunked_prefill and --max_num_tokens
   sources:

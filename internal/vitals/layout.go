@@ -119,8 +119,15 @@ func (all byName) split(names map[string]bool, subjectOf func(*series) Subject) 
 // adoptUnlabelled gives a page's only model the names that are not labelled with one.
 func (d *dialect) adoptUnlabelled(models map[Subject]byName) {
 	unlabelled := models[Subject{}]
-	if len(models) > 2 && len(unlabelled) == 1 && slices.ContainsFunc(d.sources[PrefixCacheOn], unlabelled.has) {
-		delete(models, Subject{}) // settings that could be any model's are no model of their own
+	var ofServer int
+	for _, q := range []Quantity{PrefixCacheOn, FrontCPU} {
+		if slices.ContainsFunc(d.sources[q], unlabelled.has) {
+			ofServer++
+		}
+	}
+	if len(models) != 2 && len(unlabelled) == ofServer {
+		delete(models, Subject{}) // what could be any model's is no model of its own
+		return
 	}
 	if unlabelled == nil || len(models) != 2 {
 		return

@@ -61,6 +61,8 @@ const (
 	Requests       Quantity = "requests"
 	Steps          Quantity = "steps"
 	SteppedTokens  Quantity = "stepped_tokens" // of input and output, in those steps
+	PrefillSteps   Quantity = "prefill_steps"  // where an engine prefills in steps of their own
+	FrontCPU       Quantity = "front_cpu_seconds"
 	Preemptions    Quantity = "preemptions"
 	CacheHits      Quantity = "cache_hits"
 	CacheQueries   Quantity = "cache_queries"
@@ -101,7 +103,7 @@ func (q Quantity) kind() kind {
 		return amount
 	case KVCacheUsage, PrefixCacheOn, CacheHitRate, DraftAcceptance, GPUUtilization:
 		return fraction
-	case InputTokens, UncachedTokens, OutputTokens, Requests, Steps, SteppedTokens, Preemptions, CacheHits, CacheQueries,
+	case InputTokens, UncachedTokens, OutputTokens, Requests, Steps, SteppedTokens, PrefillSteps, FrontCPU, Preemptions, CacheHits, CacheQueries,
 		DraftAccepted, DraftTokens, PrefillSeconds, DecodeSeconds, GPUEnergy:
 		return total
 	case TTFT, ITL, TPOT, E2E, QueueTime, FrontQueueTime, PrefillTime, DecodeTime:

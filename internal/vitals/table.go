@@ -44,10 +44,20 @@ type sign struct {
 type Names map[Quantity][]string
 
 // Settings are what an engine calls the settings that a diagnosis points to. Any may be empty.
+// The last fields say how its scheduler applies them.
 type Settings struct {
 	Batch   string `yaml:"batch"`
 	KVCache string `yaml:"kv_cache"`
-	Prefill string `yaml:"prefill"`
+	// Budget raises the tokens of a step, and Prefill shortens the pauses that prompts cause.
+	Budget      string `yaml:"budget"`
+	Prefill     string `yaml:"prefill"`
+	PrefixCache string `yaml:"prefix_cache"`
+	FrontEnd    string `yaml:"front_end"`
+
+	// Slots says that a request waits only ever for a place in the batch.
+	Slots bool `yaml:"slots"`
+	// ReservesOutput says that a request starts only if the cache has room for the answers too.
+	ReservesOutput bool `yaml:"reserves_output"`
 }
 
 // A dialect is one engine's row of the table.

@@ -1,0 +1,285 @@
+package meter
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"tokenmeter/internal/vitals"
+)
+
+// A scheduler starts a request if there is room in the batch, in the KV cache and in the step's
+// budget of tokens. With requests of one size, each of the three holds the number that run at one
+// level, so that level alone proves nothing. This file has a test for each.
+
+const (
+	// leastWaited is how many snapshots must have a queue, and mostly the share of those in which a limit must bind.
+	leastWaited = 3
+	mostly      = 0.7
+)
+
+// A queue is one replica, at the times when requests waited on it.
+type queue struct {
+	EngineModel
+	patient patient
+	window  *vitals.Window
+	waited  []snapshot
+	// waitShare is the share of all snapshots that waited holds.
+	waitShare float64
+	ranks     float64
+}
+
+func (p patient) queueOf(m EngineModel) queue {
+	all, window := m.subject.snapshots.kept, &m.subject.window
+	return queue{
+		EngineModel: m, patient: p, window: window, ranks: max(valueOf(window.Mean(vitals.Replicas)), 1),
+		waited:    slices.DeleteFunc(slices.Clone(all), func(s snapshot) bool { return !s.hasQueue() }),
+		waitShare: shareOf(all, snapshot.hasQueue),
+	}
+}
+
+// limit returns nil where the evidence fits several limits, or none.
+func (q queue) limit() *Diagnosis {
+	// Those that are deferred wait for something else, such as an adapter or a transfer.
+	if len(q.waited) < leastWaited || q.Running == nil || shareOf(q.waited, func(s snapshot) bool { return 2*s.deferred > s.waiting }) > 1-mostly {
+		return nil
+	}
+	ceiling, atCeiling, stated := q.ceiling()
+	cache := q.cacheRoom()
+	work, workKnown := q.prefillWork()
+	// A level that happens to stay even is explained only by prefill that never rests.
+	busy := workKnown && (work.share >= 0.8 || !atCeiling && work.share >= mostly*q.waitShare)
+	budgetHasRoom := workKnown && work.share < mostly*q.waitShare || q.stepsHaveRoom()
+	switch {
+	case atCeiling && stated && cache.state != cacheFull:
+		return q.batchFull(ceiling, cache)
+	case atCeiling && stated:
+		return nil
+	case cache.state == cacheFull, cache.state == cacheTight && !atCeiling && budgetHasRoom:
+		return q.cacheFull(cache)
+	case cache.state != cacheRoomy:
+		return nil
+	case busy && work.mostlyCompute():
+		return q.behindPrefills(work)
+	case atCeiling && budgetHasRoom:
+		return q.batchFull(ceiling, cache)
+	case busy && !budgetHasRoom && (!atCeiling || work.inChunks):
+		return q.budgetFull(work)
+	}
+	return nil
+}
+
+// ceiling returns the most that a rank ran, and whether it ran that many while requests waited.
+// stated says that this is known to be the batch's limit.
+func (q queue) ceiling() (most float64, reached, stated bool) {
+	if limit := valueOf(q.window.Mean(vitals.BatchLimit)) / q.ranks; limit > 0 {
+		// SGLang sets its gauge as it starts requests, and leaves them out. Its times are not late.
+		running := slices.MaxFunc(q.waited, func(a, b snapshot) int { return cmp.Compare(a.running, b.running) }).running
+		if q.E2E != nil && q.TTFT != nil && q.Prefill != nil && !q.patient.Overloaded() {
+			running = max(running, q.rate()*(q.E2E.Mean-q.TTFT.Mean+q.Prefill.Mean)/1000)
+		} else if tpot, output := q.patient.Metrics[TPOT], q.patient.Metrics[OutputTokens]; tpot != nil && output != nil {
+			running = max(running, q.rate()*tpot.Mean*output.Mean/1000)
+		}
+		return limit, running >= 0.85*limit, true
+	}
+	for _, s := range q.subject.snapshots.kept {
+		most = max(most, s.running)
+	}
+	// The gauge leaves out those that have just ended, whose places are filled a step later.
+	slack := math.Floor(0.5 + 3*q.rate()*q.gap()/1000)
+	return most, shareOf(q.waited, func(s snapshot) bool { return s.running >= most-slack }) >= mostly, q.patient.settings.Slots
+}
+
+// rate is of the requests that one rank serves in a second.
+func (q queue) rate() float64 {
+	if q.RequestRate != nil {
+		return *q.RequestRate / q.ranks
+	}
+	return valueOf(q.patient.RequestsPerSecond) / float64(len(q.patient.replicas)) / q.ranks
+}
+
+// gap is the mean time from one output of a request to its next, in milliseconds, or zero.
+func (q queue) gap() float64 {
+	if q.ITL != nil {
+		return q.ITL.Mean
+	}
+	if ours := q.patient.Metrics[ITL]; ours != nil && q.Role == "" {
+		return ours.Mean
+	}
+	return 0
+}
+
+func (q queue) batchFull(ceiling float64, cache cacheRoom) *Diagnosis {
+	evidence := fmt.Sprintf("While requests waited, the engine stayed at about %.0f running", ceiling)
+	if q.ranks > 1 {
+		evidence += " on a rank"
+	}
+	if cache.state != cacheUnknown {
+		evidence += fmt.Sprintf(", with the KV cache %.0f%% full", math.Ceil(100*cache.usage))
+	}
+	return &Diagnosis{
+		Code: diagnosedFullBatch, Message: "The batch is full, so requests wait for a place in it.", Evidence: evidence + ".",
+		Advice: "Lower the load, add a replica, or let the engine run more at once" + lookAt(q.patient.settings.Batch),
+	}
+}
+
+// A cacheState says whether the next request would have fitted while requests waited.
+type cacheState int
+
+const (
+	cacheUnknown cacheState = iota
+	cacheRoomy
+	cacheTight // a typical request would, and the longest would not
+	cacheFull
+)
+
+// cacheRoom holds the means while requests waited, for a rank. All but usage are in tokens.
+type cacheRoom struct {
+	state                       cacheState
+	usage, pool, promised, need float64
+}
+
+func (q queue) cacheRoom() (c cacheRoom) {
+	// An engine keeps a little free, and hands out whole blocks.
+	const margin, nearlyFull = 0.02, 0.9
+	input, output, longest := q.lengths()
+	if q.KVCacheFullest == nil || input == 0 {
+		return c
+	}
+	var running float64
+	for _, s := range q.waited {
+		c.usage, running = c.usage+s.cache/float64(len(q.waited)), running+s.running/float64(len(q.waited))
+	}
+	c.pool, c.need = valueOf(q.window.Mean(vitals.KVCacheTokens))/q.ranks, input*(1-valueOf(q.CacheHitRate))
+	if q.patient.settings.ReservesOutput {
+		// Those that run are half done, on average.
+		c.promised, c.need, longest = running*output/2, c.need+output, longest+output
+	}
+	pool, full := c.pool, 1-margin
+	if pool == 0 { // then it goes by the share that each running request holds
+		pool, full = max(running, 1)*(input+output/2)/max(c.usage, margin/10), nearlyFull
+	}
+	lacks := func(tokens float64) float64 {
+		return shareOf(q.waited, func(s snapshot) bool { return s.cache+(c.promised+tokens)/pool > full })
+	}
+	switch {
+	case lacks(c.need) >= 0.5:
+		c.state = cacheFull
+	case lacks(longest) > 1-mostly:
+		c.state = cacheTight
+	default:
+		c.state = cacheRoomy
+	}
+	return c
+}
+
+// lengths are a request's mean input and output, and the longest input.
+func (q queue) lengths() (input, output, longest float64) {
+	p := q.patient
+	if in, out := p.Metrics[InputTokens], p.Metrics[OutputTokens]; in != nil && out != nil && p.tokenResult() != EngineCountedMore {
+		return in.Mean, out.Mean, in.Max
+	}
+	input = valueOf(ratio(valueOf(q.InputRate), valueOf(q.RequestRate)))
+	return input, valueOf(ratio(valueOf(q.OutputRate), valueOf(q.RequestRate))), input
+}
+
+func (q queue) cacheFull(c cacheRoom) *Diagnosis {
+	evidence := fmt.Sprintf("While requests waited, the cache was %.0f%% full", 100*c.usage)
+	if c.pool > 0 {
+		evidence += fmt.Sprintf(": %.0f of its %.0f tokens were free", (1-c.usage)*c.pool, c.pool)
+	}
+	if c.promised > 0 {
+		evidence += fmt.Sprintf(", answers under way were to take about %.0f", c.promised)
+	}
+	needs := fmt.Sprintf(", and a request needs about %.0f tokens.", c.need)
+	if _, _, longest := q.lengths(); c.state == cacheTight {
+		needs = fmt.Sprintf(", and the longest prompt has %.0f tokens.", longest)
+	}
+	return &Diagnosis{
+		Code: diagnosedFullCache, Message: "The KV cache is full, so requests wait for room in it.", Evidence: evidence + needs, Advice: q.patient.cacheAdvice(),
+	}
+}
+
+// prefillWork describes the steps of a rank that could have spent their whole budget.
+type prefillWork struct {
+	// share is of the time that such steps took, at most. step is the length of one, in milliseconds.
+	share, step float64
+	// fixed is the part of step that any step takes, however few its tokens, or zero if that is unknown.
+	fixed float64
+	// inChunks says that prompts were read one at a time, each over several steps.
+	inChunks bool
+}
+
+// mostlyCompute reports whether twice the budget would gain under a quarter.
+func (w prefillWork) mostlyCompute() bool { return w.fixed > 0 && w.fixed < 0.4*w.step }
+
+func (q queue) prefillWork() (w prefillWork, known bool) {
+	rate, gap := q.rate(), q.gap()
+	if q.Prefill == nil || rate == 0 {
+		return w, false
+	}
+	w.fixed = q.patient.idleStep
+	if steps := valueOf(q.window.Rate(vitals.PrefillSteps)) / q.ranks; steps > 0 {
+		w.step = q.Prefill.Mean / max(steps/rate, 1)
+		w.share, w.inChunks = min(steps*w.step/1000, 1), steps >= 2*rate
+		return w, true
+	}
+	if gap == 0 {
+		return w, false
+	}
+	// A step that spends its budget ends in mid-prompt, and that prompt takes a step more. So a
+	// budget that is always spent keeps one prompt in prefill, beyond the step that each takes anyway.
+	inPrefill, perStep := rate*q.Prefill.Mean/1000, rate*gap/1000
+	w.share = min(max(inPrefill-perStep, 0), 1)
+	// One more step may be the one that ran while this was scheduled.
+	w.inChunks = q.Prefill.Mean >= 3.5*gap && inPrefill-2*perStep < 1.3 && q.window.Total(vitals.Steps) != nil
+	// These steps account for all that the mean step takes beyond an idle one.
+	w.step = gap
+	if w.share > 0 && gap > w.fixed {
+		w.step = min(w.fixed/max(1-(1-w.fixed/gap)/w.share, 0), max(q.Prefill.Mean, gap))
+	}
+	return w, true
+}
+
+// stepsHaveRoom reports whether the steps were mostly smaller, while requests waited, than they
+// were at some other time. A full budget holds them at one size.
+func (q queue) stepsHaveRoom() bool {
+	const leastSteps, smaller = 10, 0.8
+	_, _, longest := q.lengths()
+	var budget, steps, tokens float64
+	for _, s := range q.subject.snapshots.kept {
+		if s.steps < leastSteps {
+			continue
+		}
+		// A prompt is counted in the step that ends it, so one on each rank may be of earlier steps.
+		budget = max(budget, (s.stepped-q.ranks*longest)/s.steps)
+		if s.hasQueue() {
+			steps, tokens = steps+s.steps, tokens+s.stepped
+		}
+	}
+	// A step that puts out no token is not counted, and each of several front ends counts the others.
+	counted := valueOf(q.window.Rate(vitals.Steps)) / q.ranks * q.gap() / 1000
+	return math.Abs(counted-1) < 0.1 && tokens < smaller*budget*steps
+}
+
+func (q queue) budgetFull(w prefillWork) *Diagnosis {
+	if w.fixed == 0 {
+		return nil // a larger budget may gain nothing
+	}
+	return &Diagnosis{
+		Code: diagnosedFullBudget, Message: "Each step spends its whole budget of tokens, so prompts wait to be read.",
+		Evidence: fmt.Sprintf("Prefill went on for %.0f%% of the time, in steps of about %.0f ms, of which %.0f ms is what any step takes. The KV cache had room.",
+			100*w.share, max(w.step, w.fixed), w.fixed),
+		Advice: "Shorten the prompts, or let a step take more tokens, at the price of longer gaps in answers" + lookAt(q.patient.settings.Budget),
+	}
+}
+
+func (q queue) behindPrefills(w prefillWork) *Diagnosis {
+	return &Diagnosis{
+		Code: diagnosedPrefills, Message: "Requests wait while the engine reads other requests' prompts.",
+		Evidence: fmt.Sprintf("Prefill went on for %.0f%% of the time, in steps of about %.0f ms, where a step on the idle server takes %.0f ms.",
+			100*w.share, w.step, w.fixed),
+		Advice: "That time is computation, which a larger batch or budget would hardly shorten. Shorten the prompts, share their prefixes, or add a replica.",
+	}
+}
