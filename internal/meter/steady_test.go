@@ -33,7 +33,7 @@ func refused(outcome Outcome) func(*run, int) {
 	return instead(func(n int) *run {
 		r := streams(10, 220).window(10*second, 200*second)
 		for i := range n {
-			r.records[500+i] = Record{Outcome: outcome, Start: r.records[500+i].Start, End: ms}
+			r.records[500+i] = Record{Outcome: outcome, Status: map[Outcome]int{RateLimited: 429}[outcome], Start: r.records[500+i].Start, End: ms}
 		}
 		return r
 	})
@@ -179,7 +179,7 @@ func TestRateLimit(t *testing.T) {
 		for i := range 10 * c.seconds {
 			r := answer(Micros(i)*100*ms, ms, ms, 2)
 			if i%(10*c.period) >= c.allowed {
-				r.Outcome = c.outcome
+				r.Outcome, r.Status = c.outcome, 429
 			}
 			tally.Add(&r)
 		}
