@@ -62,7 +62,7 @@ func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) e
 	}
 	traits := protocol.Traits()
 	b.runner.Request = wire.Request{
-		Model: model, Stream: !b.request.noStream && !traits.Embeds,
+		Model: model, Stream: !b.request.noStream && !traits.Embeds, RunningUsage: b.info.CountsAsItGoes,
 		ForceLength: traits.ForceField != "" && (traits.AlwaysForces || b.info.ForcesLength) && !b.request.noForceLength && !b.takesLimits(),
 	}
 	if err := b.checkRows(ctx); err != nil {

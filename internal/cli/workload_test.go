@@ -62,6 +62,19 @@ func TestLengthIsForcedOnlyOnKnownEngines(t *testing.T) {
 	}
 }
 
+func TestARunningUsageIsAskedOnlyOfEnginesThatTakeIt(t *testing.T) {
+	const field = "stream_options.continuous_usage_stats"
+	for _, tc := range []struct{ owner, flags, want string }{
+		{"vllm", "", "true"}, {"sglang", "", "true"}, {"acme", "", ""}, {"vllm", "--extra " + field + "=false", "false"},
+	} {
+		m := (&mock{owner: tc.owner}).start(t)
+		bench(t, m.url, strings.Fields(tc.flags)...).healthy()
+		for _, c := range m.posts() {
+			hasJSON(t, c.body, field, tc.want)
+		}
+	}
+}
+
 func TestAServerThatStopsEarly(t *testing.T) {
 	for owner, severity := range map[string]string{"vllm": "invalid", "acme": "note"} {
 		m := (&mock{owner: owner, measured: func(c *call) {

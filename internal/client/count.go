@@ -39,12 +39,10 @@ func (t *timeline) complete(r *meter.Record, reply *wire.Reply, expected expecta
 		r.Streamed = expected.stream && r.Output.N <= fewTokens && (r.Output.Known() || t.size.Tokens() <= fewTokens)
 	}
 	t.writeTo(r)
-	if r.FirstEventTokens >= r.Output.N {
-		r.FirstEventTokens = 0 // a count that never grew was not a running one
-	}
 	if !r.Output.Known() && !expected.traits.Embeds && t.didWork(r) {
 		r.Output = meter.Count{N: estimateOutput(r.Events(), t.size), Source: meter.Estimate}
 	}
+	t.place(r)
 }
 
 // didWork reports whether the engine is known to have read the prompt.

@@ -115,13 +115,11 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 	var decoder *wire.Decoder
 	decoder = wire.NewDecoder(x.client.Protocol, resp.Header, func(delta wire.Delta) {
 		output := x.timeline.add(delta, decoder.Reply())
-		if !output.IsOutput() {
-			return
-		}
-		if x.onOutput != nil {
+		// Before any output, an empty text may be a gateway's sign of life.
+		if x.onOutput != nil && (output.IsOutput() || output.Silent && x.timeline.events > 0) {
 			x.onOutput()
 		}
-		if x.client.Follow != nil {
+		if x.client.Follow != nil && output.IsOutput() {
 			x.report(output, decoder)
 		}
 	})
@@ -133,10 +131,7 @@ func (x *exchange) readAnswer(ctx context.Context, resp *http.Response) (reusabl
 		var n int
 		n, readErr = resp.Body.Read(buffer)
 		if n > 0 {
-			x.timeline.arrival = x.conn.Arrival()
-			if err = decoder.Push(buffer[:n]); decoder.Trailing() {
-				x.timeline.supersede()
-			}
+			err = x.timeline.push(decoder, buffer[:n], x.conn.Arrival())
 		}
 		if err == nil {
 			err = cmp.Or(x.timeline.checkLimits(), idle.add(n, x.timeline.events, decoder.Reply()))

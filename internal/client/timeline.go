@@ -31,14 +31,19 @@ type timeline struct {
 	// arrival is that of the bytes being decoded.
 	arrival transport.Arrival
 
-	events           int // those with output
-	first, last      transport.Arrival
-	firstAnswer      *meter.Micros
-	gaps             []meter.Micros
-	firstEventTokens int
-	reasoning, tool  bool
-	size             meter.TextSize
-	text, said       strings.Builder
+	events          int // those with output
+	first, last     transport.Arrival
+	firstAnswer     *meter.Micros
+	gaps            []meter.Micros
+	reasoning, tool bool
+	size            meter.TextSize
+	text, said      strings.Builder
+
+	silent int // events with an empty text, since the first output
+	stream meter.Stream
+	lumps  lumps
+	// tailDoubt is that of the latest event with no output that may end the span.
+	tailDoubt time.Duration
 
 	// The latest event had output, and nothing newer has shared its read.
 	lastIsNewest bool
@@ -70,18 +75,13 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) wire.Delta {
 		delta.Text, t.echo = strings.TrimPrefix(delta.Text, t.echo), ""
 	}
 	if !delta.IsOutput() {
+		t.addQuiet(delta, reply)
 		return delta
 	}
 
 	now := t.offset(t.arrival)
 	if t.events == 0 {
 		t.first, t.gaps = t.arrival, slices.Grow(t.gaps, t.expected)
-		if reply.Usage.Output != nil {
-			t.firstEventTokens = *reply.Usage.Output
-			if hidden := reply.Usage.Reasoning; hidden != nil && delta.Reasoning == "" {
-				t.firstEventTokens = max(t.firstEventTokens-*hidden, 0) // they came before the event
-			}
-		}
 	} else {
 		t.gaps = append(t.gaps, now-t.offset(t.last))
 	}
@@ -107,7 +107,65 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) wire.Delta {
 			t.text.WriteString(text)
 		}
 	}
+	t.sightOutput(delta, t.sight(now, reply))
 	return delta
+}
+
+// sight notes an event that may stand for tokens, and returns the state of the stream after it.
+func (t *timeline) sight(now meter.Micros, reply *wire.Reply) meter.Sighting {
+	seen := meter.Sighting{At: now, Events: t.events, Silent: t.silent, Text: t.size}
+	if reply.Usage.Output != nil {
+		seen.Counted = *reply.Usage.Output
+	}
+	if seen.Counted > t.stream.Counted.Counted {
+		t.stream.Counted = seen
+	}
+	if reply.Complete && t.stream.Finish.Events < t.events {
+		t.stream.Finish = seen
+	}
+	return seen
+}
+
+func (t *timeline) sightOutput(delta wire.Delta, seen meter.Sighting) {
+	const openingLasts = 1_000 // microseconds
+	s, word := &t.stream, meter.IsWord(delta.Reasoning+delta.Text+delta.ToolCall)
+	if t.events == 1 {
+		s.First, s.OpensWithWord, s.OpensWithTool = seen, word, delta.ToolCall != ""
+	}
+	if seen.At-s.First.At <= openingLasts {
+		s.Opening = seen
+	}
+	if !word {
+		s.Phrases++
+	}
+	s.Last = seen
+}
+
+// addQuiet takes in an event with no output. Usage that follows the finish says nothing of when
+// its tokens were made.
+func (t *timeline) addQuiet(delta wire.Delta, reply *wire.Reply) {
+	if t.events == 0 || t.stream.Finish.Events == t.events || !delta.Silent && !reply.Complete {
+		return
+	}
+	t.tailDoubt = t.arrival.Doubt
+	if delta.Silent {
+		t.silent++
+	}
+	if seen := t.sight(t.offset(t.arrival), reply); delta.Silent {
+		t.stream.Last = seen
+	}
+}
+
+// push decodes bytes that came at the given time.
+func (t *timeline) push(decoder *wire.Decoder, p []byte, arrival transport.Arrival) error {
+	t.arrival = arrival
+	t.lumps.add(arrival, len(p), t.events)
+	err := decoder.Push(p)
+	if decoder.Trailing() {
+		t.supersede()
+	}
+	t.lumps.torn = decoder.Trailing() && len(p) > 0 && p[len(p)-1] != '\n'
+	return err
 }
 
 func (t *timeline) doubtLastOutput() {
@@ -153,5 +211,22 @@ func (t *timeline) writeTo(r *meter.Record) {
 	}
 	r.FirstOutput, r.FirstAnswer, r.Gaps = new(t.offset(t.first)), t.firstAnswer, t.gaps
 	r.ReasoningStreamed = t.reasoning
-	r.FirstEventTokens = t.firstEventTokens
+	if counted := t.stream.First.Counted; counted < r.Output.N { // a count that never grew was not a running one
+		if !t.reasoning {
+			counted -= r.Reasoning.N // they came before the event
+		}
+		r.FirstEventTokens = max(counted, 0)
+	}
+}
+
+// place gives a record that has its counts the span that TPOT is taken over.
+func (t *timeline) place(r *meter.Record) {
+	if r.FirstOutput == nil {
+		return
+	}
+	t.stream.Gathered = t.lumps.gathered()
+	r.Place(&t.stream)
+	if r.Span.Until.At > t.offset(t.last) {
+		r.Doubt.LastOutput = meter.ToMicros(t.tailDoubt)
+	}
 }

@@ -35,8 +35,7 @@ func (w *Witness) Push(p []byte, arrived time.Time) {
 	if w.err != nil || w.closed || w.Reply().Ended {
 		return
 	}
-	w.timeline.arrival = transport.Arrival{At: arrived}
-	if w.err = w.decoder.Push(p); w.err == nil {
+	if w.err = w.timeline.push(w.decoder, p, transport.Arrival{At: arrived}); w.err == nil {
 		w.err = w.timeline.checkLimits()
 	}
 	if w.timeline.text.Len() > maxWitnessedText {

@@ -95,7 +95,7 @@ func (f *Filler) Fill(ctx context.Context, r *meter.Record, req wire.Request, an
 	}
 	if r.Output.Source == meter.Estimate {
 		if result, err := f.Answer(ctx, answer); err == nil && result.By != nil {
-			r.Output = result.Count
+			r.Recount(result.Count)
 		}
 		if r.CalledTool {
 			r.Output.Source = meter.Estimate // the model wrote a wrapping that the server took off

@@ -23,6 +23,8 @@ type Engine struct {
 	HidesCache bool
 	// CountsUnasked says that its streams hold counts even without include_usage.
 	CountsUnasked bool
+	// CountsAsItGoes says that it takes continuous_usage_stats, which others may refuse.
+	CountsAsItGoes bool
 	// CutsStreams says that any request, even one to tokenize, ends a running stream.
 	CutsStreams bool
 	Simulated   bool
@@ -86,11 +88,11 @@ func signatures() []signature {
 			metrics: usualMetrics, metricsFlag: "endpoint_metrics", metricsHint: "start llama-server with --metrics",
 		},
 		{
-			Engine: Engine{Name: vllm, ForcesLength: true}, owner: "vllm", page: "/version", version: "version",
+			Engine: Engine{Name: vllm, ForcesLength: true, CountsAsItGoes: true}, owner: "vllm", page: "/version", version: "version",
 			metrics: usualMetrics, metricsHint: "start vLLM without --disable-log-stats",
 		},
 		{
-			Engine: Engine{Name: sglang, Native: "sglang", ForcesLength: true}, owner: "sglang",
+			Engine: Engine{Name: sglang, Native: "sglang", ForcesLength: true, CountsAsItGoes: true}, owner: "sglang",
 			metrics: usualMetrics, metricsHint: "start SGLang with --enable-metrics",
 		},
 		{

@@ -1,6 +1,11 @@
 package meter
 
-import "unicode/utf8"
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+const firstWideRune = 0x2E80
 
 // A TextSize is enough to estimate the tokens of a text that is not kept.
 type TextSize struct {
@@ -10,7 +15,6 @@ type TextSize struct {
 
 // Add takes in more of the text.
 func (s *TextSize) Add(text string) {
-	const firstWideRune = 0x2E80
 	for _, r := range text {
 		if r >= firstWideRune {
 			s.wide++
@@ -24,6 +28,29 @@ func (s *TextSize) Add(text string) {
 func (s TextSize) Tokens() int {
 	const bytesPerToken = 4
 	return s.wide + (s.narrow+bytesPerToken-1)/bytesPerToken
+}
+
+// quarters returns the estimate in quarters of a token, unrounded.
+func (s TextSize) quarters() float64 { return float64(4*s.wide + s.narrow) }
+
+// IsWord reports whether a text could well be one token: it is short, and has no space after its start.
+func IsWord(text string) bool {
+	const mostBytes, mostWide = 20, 2
+	text = strings.TrimRight(text, " ")
+	if len(text) > mostBytes {
+		return false
+	}
+	wide, begun := 0, false
+	for _, r := range text {
+		if r >= firstWideRune {
+			wide++
+		}
+		if r == ' ' && begun {
+			return false
+		}
+		begun = begun || r != ' '
+	}
+	return wide <= mostWide
 }
 
 // EstimateTokens guesses the tokens of a text from its length and script.

@@ -58,7 +58,8 @@ func (f *flow) add(r *Record, window Period) {
 
 // addEvents gathers the events of each step before it adds them, since they are many.
 func (f *flow) addEvents(r *Record, inside Period) {
-	at, gaps, inputShare := r.Start+*r.FirstOutput, r.Gaps, 1.0
+	at, gaps, inputShare := r.Start+*r.FirstOutput, r.workGaps(), 1.0
+	all := len(gaps) + 1
 	for at < inside.From && len(gaps) > 0 {
 		at, gaps, inputShare = at+gaps[0], gaps[1:], 0
 	}
@@ -71,7 +72,7 @@ func (f *flow) addEvents(r *Record, inside Period) {
 				at, gaps = at+gaps[0], gaps[1:]
 			}
 		}
-		share := float64(events) / float64(r.Events())
+		share := float64(events) / float64(all)
 		step.spread.add(r, inputShare, share, false)
 		step.atEnd.add(r, inputShare, share, false)
 		inputShare = 0

@@ -69,7 +69,7 @@ func Metrics() []Metric {
 		{TTFT, "TTFT", Milliseconds, "start to first output", (*Sample).ttft},
 		{FirstAnswer, "First answer", Milliseconds, "start to first output that is not reasoning",
 			func(s *Sample) Value { return milliseconds(s.firstOutput, s.reasoningSpan) }},
-		{TPOT, "TPOT", Milliseconds, "(last output - first output) / tokens after the first event", (*Sample).tpot},
+		{TPOT, "TPOT", Milliseconds, "time from the first output to the last token / tokens made in it", (*Sample).tpot},
 		{ITL, "ITL", Milliseconds, "every gap between output events, pooled", nil},
 		{Stall, "Stall", Milliseconds, "a request's longest gap between output events",
 			func(s *Sample) Value { return milliseconds(s.longestGap) }},

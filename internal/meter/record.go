@@ -133,13 +133,15 @@ type Record struct {
 	UnreadEvents int    `json:"unread_events,omitzero"`
 	// MayRepeat says that the server may have seen much of the prompt before.
 	MayRepeat bool `json:"may_repeat,omitzero"`
-	// FirstEventTokens is 0 unless the protocol says.
+	// FirstEventTokens is 0 unless the protocol says. Span has taken its place in TPOT.
 	FirstEventTokens  int  `json:"first_event_tokens,omitzero"`
 	ReasoningStreamed bool `json:"reasoning_streamed,omitzero"`
 	CalledTool        bool `json:"called_tool,omitzero"`
 
 	Server ServerTimes `json:"server,omitzero"`
 
+	// Span is what TPOT is taken over. Only a stream with output has one.
+	Span TokenSpan `json:"token_span,omitzero"`
 	// Gaps holds the time from each output event to the next.
 	Gaps []Micros `json:"gaps_us,omitempty"`
 

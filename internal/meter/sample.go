@@ -70,10 +70,10 @@ func NewSample(r *Record) Sample {
 		s.reasoningSpan = int64(*r.FirstAnswer - *r.FirstOutput)
 	}
 	if len(r.Gaps) > 0 {
-		s.decodeSpan, s.longestGap = int64(sum(r.Gaps)), int64(slices.Max(r.Gaps))
-		if gaps := r.Output.N - r.hiddenReasoning() - max(r.FirstEventTokens, 1); gaps > 0 {
-			s.tokenGaps = int64(gaps)
-		}
+		s.longestGap = int64(slices.Max(r.Gaps))
+	}
+	if span := r.timedSpan(); span.tokens() > 0 {
+		s.decodeSpan, s.tokenGaps = int64(span.length()), int64(span.tokens())
 	}
 	return s
 }

@@ -21,6 +21,7 @@ type Tally struct {
 	pacing         pacing
 	answers        answers
 	replies        replies
+	deliveries     deliveries
 	traffic        traffic
 	cache          cachePlan
 	classes, turns []group
@@ -58,7 +59,6 @@ type answers struct {
 	madeToLength, seenInput       int // prompts that askedInput is of, and the tokens that they had
 	reused                        int
 	silentCutOffs                 int
-	long, bursts                  int // answers of many events; those that came all at once
 	hiddenReasoning               int
 	wrongFraming                  int // streamed when asked not to, or the reverse
 	zeroCounts                    int // of the input, or of output that was seen
@@ -141,6 +141,7 @@ func (t *Tally) Add(r *Record) {
 	case OK:
 		t.requests.OK++
 		t.answers.add(r, t.stage)
+		t.deliveries.add(r)
 		t.cache.add(r, &t.stage)
 		for _, gap := range r.Gaps {
 			t.itl.addGap(gap)
@@ -262,12 +263,6 @@ func (a *answers) add(r *Record, stage Stage) {
 	}
 	if r.cacheHidden() {
 		a.cacheHidden++
-	}
-	if r.Events() >= burstMinEvents {
-		a.long++
-		if isBurst(r) {
-			a.bursts++
-		}
 	}
 }
 

@@ -146,9 +146,10 @@ func (d *Detailer) addToTimeline(r *Record, sample *Sample) {
 	} else if r.Outcome == CutOff {
 		return
 	}
-	share := 1 / float64(len(r.Gaps)+1)
+	gaps := r.workGaps()
+	share := 1 / float64(len(gaps)+1)
 	g.at(at).output.add(r.Output, share, r.Outcome)
-	for _, gap := range r.Gaps {
+	for _, gap := range gaps {
 		at = min(at+gap, end)
 		g.at(at).output.add(r.Output, share, r.Outcome)
 	}

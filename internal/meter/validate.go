@@ -15,6 +15,7 @@ func (r *Record) Validate() error {
 	numbers := []Micros{
 		Micros(r.Stage), r.Start, r.End, r.Idle, r.Lost, r.RetryAfter, r.Doubt.FirstOutput, r.Doubt.LastOutput, r.Doubt.End,
 		Micros(r.Input.N), Micros(r.Cached.N), Micros(r.Output.N), Micros(r.Reasoning.N), Micros(r.UnexplainedTokens),
+		r.Span.From.At, r.Span.Until.At, r.Span.length(), Micros(r.Span.From.Tokens), Micros(r.Span.Until.Tokens),
 	}
 	if !(r.PlannedCache >= 0 && r.PlannedCache <= 1) {
 		return errors.New("its planned share of the cache is not from 0 to 1")

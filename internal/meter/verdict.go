@@ -26,6 +26,7 @@ const (
 	Incomplete      = "incomplete"
 	ClientLag       = "client_lag"
 	BufferedStream  = "buffered_stream"
+	TokensHeldBack  = "tokens_held_back"
 	EstimatedCounts = "estimated_counts"
 	HiddenReasoning = "hidden_reasoning"
 	NotSteady       = "not_steady"
@@ -70,7 +71,8 @@ func (e evidence) verdict() Verdict {
 	for _, f := range []*Finding{
 		e.incomplete(), e.overloaded(), e.outage(), e.failed(), e.notRecovered(), e.notSteady(),
 		e.droppedConnections(), e.clientLag(), e.loadNotReached(), e.cacheHits(), e.cacheMisses(),
-		e.zeroCounts(), e.bufferedStream(), e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
+		e.zeroCounts(), e.bufferedStream(), e.tpotMismatch(), e.tokensHeldBack(),
+		e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
 		e.usageMismatch(), e.unreadContent(), e.unknownFinish(), e.filteredAnswers(),
 		e.datasetReused(), e.otherTraffic(), e.engineMetrics(), e.workerClocks(),
 		e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.imprecise(), e.fewSamples(),

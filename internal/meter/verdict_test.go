@@ -112,6 +112,15 @@ func thresholds() []threshold {
 		{"the server's decode time", "buffered_stream", Invalid, 199, 201, false, "all at once",
 			everyRecord(func(r *Record, n int) { burst(r, 100, 0); r.Server.Decode = new(Micros(n) * ms) })},
 
+		{"lumps", "buffered_stream", Invalid, 100, 101, false, "in lumps", nRecords(func(r *Record) { r.Span.Basis = InLumps })},
+		{"a TPOT that is withheld", "tokens_held_back", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.Span.Basis = Unplaced })},
+		{"tokens before the first output", "tokens_held_back", Note, 20, 21, false, "21 of 200",
+			nRecords(func(r *Record) { r.Span = TokenSpan{Mark{208 * ms, 2}, Mark{992 * ms, 100}, ByUsage} })},
+		{"a slower engine", "tpot_mismatch", Invalid, 88, 90, false, "9.0 ms by the engine",
+			func(r *run, n int) { r.scrape(timing(vitals.TPOT, 1, float64(n)/10)) }},
+		{"a faster engine", "tpot_mismatch", Invalid, 73, 72, false, "7.2 ms by the engine",
+			func(r *run, n int) { r.scrape(timing(vitals.TPOT, 1, float64(n)/10)) }},
+
 		{"interrupted", "incomplete", Invalid, 0, 1, false, "interrupted", endedBy(Interrupted)},
 		{"killed", "incomplete", Invalid, 0, 1, false, "killed", endedBy(Killed)},
 		{"failing", "incomplete", Invalid, 0, 1, false, "stopped early", endedBy(ServerFailing)},

@@ -2,8 +2,7 @@ package meter
 
 import "math"
 
-// The checks in this file ask whether the server did the work that was planned,
-// and showed it as it went.
+// The checks in this file ask whether the server did the work that was planned.
 
 const (
 	lengthTolerance = 0.10
@@ -14,12 +13,6 @@ const (
 	// Where cache hits are hidden, a prompt of which more than one token in this many
 	// may be cached gives no prefill speed.
 	repeatOneIn = 4
-
-	burstMinEvents = 16
-	burstShare     = 0.02
-	// Answers behind a long queue are also a small share of their e2e, but their
-	// events come one decode step apart, which is longer than this.
-	burstMeanGap Micros = 1_000
 )
 
 func (e evidence) cacheHits() *Finding {
@@ -90,25 +83,6 @@ func (s *Stage) MayRepeat(inputTokens int, planned float64) bool {
 
 // MuchOf reports whether a part of a prompt is too large to overlook, if it may have been cached.
 func MuchOf(part, whole int) bool { return part*repeatOneIn > whole }
-
-// isBurst reports whether an answer came all at once for no reason that the
-// server's own decode time gives.
-func isBurst(r *Record) bool {
-	span, allowance := sum(r.Gaps), Micros(burstShare*float64(r.End))
-	if r.Server.Decode != nil {
-		return span < allowance && *r.Server.Decode > span+allowance
-	}
-	return span < allowance && span < burstMeanGap*Micros(len(r.Gaps))
-}
-
-func (e evidence) bufferedStream() *Finding {
-	if 2*e.answers.bursts <= e.answers.long {
-		return nil
-	}
-	return finding(BufferedStream, Invalid, "%d of %d long answers arrived all at once, so TTFT is too long and TPOT too short. "+
-		"Something on the way buffers the stream: turn that off (nginx: proxy_buffering off), or measure the engine directly.",
-		e.answers.bursts, e.answers.long)
-}
 
 func (e evidence) streamIgnored() *Finding {
 	const code = "stream_ignored"

@@ -135,7 +135,7 @@ func (w *window) add(r *Record, good bool) {
 	if r.FirstOutput != nil {
 		// The first output shows that the input was read.
 		first := r.Start + *r.FirstOutput
-		share = w.shareOfEvents(first, r.Gaps)
+		share = w.shareOfEvents(first, r.workGaps())
 		w.spread.add(r, w.shareOfEvents(first, nil), share, good)
 		w.atEnd.add(r, w.shareOfEvents(first, nil), share, good)
 	} else {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"tokenmeter/internal/client"
@@ -56,6 +55,7 @@ func (e *Endpoint) Prepare(ctx context.Context, ask Ask) (a *Answer, err error) 
 		return nil, err
 	}
 	a.request = a.ask.request()
+	a.request.RunningUsage = a.info.CountsAsItGoes
 	a.counted = meter.Count{N: meter.EstimateTokens(a.request.Prompt), Source: meter.Estimate}
 	quick, cancel := context.WithTimeout(ctx, quickCount)
 	defer cancel()
@@ -144,15 +144,10 @@ func (a *Answer) Send(ctx context.Context) Ending {
 	if r.Outcome == meter.OK {
 		a.improveCounts(ctx, result)
 	}
-	ending := Ending{
+	return Ending{
 		Outcome: r.Outcome, Error: a.explainFailure(r), FinishReason: r.FinishReason, Protocol: a.protocol.Traits().Name,
 		Figures: a.finalFigures(r), Notices: a.notices(r, stall),
 	}
-	buffered := slices.ContainsFunc(ending.Notices, func(n Notice) bool { return n.Code == meter.BufferedStream })
-	if decode := find(ending.Figures, meter.DecodeSpeed); buffered && decode.Source != nil && *decode.Source != meter.Server {
-		decode.doubt("The tokens came nearly all at once, so this may be the speed of a buffer and not of the model.")
-	}
-	return ending
 }
 
 // exchange has a connection of its own, since the headers depend on the protocol.

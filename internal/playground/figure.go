@@ -48,7 +48,7 @@ func wordings() []wording {
 			meter.Server:   "By the engine's own clock.",
 			meter.Client:   "Timed by when the tokens arrived here.",
 			meter.Estimate: "Timed by when the tokens arrived here; their number is an estimate.",
-		}, tooFew},
+		}, "Unknown, since the stream does not show when its tokens were made."},
 		{meter.InputTokens, "Prompt", "Tokens in the whole conversation, with the chat template and any cached part.", counts, ""},
 		{meter.CachedTokens, "Cached", "Prompt tokens that the engine found in its cache, and so did not read again.", counts, "This engine does not say."},
 		{meter.OutputTokens, "Output", "Tokens generated, reasoning included.", counts, ""},

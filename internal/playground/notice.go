@@ -45,11 +45,11 @@ func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	summary := tally.Summarize(meter.Ending{Reason: meter.EndedByCount, Sent: 1, LongestStall: meter.ToMicros(stall)})
 	for _, finding := range summary.Verdict.Findings {
 		switch finding.Code {
-		case meter.ClientLag, meter.HiddenReasoning, meter.UsageMismatch, meter.UnreadContent, meter.UnknownFinish:
+		case meter.ClientLag, meter.HiddenReasoning, meter.TokensHeldBack, meter.UsageMismatch, meter.UnreadContent, meter.UnknownFinish:
 			notices = append(notices, Notice{finding.Code, finding.Message})
 		case meter.BufferedStream:
-			notices = append(notices, Notice{finding.Code, "The answer came nearly all at once. If something on the way buffers the stream " +
-				"(nginx: proxy_buffering), TTFT is too long and a measured decode speed too high."})
+			notices = append(notices, Notice{finding.Code, "The answer came in lumps, or all at once. If something on the way buffers the stream " +
+				"(nginx: proxy_buffering), TTFT is too long and decode speed cannot be measured."})
 		}
 	}
 	return notices

@@ -151,7 +151,7 @@ func (x *exchange) settle(r *meter.Record, patience time.Duration) {
 		r.Input = t.input
 	}
 	if r.Output.Source != meter.Server {
-		r.Output = t.output
+		r.Recount(t.output)
 	}
 }
 

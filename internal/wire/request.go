@@ -20,9 +20,11 @@ type Request struct {
 	MaxTokens   int
 	Stream      bool
 	ForceLength bool // generate MaxTokens even past the model's own end
+	// RunningUsage asks for the count so far in every event, which only some engines allow.
+	RunningUsage bool
 	// LeaveAfter, if set, is the number of tokens after which the caller hangs up.
 	LeaveAfter int
-	// OnOutput, if set, is called for each output event. It must not block.
+	// OnOutput, if set, is called for each output event, and each later one that is Silent. It must not block.
 	OnOutput func() `json:"-"`
 }
 

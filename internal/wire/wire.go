@@ -138,6 +138,8 @@ type Delta struct {
 	Text      string
 	Reasoning string
 	ToolCall  string
+	// Silent marks an event whose text is empty, which may stand for a token that has none.
+	Silent bool
 }
 
 // IsOutput reports whether the event carried anything that the model generated.

@@ -13,9 +13,20 @@ func TestEnvelopeOpensTheNextEvent(t *testing.T) {
 	if _, err := p.Event("", []byte(` {"id":"a","choices":[ {"delta":{"content":"a\n"}}]}`)); err != nil {
 		t.Fatal(err)
 	}
-	delta, ok := p.last.open([]byte(` {"id":"a","choices":[ {"delta":{"content":" é"}}]}`))
+	delta, _, ok := p.last.open([]byte(` {"id":"a","choices":[ {"delta":{"content":" é"}}]}`))
 	if !ok || delta.Text != " é" {
 		t.Errorf("got %+v, %t", delta, ok)
+	}
+}
+
+func TestEnvelopeReadsARunningUsage(t *testing.T) {
+	p := &parser{reply: new(wire.Reply)}
+	const next = `{"choices":[{"text":"b"}],"usage":{"completion_tokens":10},"x":null}`
+	if _, err := p.Event("", []byte(`{"choices":[{"text":"a"}],"usage":{"completion_tokens":9},"x":null}`)); err != nil {
+		t.Fatal(err)
+	}
+	if delta, usage, ok := p.last.open([]byte(next)); !ok || delta.Text != "b" || usage != `{"completion_tokens":10}` {
+		t.Errorf("got %+v, %s, %t", delta, usage, ok)
 	}
 }
 
@@ -27,6 +38,9 @@ func FuzzEnvelopeAgreesWithParsing(f *testing.F) {
 		{`{"choices":[{"delta":{"content":"`, "a", `\`, `"}}]}`},
 		{`{"choices":[{"delta":{"content":"`, "a", "", `"}}]}`},
 		{`{"choices":[{"text":"`, "a", "b", `"}],"usage":{"completion_tokens":1}}`},
+		{`{"choices":[{"text":"`, `a"}],"usage":{"completion_tokens":1}`, `b"}],"usage":{"completion_tokens":2}`, `}`},
+		{`{"choices":[{"text":"`, `a"}],"usage":{"completion_tokens":1}`, `b"}],"usage":{},"error":{"message":"x"}`, `}`},
+		{`{"choices":[{"text":"`, `a"}],"usage":{"completion_tokens":1}`, `b"}],"usage":{"completion_tokens":0,"prompt_tokens":0}`, `}`},
 		{`{"choices":[{"delta":{"reasoning":"a","reasoning_content":"`, "a", "b", `"}}]}`},
 		{`{"choices":[{"delta":{"reasoning":"`, "a", "b", `","reasoning_content":"a"}}]}`},
 		{`{"choices":[{"delta":{"reasoning":"`, "a", "b", `","reasoning_details":[{"text":"a"}]}}]}`},

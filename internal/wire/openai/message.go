@@ -72,6 +72,7 @@ func (c *chunk) readContent(content gjson.Result) {
 }
 
 func (c *chunk) addText(output *string, text gjson.Result) {
+	c.hasText = c.hasText || text.Type == gjson.String
 	if text.Str != "" {
 		*output += text.Str
 		c.lastText = text

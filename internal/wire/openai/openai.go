@@ -32,6 +32,7 @@ type settings struct {
 
 type streamOptions struct {
 	IncludeUsage bool `json:"include_usage"`
+	Continuous   bool `json:"continuous_usage_stats,omitempty"`
 }
 
 func chatRoute() wire.Route        { return wire.Route{Path: "/chat/completions", Versioned: true} }
@@ -79,7 +80,7 @@ func (Completions) Encode(req wire.Request) (wire.Call, error) {
 func newSettings(req wire.Request) settings {
 	s := settings{MaxTokens: req.MaxTokens, IgnoreEOS: req.ForceLength, Stream: req.Stream}
 	if req.Stream {
-		s.StreamOptions = &streamOptions{IncludeUsage: true}
+		s.StreamOptions = &streamOptions{IncludeUsage: true, Continuous: req.RunningUsage}
 	}
 	return s
 }

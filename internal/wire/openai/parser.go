@@ -27,6 +27,7 @@ func newParser(header http.Header, reply *wire.Reply) *parser {
 type chunk struct {
 	delta      wire.Delta
 	lastText   gjson.Result // the latest string that went into delta
+	hasText    bool         // though it may be empty
 	hasChoice  bool
 	finish     gjson.Result
 	usage      gjson.Result
@@ -40,10 +41,14 @@ type chunk struct {
 }
 
 func (p *parser) Event(_ string, data []byte) (wire.Delta, error) {
-	if delta, ok := p.last.open(data); ok {
-		return delta, nil
+	delta, usage, ok := p.last.open(data)
+	if !ok {
+		return p.parseEvent(string(data))
 	}
-	return p.parseEvent(string(data))
+	if object := gjson.Parse(usage); usage != "" && !isPlaceholder(object) {
+		p.readUsage(object)
+	}
+	return delta, nil
 }
 
 func (p *parser) parseEvent(data string) (wire.Delta, error) {
@@ -63,6 +68,7 @@ func (p *parser) parseEvent(data string) (wire.Delta, error) {
 		// Usage on its own closes an answer only if no output follows it.
 		p.reply.Complete = false
 	}
+	c.delta.Silent = c.hasText && !c.delta.IsOutput() && c.finish.Str == ""
 	p.last = envelopeOf(data, &c)
 	return c.delta, nil
 }
@@ -105,8 +111,7 @@ func (p *parser) read(data string, c *chunk) error {
 		// Gemini's compatible route has no count of reasoning. From any other model, a total
 		// that is too large could be anything.
 		p.usage.ReasoningInTotal = strings.Contains(c.model, "gemini")
-		p.usage.Read(c.usage, &p.reply.Usage)
-		readSeconds(c.usage, &p.reply.Timings)
+		p.readUsage(c.usage)
 	}
 	// A progress event can hold the timings of the slot's previous request.
 	if c.timings.Exists() && !c.isProgress {
@@ -183,8 +188,15 @@ func (c *chunk) readChoice(choice gjson.Result) {
 	})
 }
 
-// hasPlaceholderUsage spots the all-zero usage that Ollama puts beside every
+func (p *parser) readUsage(usage gjson.Result) {
+	p.usage.Read(usage, &p.reply.Usage)
+	readSeconds(usage, &p.reply.Timings)
+}
+
+func (c *chunk) hasPlaceholderUsage() bool { return c.hasChoice && isPlaceholder(c.usage) }
+
+// isPlaceholder spots the all-zero usage that Ollama puts beside every
 // choice, the one that finishes the answer included.
-func (c *chunk) hasPlaceholderUsage() bool {
-	return c.hasChoice && c.usage.Get("completion_tokens").Raw == "0" && c.usage.Get("prompt_tokens").Raw == "0"
+func isPlaceholder(usage gjson.Result) bool {
+	return usage.Get("prompt_tokens").Raw == "0" && usage.Get("completion_tokens").Raw == "0"
 }

@@ -77,7 +77,8 @@ func (p *parser) Event(_ string, event []byte) (wire.Delta, error) {
 	if err != nil {
 		return wire.Delta{}, err
 	}
-	return wire.Delta{Text: p.text.next(s)}, nil
+	text := p.text.next(s)
+	return wire.Delta{Text: text, Silent: text == "" && !p.reply.Complete}, nil
 }
 
 func (p *parser) Whole(body string) (wire.Delta, error) {

@@ -106,6 +106,7 @@ func (p *parser) Event(_ string, event []byte) (wire.Delta, error) {
 		if !token.Get("special").Bool() {
 			delta.Text = token.Get("text").Str
 		}
+		delta.Silent = delta.Text == ""
 	}
 	p.readDetails(doc.Get("details"))
 	if doc.Get("generated_text").Type == gjson.String || p.reply.FinishReason != "" {

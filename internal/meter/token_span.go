@@ -1,0 +1,240 @@
+package meter
+
+import (
+	"math"
+	"slices"
+)
+
+// A Mark is a moment, counted from a request's start, by which so many tokens had been made.
+type Mark struct {
+	At     Micros `json:"at_us"`
+	Tokens int    `json:"tokens"`
+}
+
+// A TokenSpan is two moments of an answer at which the count of its tokens is known. TPOT is the time
+// between them over the tokens between them.
+type TokenSpan struct {
+	From  Mark  `json:"from,omitzero"`
+	Until Mark  `json:"until,omitzero"`
+	Basis Basis `json:"basis"`
+}
+
+// A Basis says how a TokenSpan's counts are known, or why there are none.
+type Basis string
+
+// The bases, from the best evidence down, and then the reasons for an empty TokenSpan.
+const (
+	ByUsage  Basis = "usage"  // the server's running count
+	ByEvents Basis = "events" // a token for each event
+	ByText   Basis = "text"   // the total, shared out by the text and the times
+
+	Unplaced Basis = "unplaced" // nothing shows when a part of the tokens was made
+	AtOnce   Basis = "at_once"  // the answer arrived faster than it can have been made
+	InLumps  Basis = "in_lumps" // a relay gathered its events
+)
+
+func (s TokenSpan) withheld() bool {
+	return s.Basis == Unplaced || s.Basis == AtOnce || s.Basis == InLumps
+}
+func (s TokenSpan) length() Micros { return s.Until.At - s.From.At }
+func (s TokenSpan) tokens() int    { return s.Until.Tokens - s.From.Tokens }
+
+// A Sighting is the state of a stream just after one of its events.
+type Sighting struct {
+	At Micros
+	// Events counts those with output, and Silent those since the first output with an empty text.
+	Events, Silent int
+	Text           TextSize
+	// Counted is the server's running count, or 0.
+	Counted int
+}
+
+// A Stream holds what a TokenSpan is worked out from, beyond the rest of a Record.
+type Stream struct {
+	// First is of the first output, and Opening of the last that came together with it.
+	First, Opening Sighting
+	// Last is of the last event with output or an empty text, and Finish of the one that gave the
+	// finish reason. Counted is of the latest of all those at which the running count rose.
+	Last, Finish, Counted Sighting
+	// Phrases counts the events whose text is too long for one token.
+	Phrases                      int
+	OpensWithTool, OpensWithWord bool
+	// Gathered says that a relay sent the events in lumps.
+	Gathered bool
+}
+
+// A wait this short may be any busy machine's, and is no sign that tokens were held back.
+const hiccup Micros = 20_000
+
+// Place gives a streamed record, which has its times and counts, its TokenSpan.
+func (r *Record) Place(s *Stream) {
+	span := r.findSpan(s)
+	switch {
+	case s.Gathered:
+		span = TokenSpan{Basis: InLumps}
+	case span.tokens() > 0 && r.End > hiccup && r.tooBrief(span.length()+r.Doubt.FirstOutput, span.tokens()): // client_lag judges a late read
+		span = TokenSpan{Basis: AtOnce}
+	}
+	r.Span = span
+}
+
+func (r *Record) findSpan(s *Stream) TokenSpan {
+	from := r.opening(s)
+	if from.Counted > 0 && s.Counted.Counted > from.Counted {
+		return TokenSpan{Mark{from.At, from.Counted}, Mark{s.Counted.At, s.Counted.Counted}, ByUsage}
+	}
+	sent := r.Output.N - r.hiddenReasoning()
+	span, ok := r.spanByEvents(s, from, sent)
+	if !ok {
+		span = r.spanByText(s, from, sent)
+	}
+	if !span.withheld() {
+		span.From.Tokens += r.hiddenReasoning()
+		span.Until.Tokens += r.hiddenReasoning()
+	}
+	return span
+}
+
+// opening returns where a span begins: after all the events of the first step, if it had several.
+func (r *Record) opening(s *Stream) Sighting {
+	const apart = 10
+	if next := s.Opening.Events - 1; next < len(r.Gaps) && r.Gaps[next] > apart*(s.Opening.At-s.First.At) {
+		return s.Opening
+	}
+	return s.First
+}
+
+// spanByEvents is for a stream of a token an event. Where the events fall short of the total,
+// the usual gap between them tells how many of the other tokens lie before, among and after them.
+func (r *Record) spanByEvents(s *Stream, from Sighting, total int) (_ TokenSpan, ok bool) {
+	last, seen := s.Last.At, s.Last.Events+s.Last.Silent
+	if seen > total || r.Output.Source != Server {
+		last, seen, from.Silent = r.lastOutput(), r.Events(), 0
+	}
+	span := TokenSpan{Mark{from.At, from.Events + from.Silent}, Mark{last, seen}, ByEvents}
+	missing, wordsOnly := total-seen, s.Phrases*10 <= r.Events()
+	switch {
+	case missing == 0 && (r.Output.Source == Server || wordsOnly):
+		return span, true
+	case missing <= 0, !wordsOnly, r.Output.Source != Server:
+		return TokenSpan{}, false
+	case len(r.Gaps) == 0:
+		return span, missing == 1
+	}
+
+	step := max(median(r.Gaps), 1)
+	steps := func(length Micros) int { return int(math.Round(float64(length) / float64(step))) }
+	// A finish that is later than the missing tokens explain was held up by something else.
+	tail := steps(s.Finish.At - last)
+	if tail > 1 && tail <= missing+missing/4 {
+		span.Until.At = s.Finish.At
+	}
+	within := min(max(steps(span.length())-span.tokens(), 0), missing)
+	span.Until.Tokens += within
+	before := missing - within
+	if tail == 1 {
+		before--
+	}
+	switch {
+	case before <= 1: // as likely the token that ends an answer
+		return span, true
+	case steps(from.At) < before: // there was no time to make them, so events hold several tokens
+		return TokenSpan{}, false
+	case before > 2 && before*100 > 3*total:
+		return TokenSpan{Basis: Unplaced}, true
+	}
+	span.From.Tokens += before
+	span.Until.Tokens += before
+	return span, true
+}
+
+// spanByText is for events of several tokens. It gives the first its text's share of the total,
+// unless there are signs of tokens that the text does not show.
+func (r *Record) spanByText(s *Stream, from Sighting, total int) TokenSpan {
+	span := TokenSpan{Mark{from.At, from.Events}, Mark{r.lastOutput(), total}, ByText}
+	if total < r.Events() || total == 1 {
+		span.From = Mark{s.First.At, 1} // tokens were cut into pieces, whose sizes say nothing
+		return span
+	}
+	// A word may be twice as long as the usual one.
+	if share := float64(total) * from.Text.quarters() / s.Last.Text.quarters(); share >= 3 || !s.OpensWithWord || from.Events > 1 {
+		span.From.Tokens = max(int(math.Round(share)), from.Events)
+	}
+	if r.Output.Source != Server {
+		return span
+	}
+	const fewestGaps, textSlack = 2, 3
+	gaps, byText := len(r.Gaps), s.Last.Text.Tokens()
+	tail, unwritten := s.Finish.At-span.Until.At, total-byText
+	switch {
+	case gaps < fewestGaps,
+		s.OpensWithTool, // a parser has kept back the call's opening, and dropped its markup
+		tail > max(hiccup, span.length()/10, 2*span.length()/Micros(gaps)),
+		total > textSlack*byText && float64(span.length())/float64(byText)*float64(unwritten) < float64(from.At):
+		return TokenSpan{Basis: Unplaced}
+	}
+	return span
+}
+
+// tooBrief reports whether so many steps came all at once, for no reason that the server's own
+// decode time gives.
+func (r *Record) tooBrief(length Micros, steps int) bool {
+	// Answers behind a long queue are also a small share of their e2e, but their steps are longer.
+	const share, shortestStep = 0.02, 1_000
+	allowance := Micros(share * float64(r.End))
+	if r.Server.Decode != nil {
+		return length < allowance && *r.Server.Decode > length+allowance
+	}
+	return length < allowance && length < shortestStep*Micros(steps)
+}
+
+// Recount replaces an output count that was not the server's, and scales the TokenSpan with it.
+func (r *Record) Recount(output Count) {
+	if span := &r.Span; span.Until.Tokens > 0 && output.N != r.Output.N {
+		if span.From.Tokens > 1 {
+			span.From.Tokens = max(span.From.Tokens*output.N/span.Until.Tokens, 1)
+		}
+		span.Until.Tokens, span.Basis = output.N, ByText
+	}
+	r.Output = output
+}
+
+// timedSpan returns the TokenSpan. A record that was stored without one is taken to have made all
+// its tokens between its first output and its last.
+func (r *Record) timedSpan() TokenSpan {
+	if r.Span.Basis != "" || r.Events() < 2 {
+		return r.Span
+	}
+	return TokenSpan{Mark{*r.FirstOutput, r.hiddenReasoning() + max(r.FirstEventTokens, 1)}, Mark{r.lastOutput(), r.Output.N}, ByText}
+}
+
+func (r *Record) lastOutput() Micros { return *r.FirstOutput + sum(r.Gaps) }
+
+// silentTail returns for how long tokens were made after the last output, if more than one was.
+func (r *Record) silentTail() Micros {
+	if r.FirstOutput == nil || r.Span.tokens() <= 0 {
+		return 0
+	}
+	if tail := r.Span.Until.At - r.lastOutput(); 2*tail > 3*r.Span.length()/Micros(r.Span.tokens()) {
+		return tail
+	}
+	return 0
+}
+
+// workGaps returns the gaps over which the output is spread evenly in the rates: those between
+// its events, and more at the same pace through a silent tail.
+func (r *Record) workGaps() []Micros {
+	tail := r.silentTail()
+	if tail == 0 {
+		return r.Gaps
+	}
+	const mostSteps = 1 << 12
+	pace := max(sum(r.Gaps)/Micros(max(len(r.Gaps), 1)), r.Span.length()/Micros(r.Span.tokens()), tail/mostSteps, 1)
+	steps := max(tail/pace, 1)
+	return append(slices.Clip(r.Gaps), slices.Repeat([]Micros{tail / steps}, int(steps))...)
+}
+
+// median returns the lower of two middle times, since a token that is not sent only lengthens a gap.
+func median(times []Micros) Micros {
+	return slices.Sorted(slices.Values(times))[(len(times)-1)/2]
+}

@@ -1,0 +1,55 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// One process, with no master, leaves no worker behind if it is killed, and never changes its
+// user. One is named only because root would look up a group "nobody", which Debian lacks.
+const nginxConfig = `daemon off;
+user root root;
+master_process off;
+pid nginx.pid;
+events {}
+http {
+	access_log off;
+	client_body_temp_path body;
+	proxy_temp_path proxy;
+	fastcgi_temp_path fastcgi;
+	scgi_temp_path scgi;
+	uwsgi_temp_path uwsgi;
+	server {
+		listen 127.0.0.1:%s;
+		location = /nginx-ready { return 200; }
+		location / { proxy_pass %s; %s }
+	}
+}
+`
+
+// StartNginx puts nginx, installed if need be, in front of the URL of a running server. It has
+// its default settings but for the directives, such as "proxy_buffering off;".
+func StartNginx(ctx context.Context, upstream, directives string) (*Server, error) {
+	// Like Debian's, this one speaks HTTP/1.0 to its upstream, and then fills a buffer before it
+	// sends. 1.31 speaks HTTP/1.1, and passes each chunk on.
+	program, err := Environment{Name: "nginx", Conda: []string{"nginx=1.25.3"}}.Install(ctx, "nginx")
+	if err != nil {
+		return nil, err
+	}
+	ports, err := FreePorts(1)
+	if err != nil {
+		return nil, err
+	}
+	return withHome(func(home string) (*Server, error) {
+		config := filepath.Join(home, "nginx.conf")
+		if err := os.WriteFile(config, fmt.Appendf(nil, nginxConfig, ports[0], upstream, directives), 0o600); err != nil {
+			return nil, err
+		}
+		cmd := exec.Command(program, "-p", home, "-c", config, "-e", "stderr")
+		cmd.Env = []string{"PATH=/usr/bin:/bin"}
+		return start(ctx, cmd, answers(loopbackURL(ports[0]), "/nginx-ready", ""))
+	})
+}
