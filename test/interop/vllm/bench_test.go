@@ -74,7 +74,8 @@ func TestTPOTIsTheStandInsStep(t *testing.T) {
 			want := standIn.StepTime(0, streams, 0).Seconds() * 1000
 			var medians []float64
 			for range tries {
-				_, folder := harness.BenchStandIn(t, url, 6*streams, "-c", strconv.Itoa(streams),
+				// Only streams that run in step keep every step full.
+				_, folder := harness.BenchStandIn(t, url, 6*streams, "-c", strconv.Itoa(streams), "--ramp", "0",
 					"--input-tokens", "48", "--output-tokens", strconv.Itoa(outputTokens), "--no-metrics")
 				median := gjson.Get(harness.ReadFile(t, folder, "summary.json"), "stages.0.tpot_ms.p50").Num
 				t.Logf("the median TPOT is %.2f ms, and a step takes %g", median, want)
