@@ -48,6 +48,8 @@ func (b *benchmark) nextStep(r *meter.Record) string {
 		return "The model gives only whole answers: add --no-stream."
 	case !traits.Embeds && mentions(r, "embedding", "does not support chat"):
 		return "If the model only embeds, add --protocol openai-embeddings."
+	case mentions(r, "disaggregated request", "without a bootstrap"):
+		return "This server only prefills or only decodes: measure the router in front of it, and give this one with --metrics-url."
 	case r.Outcome == meter.RateLimited:
 		return "The server is turning requests away: check its load and your quota, then try again."
 	case r.Outcome == meter.Timeout:

@@ -38,6 +38,7 @@ type benchmark struct {
 	runner   load.Runner
 	stage    meter.Stage
 	manifest run.Manifest
+	forcing  forcing
 
 	filler       *count.Filler // nil if nothing but the responses counts tokens
 	sample       count.Result  // the filler's first count of a prompt
@@ -133,6 +134,9 @@ func (b *benchmark) dryRun(ctx context.Context) error {
 		return err
 	}
 	b.console.note("No load was sent. A run first fits the prompts' length to the server's counts, so this prompt may grow or shrink.")
+	if b.forcing.toTry {
+		b.console.note("It also tries %s, and sends that if the server takes it.", b.client.Protocol.Traits().ForceField)
+	}
 	if preview.Decoded {
 		b.console.note("The body is binary, and is shown decoded.")
 	}
@@ -169,6 +173,9 @@ func (b *benchmark) prepare(ctx context.Context) error {
 			b.model = preflight.Request.Model
 		}
 		return b.explainPreflight(err)
+	}
+	if err := b.tryForcing(ctx, preflight); err != nil {
+		return err
 	}
 	if err := b.settleCounting(ctx, preflight.Answered); err != nil {
 		return err

@@ -31,6 +31,9 @@ func (b *benchmark) announce() {
 	if b.stage.Unlimited {
 		b.console.note("  The model has no input that limits an answer, so --output-tokens has no effect.")
 	}
+	if b.forcing.constraint != "" {
+		b.console.note("  The length is not forced, since answers are held to %s.", b.forcing.constraint)
+	}
 
 	var found []string
 	if b.stage.ContextLength > 0 {
@@ -39,9 +42,14 @@ func (b *benchmark) announce() {
 	if path := b.info.TokenizePath(); path != "" {
 		found = append(found, "a tokenizer at "+path)
 	}
-	if b.info.MetricsPath != "" {
+	switch {
+	case b.info.Name == "": // its page may be of no engine, which findMetrics will tell
+	case b.info.MetricsPath != "":
 		found = append(found, "metrics at "+b.info.MetricsPath)
-	} else if b.info.MetricsHint != "" && len(b.metrics.urls) == 0 {
+	case b.info.MetricsHint == "" || len(b.metrics.urls) > 0:
+	case b.info.Routes:
+		found = append(found, fmt.Sprintf("no metrics (%s: give each with --metrics-url)", b.info.MetricsHint))
+	default:
 		found = append(found, fmt.Sprintf("no metrics (%s)", b.info.MetricsHint))
 	}
 	if len(found) > 0 {

@@ -25,12 +25,18 @@ func (b *benchmark) findMetrics(ctx context.Context) (release func()) {
 	b.runner.ScrapeInterval = b.metrics.interval
 	var followed []string
 	for i, trial := range trials {
+		isOwn := i == 0 && b.scrapesOwnPage()
 		switch {
 		case ctx.Err() != nil:
+		case isOwn && b.info.Routes && slices.ContainsFunc(trials[1:], func(s vitals.Scrape) bool { return len(s.Models) > 0 }):
+			// A router's page repeats those of its workers.
 		case trial.State != vitals.Up:
 			b.console.note("Not scraping %s: %s.", trial.URL, trial.Problem)
 		case !slices.Contains(followed, targets[i].Page()):
 			followed, b.runner.Scrapers = append(followed, targets[i].Page()), append(b.runner.Scrapers, targets[i])
+			if isOwn && b.info.Name == "" {
+				b.console.note("  Found: metrics at %s, with the names of %s", b.info.MetricsPath, trial.Engine)
+			}
 		}
 	}
 	if ctx.Err() == nil {
@@ -58,8 +64,12 @@ func (b *benchmark) checkGPUs(trials []vitals.Scrape) {
 	}
 }
 
+func (b *benchmark) scrapesOwnPage() bool {
+	return b.info.MetricsPath != "" && !b.metrics.off
+}
+
 func (b *benchmark) metricsTargets() (targets []*scrape.Target) {
-	if b.info.MetricsPath != "" && !b.metrics.off {
+	if b.scrapesOwnPage() {
 		own := scrape.New(b.endpoint.At(b.endpoint.Path()+b.info.MetricsPath), b.access, b.metricNames)
 		info := b.info
 		info.MetricsPath = "" // the URL has it already

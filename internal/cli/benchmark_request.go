@@ -63,7 +63,9 @@ func (b *benchmark) chooseRequest(ctx context.Context, protocol wire.Protocol) e
 	traits := protocol.Traits()
 	b.runner.Request = wire.Request{
 		Model: model, Stream: !b.request.noStream && !traits.Embeds, RunningUsage: b.info.CountsAsItGoes,
-		ForceLength: traits.ForceField != "" && (traits.AlwaysForces || b.info.ForcesLength) && !b.request.noForceLength && !b.takesLimits(),
+	}
+	if err := b.chooseForcing(ctx); err != nil {
+		return err
 	}
 	if err := b.checkRows(ctx); err != nil {
 		return err
@@ -244,7 +246,8 @@ func (b *benchmark) describeStage() error {
 	b.stage = meter.Stage{
 		Model: b.target.Secrets.Quote(strings.Join(b.models, meter.ModelSeparator)), Protocol: traits.Name, Stream: req.Stream, Call: call,
 		BatchSize: b.load.Workload.Batch, ContextLength: b.info.ContextOf(req.Model), HidesCache: b.info.HidesCache,
-		ForcedLength: forcesLength(b.client.Protocol, req, b.extra), FixedSalt: b.saltGiven, Objectives: b.objectives, GPUs: b.metrics.gpus,
+		ForcedLength: forcesLength(b.client.Protocol, req, b.extra) && !b.forcing.unproven,
+		FixedSalt:    b.saltGiven, Objectives: b.objectives, GPUs: b.metrics.gpus,
 		Unlimited: len(traits.LimitFields) == 0 && !traits.Embeds, TemplateTokens: b.runner.Workload.Scale().Overhead,
 	}
 	if b.objectives != nil {

@@ -100,6 +100,7 @@ func TestDryRun(t *testing.T) {
 		lacks(t, r.stdout, canary)
 	})
 	t.Run("is what a run sends", func(t *testing.T) {
+		m := (&mock{owner: "vllm"}).start(t)
 		flags := []string{"bench", m.url, lenient, "-n", "1", "--salt", "s", "--out", t.TempDir()}
 		shown := tokenmeter(t, append(flags, "--dry-run")...).exits(0).stdout
 		tokenmeter(t, flags...).exits(0)

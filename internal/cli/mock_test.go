@@ -75,7 +75,7 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	const preflightOutput = 16
 	m.mu.Lock()
-	if c.output > preflightOutput {
+	if c.output > preflightOutput && !c.isTrial() {
 		m.numbered++
 		c.number = m.numbered
 	}
@@ -151,6 +151,9 @@ func (c *call) get(path string) gjson.Result { return gjson.Get(c.body, path) }
 func (c *call) prompt() string {
 	return cmp.Or(c.get("messages.0.content").Str, c.get("prompt").Str, c.get("inputs").Str)
 }
+
+// isTrial reports whether the call is one of those that try to force the length.
+func (c *call) isTrial() bool { return strings.HasPrefix(c.prompt(), "Reply with only") }
 
 func (c *call) event(format string, args ...any) {
 	c.w.Header().Set("Content-Type", "text/event-stream")

@@ -75,7 +75,7 @@ vllm:num_requests_running{model_name="b"} 2`}, want: []string{"#.model", `["a","
 		}, want: []string{"0.ttft_mean_ms", "250", "0.output_tokens", "70", "0.restarted", "false"}},
 		{
 			name: "restart", pages: []string{"vllm:generation_tokens_total 5000", "vllm:generation_tokens_total 30"},
-			want: []string{"0.output_tokens", "30", "0.restarted", "true"},
+			want: []string{"0.output_tokens", "null", "0.restarted", "true"},
 		},
 		{name: "odd line", pages: []string{"vllm:num_requests_waiting oops\nvllm:num_requests_running 3"}, want: []string{"0.running", "3", "0.odd_lines", "1"}},
 		{name: "only GPUs", pages: []string{gpus}, want: []string{"#", "1", "0.running", "null", "0.gpus.count", "2", "0.gpus.power_w", "350"}},

@@ -44,12 +44,13 @@ func TestExtraFieldsThatContradictTheRun(t *testing.T) {
 	}
 }
 
-func TestLengthIsForcedOnlyOnKnownEngines(t *testing.T) {
+func TestLengthIsForcedWithNoTrialWhereThatIsSettled(t *testing.T) {
 	for _, tc := range []struct{ name, owner, flags, field, forced string }{
 		{"known", "vllm", "", "true", "true"},
 		{"switched off", "vllm", "--no-force-length", "", "false"},
 		{"overridden", "vllm", "--extra ignore_eos=false", "false", "false"},
-		{"unknown", "acme", "", "", "false"},
+		{"known not to", "me", "", "", "false"},
+		{"unknown, and switched off", "acme", "--no-force-length", "", "false"},
 		{"by hand", "acme", "--extra ignore_eos=true", "true", "true"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -121,7 +122,7 @@ func TestRunsShareLengthsButNotOpenings(t *testing.T) {
 	lengths := func(seed string) (asked []int) {
 		m := new(mock).start(t)
 		r := bench(t, m.url, "-n", "10", "--warmup", "2", "--seed", seed, "--input-tokens", "40-200", "--output-tokens", "60+-10").healthy()
-		for _, c := range m.posts() {
+		for _, c := range slices.DeleteFunc(m.posts(), (*call).isTrial) {
 			words := strings.Fields(c.prompt())
 			opening := strings.Join(words[:min(len(words), 16)], " ")
 			if openings[opening] {

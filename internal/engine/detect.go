@@ -93,7 +93,7 @@ func (d *detector) overHTTP(ctx context.Context) error {
 	listing.ForEach(func(_, model gjson.Result) bool {
 		return d.addModel(model.Get("id").Str, model)
 	})
-	for _, candidate := range candidates(listing.Get("0.owned_by").Str, page.Header.Get("Server")) {
+	for _, candidate := range candidates(listing.Get("0"), page.Header.Get("Server")) {
 		if d.try(ctx, candidate) {
 			break
 		}
@@ -120,6 +120,9 @@ func (d *detector) try(ctx context.Context, s signature) bool {
 	}
 	d.Engine, d.ContextLength = s.Engine, contextLength(about, s.context)
 	d.setVersion(about.Get(s.version).Str)
+	if s.Routes {
+		s.metricsHint = d.pointToWorkers(about.Get("workers"))
+	}
 	if d.trustsMetrics {
 		d.MetricsPath, d.MetricsHint = s.metrics, s.metricsHint
 		return true
@@ -129,7 +132,7 @@ func (d *detector) try(ctx context.Context, s signature) bool {
 	if s.metricsFlag == "" {
 		page := d.probe(ctx, s.metrics, "")
 		// TGI's page is blank until its first request.
-		served = page.Status == http.StatusOK && (metricsLine.MatchString(page.Body) || s.Name != "" && strings.TrimSpace(page.Body) == "")
+		served = page.Status == http.StatusOK && (metricsLine.MatchString(page.Body) || s.Name == tgi && strings.TrimSpace(page.Body) == "")
 	}
 	if served {
 		d.MetricsPath = s.metrics
@@ -166,7 +169,8 @@ func (d *detector) addModel(id string, entry gjson.Result) bool {
 	}
 	model := Model{
 		ID: id, Label: d.server.Secrets.Quote(id),
-		ContextLength: contextLength(entry, "max_model_len", "meta.n_ctx", "context_length", "context_window"),
+		ContextLength: contextLength(entry, "max_model_len", "meta.n_ctx", "context_length", "context_window",
+			"metadata.max_request_context_length", "rayllm_metadata.max_request_context_length"),
 	}
 	entry.Get("aliases").ForEach(func(_, alias gjson.Result) bool {
 		if alias.Str != "" {

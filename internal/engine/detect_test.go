@@ -119,6 +119,7 @@ func TestDetect(t *testing.T) {
 	for _, loaded := range []int{0, 2, 3} {
 		ollamaModels[loaded].ContextLength = 512
 	}
+	oneWorker := respond(200, `{"workers":[{"url":"http://a:1","worker_type":"regular"}]}`)
 	const everyProbe = "/api/version /info /v2 /v1/llm/model-endpoints /metrics"
 
 	for _, test := range []struct {
@@ -144,7 +145,7 @@ func TestDetect(t *testing.T) {
 			want: without("Ollama", "0.24.0", ollamaModels, 0)},
 		{name: "a web front end with a version", probes: "/api/version /api/tags /info /v2 /v1/llm/model-endpoints /metrics",
 			pages: pages{"/api/version": respond(200, `{"version":"0.6"}`)}},
-		{name: "vLLM", probes: "/version /metrics",
+		{name: "vLLM", probes: "/workers /v1/version /version /metrics",
 			pages: pages{
 				"/v1/models": respond(200, `{"data":[{"id":"m","owned_by":"vllm","max_model_len":8192}]}`),
 				"/version":   respond(200, `{"version":"0.11.0"}`), "/metrics": respond(200, "vllm:num_requests_running{a=\"b\"} 0\n"),
@@ -153,7 +154,37 @@ func TestDetect(t *testing.T) {
 				Engine: known("vLLM").Engine, Version: "0.11.0", MetricsPath: "/metrics",
 				Models: []Model{{ID: "m", Label: "m", ContextLength: 8192}},
 			}},
-		{name: "SGLang, whose other pages do harm", probes: "/metrics", pages: pages{"/v1/models": listing("m", "sglang")},
+		{name: "vLLM's Rust front end", probes: "/workers /version /metrics", pages: pages{"/v1/models": listing("m", "vllm-frontend-rs")},
+			want: without("vLLM", "", models("m"), 0)},
+		{name: "vllm-router, whose /metrics is any worker's", probes: "/workers",
+			pages: pages{"/v1/models": listing("m", "vllm"), "/workers": respond(200, `{"workers":[
+				{"url":"http://b:1@0","worker_type":"decode"},{"url":"http://b:1@1","worker_type":"decode"},
+				{"url":"http://me:secret@a:1","worker_type":"prefill"},{"url":"grpc://c:1","worker_type":"regular"}]}`)},
+			want: Info{
+				Engine: known("vllm-router").Engine, Models: models("m"),
+				MetricsHint: "each of the router's workers has its own, at http://a:1 for prefill, http://b:1 for decode",
+			}},
+		{name: "sglang-router, which could not merge its workers' pages", probes: "/workers /engine_metrics",
+			pages: pages{"/v1/models": listing("m", "local"), "/workers": oneWorker, "/engine_metrics": respond(200, "")},
+			want:  Info{Engine: known("sglang-router").Engine, Models: models("m"), MetricsHint: "each of the router's workers has its own, at http://a:1"}},
+		{name: "sglang-router, which could", probes: "/workers /engine_metrics",
+			pages: pages{"/v1/models": listing("m", "local"), "/workers": oneWorker, "/engine_metrics": respond(200, "sglang_token_usage 0")},
+			want:  Info{Engine: known("sglang-router").Engine, Models: models("m"), MetricsPath: "/engine_metrics"}},
+		{name: "another owner called local", probes: "/workers " + everyProbe, pages: pages{"/v1/models": listing("m", "local")}, want: Info{Models: models("m")}},
+		{name: "Dynamo", probes: "/live /metrics", pages: pages{"/v1/models": listing("m", "nvidia"), "/live": respond(200, `{"status":"live"}`)},
+			want: without("Dynamo", "", models("m"), 0)},
+		{name: "a hosted model of NVIDIA's", probes: "/live " + everyProbe, pages: pages{"/v1/models": listing("m", "nvidia")}, want: Info{Models: models("m")}},
+		{name: "NIM", probes: "/workers /v1/version /v1/metrics",
+			pages: pages{
+				"/v1/models": listing("m", "vllm"), "/v1/version": respond(200, `{"release":"2.0.1","api":"3.1.0"}`),
+				"/v1/metrics": respond(200, "num_requests_running 0"),
+			},
+			want: Info{Engine: known("NIM").Engine, Version: "2.0.1", Models: models("m"), MetricsPath: "/v1/metrics"}},
+		{name: "Ray Serve",
+			pages: pages{"/v1/models": respond(200, `{"data":[{"id":"m","owned_by":"organization-owner",
+				"metadata":{"model_id":"m","input_modality":"text","max_request_context_length":4096}}]}`)},
+			want: without("Ray Serve", "", []Model{{ID: "m", Label: "m", ContextLength: 4096}}, 0)},
+		{name: "SGLang, whose other pages do harm", probes: "/workers /v1/version /metrics", pages: pages{"/v1/models": listing("m", "sglang")},
 			want: without("SGLang", "", models("m"), 0)},
 		{name: "TensorRT-LLM, whose /metrics empties a queue", probes: "/version /prometheus/metrics",
 			pages: pages{"/v1/models": listing("m", "tensorrt_llm")}, want: without("TensorRT-LLM", "", models("m"), 0)},
@@ -178,11 +209,11 @@ func TestDetect(t *testing.T) {
 		{name: "a redirect", probes: everyProbe, pages: pages{"*": "HTTP/1.1 302 X\r\nLocation: /away\r\nContent-Length: 0\r\n\r\n"}},
 		{name: "everything hangs", pages: pages{"*": hang}, takes: 11 * time.Second},
 		{name: "a body hangs", pages: pages{"*": "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{"}, takes: 11 * time.Second},
-		{name: "the version hangs", probes: "/version", pages: pages{"/v1/models": listing("m", "vllm"), "*": hang},
+		{name: "a page hangs", probes: "/workers", pages: pages{"/v1/models": listing("m", "vllm"), "*": hang},
 			want: Info{Engine: known("vLLM").Engine, Models: models("m")}, takes: 3 * time.Second},
 		{name: "one hang ends the guessing", probes: "/api/version", pages: pages{"/v1/models": listing("m", "acme"), "*": hang},
 			want: Info{Models: models("m")}, takes: 3 * time.Second},
-		{name: "keys and escapes are not shown", probes: "/version /metrics",
+		{name: "keys and escapes are not shown", probes: "/workers /v1/version /version /metrics",
 			pages: pages{"/v1/models": listing(key+`\u001b`, "vllm"), "/version": respond(200, `{"version":"`+key+`\n1"}`)},
 			want:  without("vLLM", "*** 1", []Model{{ID: key + "\x1b", Label: "***\uFFFD"}}, 0)},
 	} {

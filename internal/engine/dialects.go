@@ -22,7 +22,7 @@ type dialect struct {
 
 func dialects() []dialect {
 	return []dialect{
-		{[]string{vllm, sglang}, "/tokenize", vllmText, vllmChat},
+		{[]string{vllm, vllmRouter, sglang}, "/tokenize", vllmText, vllmChat},
 		{[]string{llamaCPP}, "/tokenize", llamaText, llamaChat},
 		{[]string{tgi}, "/tokenize", tgiText, tgiChat},
 		{[]string{llamaPython}, "/extras/tokenize", llamaPythonText, nil},

@@ -48,7 +48,7 @@ func FindTokenizer(ctx context.Context, server *client.Server, engine Engine, mo
 	defer cancel()
 	reason, absent := errNoTokenizeRoute, ""
 	for _, d := range dialects() {
-		if d.path == absent || (engine.Name != "" && !slices.Contains(d.engines, engine.Name)) {
+		if d.path == absent || (!engine.isOpen() && !slices.Contains(d.engines, engine.Name)) {
 			continue
 		}
 		t := &Tokenizer{server, model, d}
@@ -57,7 +57,7 @@ func FindTokenizer(ctx context.Context, server *client.Server, engine Engine, mo
 			return t, nil
 		}
 		refusal, refused := errors.AsType[*refusalError](err)
-		if engine.Name != "" || (refused && refusal.deniesAccess()) {
+		if !engine.isOpen() || (refused && refusal.deniesAccess()) {
 			reason = err
 		}
 		if refused && refusal.status == http.StatusNotFound {

@@ -83,7 +83,7 @@ func (p patient) rateThroughQueue() float64 {
 	ours := valueOf(p.RequestsPerSecond)
 	var all float64
 	for _, m := range p.replicas {
-		if m.Role != "prefill" {
+		if m.Role != vitals.Prefill && m.Role != vitals.Front {
 			all += valueOf(m.RequestRate)
 		}
 	}

@@ -72,6 +72,9 @@ func (t *Tally) engineView(s *Summary, window Period) *EngineView {
 
 // engineModels returns the measured model, and any other that was at work.
 func (t *Tally) engineModels(src *source, window float64) (models []EngineModel) {
+	if src.restarted {
+		return nil // its pages may be those of several replicas
+	}
 	// Scrapes cannot fall exactly on the window's edges. Where nothing was sent between an
 	// edge and its scrape, that time would only dilute the rates.
 	from, to := src.from.Seconds(), src.to.Seconds()
@@ -88,10 +91,10 @@ func (t *Tally) engineModels(src *source, window float64) (models []EngineModel)
 	for _, m := range src.models {
 		w := &m.window
 		model := EngineModel{
-			URL: src.url, Engine: src.engine, Model: m.Name, Role: m.Role, Measured: slices.Contains(names, m.Name) || !severalNames,
+			URL: src.url, Engine: src.engine, Model: m.Name, Role: t.roleOf(m), Measured: slices.Contains(names, m.Name) || !severalNames,
 			Running: w.Level(vitals.Running), Waiting: w.Level(vitals.Waiting), FrontWaiting: w.Level(vitals.FrontWaiting),
 			KVCacheUsage: w.Level(vitals.KVCacheUsage), KVCacheFullest: w.Level(vitals.KVCacheFullest),
-			Figures: w.FiguresOver(to - from), CountsAtEnd: src.countsAtEnd, subject: m,
+			Figures: w.FiguresOver(to - from), CountsAtEnd: src.countsAtEnd || src.delayed, subject: m,
 		}
 		if model.Measured || model.Running != nil && model.Running.Max > 0 || valueOf(model.OutputTokens) > 0 {
 			models = append(models, model)

@@ -2,6 +2,7 @@ package meter
 
 import (
 	"cmp"
+	"slices"
 
 	"tokenmeter/internal/vitals"
 )
@@ -66,13 +67,17 @@ func (t *Tally) checkTokens() *TokenCheck {
 	ours := &t.traffic
 	check := &TokenCheck{OurInput: float64(ours.input), OurOutput: float64(ours.output), Unfinished: ours.unfinished}
 	var rounding float64
+	// A request is counted at each server that it passes, so only one kind of them is taken.
+	fronted := slices.ContainsFunc(t.sources, func(src *source) bool {
+		return slices.ContainsFunc(src.models, func(m *subject) bool { return m.Role == vitals.Front })
+	})
 	for _, src := range t.sources {
-		if src.failed == src.scrapes || len(src.models) > 0 && (!src.opened || !src.closed || src.restarted) {
+		if src.failed == src.scrapes || len(src.models) > 0 && (!src.opened || !src.closed || src.restarted || src.delayed) {
 			return nil
 		}
 		for _, m := range src.models {
-			if m.Role == "prefill" {
-				continue // its requests are counted again where they are decoded
+			if role := t.roleOf(m); role == vitals.Prefill || fronted && role != vitals.Front {
+				continue
 			}
 			input := m.whole.Total(vitals.InputTokens)
 			if uncached := m.whole.Total(vitals.UncachedTokens); input == nil && uncached != nil {

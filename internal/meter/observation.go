@@ -48,6 +48,7 @@ type source struct {
 	problem         string // the latest
 	restarted       bool
 	countsAtEnd     bool
+	delayed         bool
 	// from and to are the times of the good scrapes that bound the window's increases.
 	from, to       Micros
 	idleFrom       bool // no load was sent between from and the window
@@ -86,6 +87,8 @@ func (t *Tally) Observe(o *Observation) {
 		return
 	}
 	s.scrapes++
+	// Even at the baseline, a fall may be the first of the turns that replicas take.
+	s.restarted = s.restarted || o.Restarted
 	if o.Phase == BeforeWindow {
 		s.idleFrom = false
 	}
@@ -93,7 +96,7 @@ func (t *Tally) Observe(o *Observation) {
 		s.failed, s.problem = s.failed+1, o.Problem
 		return
 	}
-	s.engine, s.countsAtEnd, s.closed = o.Engine, o.CountsAtEnd, o.Final
+	s.engine, s.countsAtEnd, s.delayed, s.closed = o.Engine, o.CountsAtEnd, o.Delayed, o.Final
 	switch {
 	case o.Phase == Baseline:
 		s.opened, s.from, s.idleFrom = true, o.Time, true
@@ -105,7 +108,6 @@ func (t *Tally) Observe(o *Observation) {
 	case o.Phase != AfterWindow:
 		s.to, s.idleTo = o.Time, o.Final
 	}
-	s.restarted = s.restarted || o.Restarted
 	addReadings(&s.models, o.Models, o)
 	addReadings(&s.gpus, o.GPUs, o)
 }

@@ -31,7 +31,7 @@ type snapshots struct {
 
 func (s *snapshots) add(r *vitals.Reading) {
 	const most = 512
-	if _, shown := r.Levels[vitals.Waiting]; !shown || s.isStale(r) {
+	if _, shown := r.Levels[vitals.Waiting]; !shown || r.Stale || s.isStale(r) {
 		return
 	}
 	s.lastLevels = maps.Clone(r.Levels)

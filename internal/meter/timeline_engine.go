@@ -43,7 +43,7 @@ func newEngineTracks(s *Summary, width Micros, limits Limits) (tracks []engineTr
 	for _, m := range s.Engine.Models {
 		if m.Measured && len(tracks) < limits.Engines {
 			steps := grid[engineStep, *engineStep]{width: width, limit: limits.Steps}
-			tracks = append(tracks, engineTrack{m.URL, vitals.Subject{Name: m.Model, Role: m.Role}, steps})
+			tracks = append(tracks, engineTrack{m.URL, m.subject.Subject, steps})
 		}
 	}
 	return tracks
@@ -77,7 +77,9 @@ func (e *engineTrack) add(o *Observation) {
 	}
 	// Tokens that are counted when their request ends, or by a counter that began again, say
 	// nothing of this moment.
-	if rate := w.Figures().OutputRate; rate != nil && o.Phase != Baseline && !o.CountsAtEnd && !o.Restarted {
+	figures := w.Figures()
+	prompt := (figures.OutputLive || !o.CountsAtEnd) && !o.Delayed
+	if rate := figures.OutputRate; rate != nil && o.Phase != Baseline && prompt && !o.Restarted {
 		step.rate.absorb(average{*rate * o.Seconds, o.Seconds, *rate})
 		step.rateTime.absorb(average{sum: (o.Time.Seconds() - o.Seconds/2) * o.Seconds, count: o.Seconds})
 	}

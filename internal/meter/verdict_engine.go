@@ -42,7 +42,7 @@ func (e evidence) engineMetrics() *Finding {
 	for _, src := range e.summary.Engine.Sources {
 		switch {
 		case src.Restarted:
-			return finding(code, Note, "The counters at %s began again, so its figures are unsure. Either the engine restarted, or a load "+
+			return finding(code, Note, "The counters at %s began again, so its figures are withheld. Either the engine restarted, or a load "+
 				"balancer took turns between replicas: give --no-metrics, and each with --metrics-url.", src.URL)
 		case src.Failed > 0:
 			return finding(code, Note, "%d of %d scrapes of %s failed, so the engine's figures have gaps: %s.", src.Failed, src.Scrapes, src.URL, src.Error)

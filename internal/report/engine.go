@@ -75,8 +75,8 @@ func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) fact 
 		}
 		return name + " " + bounded(s, meter.E2E, brief(t.Mean)) + " ms"
 	}
-	rate := func(figure *float64, basis vitals.Basis, unit string) string {
-		return phrase("", figure, func(v float64) string { return marked(brief(v), m.CountsAtEnd || basis == vitals.FromGauge) }, unit)
+	rate := func(figure *float64, basis vitals.Basis, atEnd bool, unit string) string {
+		return phrase("", figure, func(v float64) string { return marked(brief(v), atEnd || basis == vitals.FromGauge) }, unit)
 	}
 	input := " tokens/s in"
 	if m.InputBasis == vitals.FromUncached {
@@ -89,7 +89,7 @@ func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) fact 
 	parts := printable(
 		level("running", m.Running, brief), level("waiting", m.Waiting, brief), level("waiting before the backend", m.FrontWaiting, brief),
 		level("KV cache", m.KVCacheUsage, wholePercent), fullest, phrase("preemptions ", m.Preemptions, brief, ""),
-		rate(m.OutputRate, m.OutputBasis, " tokens/s out"), rate(m.InputRate, m.InputBasis, input),
+		rate(m.OutputRate, m.OutputBasis, m.CountsAtEnd && !m.OutputLive, " tokens/s out"), rate(m.InputRate, m.InputBasis, m.CountsAtEnd, input),
 		phrase("cache hits ", m.CacheHitRate, wholePercent, ""), phrase("drafts accepted ", m.DraftAcceptance, wholePercent, ""),
 		mean("TTFT", m.TTFT), mean("ITL", m.ITL), mean("end to end", m.E2E),
 	)
@@ -98,6 +98,8 @@ func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) fact 
 	}
 	if isOneOfSeveral {
 		parts = slices.Concat(printable(m.URL, m.Model, m.Role), parts)
+	} else if check := s.Engine.Tokens; check != nil && check.Result == meter.EngineCountedFewer {
+		parts = slices.Insert(parts, 0, "only a part of the work")
 	}
 	return fact{label: "Engine", parts: parts}
 }

@@ -25,6 +25,7 @@ type attempt struct {
 	path      string
 	status    int
 	format    string // of a page that is not metrics, if that is known
+	hint      string // the next step, if the page itself shows it
 }
 
 func (a attempt) failed(state vitals.State, format string, args ...any) attempt {
@@ -80,7 +81,11 @@ func inTime(ctx context.Context) string {
 }
 
 func (a attempt) unread(ctx context.Context, err error, format string) attempt {
+	router, isRouters := errors.AsType[*vitals.RouterError](err)
 	switch {
+	case isRouters:
+		a.Engine, a.hint = router.Name, "give each worker's URL"
+		return a.failed(vitals.Off, "%s", err)
 	case errors.Is(err, errCut) && ctx.Err() != nil:
 		return a.failed(vitals.Down, "the page had not ended %s", inTime(ctx))
 	case errors.Is(err, errCut):

@@ -57,6 +57,7 @@ type Target struct {
 
 	started       string // the server's startHeader
 	endsInNewline bool   // as the last good page did
+	turns         turns
 }
 
 // New returns the target that a URL names: a server, or its page of metrics. The caller
@@ -125,6 +126,10 @@ func (t *Target) Scrape(ctx context.Context) vitals.Scrape {
 	defer cancel()
 	result := t.find(ctx)
 	t.path, t.settled = result.path, result.State == vitals.Up || t.settled && !result.wrongPage
+	if t.turns.see(&result.Scrape) {
+		result.Sample = vitals.Sample{Engine: result.Engine, Restarted: true}
+		return result.failed(vitals.Unreadable, "its counters keep beginning again, as when a load balancer takes turns between replicas: give each replica's URL").Scrape
+	}
 	switch result.State {
 	case vitals.Up:
 		t.current = t.current && !result.Restarted
@@ -162,7 +167,13 @@ func (t *Target) find(ctx context.Context) attempt {
 }
 
 func (t *Target) readOwn(ctx context.Context) attempt {
-	result := t.read(ctx, cmp.Or(t.identify(ctx).MetricsPath, usualPath))
+	info := t.identify(ctx)
+	if info.Routes && info.MetricsPath == "" {
+		// Its /metrics would be each worker's by turns, and would take a turn from the load.
+		refused := attempt{Scrape: vitals.Scrape{URL: t.url, At: time.Now()}, path: usualPath}
+		return refused.failed(vitals.Off, "no metrics")
+	}
+	result := t.read(ctx, cmp.Or(info.MetricsPath, usualPath))
 	if result.format == formatJSON && result.path == usualPath {
 		// It may be a TensorRT-LLM that did not say so.
 		if other := t.read(ctx, tensorRTPath); other.State == vitals.Up {
@@ -188,6 +199,9 @@ func (t *Target) identify(ctx context.Context) *engine.Info {
 }
 
 func (t *Target) hint(ctx context.Context, result attempt) string {
+	if result.hint != "" {
+		return result.hint
+	}
 	info := t.identify(ctx)
 	switch {
 	case result.status/100 == 3:

@@ -13,6 +13,15 @@ var sglangRequirements string
 // StartSGLang is StartVLLM for SGLang, which has /metrics only with --enable-metrics. Here the
 // stand-in blocks the scheduler, so a step takes a few milliseconds more than its StepTime.
 func StartSGLang(ctx context.Context, standIn StandIn, flags ...string) (*Server, error) {
+	return startSGLang(ctx, standIn, nil, flags)
+}
+
+// StartSGLangRust is StartSGLang with SGLang's Rust server in place of its Python one.
+func StartSGLangRust(ctx context.Context, standIn StandIn, flags ...string) (*Server, error) {
+	return startSGLang(ctx, standIn, []string{"SGLANG_RUST_SERVER=1"}, flags)
+}
+
+func startSGLang(ctx context.Context, standIn StandIn, env, flags []string) (*Server, error) {
 	python, err := withPyTorch("sglang", sglangRequirements).Install(ctx, "python")
 	if err != nil {
 		return nil, err
@@ -42,6 +51,7 @@ func StartSGLang(ctx context.Context, standIn StandIn, flags ...string) (*Server
 			// Without a file to meet in, PyTorch listens on every interface.
 			"SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE=file://" + filepath.Join(home, "store"),
 		}
+		cmd.Env = append(cmd.Env, env...)
 		return standIn.start(ctx, cmd, home, loopbackURL(ports[0]))
 	})
 }

@@ -140,7 +140,7 @@ func (t *tracker) remember(s vitals.Scrape, wasUp bool) {
 
 // describe fills in what a good scrape says of the whole server.
 func (t *tracker) describe(server *Row, s vitals.Scrape) {
-	server.CountsAtEnd, server.OddLines = s.CountsAtEnd, s.OddLines
+	server.CountsAtEnd, server.delayed, server.OddLines = s.CountsAtEnd, s.Delayed, s.OddLines
 	server.GPUs = chosenGPUs(s.GPUs, t.GPUs)
 	server.hadGPUs, server.onlyGPUs = server.GPUs != nil, len(s.Models) == 0 && len(s.GPUs) > 0
 	server.Restarted = slices.ContainsFunc(t.recent, func(s vitals.Scrape) bool { return s.Restarted })

@@ -89,6 +89,22 @@ func TestAnOutageIsAGap(t *testing.T) {
 	})
 }
 
+func TestRatesAreWithheldWhileARestartIsInTheWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := watch(t, &fake{page: func(second int) string { return counting(1000 + second - 500*min(second/5, 1)) }})
+		row := v.wait(8 * time.Second).rows[0]
+		equal(t, "the rate and the level", []*float64{row.OutputRate, row.Running}, []*float64{nil, new(2.0)})
+		equal(t, "the rate a window later", v.wait(10 * time.Second).rows[0].OutputRate, new(100.0))
+	})
+}
+
+func TestAFrontEndIsNotAddedToItsWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		front := func(second int) string { return fmt.Sprint("dynamo_frontend_output_tokens_total ", 100*second) }
+		watch(t, &fake{page: front}, &fake{page: counting}).wait(3*time.Second).shows("Out/s ≥100", "overlapping rows")
+	})
+}
+
 func TestTotals(t *testing.T) {
 	running := func(role string, n int) string {
 		return fmt.Sprintf("sglang:num_running_reqs{engine_type=%q} %d", role, n)

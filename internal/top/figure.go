@@ -102,7 +102,7 @@ func newFigures() figures {
 		kvFullest:    define("Fullest KV cache", percent, func(r *Row) *float64 { return r.KVCacheFullest }, vitals.KVCacheUsage),
 
 		input:    define("Input tok/s", rate, func(r *Row) *float64 { return r.InputRate }, vitals.InputTokens, vitals.UncachedTokens, vitals.InputRate),
-		output:   define("Output tok/s", rate, func(r *Row) *float64 { return r.OutputRate }, vitals.OutputTokens, vitals.OutputRate),
+		output:   define("Output tok/s", rate, func(r *Row) *float64 { return r.OutputRate }, vitals.OutputTokens, vitals.LiveOutputTokens, vitals.OutputRate),
 		requests: define("Requests/s", rate, func(r *Row) *float64 { return r.RequestRate }, vitals.Requests),
 		prefill:  define("Prefill tok/s each", rate, func(r *Row) *float64 { return r.PrefillSpeed }, vitals.PrefillSeconds),
 		decode:   define("Decode tok/s each", rate, func(r *Row) *float64 { return r.DecodeSpeed }, vitals.DecodeSeconds),

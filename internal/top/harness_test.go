@@ -207,7 +207,7 @@ vllm:inter_token_latency_seconds_count{M} 0`,
 	}
 	small := func(second int) string {
 		return fmt.Sprintf("llamacpp:requests_processing 0\nllamacpp:requests_deferred 0\nllamacpp:prompt_tokens_total %d\n"+
-			"llamacpp:tokens_predicted_total %d\nllamacpp:requests_odd{", 50*(second%40), 9*(second%40))
+			"llamacpp:tokens_predicted_total %d\nllamacpp:requests_odd{", 50*(second%30), 9*(second%30))
 	}
 	var gpus string
 	for i := range 2 {

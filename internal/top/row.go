@@ -42,6 +42,8 @@ type Row struct {
 	id rowID
 	// hadGPUs and onlyGPUs are of the last good page.
 	hadGPUs, onlyGPUs bool
+	// delayed and stale say that the whole page, or its levels, are behind the engine.
+	delayed, stale bool
 	// sources holds the quantities that the engine exposes, even if it observed none.
 	sources map[vitals.Quantity]string
 	history history
@@ -118,8 +120,12 @@ func (r *Row) measure(recent []vitals.Scrape) {
 		if i := slices.IndexFunc(s.Models, func(m vitals.Reading) bool { return m.Subject == r.id.subject }); i >= 0 {
 			reading = &s.Models[i]
 		}
+		if r.Restarted {
+			// The page may be another replica's, whose counts are of its whole life.
+			reading = &vitals.Reading{Levels: reading.Levels, Stale: reading.Stale, Sources: reading.Sources}
+		}
 		window.Add(reading, s.Seconds)
-		seconds, r.sources = seconds+s.Seconds, reading.Sources
+		seconds, r.sources, r.stale = seconds+s.Seconds, reading.Sources, reading.Stale
 	}
 	r.Running, r.Waiting = window.Latest(vitals.Running), window.Latest(vitals.Waiting)
 	r.FrontWaiting = window.Latest(vitals.FrontWaiting)

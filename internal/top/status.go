@@ -116,10 +116,13 @@ func caveats(r *Row, now time.Time) (notes []string) {
 		}
 	}
 	restart := "The engine restarted at " + clock(r.restartedAt, now)
-	add(r.Restarted, restart+", so rates may read low.")
+	add(r.Restarted, restart+", so rates and times are withheld.")
 	add(!r.Restarted && !r.restartedAt.IsZero(), restart+".")
 	add(r.OddLines > 0, "Skipped "+report.Plural(r.OddLines, "odd line")+" of the page.")
-	add(r.CountsAtEnd && r.exposes(vitals.InputTokens, vitals.OutputTokens), "Tokens are counted only when a request ends, so rates come in bursts.")
+	add(r.CountsAtEnd && !r.OutputLive && r.exposes(vitals.InputTokens, vitals.OutputTokens), "Tokens are counted only when a request ends, so rates come in bursts.")
+	add(r.CountsAtEnd && r.OutputLive, "Input is counted only when a request ends, so its rate comes in bursts.")
+	add(r.delayed, "The page is seconds behind the engine, so rates come in bursts.")
+	add(r.stale, "The engine has not set its gauges since the last scrape.")
 	add(r.InputBasis == vitals.FromUncached, atLeast+" Input leaves out cached tokens.")
 	add(r.InputBasis == vitals.FromGauge || r.OutputBasis == vitals.FromGauge, roughly+" A rate is from the engine's own gauge, over a time of its choosing.")
 	return notes

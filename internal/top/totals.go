@@ -35,7 +35,8 @@ func servers(rows []*Row) (groups [][]*Row) {
 }
 
 // sum adds a figure up. Rows that may see the same request count as the largest of them:
-// the models of an ensemble, and all prefill servers against all decode servers.
+// the models of an ensemble, all prefill servers against all decode servers, and all front
+// ends against all workers.
 func sum(f figure, groups [][]*Row, now time.Time) (t total) {
 	byRole := map[Text]float64{}
 	for _, rows := range groups {
@@ -59,8 +60,10 @@ func sum(f figure, groups [][]*Row, now time.Time) (t total) {
 		}
 	}
 	if len(byRole) > 0 {
-		t.value = new(byRole[""] + max(byRole["prefill"], byRole["decode"]))
-		t.overlaps = t.overlaps || byRole["prefill"] > 0 && byRole["decode"] > 0
+		prefill, decode, front := byRole[vitals.Prefill], byRole[vitals.Decode], byRole[vitals.Front]
+		workers := byRole[""] + max(prefill, decode)
+		t.value = new(max(front, workers))
+		t.overlaps = t.overlaps || prefill > 0 && decode > 0 || front > 0 && workers > 0
 	}
 	return t
 }

@@ -108,6 +108,8 @@
     kv_cache_usage: [sglang:token_usage, sglang:kv_cache_usage_perc]
     input_tokens: [sglang:prompt_tokens_total, sglang:prefill_tokens_total]
     output_tokens: [sglang:generation_tokens_total, sglang:completion_tokens_total, sglang:gen_tokens_total]
+    # Its decode steps leave out each request's first token.
+    live_output_tokens: ['sglang:realtime_tokens_total{mode="decode"} + sglang:time_to_first_token_seconds_count?']
     input_rate: [sglang:prompt_throughput, sglang:prefill_throughput]
     output_rate: [sglang:gen_throughput, sglang:generation_throughput]
     requests: [sglang:num_requests_total]
@@ -167,6 +169,17 @@
     prefill_seconds: [llamacpp:prompt_seconds_total]
     decode_seconds: [llamacpp:tokens_predicted_seconds_total]
 
+- name: Ray Serve
+  prefixes: ["ray_vllm:"]
+  vllm_prefix: "ray_vllm:"
+  # Each replica reports to Ray's agent only every few seconds.
+  delayed: true
+
+# From its second major version, NIM passes on vLLM's page as it is.
+- name: NIM
+  prefixes: [num_requests_running, num_requests_waiting, num_request_max]
+  vllm_prefix: ""
+
 - name: TensorRT-LLM
   # Its oldest builds have no prefix.
   prefixes: [trtllm_, time_to_first_token_seconds, e2e_request_latency_seconds]
@@ -196,6 +209,23 @@
     queue_time: [trtllm_request_queue_time_seconds, request_queue_time_seconds]
     prefill_time: [trtllm_request_prefill_time_seconds]
     decode_time: [trtllm_request_decode_time_seconds]
+
+# Its workers' pages have their engine's names.
+- name: Dynamo
+  prefixes: [dynamo_frontend_]
+  role: front
+  sources:
+    # Its gauges are left out: the active requests include those that wait, and the queued
+    # ones those in prefill.
+    input_tokens: [dynamo_frontend_input_sequence_tokens_sum]
+    output_tokens: [dynamo_frontend_output_tokens_total, dynamo_frontend_output_sequence_tokens_sum]
+    requests: ['dynamo_frontend_requests_total{status="success"}']
+    ttft: [dynamo_frontend_time_to_first_token_seconds]
+    itl: [dynamo_frontend_inter_token_latency_seconds]
+    e2e: [dynamo_frontend_request_duration_seconds]
+
+- {name: vllm-router, router: true, prefixes: [vllm_router_]}
+- {name: sglang-router, router: true, prefixes: [smg_, sgl_router_]}
 
 - name: DCGM
   prefixes: [DCGM_FI_]

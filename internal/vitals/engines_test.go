@@ -234,6 +234,31 @@ func enginePages() []enginePage {
 			time_per_output_token_seconds{model_name="undefined"} ~0.01
 			request_queue_time_seconds{model_name="undefined"} ~0.02`,
 			subjects{{}: {Requests: 2, E2E: 1, TTFT: 0.1, TPOT: 0.01, QueueTime: 0.02}}},
+		{"Ray Serve", "Ray Serve", `
+			ray_serve_num_http_requests_total{route="/"} +1
+			ray_vllm:num_requests_running{model_name="m",WorkerId="a"} 3
+			ray_vllm:generation_tokens_total{model_name="m",WorkerId="a"} +10
+			ray_vllm:generation_tokens_total{model_name="m",WorkerId="b"} +20
+			ray_vllm:time_to_first_token_seconds{model_name="m",WorkerId="a"} ~0.1`,
+			subjects{m: {Running: 3, OutputTokens: 30, TTFT: 0.1}}},
+		{"NIM", "NIM", `
+			time_to_first_token_seconds{model_name="m"} ~0.1
+			num_requests_running{model_name="m"} 3
+			num_requests_waiting{model_name="m"} 1
+			gpu_cache_usage_perc{model_name="m"} 0.5
+			generation_tokens_total{model_name="m"} +10`,
+			subjects{m: {Running: 3, Waiting: 1, KVCacheUsage: 0.5, KVCacheFullest: 0.5, OutputTokens: 10, TTFT: 0.1}}},
+		{"Dynamo's front end", "Dynamo", `
+			dynamo_frontend_queued_requests{model="m"} 4
+			dynamo_frontend_output_tokens_total{model="m"} +10
+			dynamo_frontend_requests_total{model="m",status="success"} +2
+			dynamo_frontend_requests_total{model="m",status="error"} +1
+			dynamo_frontend_time_to_first_token_seconds{model="m"} ~0.1`,
+			subjects{{"m", Front}: {OutputTokens: 10, Requests: 2, TTFT: 0.1}}},
+		{"a router and an engine on one page", "SGLang", `
+			vllm_router_active_workers 2
+			sglang:num_running_reqs{model_name="m"} 1`,
+			subjects{m: {Running: 1}}},
 		{"DCGM with MIG and shared pods", "DCGM", `
 			DCGM_FI_DEV_POWER_USAGE{gpu="0",UUID="GPU-a",modelName="NVIDIA A100",GPU_I_ID="1"} 200
 			DCGM_FI_DEV_POWER_USAGE{gpu="0",UUID="GPU-a",modelName="NVIDIA A100",GPU_I_ID="2"} 200

@@ -23,7 +23,9 @@ type Figures struct {
 	InputBasis   Basis    `json:"input_source,omitzero"`
 	OutputRate   *float64 `json:"output_tokens_per_s"`
 	OutputBasis  Basis    `json:"output_source,omitzero"`
-	RequestRate  *float64 `json:"requests_per_s"`
+	// OutputLive says that output is counted at every step, by an engine that counts input at the end.
+	OutputLive  bool     `json:"output_counted_live,omitzero"`
+	RequestRate *float64 `json:"requests_per_s"`
 	// PrefillSpeed and DecodeSpeed are those of one request, where the engine adds up its times.
 	PrefillSpeed *float64 `json:"prefill_tokens_per_s"`
 	DecodeSpeed  *float64 `json:"decode_tokens_per_s"`
@@ -54,6 +56,9 @@ func (w *Window) Figures() Figures {
 	}
 	f.InputTokens = cmp.Or(w.Total(InputTokens), w.Total(UncachedTokens))
 	f.OutputRate, f.OutputBasis = w.rate(OutputTokens, OutputRate)
+	if live := w.Rate(LiveOutputTokens); live != nil {
+		f.OutputTokens, f.OutputRate, f.OutputBasis, f.OutputLive = w.Total(LiveOutputTokens), live, FromCounter, true
+	}
 	f.InputRate, f.InputBasis = w.rate(InputTokens, InputRate)
 	if uncached := w.Rate(UncachedTokens); uncached != nil && f.InputBasis != FromCounter {
 		f.InputRate, f.InputBasis = uncached, FromUncached

@@ -88,7 +88,7 @@ func modelOf(s *series, switching map[string]bool, clean func(string) string) Su
 	if name != "undefined" {
 		model.Name = clean(name)
 	}
-	if role := labelValue(s.labels, "engine_type"); (role == "prefill" || role == "decode") && !switching[name] {
+	if role := labelValue(s.labels, "engine_type"); (role == Prefill || role == Decode) && !switching[name] {
 		model.Role = role
 	}
 	return model
@@ -146,6 +146,9 @@ func (d *dialect) layOut(subjects map[Subject]byName, ofGPU bool) (layouts []sub
 	quantities := slices.Sorted(maps.Keys(d.sources))
 	for _, subject := range slices.SortedFunc(maps.Keys(subjects), Subject.compare) {
 		l, own := subjectLayout{Subject: subject}, subjects[subject]
+		if !ofGPU {
+			l.Role = cmp.Or(l.Role, d.Role)
+		}
 		for _, q := range quantities {
 			if i := slices.IndexFunc(d.sources[q], own.has); i >= 0 && q.ofGPU() == ofGPU {
 				l.feeds = append(l.feeds, d.newFeed(q, d.sources[q][i], own))

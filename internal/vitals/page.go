@@ -16,6 +16,13 @@ var (
 	ErrNoEngine   = errors.New("the page has metrics, but none of an engine")
 )
 
+// A RouterError reports a page that holds only a router's own metrics.
+type RouterError struct{ Name string }
+
+func (e *RouterError) Error() string {
+	return "the page is " + e.Name + "'s own, with no figure of an engine"
+}
+
 // A page is the series that one scrape gave.
 type page struct {
 	number  int
@@ -32,6 +39,7 @@ type page struct {
 type family struct {
 	spelled, name string
 	use           use
+	router        string // whose own metric it is
 	recognised    bool
 }
 
@@ -43,7 +51,7 @@ func (r *Reader) family(n int, spelled []byte) family {
 	}
 	f := family{spelled: string(spelled)}
 	f.name = canonical(f.spelled)
-	f.use = r.table.uses[f.name]
+	f.use, f.router = r.table.uses[f.name], r.table.routerOf(f.name)
 	if n <= len(r.families) && n < mostKept && len(spelled) <= longestKept {
 		r.families = append(r.families[:n], f)
 	}
@@ -56,6 +64,7 @@ func (r *Reader) scan(body io.Reader) (*page, error) {
 	sign, anyMetric := len(r.table.signs), false
 	var f family
 	var runs int
+	var router string
 
 	r.lines.Reset(body)
 	defer r.lines.Reset(nil)
@@ -72,6 +81,9 @@ func (r *Reader) scan(body io.Reader) (*page, error) {
 			p.oddSum += crc32.ChecksumIEEE(r.lines.Line()) + 1
 		case err != nil:
 			return nil, err
+		case f.router != "" && f.use == unused:
+			// vllm_router_ would pass for vLLM's prefix.
+			router, anyMetric, f.recognised = f.router, true, true
 		case !f.recognised:
 			sign, anyMetric, f.recognised = r.table.recognise(f.name, sign), true, true
 		}
@@ -83,6 +95,8 @@ func (r *Reader) scan(body io.Reader) (*page, error) {
 		return nil, ErrNotMetrics
 	case !anyMetric:
 		return nil, ErrNoMetrics
+	case sign == len(r.table.signs) && router != "":
+		return nil, &RouterError{router}
 	case sign == len(r.table.signs):
 		return nil, ErrNoEngine
 	}

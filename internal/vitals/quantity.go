@@ -71,6 +71,9 @@ const (
 	PrefillSeconds Quantity = "prefill_seconds" // summed over requests
 	DecodeSeconds  Quantity = "decode_seconds"
 	GPUEnergy      Quantity = "gpu_energy" // joules
+
+	// LiveOutputTokens moves at every step, where OutputTokens waits for a request to end.
+	LiveOutputTokens Quantity = "live_output_tokens"
 )
 
 // Timings, which an engine exposes as histograms, or as a sum and a count.
@@ -104,7 +107,7 @@ func (q Quantity) kind() kind {
 	case KVCacheUsage, PrefixCacheOn, CacheHitRate, DraftAcceptance, GPUUtilization:
 		return fraction
 	case InputTokens, UncachedTokens, OutputTokens, Requests, Steps, SteppedTokens, PrefillSteps, FrontCPU, Preemptions, CacheHits, CacheQueries,
-		DraftAccepted, DraftTokens, PrefillSeconds, DecodeSeconds, GPUEnergy:
+		DraftAccepted, DraftTokens, PrefillSeconds, DecodeSeconds, GPUEnergy, LiveOutputTokens:
 		return total
 	case TTFT, ITL, TPOT, E2E, QueueTime, FrontQueueTime, PrefillTime, DecodeTime:
 		return timing

@@ -24,6 +24,7 @@ type Reader struct {
 	layout *layout
 	lastAt time.Time
 	clock  float64
+	levels map[Subject]map[Quantity]float64 // of the models whose gauges may be stale
 
 	restartNoted bool
 }
@@ -51,13 +52,14 @@ func (r *Reader) Read(body io.Reader, at time.Time) (Sample, error) {
 		return Sample{}, err
 	}
 
-	sample := Sample{Engine: p.dialect.Name, CountsAtEnd: p.dialect.CountsAtEnd, OddLines: p.odd}
+	sample := Sample{Engine: p.dialect.Name, CountsAtEnd: p.dialect.CountsAtEnd, Delayed: p.dialect.Delayed, OddLines: p.odd}
 	if isFirst := r.last.dialect == nil; !isFirst {
 		sample.Seconds = max(at.Sub(r.lastAt), time.Microsecond).Seconds()
 		sample.Restarted = r.setBaselines(p)
 	}
 	c := combiner{sample: &sample, digits: p.dialect.Digits, lastClock: r.clock}
 	sample.Models, sample.GPUs = c.readAll(r.layout.models), c.readAll(r.layout.gpus)
+	r.levels = markStale(sample.Models, r.levels)
 
 	r.last, r.lastAt, r.clock, r.restartNoted = p, at, r.clock+sample.Seconds, false
 	for _, s := range p.series {

@@ -19,6 +19,8 @@ type Sample struct {
 	Restarted bool `json:"restarted,omitzero"`
 	// CountsAtEnd says that the engine counts tokens only once their request ends.
 	CountsAtEnd bool `json:"counts_at_end,omitzero"`
+	// Delayed says that the page lags the engine by seconds.
+	Delayed bool `json:"delayed,omitzero"`
 	// OddLines were not metrics, or held impossible values.
 	OddLines int       `json:"odd_lines,omitzero"`
 	Models   []Reading `json:"models,omitzero"`
@@ -29,9 +31,16 @@ type Sample struct {
 type Subject struct {
 	// Name is a model's name, which may be empty, or a GPU's UUID.
 	Name string `json:"name,omitzero"`
-	// Role is prefill or decode for a server that does only one, and a GPU's index.
+	// Role is one of the roles, if a server has one, and a GPU's index.
 	Role string `json:"role,omitzero"`
 }
+
+// The roles of servers that see the same requests as others do.
+const (
+	Prefill = "prefill"
+	Decode  = "decode"
+	Front   = "front" // it passes every request on to workers
+)
 
 func (s Subject) compare(other Subject) int {
 	return cmp.Or(cmp.Compare(s.Name, other.Name), cmp.Compare(s.Role, other.Role))
@@ -47,6 +56,8 @@ type Reading struct {
 	// Spans holds the seconds that a counter's increase covers, where those are not the Sample's.
 	// They are more when it makes up for pages that lacked it, and zero when it is not known.
 	Spans map[Quantity]float64 `json:"spans_s,omitempty"`
+	// Stale says that the engine was at work, and has not set its levels since the page before.
+	Stale bool `json:"stale,omitzero"`
 	// Rounding is how far the engine's rounding could have moved its count of output tokens.
 	Rounding float64 `json:"rounding,omitzero"`
 	// Sources says which metric each quantity was read from.

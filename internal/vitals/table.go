@@ -21,6 +21,7 @@ const startTime = "process_start_time_seconds"
 type Table struct {
 	dialects []*dialect
 	signs    []sign // the strongest first
+	routers  []sign
 	uses     map[string]use
 }
 
@@ -42,6 +43,19 @@ type sign struct {
 
 // Names are sources for some quantities, the preferred ones first.
 type Names map[Quantity][]string
+
+// withPrefix returns the names that have a prefix, with another in its place.
+func (n Names) withPrefix(old, with string) Names {
+	replaced := Names{}
+	for quantity, texts := range n {
+		for _, text := range texts {
+			if strings.HasPrefix(text, old) {
+				replaced[quantity] = append(replaced[quantity], strings.ReplaceAll(text, old, with))
+			}
+		}
+	}
+	return replaced
+}
 
 // Settings are what an engine calls the settings that a diagnosis points to. Any may be empty.
 // The last fields say how its scheduler applies them.
@@ -69,6 +83,14 @@ type dialect struct {
 	Mirrors []string
 	// CountsAtEnd says that tokens are counted only once their request ends.
 	CountsAtEnd bool `yaml:"counts_at_end"`
+	// Delayed says that the page lags the engine by seconds.
+	Delayed bool
+	// Role is that of every model on the page, if they have one.
+	Role string
+	// Router says that the page is a router's own, which has no figure of an engine.
+	Router bool
+	// VLLMPrefix, if set, says that it has vLLM's names, with this in place of their prefix.
+	VLLMPrefix *string `yaml:"vllm_prefix"`
 	// Digits is the number of significant digits that it prints, if it rounds.
 	Digits   int
 	Settings Settings
@@ -88,7 +110,14 @@ func NewTable(added map[string]Names) (*Table, error) {
 	}
 	for _, d := range t.dialects {
 		for _, prefix := range d.Prefixes {
-			t.signs = append(t.signs, sign{canonical(prefix), true, d})
+			signs := &t.signs
+			if d.Router {
+				signs = &t.routers
+			}
+			*signs = append(*signs, sign{canonical(prefix), true, d})
+		}
+		if d.VLLMPrefix != nil {
+			d.Names = t.dialectNamed("vLLM").Names.withPrefix("vllm:", *d.VLLMPrefix)
 		}
 		if _, err := t.add(d, d.Names); err != nil {
 			return nil, err
@@ -200,4 +229,14 @@ func (t *Table) recognise(name string, limit int) int {
 		}
 	}
 	return limit
+}
+
+// routerOf returns the router whose own metric a name is, if any.
+func (t *Table) routerOf(name string) string {
+	for _, s := range t.routers {
+		if strings.HasPrefix(name, s.text) {
+			return s.dialect.Name
+		}
+	}
+	return ""
 }

@@ -39,6 +39,9 @@ func (w *Window) Add(r *Reading, seconds float64) {
 	}
 	clear(w.latest)
 	maps.Copy(w.latest, r.Levels)
+	if r.Stale {
+		return // a repeat is no further evidence
+	}
 	for quantity, value := range r.Levels {
 		level := entry(&w.levels, quantity)
 		level.Samples++

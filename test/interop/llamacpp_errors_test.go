@@ -76,3 +76,11 @@ func wantSecretKept(t *testing.T, run harness.Result, secret string) {
 		}
 	}
 }
+
+// With ignore_eos, llama-server has no token left to choose once the schema is satisfied.
+func TestLlamaSurvivesASchema(t *testing.T) {
+	const schema = `response_format={"type":"json_schema","json_schema":{"name":"a","schema":{"type":"boolean"}}}`
+	got, _ := harness.Bench(t, harness.StartLlama(t, testbed.Tiny), "-n", "3", "--output-tokens", "64", "--extra", schema, harness.Lenient)
+	got.WantAllOK(t, 3)
+	harness.WantEqual(t, "forced length", got.Asked.ForcedLength, false)
+}

@@ -23,8 +23,13 @@ func TestMain(m *testing.M) {
 
 func TestCountsEqualTheFrontEnds(t *testing.T) {
 	const requests, inputTokens, outputTokens = 8, 100, 16
-	dynamo := must.Have(testbed.StartDynamo(t.Context()))(t)
+	dynamo := must.Have(testbed.StartDynamo(t.Context(), "--max-model-len", "4096"))(t)
 	url := harness.Serve(t, dynamo.Server, nil)
+	t.Run("it is detected, and its worker is not counted again", func(t *testing.T) {
+		got := harness.WantDetected(t, url, []string{"Dynamo at", "a context of 4096", "metrics at /metrics"}, "--metrics-url", dynamo.WorkerMetricsURL)
+		got.WantTokensAgree(t)
+		harness.WantEqual(t, "pages", len(got.Engine.Sources), 2)
+	})
 	counters := harness.Counters{
 		Pages: []string{url + "/metrics"},
 		Input: "dynamo_frontend_input_sequence_tokens_sum", Output: "dynamo_frontend_output_tokens_total",
@@ -39,6 +44,7 @@ func TestCountsEqualTheFrontEnds(t *testing.T) {
 				harness.WantEqual(t, "model", got.Model, testbed.StandInModel)
 				got.InputTokens.WantEach(t, "input", requests, inputTokens, "server")
 				got.OutputTokens.WantEach(t, "output", requests, outputTokens, "server")
+				got.WantTokensAgree(t)
 			})
 		}
 	}

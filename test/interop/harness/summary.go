@@ -21,6 +21,9 @@ type Stage struct {
 			Concurrency int `json:"concurrency"`
 		} `json:"asked"`
 	} `json:"load"`
+	Asked struct {
+		ForcedLength bool `json:"forced_length"`
+	} `json:"asked"`
 	Requests struct {
 		Sent     int            `json:"sent"`
 		OK       int            `json:"ok"`

@@ -1,0 +1,41 @@
+package meter
+
+import (
+	"math"
+
+	"tokenmeter/internal/vitals"
+)
+
+// roleOf returns the part that a server plays. vLLM's page does not say, so where a model has
+// several servers, those that end every request at its first token are taken to prefill for the rest.
+func (t *Tally) roleOf(m *subject) string {
+	if m.Role != "" {
+		return m.Role
+	}
+	var prefills, decodes bool
+	for _, src := range t.sources {
+		for _, other := range src.models {
+			if other.Name == m.Name && other.Role == "" {
+				prefills = prefills || other.stopsAtFirstToken()
+				decodes = decodes || other.tokensPerRequest() >= 2
+			}
+		}
+	}
+	switch {
+	case !prefills || !decodes:
+	case m.stopsAtFirstToken():
+		return vitals.Prefill
+	case m.tokensPerRequest() > 0:
+		return vitals.Decode
+	}
+	return ""
+}
+
+func (s *subject) stopsAtFirstToken() bool {
+	const tolerance = 0.05 // the two counters need not move in the same instant
+	return math.Abs(s.tokensPerRequest()-1) < tolerance
+}
+
+func (s *subject) tokensPerRequest() float64 {
+	return valueOf(ratio(valueOf(s.whole.Total(vitals.OutputTokens)), valueOf(s.whole.Total(vitals.Requests))))
+}
