@@ -46,10 +46,13 @@ type Diagnosis struct {
 	Advice   string `json:"advice"`
 }
 
-// showsLimit reports whether more load would only make requests wait longer. They can wait behind
-// prefills, or in a front end, at any load.
+// showsLimit reports whether requests wait for the engine's scheduler.
 func (d Diagnosis) showsLimit() bool {
-	return slices.Contains([]string{diagnosedQueueing, diagnosedFullBatch, diagnosedFullCache, diagnosedFullBudget, diagnosedUneven}, d.Code)
+	switch d.Code {
+	case diagnosedQueueing, diagnosedFullBatch, diagnosedFullCache, diagnosedFullBudget, diagnosedPrefills, diagnosedUneven:
+		return true
+	}
+	return false
 }
 
 // A patient is the evidence, with the engine's replicas that served the stage.
@@ -114,7 +117,7 @@ func (p patient) engineMean(q vitals.Quantity) *float64 {
 	if p.Engine == nil {
 		return nil
 	}
-	sum, count := p.Engine.timed(q, func(s *subject) *vitals.Window { return &s.window })
+	sum, count := p.Engine.timed(q, inWindow)
 	if count < leastRequests/2 {
 		return nil
 	}

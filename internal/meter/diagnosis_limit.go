@@ -60,11 +60,11 @@ func (q queue) limit() *Diagnosis {
 		return q.cacheFull(cache)
 	case cache.state != cacheRoomy:
 		return nil
-	case busy && work.mostlyCompute():
+	case busy && work.mostlyPrompts:
 		return q.behindPrefills(work)
 	case atCeiling && budgetHasRoom:
 		return q.batchFull(ceiling, cache)
-	case busy && !budgetHasRoom && (!atCeiling || work.inChunks):
+	case busy && work.mostlyFixed && !budgetHasRoom && (!atCeiling || work.inChunks):
 		return q.budgetFull(work)
 	}
 	return nil
@@ -205,24 +205,31 @@ func (q queue) cacheFull(c cacheRoom) *Diagnosis {
 type prefillWork struct {
 	// share is of the time that such steps took, at most. step is the length of one, in milliseconds.
 	share, step float64
-	// fixed is the part of step that any step takes, however few its tokens, or zero if that is unknown.
-	fixed float64
+	// mostlyFixed says that so much of step is what any step takes that twice the budget would gain
+	// a quarter. mostlyPrompts says that it would not, and that the time goes to prompts. Where it
+	// may go to answers, neither is set.
+	mostlyFixed, mostlyPrompts bool
 	// inChunks says that prompts were read one at a time, each over several steps.
 	inChunks bool
 }
 
-// mostlyCompute reports whether twice the budget would gain under a quarter.
-func (w prefillWork) mostlyCompute() bool { return w.fixed > 0 && w.fixed < 0.4*w.step }
-
 func (q queue) prefillWork() (w prefillWork, known bool) {
-	rate, gap := q.rate(), q.gap()
+	// A token of an answer reads the whole context, and can cost as much as this many of a prompt.
+	const fixedShare, answerCost = 0.4, 30
+	rate, gap, idle := q.rate(), q.gap(), q.patient.idleStep
 	if q.Prefill == nil || rate == 0 {
 		return w, false
 	}
-	w.fixed = q.patient.idleStep
+	usual := max(gap, idle) // a step that only decodes
+	if gaps := q.patient.Metrics[ITL]; gaps != nil {
+		usual = max(gaps.P50, idle)
+	}
+	// The time of a prefill may hold a step more: the one that ran while it was scheduled.
 	if steps := valueOf(q.window.Rate(vitals.PrefillSteps)) / q.ranks; steps > 0 {
-		w.step = q.Prefill.Mean / max(steps/rate, 1)
-		w.share, w.inChunks = min(steps*w.step/1000, 1), steps >= 2*rate
+		w.step = min(max((q.Prefill.Mean-idle)/max(steps/rate, 1), idle), 1000/steps)
+		w.share, w.inChunks = steps*w.step/1000, steps >= 2*rate
+		w.mostlyFixed = idle >= fixedShare*w.step
+		w.mostlyPrompts = usual > 0 && usual < fixedShare*w.step
 		return w, true
 	}
 	if gap == 0 {
@@ -232,12 +239,19 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 	// budget that is always spent keeps one prompt in prefill, beyond the step that each takes anyway.
 	inPrefill, perStep := rate*q.Prefill.Mean/1000, rate*gap/1000
 	w.share = min(max(inPrefill-perStep, 0), 1)
-	// One more step may be the one that ran while this was scheduled.
 	w.inChunks = q.Prefill.Mean >= 3.5*gap && inPrefill-2*perStep < 1.3 && q.window.Total(vitals.Steps) != nil
-	// These steps account for all that the mean step takes beyond an idle one.
-	w.step = gap
-	if w.share > 0 && gap > w.fixed {
-		w.step = min(w.fixed/max(1-(1-w.fixed/gap)/w.share, 0), max(q.Prefill.Mean, gap))
+	if idle == 0 || w.share == 0 {
+		return w, true
+	}
+	// stepBeside is how long these steps must be to make up the mean gap, if the others take so long.
+	stepBeside := func(other float64) float64 {
+		return min(other/max(1-(1-other/gap)/w.share, 0), max(q.Prefill.Mean, gap))
+	}
+	w.step = max(stepBeside(idle), gap)
+	w.mostlyFixed = idle >= fixedShare*w.step
+	w.mostlyPrompts = usual < fixedShare*stepBeside(usual)
+	if input, output, _ := q.lengths(); input*(1-valueOf(q.CacheHitRate)) >= answerCost*output {
+		w.mostlyPrompts = !w.mostlyFixed
 	}
 	return w, true
 }
@@ -264,13 +278,10 @@ func (q queue) stepsHaveRoom() bool {
 }
 
 func (q queue) budgetFull(w prefillWork) *Diagnosis {
-	if w.fixed == 0 {
-		return nil // a larger budget may gain nothing
-	}
 	return &Diagnosis{
 		Code: diagnosedFullBudget, Message: "Each step spends its whole budget of tokens, so prompts wait to be read.",
 		Evidence: fmt.Sprintf("Prefill went on for %.0f%% of the time, in steps of about %.0f ms, of which %.0f ms is what any step takes. The KV cache had room.",
-			100*w.share, max(w.step, w.fixed), w.fixed),
+			100*w.share, w.step, q.patient.idleStep),
 		Advice: "Shorten the prompts, or let a step take more tokens, at the price of longer gaps in answers" + lookAt(q.patient.settings.Budget),
 	}
 }
@@ -279,7 +290,7 @@ func (q queue) behindPrefills(w prefillWork) *Diagnosis {
 	return &Diagnosis{
 		Code: diagnosedPrefills, Message: "Requests wait while the engine reads other requests' prompts.",
 		Evidence: fmt.Sprintf("Prefill went on for %.0f%% of the time, in steps of about %.0f ms, where a step on the idle server takes %.0f ms.",
-			100*w.share, w.step, w.fixed),
+			100*w.share, w.step, q.patient.idleStep),
 		Advice: "That time is computation, which a larger batch or budget would hardly shorten. Shorten the prompts, share their prefixes, or add a replica.",
 	}
 }

@@ -168,7 +168,7 @@ func (p patient) behindSteps() *Diagnosis {
 	}
 	for _, m := range p.replicas {
 		q := p.queueOf(m)
-		if work, known := q.prefillWork(); known && work.share >= 0.5 && work.mostlyCompute() {
+		if work, _ := q.prefillWork(); work.share >= 0.5 && work.mostlyPrompts {
 			d := q.behindPrefills(work)
 			d.Evidence = fmt.Sprintf("Of the engine's own mean TTFT of %.0f ms, %.0f ms came before a request's prefill. %s", own.ttft, wait, d.Evidence)
 			return d

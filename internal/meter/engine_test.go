@@ -143,6 +143,12 @@ func TestSplit(t *testing.T) {
 		}, &Split{Source: "metrics", TTFT: 200, Queue: new(0.0), Prefill: new(130.0), Inside: new(65.0), Outside: new(5.0)}},
 		"what no step explains is outside": {func(r *run) { twoStreams(r, ServerTimes{Queue: new(0 * ms), Prefill: new(30 * ms)}) },
 			&Split{Source: "responses", TTFT: 200, Queue: new(0.0), Prefill: new(30.0), Outside: new(140.0), Unexplained: new(30.0)}},
+		"the load that was held after the window": {func(r *run) {
+			r.scrape(ttft).stage.Holds = true
+			after := r.scrapes[200]
+			after.Phase, after.Models = AfterWindow, reading(vitals.Subject{Name: "m"}, 0, timing(vitals.TTFT, 50, 100))
+			r.scrapes = append(r.scrapes, after)
+		}, &Split{Source: "metrics", TTFT: 200, Approximate: true, Inside: new(180.0), Outside: new(20.0)}},
 		"earlier requests of a growing queue": {func(r *run) { r.scrape(timing(vitals.TTFT, 1.05, 150)).stage.Overloaded = true }, nil},
 		"an unknown queue is not outside": {serverTimes(ServerTimes{Prefill: new(150 * ms)}),
 			&Split{Source: "responses", TTFT: 200, Prefill: new(150.0), Unexplained: new(50.0)}},

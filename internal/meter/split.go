@@ -95,15 +95,21 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 	split := &Split{Source: "metrics", TTFT: ours.Mean}
 	known := bounds{hidesOutput: t.answers.hiddenReasoning > 0}
 	sent, straddling := float64(ours.Count), float64(t.traffic.straddling)
-	tail := func(s *subject) *vitals.Window { return &s.tail }
-	mean := func(q vitals.Quantity) *float64 {
+	matches := func(count float64) bool {
 		const tolerance = 0.1
-		sum, count := s.Engine.timed(q, tail)
-		if count < sent*(1-tolerance) || count > sent*(1+tolerance)+min(straddling, sent/2) {
+		return count >= sent*(1-tolerance) && count <= sent*(1+tolerance)+min(straddling, sent/2)
+	}
+	mean := func(q vitals.Quantity) *float64 {
+		sum, count := s.Engine.timed(q, withTail)
+		byWindow := !matches(count) && t.stage.Holds // the tail has the requests that held the load too
+		if byWindow {
+			sum, count = s.Engine.timed(q, inWindow)
+		}
+		if !matches(count) {
 			return nil
 		}
 		strangers := max(math.Abs(count-sent), straddling)
-		split.Approximate, known.doubt = split.Approximate || strangers > 0, max(known.doubt, ours.Max*strangers/count)
+		split.Approximate, known.doubt = split.Approximate || byWindow || strangers > 0, max(known.doubt, ours.Max*strangers/count)
 		return ratio(sum, count)
 	}
 	split.Queue, split.Prefill = mean(vitals.QueueTime), mean(vitals.PrefillTime)
@@ -112,11 +118,14 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 	if split.Queue == nil && split.Prefill == nil && engineTTFT == nil || split.Approximate && t.stage.Overloaded {
 		return nil
 	}
-	if sum, count := s.Engine.timed(vitals.E2E, tail); !split.Approximate && count == sent && s.Metrics[E2E] != nil && s.Metrics[E2E].Count == ours.Count {
+	if sum, count := s.Engine.timed(vitals.E2E, withTail); !split.Approximate && count == sent && s.Metrics[E2E] != nil && s.Metrics[E2E].Count == ours.Count {
 		known.laterEnd = new(s.Metrics[E2E].Mean - sum/count)
 	}
 	return split.finish(engineTTFT, known)
 }
+
+func inWindow(s *subject) *vitals.Window { return &s.window }
+func withTail(s *subject) *vitals.Window { return &s.tail }
 
 // timed adds up a timing of the measured model.
 func (v *EngineView) timed(q vitals.Quantity, over func(*subject) *vitals.Window) (sum, count float64) {

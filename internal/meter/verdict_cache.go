@@ -29,7 +29,7 @@ func (e evidence) cacheMisses() *Finding {
 	}
 	return finding(code, Note, "The server had %.0f%% of the input cached, where %.0f%% repeats earlier prompts, so it computed the rest again. "+
 		"Its prefix cache may be off or too small, or requests that share a prefix may reach different replicas. "+
-		"Run with -c 1 and one prefix on one replica: only a cache that is off then misses.", 100**share, 100*planned)
+		"With one prefix and one replica, only a cache that is off misses.", 100**share, 100*planned)
 }
 
 // withCacheOff returns a measured model whose engine says that it has no prefix cache, or nil.

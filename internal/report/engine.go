@@ -49,8 +49,11 @@ func splitFact(s *meter.Summary) fact {
 	split := s.Split
 	ms := func(v float64) string { return bounded(s, meter.TTFT, marked(brief(v), split.Approximate)) }
 	inside := "other work in the engine "
-	if split.Queue == nil && split.Prefill == nil {
+	switch {
+	case split.Queue == nil && split.Prefill == nil:
 		inside = "inside the engine "
+	case split.Queue == nil:
+		inside = "queue and other work in the engine "
 	}
 	rest := "not timed by the engine "
 	if split.Inside != nil || split.Queue != nil && split.Prefill != nil {
