@@ -63,6 +63,9 @@ type Stream struct {
 	Gathered bool
 }
 
+// From this many events on, an answer that comes all at once is a sign of a buffer.
+const manyEvents = 16
+
 // A wait this short may be any busy machine's, and is no sign that tokens were held back.
 const hiccup Micros = 20_000
 
@@ -72,7 +75,7 @@ func (r *Record) Place(s *Stream) {
 	switch {
 	case s.Gathered:
 		span = TokenSpan{Basis: InLumps}
-	case span.tokens() > 0 && r.End > hiccup && r.tooBrief(span.length()+r.Doubt.FirstOutput, span.tokens()): // client_lag judges a late read
+	case r.cameAtOnce(span):
 		span = TokenSpan{Basis: AtOnce}
 	}
 	r.Span = span
@@ -174,6 +177,17 @@ func (r *Record) spanByText(s *Stream, from Sighting, total int) TokenSpan {
 		return TokenSpan{Basis: Unplaced}
 	}
 	return span
+}
+
+// cameAtOnce reports whether a span is too brief to be that of the making of its tokens. A few
+// events of a very small model are brief too, so those must be closer still.
+func (r *Record) cameAtOnce(span TokenSpan) bool {
+	const together = 100                          // microseconds a token
+	length := span.length() + r.Doubt.FirstOutput // a late read is for client_lag to judge
+	if r.Events() < manyEvents && length >= together*Micros(span.tokens()) {
+		return false
+	}
+	return span.tokens() > 0 && r.End > hiccup && r.tooBrief(length, span.tokens())
 }
 
 // tooBrief reports whether so many steps came all at once, for no reason that the server's own

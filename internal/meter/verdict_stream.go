@@ -18,7 +18,6 @@ type deliveries struct {
 }
 
 func (s *deliveries) add(r *Record) {
-	const manyEvents = 16
 	long := r.Events() >= manyEvents
 	burst := long && r.tooBrief(sum(r.Gaps), len(r.Gaps))
 	if long || r.Span.Basis == InLumps {

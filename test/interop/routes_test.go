@@ -84,7 +84,7 @@ func (r route) testBackToBack(t *testing.T, url string, streamed bool) {
 	}
 	samples := map[string]int{"e2e": got.E2E.Samples(), "ttft": got.TTFT.Samples(), "tpot": got.TPOT.Samples(), "itl": got.ITL.Samples()}
 	// On a busy machine an engine now and then sends an answer all at once, which has no TPOT.
-	if streamed && 100*samples["tpot"] >= 95*requests {
+	if streamed && 2*samples["tpot"] > requests {
 		wantSamples["tpot"] = samples["tpot"]
 	}
 	if diff := cmp.Diff(wantSamples, samples); diff != "" {

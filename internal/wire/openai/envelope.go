@@ -49,7 +49,12 @@ func (e *envelope) open(data []byte) (_ wire.Delta, usage string, ok bool) {
 	if !ok || size < 0 || size > longestUsage || string(rest[size:]) != e.closing {
 		return wire.Delta{}, "", false
 	}
-	if usage = string(rest[:size]); e.closing == "" && size > 0 || e.closing != "" && !(strings.HasPrefix(usage, "{") && gjson.Valid(usage)) {
+	usage = string(rest[:size])
+	fits := usage == ""
+	if e.closing != "" {
+		fits = strings.HasPrefix(usage, "{") && gjson.Valid(usage)
+	}
+	if !fits {
 		return wire.Delta{}, "", false
 	}
 	text = text[:end]
