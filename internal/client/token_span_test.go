@@ -64,6 +64,8 @@ func TestTPOTIsTheStepOrWithheld(t *testing.T) {
 		{"empty texts for signs of life", counted(250, 10, every(0, 20, 5, text("")), every(100, 10, 10, word), every(200, 10, 5, text(""))), meter.ByEvents, "", ""},
 		{"a silent tail", counted(490, 40, every(100, 10, 10, word)), meter.ByEvents, heldBack, "after their last text"},
 		{"tokens dropped in the middle", counted(290, 20, every(100, 10, 5, word), every(250, 10, 5, word)), meter.ByEvents, "", ""},
+		{"tokens dropped at an uneven pace", counted(210, 12, at(100, word), at(140, word), at(145, word), at(170, word), at(200, word), at(210, word)),
+			meter.ByText, "", ""},
 		{"tokens flushed at the end", counted(490, 40, every(100, 10, 10, word), at(490, words(30))), meter.ByEvents, "", ""},
 		{"a tag dropped at the start, and one in the middle", counted(170, 8, every(110, 10, 4, word), every(160, 10, 2, word)), meter.ByEvents, "", ""},
 		{"two tokens dropped at the start", counted(200, 11, every(120, 10, 9, word)), meter.ByEvents, heldBack, "by their first output"},

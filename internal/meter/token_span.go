@@ -125,7 +125,10 @@ func (r *Record) spanByEvents(s *Stream, from Sighting, total int) (_ TokenSpan,
 		return span, missing == 1
 	}
 
-	step := max(median(r.Gaps), 1)
+	step, steady := usualGap(r.Gaps)
+	if !steady {
+		return span, missing == 1
+	}
 	steps := func(length Micros) int { return int(math.Round(float64(length) / float64(step))) }
 	// A finish that is later than the missing tokens explain was held up by something else.
 	tail := steps(s.Finish.At - last)
@@ -248,7 +251,15 @@ func (r *Record) workGaps() []Micros {
 	return append(slices.Clip(r.Gaps), slices.Repeat([]Micros{tail / steps}, int(steps))...)
 }
 
-// median returns the lower of two middle times, since a token that is not sent only lengthens a gap.
-func median(times []Micros) Micros {
-	return slices.Sorted(slices.Values(times))[(len(times)-1)/2]
+// usualGap returns the median gap, and whether half of the gaps are near enough to it to count
+// tokens by. Of two middle gaps it takes the lower, since a token that is not sent only lengthens one.
+func usualGap(gaps []Micros) (median Micros, steady bool) {
+	median = slices.Sorted(slices.Values(gaps))[(len(gaps)-1)/2]
+	near := 0
+	for _, gap := range gaps {
+		if 4*max(gap-median, median-gap) < median {
+			near++
+		}
+	}
+	return median, 2*near >= len(gaps)
 }

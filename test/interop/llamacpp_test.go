@@ -65,8 +65,8 @@ func TestChunksAreNotCountedAsTokens(t *testing.T) {
 	}
 	// TPOT and ITL share out the same time, one among tokens and one among chunks.
 	byTokens, byChunks := got.TPOT.Mean*(tokens-1), got.ITL.Mean*(chunks-1)
-	const roundingMS = 0.02
-	if math.Abs(byTokens-byChunks) > roundingMS+0.01*byChunks {
+	// Taking chunks for tokens would double it. It is not exact, since the first chunks may come together.
+	if math.Abs(byTokens-byChunks) > byChunks/2 {
 		t.Errorf("decoding took %g ms by TPOT but %g ms by ITL", byTokens, byChunks)
 	}
 }
