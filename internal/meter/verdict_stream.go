@@ -97,7 +97,7 @@ func (e evidence) tokensHeldBack() *Finding {
 // goes by the engine's mean, which is exact, while its quantiles are guesses within wide buckets.
 func (e evidence) tpotMismatch() *Finding {
 	ours := e.summary.Metrics[TPOT]
-	if ours == nil || e.summary.tokenResult() != CountsAgree || e.requests.CutOff > 0 {
+	if ours == nil || e.summary.Metrics[OutputTokens] == nil || e.summary.tokenResult() != CountsAgree || e.requests.CutOff > 0 {
 		return nil
 	}
 	var count, total float64
@@ -113,7 +113,9 @@ func (e evidence) tpotMismatch() *Finding {
 	}
 	const tolerance, floorMS = 0.10, 0.5
 	theirs := total / count
-	allowed := max(tolerance*theirs, floorMS) + unshared*max(ours.Max-ours.Min, theirs/2)
+	// A front end that is late with the first token by a step shortens a short answer by that much.
+	oneStep := theirs / max(e.summary.Metrics[OutputTokens].Mean-1, 1)
+	allowed := max(tolerance*theirs, floorMS) + oneStep + unshared*max(ours.Max-ours.Min, theirs/2)
 	if min(ours.Mean, ours.P50) <= theirs+allowed && max(ours.Mean, ours.P50) >= theirs-allowed {
 		return nil
 	}
