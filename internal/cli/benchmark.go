@@ -209,7 +209,9 @@ func (b *benchmark) preflight(ctx context.Context) (*load.Preflight, error) {
 		b.console.note("The server asks for a pause of %s (Retry-After); waiting.", wait)
 	}
 	if b.stage.BatchSize == 0 {
-		preflight.MaxOutput = min(int(b.load.Workload.Output.Mean()), preflightOutput)
+		// Its pace must serve the longest answers of the run.
+		longest := slices.MaxFunc(b.plan.sweep.output.orElse(b.load.Workload.Output), byMean)
+		preflight.MaxOutput = min(int(max(longest.Mean(), b.runner.Workload.Typical().Output)), preflightOutput)
 	}
 	defer b.console.noteAfter(3*time.Second, "Waiting for the first answers; the server may be loading its model.")()
 	// A limit among the extra fields would override the preflight's, and overdraw the budget.

@@ -36,7 +36,7 @@ func (f *resultFlags) judge(result run.Result, lastError string, outputErr error
 	case !succeeded && last.Ended == meter.EndedByBudget && last.Requests.Sent == 0:
 		return errors.Join(errors.New("--max-total-tokens ran out in the warm-up, so nothing was measured: raise it"), outputErr)
 	case found == nil && last.Ended == meter.Stalled:
-		return errors.Join(errors.New("stopped in the warm-up, because the server sent nothing"), outputErr)
+		return errors.Join(errors.New("stopped early, because the server sent nothing"), outputErr)
 	case found == nil && last.Ended == meter.ServerFailing, found != nil && meter.WentDown(result.Stages):
 		return errors.Join(fmt.Errorf("stopped early, because every request was failing: %s", lastError), outputErr)
 	case !succeeded && lastError != "":

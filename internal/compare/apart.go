@@ -83,7 +83,7 @@ func (p pair) mediansApart(m metric, c change) test {
 	}
 	low, high := c.span()
 	distance := max(math.Log1p(low), -math.Log1p(high))
-	spread := max(math.Log(a.p90/a.p10), math.Log(b.p90/b.p10), leastSpread)
+	spread := max((math.Log(a.p90/a.p10)+math.Log(b.p90/b.p10))/2, leastSpread)
 	return func(risk float64) bool { return distance > stats.StudentT(risk, freedom)*spread }
 }
 

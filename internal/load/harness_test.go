@@ -79,7 +79,7 @@ func newRig(t *testing.T, answer func(int) fate) *rig {
 func newStreamingRig(t *testing.T, life time.Duration, answer func(int) fate) *rig {
 	t.Helper()
 	r, gap := newRig(t, answer), life/outputTokens
-	r.streams, r.Pace = true, Pace{meter.Pace{FirstOutput: meter.ToMicros(gap), PerToken: meter.ToMicros(gap)}, gap, inputTokens}
+	r.streams, r.Pace = true, Pace{meter.Pace{FirstOutput: meter.ToMicros(gap), PerToken: meter.ToMicros(gap)}, gap, inputTokens, 0}
 	return r
 }
 

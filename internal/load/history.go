@@ -14,7 +14,10 @@ type history struct {
 	// idleLife is what the preflight suggests of a conversation's life.
 	idleLife time.Duration
 	streams  bool // answers come token by token
-	readings []Status
+	// firstOutput is the wait for it on the idle server, and uniform says that every request is the same work.
+	firstOutput time.Duration
+	uniform     bool
+	readings    []Status
 }
 
 func (h *history) add(s Status) {
@@ -144,13 +147,18 @@ func (h *history) overloaded(full time.Duration) bool {
 		return h.between(full+duration(elapsed.Seconds()*from/4), full+duration(elapsed.Seconds()*to/4))
 	}
 	early, late := quarter(1, 2), quarter(2, 4)
-	offered, chance := h.plan.Rate*late.seconds(), 2.0
-	if h.plan.Arrival != Constant {
+	// A server that is never out of work finishes requests at its own pace, however they arrive.
+	offered, chance, backlogged := h.plan.Rate*late.seconds(), 2.0, h.backlogged(late.from.At)
+	switch {
+	case backlogged && h.uniform:
+	case backlogged:
+		chance = max(chance, math.Sqrt(offered))
+	case h.plan.Arrival != Constant:
 		chance *= math.Sqrt(offered)
 	}
-	deficit := offered - late.finished()
-	if deficit < max(leastDeficit*offered, chance) || late.to.Work == late.from.Work || late.growth() < deficit/2 ||
-		min(early.growth(), quarter(2, 3).growth(), quarter(3, 4).growth()) < late.growth()/8 {
+	deficit, grewAlways := offered-late.finished(), min(early.growth(), quarter(2, 3).growth(), quarter(3, 4).growth()) >= late.growth()/8
+	if deficit < max(leastDeficit*offered, chance) || late.to.Work == late.from.Work || late.finished() == 0 && !backlogged ||
+		late.growth() < deficit/2 || !grewAlways && (!backlogged || early.growth() <= 0) {
 		return false
 	}
 	crowd := float64(late.to.Active+late.to.Behind) / (h.plan.Rate * h.idleLife.Seconds())
@@ -158,6 +166,20 @@ func (h *history) overloaded(full time.Duration) bool {
 		return true
 	}
 	return late.growth() >= keepsPace*2*early.growth() && (crowd > crowdWhenStreamed || !h.streams && crowd > crowdWhenWhole)
+}
+
+// backlogged reports whether, ever since a time, more requests have waited for a first token than its idle time explains.
+func (h *history) backlogged(since time.Duration) bool {
+	usual := 1 + 2*h.plan.Rate*h.firstOutput.Seconds()
+	for _, s := range slices.Backward(h.readings) {
+		if s.At < since {
+			break
+		}
+		if float64(s.Waiting+s.Behind) <= usual {
+			return false
+		}
+	}
+	return h.streams
 }
 
 // isLevel reports whether the work done since a time was as much in its second half as in its first.

@@ -2,6 +2,7 @@ package load
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"tokenmeter/internal/meter"
@@ -13,14 +14,14 @@ type Pace struct {
 	meter.Pace
 	// Gap is the time between the events of an answer, if it streams.
 	Gap time.Duration
-	// Input is the length of the prompt that the first output followed.
-	Input int
+	// Input is the length of the prompt that the first output followed, and Output the limit of its answer.
+	Input, Output int
 }
 
-// NewPace takes the time to the first output from the last answer, whose prompt was the longest,
-// and the rest from the quickest, since the first may have waited for the model to load.
+// NewPace takes the time to the first output from the last answer, whose prompt was the longest. The rest
+// is the middle answer's, since the first may have waited for the model to load, and any may have come in a lump.
 func NewPace(answered []Answer) (pace Pace) {
-	perToken, gap := math.Inf(1), math.Inf(1)
+	var perToken, gaps []float64
 	for _, a := range answered {
 		r := a.Record
 		first, tokens := r.End, float64(max(r.Output.N, 1))
@@ -33,20 +34,23 @@ func NewPace(answered []Answer) (pace Pace) {
 		switch {
 		case r.Events() > 1:
 			decoding := float64(r.End - *r.FirstOutput)
-			perToken, gap = min(perToken, decoding/max(tokens-1, 1)), min(gap, decoding/float64(len(r.Gaps)))
+			perToken, gaps = append(perToken, decoding/max(tokens-1, 1)), append(gaps, decoding/float64(len(r.Gaps)))
 		case tokens > 1: // a whole answer does not say where its time went
-			perToken = min(perToken, float64(first)/tokens)
-			first -= meter.Micros(perToken * (tokens - 1))
+			perToken = append(perToken, float64(first)/tokens)
+			first = max(first-meter.Micros(middle(perToken)*(tokens-1)), 0)
 		}
-		pace.FirstOutput, pace.Input = first, max(r.Input.N, r.Asked.Input)
+		pace.FirstOutput, pace.Input, pace.Output = first, max(r.Input.N, r.Asked.Input), r.Asked.Output
 	}
-	if !math.IsInf(perToken, 1) {
-		pace.PerToken = meter.Micros(perToken)
-	}
-	if !math.IsInf(gap, 1) {
-		pace.Gap = meter.Micros(gap).Duration()
-	}
+	pace.PerToken, pace.Gap = meter.Micros(middle(perToken)), meter.Micros(middle(gaps)).Duration()
 	return pace
+}
+
+// middle is the lower of two, and zero for none.
+func middle(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(values))[(len(values)-1)/2]
 }
 
 // typical is the mean conversation of a workload.

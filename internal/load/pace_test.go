@@ -20,16 +20,16 @@ func TestNewPace(t *testing.T) {
 		want    Pace
 	}{
 		"no answer": {},
-		"the last one's first output, and the quickest one's tokens": {
+		"the last one's first output, and the middle one's tokens": {
 			[]*meter.Record{streamed(10, 9000, 400), streamed(20, 50, 40), streamed(500, 70, 80)},
-			Pace{meter.Pace{FirstOutput: 70, PerToken: 10}, 40 * time.Microsecond, 500},
+			Pace{meter.Pace{FirstOutput: 70, PerToken: 20}, 80 * time.Microsecond, 500, 0},
 		},
-		"without the model's loading": {[]*meter.Record{loading}, Pace{meter.Pace{FirstOutput: 50, PerToken: 10}, 40 * time.Microsecond, 20}},
+		"without the model's loading": {[]*meter.Record{loading}, Pace{meter.Pace{FirstOutput: 50, PerToken: 10}, 40 * time.Microsecond, 20, 0}},
 		"whole answers": {
 			[]*meter.Record{{End: 160, Output: count(16)}, {End: 400, Output: count(16), Asked: meter.Lengths{Input: 500}}},
-			Pace{meter.Pace{FirstOutput: 250, PerToken: 10}, 0, 500},
+			Pace{meter.Pace{FirstOutput: 250, PerToken: 10}, 0, 500, 0},
 		},
-		"embeddings": {[]*meter.Record{{End: 300, Input: count(20)}}, Pace{meter.Pace{FirstOutput: 300}, 0, 20}},
+		"embeddings": {[]*meter.Record{{End: 300, Input: count(20)}}, Pace{meter.Pace{FirstOutput: 300}, 0, 20, 0}},
 	} {
 		var answers []Answer
 		for _, r := range test.records {

@@ -154,6 +154,9 @@ func (p *pass) report(interrupted bool) Report {
 func (p *pass) Halt(reason meter.Reason) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if reason == meter.Stalled && p.reason.AsPlanned() {
+		p.reason = "" // the load had run out, but not been served
+	}
 	p.stop(reason)
 	if p.abort != nil && reason != meter.EndedByBudget {
 		p.abort()

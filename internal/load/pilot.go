@@ -45,8 +45,8 @@ type pilot struct {
 	refusedAt     time.Duration
 	refusedBefore int
 	quiet         struct {
-		work  int64
-		since time.Duration
+		work            int64
+		since, patience time.Duration
 	}
 	rechecked bool
 	// ended is why the window closed, if the pilot closed it.
@@ -118,7 +118,7 @@ func (p *pilot) cap() time.Duration {
 func (p *pilot) warmUp() {
 	now, full := p.now(), p.full()
 	switch {
-	case p.isQuiet(now.Work, now.InFlight):
+	case p.isQuiet(now.Work, now.InFlight, 1):
 		p.pass.Halt(meter.Stalled)
 	case full == never:
 	case !p.plan.AutoWarmup:
@@ -159,12 +159,17 @@ func (p *pilot) mayReopen() bool { return p.plan.AutoWarmup && p.now().At-p.full
 
 func (p *pilot) measure(w Window) {
 	now := p.now()
+	// Whoever set the window's length may know of long silences.
+	const forAGivenLength = 4
+	given := w.Closes != never || p.plan.Requests > 0 || p.plan.Replays()
 	switch {
+	case given && p.plan.AutoGrace && p.isQuiet(now.Work, now.InFlight, forAGivenLength):
+		p.pass.Halt(meter.Stalled)
 	case now.Released != nil:
 		p.recheck(w)
-	case w.Closes != never, p.plan.Requests > 0, p.plan.Replays():
-	case p.isQuiet(now.Work, now.InFlight):
-		p.close(w, meter.EndedAtCap)
+	case given:
+	case p.isQuiet(now.Work, now.InFlight, 1):
+		p.pass.Halt(meter.Stalled)
 	case p.isOverloaded():
 		p.measureOverload(w)
 	case now.At-p.full() >= leastOverload && p.overloaded(p.full()):
@@ -184,7 +189,7 @@ func (p *pilot) measureUntilPrecise(w Window) {
 	least := max(leastWindow, leastLives*life, w.Opens-p.full())
 	switch {
 	case p.plan.Rows > 0 && now.Finished+3*now.Active >= p.plan.Rows,
-		now.At-w.Opens >= max(p.cap(), leastLives*life) && (now.Sent >= leastRequests || now.At-w.Opens >= 2*p.cap()):
+		now.At-w.Opens >= max(p.cap(), leastLives*life) && (now.Sent >= leastRequests && !p.spared(w) || now.At-w.Opens >= 2*p.cap()):
 		p.close(w, meter.EndedAtCap)
 	case now.At-w.Opens < least, now.Sent+now.InFlight < leastRequests:
 	case now.Counting > now.Sent/2: // their records will come only after the load
@@ -226,10 +231,12 @@ func (p *pilot) measureOverload(w Window) {
 	if p.plan.Probe != nil {
 		least = max(leastWindow/5, life)
 	}
-	switch length := now.At - w.Opens; {
+	length, behind := now.At-w.Opens, p.stillBehind() || p.overloaded(p.full())
+	switch {
 	case length < least:
-	case !p.stillBehind():
+	case !behind && p.mayReopen():
 		p.open(p.soon(), func(*meter.Stage) {})
+	case !behind && length < 2*p.cap():
 	case p.plan.Probe != nil, length >= p.cap(), p.between(w.Opens, now.At).finished() >= leastRequests && p.isLevel(w.Opens, Precision):
 		p.close(w, meter.EndedOverloaded)
 	case !p.isLevel(w.Opens, 3*Precision) && p.streams && p.mayReopen():
@@ -252,7 +259,7 @@ func (p *pilot) measureProbe(w Window) {
 	p.recording.Lock()
 	hopeless := length >= min(least, life) && p.tally.Hopeless(expected)
 	findsLimit := p.refusedAt > 0 && p.plan.Rate > 0 && now.At < p.refusedAt+forRateLimit &&
-		10*(now.Refused-p.refusedBefore) > now.Sent && (hopeless || length >= least) && p.tally.RateLimit() == nil
+		10*(now.Refused-p.refusedBefore) > now.Sent && (hopeless || length >= least) && p.tally.Bans() < 2
 	p.recording.Unlock()
 
 	switch enough := now.Sent >= max(probe.Requests, leastLookRequests); {
@@ -280,16 +287,27 @@ func (p *pilot) arrivalsMatch(w Window) bool {
 	return math.Abs(float64(p.arrivals.between(w.Opens, closes))-expected) <= max(Precision/3*expected, 0.5)
 }
 
+// spared reports whether chance has given a server that load slows fewer arrivals than were asked for.
+// It has then yet to show that it can take the rate.
+func (p *pilot) spared(w Window) bool {
+	const slowed = 1.3
+	closes := p.soon()
+	return p.plan.Rate > 0 && p.life().Seconds() > slowed*p.idleLife.Seconds() &&
+		float64(p.arrivals.between(w.Opens, closes)) < (1-Precision)*p.plan.Rate*(closes-w.Opens).Seconds()
+}
+
 // recheck settles whether the server was overloaded, as the load stops being full.
 func (p *pilot) recheck(w Window) {
 	if p.rechecked {
 		return
 	}
 	p.rechecked = true
-	overloaded := p.overloaded(p.full()) || p.isOverloaded() && p.stillBehind()
+	overloaded := p.overloaded(p.full()) || p.isOverloaded() && (p.stillBehind() || p.ended == meter.EndedOverloaded && p.backlogged(w.Opens))
 	if overloaded && w.Closes != never && p.plan.Requests == 0 {
 		// More load would only lengthen the queue that the window's requests are in.
 		w.Holds, p.ended = false, meter.EndedOverloaded
+	} else if p.ended == meter.EndedOverloaded {
+		p.ended = meter.EndedAtCap
 	}
 	p.revise(w, func(s *meter.Stage) { s.Overloaded = overloaded })
 }
@@ -305,30 +323,38 @@ func (p *pilot) finish(w Window) {
 	case p.ended == meter.EndedOverloaded:
 		life := p.serviceLife()
 		done = p.plan.Probe != nil || waited >= max(silence, leastLives*life) || waited >= 2*life && now.Sent >= someAnswers
-	default:
-		done = done || p.isQuiet(now.PendingWork, now.Pending)
+	case p.isQuiet(now.PendingWork, now.Pending, 1):
+		done = true
+		if silent := p.between(p.quiet.since, now.At); silent.from.Work == now.Work {
+			p.ended = meter.Stalled
+		}
 	}
 	if done {
 		p.pass.Halt(meter.EndedByDuration)
 	}
 }
 
-// isQuiet reports whether requests have been waiting with no sign of progress for too long. A whole
-// answer gives none until it ends, and nor does a long prompt while it is read.
-func (p *pilot) isQuiet(work int64, waiting int) bool {
-	const mostSlowdown = 10
+// isQuiet reports whether requests have been waiting with no sign of progress for so many times too long.
+func (p *pilot) isQuiet(work int64, waiting int, times float64) bool {
 	now := p.now().At
-	if work != p.quiet.work || waiting == 0 {
-		p.quiet.work, p.quiet.since = work, now
+	if work != p.quiet.work || waiting == 0 || p.quiet.patience == 0 {
+		p.quiet.work, p.quiet.since, p.quiet.patience = work, now, p.patience(waiting)
 	}
+	return (now - p.quiet.since).Seconds() > times*p.quiet.patience.Seconds()
+}
+
+// patience is how long a silence that begins now may last. A whole answer gives no sign until it
+// ends, and nor do long prompts while they are read.
+func (p *pilot) patience(waiting int) time.Duration {
+	const mostSlowdown = 10
 	patience := silence
 	if !p.plan.AutoGrace {
 		patience = max(p.plan.Grace, time.Second)
 	}
-	reading := float64(p.Pace.FirstOutput.Duration()) * p.typical.LongestInput / float64(max(p.Pace.Input, 1))
-	patience = max(patience, mostSlowdown*p.idleLife, time.Duration(reading)*time.Duration(max(waiting, leastLives)))
-	if life := p.life(); life != never && p.plan.Rate == 0 && p.window().Closes <= now {
-		patience = max(patience, time.Duration(leastLives*float64(min(life, p.window().Closes))))
+	reading := p.Pace.FirstOutput.Seconds() * p.typical.LongestInput / float64(max(p.Pace.Input, 1))
+	patience = max(patience, mostSlowdown*p.idleLife, duration(reading*float64(max(waiting, p.plan.Concurrency, leastLives))))
+	if life := p.life(); life != never && p.plan.Rate == 0 {
+		patience = max(patience, leastLives*min(life, p.now().At))
 	}
-	return now-p.quiet.since > patience
+	return patience
 }

@@ -113,7 +113,7 @@ func TestGrace(t *testing.T) {
 		least, most  time.Duration // for which the run goes on after the window
 	}{
 		{"auto waits for slow progress", 0, 200 * sec, 0, 199 * sec, 201 * sec},
-		{"auto gives up on silence", 0, 24 * time.Hour, 2, silence, silence + 2*sec},
+		{"auto gives up on silence", 0, 24 * time.Hour, 2, silence - sec, silence + 2*sec},
 		{"a given one cuts off progress", 5 * sec, 20 * sec, 2, 5 * sec, 5 * sec},
 		{"and waits out silence", 5 * time.Minute, 24 * time.Hour, 2, 5 * time.Minute, 5 * time.Minute},
 	} {

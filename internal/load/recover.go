@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -15,6 +16,8 @@ func (r *Runner) recover(ctx context.Context, stage *meter.Stage) *meter.Recover
 		firstPause, longestPause = 250 * time.Millisecond, 4 * time.Second
 		// A server that refuses everything has less time than one that is working off a backlog.
 		forFailing, forSlow = 5 * time.Second, 30 * time.Second
+		// One small request gets that time, and this many times its own.
+		slowest = 4
 		// The preflight may have been quick by chance, so each try allows a little more.
 		firstAllowance, furtherAllowance, mostAllowance, jitter = 1.2, 0.05, 1.6, 20_000
 	)
@@ -25,8 +28,10 @@ func (r *Runner) recover(ctx context.Context, stage *meter.Stage) *meter.Recover
 		if !sleepUntil(ctx, later(time.Now().Add(pause), r.bannedUntil)) {
 			return last
 		}
-		record, ok := r.sendCanary(ctx, stage, try)
-		if !ok {
+		patience := max(forSlow, r.backlog)
+		waiting, stop := context.WithTimeout(ctx, patience+slowest*r.Pace.Takes(probeOutput).Duration())
+		record, ok := r.sendCanary(waiting, stage, try)
+		if stop(); !ok || ctx.Err() != nil {
 			return last
 		}
 		expected := r.Pace.Takes(float64(record.Output.N))
@@ -35,10 +40,13 @@ func (r *Runner) recover(ctx context.Context, stage *meter.Stage) *meter.Recover
 			Recovered: record.Outcome == meter.OK && float64(record.End) <= allowance*float64(expected)+jitter,
 			Waited:    meter.ToMicros(time.Since(began)), Took: record.End, Expected: expected, Error: record.Error,
 		}
+		if record.Outcome == meter.CutOff {
+			last.Error = "it had no answer"
+			return last
+		}
 		if try == 0 {
 			giveUp = later(time.Now(), r.bannedUntil)
 		}
-		patience := max(forSlow, r.lastLife)
 		if record.Outcome != meter.OK && record.Outcome != meter.RateLimited {
 			patience = forFailing
 		}
@@ -48,12 +56,24 @@ func (r *Runner) recover(ctx context.Context, stage *meter.Stage) *meter.Recover
 	}
 }
 
-// sendCanary reports false if the run was interrupted, or its budget has no room.
+// backlogOf is about the longest that a server which ignores a hang-up needs for what a stage left it.
+func backlogOf(s *meter.Summary) (backlog time.Duration) {
+	const margin = 3
+	if e2e := s.Metrics[meter.E2E]; e2e != nil {
+		backlog = duration(e2e.Max / 1e3)
+	}
+	if rate, inFlight := s.RequestsPerSecond, s.Load.Achieved.Concurrency; rate != nil && *rate > 0 && inFlight != nil && s.Ended != meter.Stalled {
+		backlog = max(backlog, duration(margin**inFlight / *rate))
+	}
+	return backlog
+}
+
+// sendCanary reports false if the budget has no room.
 func (r *Runner) sendCanary(ctx context.Context, stage *meter.Stage, try int) (*meter.Record, bool) {
 	req := r.Request
 	req.Prompt = "Tell story number " + strconv.Itoa(stage.Index) + "." + strconv.Itoa(try) + "."
 	if stage.BatchSize == 0 {
-		req.MaxTokens = probeOutput
+		req.MaxTokens = cmp.Or(r.Pace.Output, probeOutput)
 	}
 	asked := meter.Lengths{Input: probeOutput, Output: req.MaxTokens, InputEstimated: true}
 	if !r.Budget.reserve(asked) {
@@ -66,7 +86,7 @@ func (r *Runner) sendCanary(ctx context.Context, stage *meter.Stage, try int) (*
 	r.heed(record)
 	r.Journal.Record(record)
 	r.early = append(r.early, record)
-	return record, ctx.Err() == nil
+	return record, true
 }
 
 // heed notes until when a server has asked us to stay away.

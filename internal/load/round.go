@@ -54,7 +54,10 @@ func (r *round) send(ctx context.Context) Report {
 		return r.pass.Send(ctx, r.begins, r.record)
 	}
 	p := &pilot{round: r, plan: r.plan, arrivals: arrivalCount{schedule: newSchedule(r.plan)}}
-	p.history = history{plan: r.plan, idleLife: r.typical.life(r.Pace.Pace, 1), streams: r.Pace.Gap > 0}
+	p.history = history{
+		plan: r.plan, idleLife: r.typical.life(r.Pace.Pace, 1), streams: r.Pace.Gap > 0,
+		firstOutput: r.Pace.FirstOutput.Duration(), uniform: r.stage.ForcedLength && !r.typical.Varied,
+	}
 	sending, sent := context.WithCancel(ctx)
 	var steering sync.WaitGroup
 	steering.Go(func() { p.steer(sending) })
@@ -116,9 +119,6 @@ func (r *round) publish() {
 	// One stream's rates are exact over whole requests, so by count it is measured to the end of its last.
 	if toLastEnd := r.plan.Alone() && r.plan.Requests > 0; w.Closes != never && !toLastEnd {
 		stage.Duration = meter.ToMicros(w.Closes - w.Opens)
-	}
-	if stage.Held != nil && stage.Duration > 0 {
-		stage.Held = &meter.Period{From: stage.Held.From, Until: min(stage.Held.Until, stage.Opens+stage.Duration)}
 	}
 	r.tally.Revise(*stage)
 	r.Journal.Begin(*stage)

@@ -37,7 +37,8 @@ type Runner struct {
 	// early holds the records of the stage under way from before it had a tally.
 	early       []*meter.Record
 	bannedUntil time.Time
-	lastLife    time.Duration // of a request in the last stage
+	backlog     time.Duration // how long the server may need for what the last stage left it
+	recovering  atomic.Bool
 }
 
 // An Outcome is how a stage went.
@@ -57,8 +58,10 @@ func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome 
 	r.current.Store(nil)
 	r.early = nil
 	if stage.Index > 0 && r.Canary != nil {
+		r.recovering.Store(true)
 		stage.Recovery = r.recover(ctx, &stage)
 		sleepUntil(ctx, time.Now().Add(r.Cooldown))
+		r.recovering.Store(false)
 	}
 	warmup := Report{Ending: meter.Ending{Reason: meter.EndedByCount}}
 	if plan.WarmupRequests > 0 {
@@ -82,9 +85,7 @@ func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome 
 	finishScraping()
 	report.Stage, report.LastError = stage.Index, cmp.Or(report.LastError, warmup.LastError)
 	summary := measured.end(report.Ending)
-	if e2e := summary.Metrics[meter.E2E]; e2e != nil {
-		r.lastLife = duration(e2e.Max / 1e3)
-	}
+	r.backlog = backlogOf(&summary)
 	return Outcome{summary, report.LastError, report.Conversations}
 }
 
@@ -113,6 +114,9 @@ type Progress struct {
 // Progress may be called while Run runs.
 func (r *Runner) Progress() Progress {
 	p := r.current.Load()
+	if r.recovering.Load() {
+		return Progress{Phase: "recovering", Elapsed: time.Since(r.Epoch), Fraction: -1}
+	}
 	if p == nil {
 		return Progress{Phase: "connecting", Elapsed: time.Since(r.Epoch), Fraction: -1}
 	}

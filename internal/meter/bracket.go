@@ -88,14 +88,15 @@ func (b *Bracket) fit(counts []bool) *stats.Threshold {
 		return nil
 	}
 	high := &b.probes[b.High.Stage]
-	if !high.randomArrivals() || slices.Contains([]string{limitRate, limitClient}, high.Probe.Limit) || WentDown(b.probes) {
+	if !high.randomArrivals() || high.Probe.Limit == limitClient || WentDown(b.probes) ||
+		slices.ContainsFunc(b.probes, func(s Summary) bool { return s.Probe != nil && s.Probe.RateLimit != nil }) {
 		return nil
 	}
 	var trials []stats.Trial
 	var slopes average
 	for i := range b.probes {
 		s := &b.probes[i]
-		if !counts[i] || s.Requests.Sent == 0 || s.Probe.Limit == limitRate {
+		if !counts[i] || s.Requests.Sent == 0 {
 			continue
 		}
 		trial := stats.Trial{Load: s.Probe.Load, Sent: float64(s.Requests.Sent)}

@@ -90,7 +90,7 @@ func NewCapacity(search Search, stages []Summary) *Capacity {
 	switch {
 	case WentDown(stages):
 		c.leaveOpen(load, "The server stopped serving during the search, so its capacity is unknown: see its log.")
-	case cutShort && (c.Low == nil) != (c.High == nil):
+	case cutShort && (c.Low != nil || c.High != nil) && (b.Low == nil || b.High == nil || !b.Low.Confirmed() || !b.High.Confirmed()):
 		c.leaveOpen(load, "The search was cut short, so the capacity is unknown.")
 	case c.Low == nil && c.Binds == limitFailures && stages[len(stages)-1].Requests.CutOff > stages[len(stages)-1].Requests.Failed:
 		c.leaveOpen(load, "Requests outlast the probes, so the capacity is unknown: raise --grace, or leave it out.")

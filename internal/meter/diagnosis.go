@@ -167,7 +167,7 @@ func (p patient) headroom() *Diagnosis {
 func WithdrawHeadroom(stages []Summary, sweep *Sweep, capacity *Capacity) {
 	limited := capacity != nil && capacity.High != nil && capacity.Result != ClientLimit
 	if sweep != nil {
-		limited = len(sweep.Knees) > 0 || slices.ContainsFunc(sweep.MissingKnees, func(m MissingKnee) bool { return m.Go == GoLower || m.Go == GoNearby })
+		limited = len(sweep.Knees) > 0 || slices.ContainsFunc(sweep.MissingKnees, func(m MissingKnee) bool { return m.Go != GoHigher && m.Go != GoUnknown })
 	}
 	if !limited {
 		return

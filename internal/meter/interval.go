@@ -15,6 +15,8 @@ const (
 	intervalRisk = 0.01
 	// deviations is how many standard errors an interval reaches where they are known, not estimated.
 	deviations = 2.6
+	// outOfStep is the least that TTFT may move as streams drift into and out of step, over more lives than a run has.
+	outOfStep = 0.05
 	// A block lasts a request's life or more, unless that would leave fewer than leastBlocks.
 	leastBlocks, mostBlocks = 5, 20
 )
@@ -125,8 +127,7 @@ func (c *course) medianInterval(m Metric, median float64) (Interval, bool) {
 	}
 	for s := range c.samples.all() {
 		if v := m.Of(s); v.Defined {
-			block := int(float64(count) * float64(Micros(s.start)-c.starts.From) / float64(c.starts.Length()+1))
-			_ = blocks[block].Add(v.Number) // it is finite
+			_ = blocks[c.starts.index(Micros(s.start), count)].Add(v.Number) // it is finite
 		}
 	}
 	var medians []stats.Unit
@@ -210,6 +211,9 @@ func (c *course) intervals(s *Summary) map[string]Interval {
 	for _, key := range []Key{TTFT, TPOT, E2E, TTFTFromDue, E2EFromDue} {
 		if d := s.Metrics[key]; d != nil && !c.stage.Overloaded {
 			if interval, ok := c.medianInterval(Lookup(key), d.P50); ok {
+				if key == TTFT && c.stage.Rate == 0 && c.stage.Concurrency > 1 {
+					interval = interval.join(around(d.P50, outOfStep, outOfStep))
+				}
 				found[StatisticName(key, "p50")] = interval
 			}
 		}
@@ -222,7 +226,7 @@ func (c *course) intervals(s *Summary) map[string]Interval {
 func keepsUp(s *Summary) bool {
 	asked := s.Load.Asked
 	return asked.Rate != nil && asked.Concurrency == nil && asked.Arrival != traceArrival && s.Turns == nil &&
-		s.Requests.OK == s.Requests.Sent && !s.Overloaded()
+		s.Requests.OK == s.Requests.Sent && !s.Overloaded() && !s.hasFinding(NotSteady)
 }
 
 // offered is the interval of the rate that was asked for, in tokens of the given lengths if there are any.

@@ -23,3 +23,8 @@ func (s Period) part(i, count int) Period {
 	edge := func(i int) Micros { return s.From + Micros(float64(s.Length())*float64(i)/float64(count)) }
 	return Period{edge(i), edge(i + 1)}
 }
+
+// index returns which of count equal parts holds a time in the period.
+func (s Period) index(t Micros, count int) int {
+	return int(float64(count) * float64(t-s.From) / float64(s.Length()+1))
+}

@@ -17,7 +17,8 @@ const (
 // A trend is a least-squares line through requests' waits for a first token, in seconds, by when
 // they were due. In a queue that grows, its slope is the share by which arrivals outrun service.
 type trend struct {
-	line regression
+	line  regression
+	least float64
 }
 
 func (t *trend) add(r *Record, opens Micros) {
@@ -28,19 +29,31 @@ func (t *trend) add(r *Record, opens Micros) {
 	if r.FirstOutput != nil {
 		wait = *r.FirstOutput
 	}
-	t.line.add((r.Start - r.Wait.Total() - opens).Seconds(), (r.Wait.Total() + wait).Seconds())
+	waited := (r.Wait.Total() + wait).Seconds()
+	if t.line.n == 0 || waited < t.least {
+		t.least = waited
+	}
+	t.line.add((r.Start - r.Wait.Total() - opens).Seconds(), waited)
 }
 
 // grows asks for a rise that is steady, and large beside the wait itself, since a queue that
 // keeps up also wanders.
-func (t *trend) grows() bool {
-	const leastSlope, leastRise, leastFit = 0.02, 0.1, 0.5
+// Even arrivals make no crowds, so there a small rise is enough.
+func (t *trend) grows(stage *Stage) bool {
+	leastSlope, leastRise, leastShare, leastFit := 0.02, 0.1, 0.5, 0.5
+	if stage.Arrival == constantArrival && !stage.Varied {
+		leastSlope, leastRise, leastShare, leastFit = 0.005, 0.05, 0.05, 0.7
+	}
 	line := &t.line
 	if line.n < leastRequests || line.spreadX() <= 0 {
 		return false
 	}
 	rise := line.slope() * math.Sqrt(12) * line.deviationX() // over the span of evenly spread times
-	return line.slope() > leastSlope && rise > max(leastRise, line.meanY()/2) && line.rSquared() > leastFit
+	wait := line.meanY()
+	if !stage.Stream { // most of a whole answer's time may be no wait
+		wait = max(wait-t.least, wait/2)
+	}
+	return line.slope() > leastSlope && rise > max(leastRise, leastShare*wait) && line.rSquared() > leastFit
 }
 
 // Hopeless reports whether so many requests have missed the objectives that a stage which is to
@@ -86,7 +99,7 @@ func (e evidence) probe() *Probe {
 		p.Limit = limitFailures
 	case !s.Objectives.Met:
 		p.Limit = binding.String()
-	case e.trend.grows():
+	case e.trend.grows(stage):
 		p.Limit = limitQueue
 	default:
 		p.Passed = true

@@ -7,8 +7,8 @@ import (
 
 // A refusal is a measured request that the server failed.
 type refusal struct {
-	start   Micros
-	limited bool
+	start, retryAfter Micros
+	limited           bool
 }
 
 // A gap is a run of failures with no success among them, by their starts.
@@ -18,6 +18,7 @@ type gap struct {
 	limited         bool // most of them met a rate limit
 	closed          bool // a success ended it
 	successesBefore int
+	retryAfter      Micros // the longest that was asked for
 }
 
 func (t *Tally) gaps(refusals []refusal) (gaps []gap) {
@@ -36,6 +37,7 @@ func (t *Tally) gaps(refusals []refusal) (gaps []gap) {
 		limited := 0
 		for ; len(refusals) > 0 && (!g.closed || refusals[0].start < successes[next]); refusals = refusals[1:] {
 			g.Until, g.failures = refusals[0].start, g.failures+1
+			g.retryAfter = max(g.retryAfter, refusals[0].retryAfter)
 			if refusals[0].limited {
 				limited++
 			}
@@ -58,12 +60,19 @@ func (t *Tally) limited() (count int) {
 	return count
 }
 
-// RateLimit returns the requests a second that a server let through while it refused many others,
-// if that is known. It counts from the end of one ban to the end of another, which is a whole
-// number of a limiter's periods.
+func (t *Tally) bans() []gap {
+	return slices.DeleteFunc(t.gaps(t.refusals), func(g gap) bool { return !g.limited || !g.closed })
+}
+
+// Bans counts the times that a rate limit refused requests, and then let them through again.
+func (t *Tally) Bans() int { return len(t.bans()) }
+
+// RateLimit returns the requests a second that a quota let through while it refused many others, if
+// that is known. It counts from the end of one ban to the end of another, which is a whole number
+// of the quota's periods. A small quota gives none, since chance bursts exceed it at far lower rates.
 func (t *Tally) RateLimit() *float64 {
-	const shortest, leastRefused = 10, 0.1
-	bans := slices.DeleteFunc(t.gaps(t.refusals), func(g gap) bool { return !g.limited || !g.closed })
+	const leastQuota, leastRefused = 100, 0.1
+	bans := t.bans()
 	if len(bans) < 2 {
 		return nil
 	}
@@ -72,23 +81,27 @@ func (t *Tally) RateLimit() *float64 {
 	for _, ban := range bans[1:] {
 		refused += float64(ban.failures)
 	}
-	if length := (last.Until - first.Until).Seconds(); length >= shortest && refused >= leastRefused*(accepted+refused) {
-		return new(accepted / length)
+	if accepted < leastQuota*float64(len(bans)-1) || refused < leastRefused*(accepted+refused) {
+		return nil
 	}
-	return nil
+	return ratio(accepted, (last.Until - first.Until).Seconds())
 }
 
 // outage names a time in which the server served nothing, since a count of failures would
 // only say how often we asked.
 func (e evidence) outage() *Finding {
 	const leastFailures, shortest = 3, 500_000
-	outages := slices.DeleteFunc(e.gaps(e.refusals), func(g gap) bool { return g.failures < leastFailures || g.Length() < shortest })
+	outages := slices.DeleteFunc(e.gaps(e.refusals), func(g gap) bool {
+		// A stream that waits out a ban fails only once.
+		return (g.failures < leastFailures || g.Length() < shortest) && (e.stage.Rate > 0 || g.retryAfter < shortest)
+	})
 	// Where half of the requests fail by chance, several in a row are no event.
 	slices.SortFunc(outages, func(a, b gap) int { return cmp.Compare(b.failures, a.failures) })
 	if len(outages) == 0 || e.samples.count == 0 || !outages[0].limited && 2*outages[0].failures < e.requests.Failed {
 		return nil
 	}
 	worst, severity := outages[0], Note
+	worst.Until = max(worst.Until, worst.From+worst.retryAfter)
 	if worst.Length().Seconds() > lagShare*e.summary.Window {
 		severity = Invalid
 	}

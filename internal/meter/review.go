@@ -2,6 +2,7 @@ package meter
 
 import (
 	"math"
+	"slices"
 
 	"tokenmeter/internal/stats"
 )
@@ -18,11 +19,13 @@ type Review struct {
 // have ended. That takes a while, and may run beside the Tally's methods.
 func (t *Tally) Reviewer(until Micros, life float64) func() Review {
 	c := t.newCourse(Period{t.stage.Opens, Never}, Period{t.stage.Opens, until})
+	queueGrows := t.trend.grows(&t.stage)
 	return func() (review Review) {
 		of := func(key Key) *Distribution { return describe(Lookup(key), c.samples.all(), nil) }
 		c.gauge(of)
 		c.life = life
 		_, review.Drifts = c.drift(driftTolerance / 2)
+		review.Drifts = review.Drifts || queueGrows
 		if c.stage.Rate == 0 {
 			review.Reach = math.Inf(1)
 			if noise := stats.MeanNoise(c.speeds(c.blockCount(c.rated))); noise != nil {
@@ -72,7 +75,29 @@ func (c *course) drift(tolerance float64) (change float64, drifts bool) {
 	if seconds < max(shortest, c.life) || c.samples.count < blocks && !c.stage.Overloaded {
 		return 0, false
 	}
-	shift, standardError := stats.Shift(c.speeds(blocks))
-	standardError = math.Hypot(standardError, math.Sqrt2*c.wander(seconds/3, c.slowdown))
-	return math.Expm1(shift), math.Abs(shift) > max(tolerance, tolerance/2+sureDeviations*standardError)
+	for _, units := range [][]stats.Unit{c.speeds(blocks), c.ownSpeeds(blocks)} {
+		shift, standardError := stats.Shift(units)
+		standardError = math.Hypot(standardError, math.Sqrt2*c.wander(seconds/3, c.slowdown))
+		if math.Abs(shift) > max(tolerance, tolerance/2+sureDeviations*standardError) {
+			return math.Expm1(shift), true
+		}
+	}
+	return 0, false
+}
+
+// ownSpeeds is speeds by whole requests, in the blocks in which they started. That is the sharper where
+// a block has few events. It ends a life early, since later requests may not have ended, or may have had a drain.
+func (c *course) ownSpeeds(count int) []stats.Unit {
+	starts := Period{c.rated.From, c.rated.Until - Micros(c.life*1e6)}
+	if c.stage.Overloaded || starts.Length() <= 0 || c.samples.count < 4*count {
+		return nil
+	}
+	units := make([]stats.Unit, count)
+	for s := range c.samples.all() {
+		if s.end > 0 && s.output > 0 && starts.contains(Micros(s.start)) {
+			u := &units[starts.index(Micros(s.start), count)]
+			u.Total, u.Weight = u.Total+float64(s.output), u.Weight+Micros(s.end).Seconds()
+		}
+	}
+	return slices.DeleteFunc(units, func(u stats.Unit) bool { return u.Weight == 0 })
 }

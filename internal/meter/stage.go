@@ -137,7 +137,7 @@ const (
 	EndedByBudget   Reason = "budget"
 	Interrupted     Reason = "interrupted"
 	ServerFailing   Reason = "failing"
-	Stalled         Reason = "stalled"  // the server sent nothing, so the window never opened
+	Stalled         Reason = "stalled"  // the server sent nothing for too long
 	Hopeless        Reason = "hopeless" // a probe that could no longer pass
 	WorkerLost      Reason = "worker_lost"
 	Killed          Reason = "killed" // no Ending was stored

@@ -70,7 +70,7 @@ func steadyThresholds() []threshold {
 			r.stage.Began, r.stage.Unsettled = second, true
 		}},
 		{"speeding up", NotSteady, Invalid, 7200, 7100, false, "rose by 11%", gapsFromHalfway},
-		{"slowing down", NotSteady, Invalid, 9100, 9250, false, "fell by 11%", gapsFromHalfway},
+		{"slowing down", NotSteady, Invalid, 9000, 9250, false, "fell by 11%", gapsFromHalfway},
 		{"a standstill", NotSteady, Invalid, 22, 18, false, "fell by", func(r *run, n int) {
 			*r = *streams(8, n)
 			for i := range 8 { // each stream's last answer comes after the window
@@ -169,10 +169,9 @@ func TestRateLimit(t *testing.T) {
 	}{
 		"a minute's allowance":     {125, 60, 120, RateLimited, new(2.0)},
 		"only one end of a ban":    {119, 60, 120, RateLimited, nil},
-		"a second's allowance":     {12, 1, 7, RateLimited, new(7.0)},
-		"too short to tell":        {11, 1, 7, RateLimited, nil},
-		"a tenth refused":          {125, 10, 90, RateLimited, new(9.0)},
-		"fewer":                    {125, 10, 91, RateLimited, nil},
+		"a small allowance":        {125, 60, 99, RateLimited, nil},
+		"a tenth refused":          {125, 20, 180, RateLimited, new(9.0)},
+		"fewer":                    {125, 20, 181, RateLimited, nil},
 		"failures of another kind": {125, 60, 120, HTTP, nil},
 	} {
 		tally := NewTally(Stage{})
@@ -191,12 +190,13 @@ func TestWhichFiguresHaveIntervals(t *testing.T) {
 	s := streams(8, 30).window(5*second, 20*second).summary()
 	same(t, "steady", s.Steady, new(true))
 	for name, figure := range map[string]float64{
-		"requests_per_s": 8, "output_tokens_per_s": 800, "input_tokens_per_s": 1600, "ttft.p50": 10, "tpot.p50": 10, "e2e.p50": 1000,
+		"requests_per_s": 8, "output_tokens_per_s": 800, "input_tokens_per_s": 1600, "tpot.p50": 10, "e2e.p50": 1000,
 	} {
 		// A steady server's reach 1% and a little more, to either side.
 		near(t, name+" low", s.Intervals[name].Low, 0.986*figure, 0.005)
 		near(t, name+" high", s.Intervals[name].High, 1.014*figure, 0.005)
 	}
+	near(t, "the low end of TTFT, which streams in step may move", s.Intervals["ttft.p50"].Low, 9.5, 0.005)
 	same(t, "those of one request", runOf(answer(0, ms, ms, 2)).summary().Intervals, map[string]Interval{})
 
 	r := steadyRun()

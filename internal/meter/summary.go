@@ -189,6 +189,9 @@ func (t *Tally) Summarize(ending Ending) Summary {
 		s.TextsPerSecond = ratio(done.requests*float64(s.BatchSize), window)
 		s.OutputTokensPerSecond, s.Asked.OutputTokens = nil, nil
 	}
+	if ending.Reason == Hopeless && !s.Stream { // the work on whole answers that were cut off is unknown
+		s.RequestsPerSecond, s.OutputTokensPerSecond, s.InputTokensPerSecond, s.TextsPerSecond = nil, nil, nil, nil
+	}
 	if t.answers.madeToLength == t.requests.OK {
 		s.Asked.InputTokens = ratio(t.answers.askedInput, t.requests.OK)
 	}

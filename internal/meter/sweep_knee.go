@@ -20,6 +20,7 @@ const (
 	GoLower   Direction = "lower"
 	GoHigher  Direction = "higher"
 	GoNearby  Direction = "nearby"  // the heaviest load did best, and the engine was at a limit there
+	GoBetween Direction = "between" // the lightest load did best, and the next got far more done
 	GoUnknown Direction = "unknown" // the stages that would tell are untrustworthy, or too alike
 )
 
@@ -98,6 +99,7 @@ func sweptLoads(stages []Summary, indexes []int) (loads []*sweptLoad) {
 
 // findKnee returns the stage with the most power, or else a direction.
 func findKnee(stages []Summary, indexes []int) (stage int, direction Direction) {
+	const farMore = 1.25
 	loads := sweptLoads(stages, indexes)
 	at := 0
 	for i, l := range loads {
@@ -118,6 +120,8 @@ func findKnee(stages []Summary, indexes []int) (stage int, direction Direction) 
 		return 0, GoLower
 	case saturates && slices.ContainsFunc(loads[max(at-1, 0):at+2], unknown): // a neighbour might have done better
 		return 0, GoUnknown
+	case saturates && at == 0 && !heavier[0].overloaded && heavier[0].exceeds(best, heavier[0].throughput, farMore*best.throughput):
+		return 0, GoBetween
 	case saturates && at == 0:
 		return 0, GoLower
 	case saturates:

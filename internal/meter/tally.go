@@ -188,7 +188,7 @@ func (t *Tally) judge(r *Record, sample *Sample) bool {
 func (t *Tally) addFailure(r *Record) {
 	t.requests.Failed++
 	if r.Outcome != ClientError {
-		t.refusals = append(t.refusals, refusal{r.Start, r.MetRateLimit()})
+		t.refusals = append(t.refusals, refusal{r.Start, r.RetryAfter, r.MetRateLimit()})
 	}
 	kind := failureKind{r.Outcome, r.Status}
 	group := t.failures[kind]

@@ -92,14 +92,15 @@ func (e evidence) verdict() Verdict {
 func (e evidence) overOnePercent(count int) bool { return count*100 > e.requests.Sent }
 
 func (e evidence) incomplete() *Finding {
-	const code = Incomplete
+	const code, silenceAdvice = Incomplete, "Check its log or, if its answers are that slow to begin, give a longer --grace."
 	sent := e.requests.Sent
 	switch {
 	case e.ending.Reason == Interrupted && sent == 0:
 		return finding(code, Invalid, "The run was interrupted before its window opened, so nothing was measured. Let it finish its warm-up.")
+	case e.ending.Reason == Stalled && sent == 0:
+		return finding(code, Invalid, "The server sent nothing for so long that the warm-up was given up, so nothing was measured. %s", silenceAdvice)
 	case e.ending.Reason == Stalled:
-		return finding(code, Invalid, "The server sent nothing for so long that the warm-up was given up, so nothing was measured. "+
-			"Check its log or, if its answers are that slow to begin, raise --grace.")
+		return finding(code, Invalid, "The server sent nothing for so long that the run was stopped, after %s. %s", plural(sent, "request"), silenceAdvice)
 	case e.ending.Reason == Interrupted:
 		return finding(code, Invalid, "The run was interrupted after %s, of which %d were cut off. Let it finish for figures to rely on.",
 			plural(sent, "request"), e.requests.CutOff)

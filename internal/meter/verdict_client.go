@@ -100,6 +100,9 @@ func (e evidence) droppedConnections() *Finding {
 
 // loadNotReached judges each worker by itself, since the others' punctuality would hide its lag.
 func (e evidence) loadNotReached() (first *Finding) {
+	if e.stage.Rate == 0 && e.overOnePercent(e.summary.Requests.Failures[Connect]) {
+		return nil // streams stood empty because the server was away
+	}
 	if len(e.ending.Workers) == 0 {
 		return sender{"", &e.stage, e.pacing, e.requests.Sent, e.ending.Unsent}.shortfall()
 	}

@@ -45,7 +45,7 @@ func (e evidence) notSteady() *Finding {
 	if e.steady() == nil || !e.judgesSteadiness() {
 		return nil
 	}
-	if reason := cmp.Or(e.neverHeld(), e.unsettled(), e.drifted(), e.edges(), e.sumsDiffer()); reason != "" {
+	if reason := cmp.Or(e.neverHeld(), e.unsettled(), e.queueGrew(), e.fellShort(), e.drifted(), e.edges(), e.sumsDiffer()); reason != "" {
 		return finding(NotSteady, Invalid, "%s", reason)
 	}
 	return nil
@@ -128,6 +128,28 @@ func (e evidence) unsettled() string {
 	}
 	return fmt.Sprintf("The load had not settled after %s, which is the cap on the warm-up: the server's speed or its queue kept changing. "+
 		"Look for what else it is doing, or give --warmup a longer time.", seconds(lead))
+}
+
+// queueGrew is for an overload too slight for the run to have been sure of.
+func (e evidence) queueGrew() string {
+	if e.stage.Overloaded || !e.trend.grows(&e.stage) {
+		return ""
+	}
+	return "The wait for a first token rose all through the window, so this rate is near or past the most that the server can do. " +
+		"Lower --rate, or search with tokenmeter capacity."
+}
+
+// fellShort is for a server that load slows, and that has not shown that it can take the rate: either
+// chance sent it fewer requests, or it finished fewer than it was sent.
+func (e evidence) fellShort() string {
+	const slowed, enough = 1.75, 0.88
+	window, _ := e.windows.rates(e.ending.Reason)
+	done := window.atEnd.requests / e.summary.Window
+	if !keepsUp(e.summary) || e.stage.Overloaded || e.course.slowdown < slowed || done >= enough*e.stage.Rate {
+		return ""
+	}
+	return fmt.Sprintf("Requests took %.1f times as long as on the idle server, and it finished %.3g a second of the %.3g that were asked for, "+
+		"so it has not shown that it can take that rate. Measure for longer with -d, or search with tokenmeter capacity.", e.course.slowdown, done, e.stage.Rate)
 }
 
 func (e evidence) drifted() string {

@@ -131,7 +131,7 @@ func thresholds() []threshold {
 		{"nothing finished", "incomplete", Invalid, 200, 199, true, "No request finished", func(r *run, n int) {
 			r.each(func(r *Record) { r.Outcome, r.Cancelled = CutOff, r.Index < n })
 		}},
-		{"stalled", "incomplete", Invalid, 0, 1, false, "nothing was measured", endedBy(Stalled)},
+		{"stalled", "incomplete", Invalid, 0, 1, false, "sent nothing", endedBy(Stalled)},
 		{"cut off in silence", "incomplete", Invalid, 2, 3, false, "3 of 200", nRecords(func(r *Record) { *r = Record{Outcome: CutOff, End: second} })},
 
 		{"a slow death", "dropped_connections", Note, 250, 251, false, "200 of 200", everyRecord(func(r *Record, n int) { r.Resent, r.Lost = true, Micros(n)*ms })},

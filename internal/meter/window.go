@@ -6,6 +6,7 @@ import "math"
 // the load was held, if the stage has one.
 type windows struct {
 	whole, held window
+	released    bool // the held load ran out
 }
 
 func newWindows(stage *Stage) windows {
@@ -21,7 +22,7 @@ func (w *windows) bound(stage *Stage) {
 		w.whole.Until = stage.Opens + stage.Duration
 	}
 	if stage.Held != nil {
-		w.held.Period = *stage.Held
+		w.held.Period, w.released = Period{stage.Held.From, min(stage.Held.Until, w.whole.Until)}, stage.Held.Until != Never
 	}
 }
 
@@ -40,7 +41,7 @@ func (w *windows) rates(reason Reason) (*window, Period) {
 	if !w.hasHeld() {
 		return &w.whole, w.whole.bounds(reason.byTime())
 	}
-	return &w.held, w.held.bounds(true)
+	return &w.held, w.held.bounds(w.released || reason.byTime())
 }
 
 // A window adds up what happened between its bounds, whenever the requests

@@ -182,6 +182,8 @@ func kneeAdvice(all []meter.Summary, missing meter.MissingKnee) string {
 		return "the server is saturated at or just past the lightest load, so go lower"
 	case missing.Go == meter.GoHigher:
 		return "none of these loads plainly saturates the server, so go higher"
+	case missing.Go == meter.GoBetween:
+		return "the server saturates between the two lightest loads; add loads between them"
 	case missing.Go == meter.GoNearby:
 		return "the heaviest load did best, but the engine was at a limit there, so add loads on both sides of it"
 	case slices.ContainsFunc(stages, untrustworthy):

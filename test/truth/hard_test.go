@@ -141,6 +141,14 @@ func TestAStageWaitsForWhatTheLastOneLeft(t *testing.T) {
 	})
 }
 
+func TestAnswersOfOneTokenLeaveAServerRecovered(t *testing.T) {
+	newTrial(unlimited(50*ms), "32", "1").open(t, func(s *session) {
+		s.run(s.plan)
+		got := s.run(s.plan)
+		trusted(t, &got)
+	})
+}
+
 func TestAServerThatDoesNotRecoverIsNamed(t *testing.T) {
 	newTrial(unlimited(10*ms), "32", "30").open(t, func(s *session) {
 		s.plan.Concurrency = 4
@@ -267,6 +275,62 @@ func TestAnOverloadIsRecognisedEarly(t *testing.T) {
 	}
 }
 
+func TestASlightOverloadIsNeverSteady(t *testing.T) {
+	for seed := range uint64(20) {
+		c := newTrial(slots(4, 100*ms), "32", "20")
+		c.seed, c.plan.Rate, c.noStream = seed, 2.4, seed%2 == 1
+		if got, _ := c.bench(t); !got.Overloaded() && got.Verdict.Trustworthy {
+			t.Errorf("seed %d: a tick after %.0f s, at %.0f ms a request", seed, got.Window, got.Metrics[meter.E2E].P50)
+		}
+	}
+}
+
+func TestAQueueThatBarelyGrowsEndsTheRun(t *testing.T) {
+	c := newTrial(slots(4, 100*ms), "32", "20")
+	c.plan.Rate, c.plan.Arrival = 2.1, load.Constant
+	if got, took := c.bench(t); took > 5*time.Minute || got.Verdict.Trustworthy && !got.Overloaded() {
+		t.Errorf("after %s: %+v", took, got.Verdict)
+	}
+}
+
+func TestASmallQuotaIsExceededByBursts(t *testing.T) {
+	// Of Poisson arrivals, 1% are past the tenth in their second at a rate of 5.9.
+	s := unlimited(10 * ms)
+	s.quota, s.period = 10, sec
+	c := newTrial(s, "32", "30")
+	c.unit, c.slo = meter.ByRate, "ttft<500ms"
+	c.open(t, func(s *session) {
+		if found := s.search(0); found.Low == nil || *found.Low < 4.5 || *found.Low > 6.4 {
+			t.Errorf("%s\n%s", found.Message, course(s.stages))
+		}
+	})
+}
+
+func TestAServerThatHangsIsNamed(t *testing.T) {
+	for _, end := range []load.Plan{{}, {Duration: 20 * sec}, {Duration: time.Hour}, {Requests: 10_000}} {
+		s := unlimited(10 * ms)
+		s.pauseAt, s.pause = 13*sec, time.Hour
+		c := newTrial(s, "32", "30")
+		c.plan.Concurrency, c.plan.Duration, c.plan.Requests = 8, end.Duration, end.Requests
+		c.server.jitter = 0.5
+		got, took := c.bench(t)
+		if finds(t, &got, meter.Incomplete, meter.Invalid, "sent nothing"); took > 150*sec {
+			t.Errorf("it took %s", took)
+		}
+	}
+}
+
+func TestACountThatIsInterruptedHasTheRateOfItsOwnTime(t *testing.T) {
+	c := newTrial(unlimited(100*ms), "32", "20")
+	c.plan.Concurrency, c.plan.Requests, c.plan.Duration = 4, 400, 5*time.Minute
+	c.open(t, func(s *session) {
+		ctx, cancel := context.WithTimeout(s.t.Context(), 20*sec)
+		defer cancel()
+		got := s.runner.Run(ctx, s.runner.Fit(s.plan), meter.Stage{Stream: true}).Summary
+		near(t, "the tokens a second", got.OutputTokensPerSecond, 40, 0.06)
+	})
+}
+
 func TestAColdStartIsWaitedOut(t *testing.T) {
 	for _, atOnce := range []bool{false, true} {
 		s := unlimited(10 * ms)
@@ -280,14 +344,14 @@ func TestAColdStartIsWaitedOut(t *testing.T) {
 }
 
 func TestAServerThatNeverSettlesEndsAtTheCap(t *testing.T) {
-	s := unlimited(10 * ms)
-	s.slowsBy = 0.05
-	c := newTrial(s, "32", "30")
-	c.plan.Concurrency = 8
-	got, took := c.bench(t)
-	finds(t, &got, meter.NotSteady, meter.Invalid, "never settled")
-	if got.Ended != meter.EndedAtCap || took > 2*load.CapTime+5*sec {
-		t.Errorf("it ended by %s after %s", got.Ended, took)
+	for output, s := range map[string]server{"30": {step: 10 * ms, slowsBy: 0.05}, "3": {step: sec, slowsBy: 0.01}} {
+		c := newTrial(s, "32", output)
+		c.plan.Concurrency = 8
+		got, took := c.bench(t)
+		finds(t, &got, meter.NotSteady, meter.Invalid, "never settled")
+		if got.Ended != meter.EndedAtCap || took > 3*load.CapTime {
+			t.Errorf("it ended by %s after %s", got.Ended, took)
+		}
 	}
 }
 

@@ -108,6 +108,7 @@ func (s *session) preflight() {
 		req := load.Request(s.runner.Request, must(s.runner.Workload.Script(1000, k)))
 		req.MaxTokens = min(output, int(s.plan.Workload.Output.Mean()))
 		if result, _ := s.engine.Do(s.t.Context(), req, func() bool { return true }); result.Record.Outcome == meter.OK {
+			result.Record.Asked.Output = req.MaxTokens
 			answers = append(answers, load.Answer{Prompt: req.Prompt, Record: &result.Record})
 		}
 	}
@@ -115,7 +116,7 @@ func (s *session) preflight() {
 }
 
 func (s *session) run(plan load.Plan) meter.Summary {
-	stage := meter.Stage{Index: len(s.stages), Stream: !s.noStream, Searching: s.unit}
+	stage := meter.Stage{Index: len(s.stages), Stream: !s.noStream, ForcedLength: s.server.endsAt == 0, Searching: s.unit}
 	if s.slo != "" {
 		stage.Objectives, stage.Share = must(meter.ParseObjectives(s.slo)), share
 	}
