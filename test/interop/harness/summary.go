@@ -39,7 +39,10 @@ type Stage struct {
 	PrefillSpeed Speed         `json:"prefill_tokens_per_s"`
 	DecodeSpeed  Speed         `json:"decode_tokens_per_s"`
 	Engine       *EngineView   `json:"engine"`
-	Verdict      struct {
+	Diagnosis    []struct {
+		Code string `json:"code"`
+	} `json:"diagnosis"`
+	Verdict struct {
 		Trustworthy bool      `json:"trustworthy"`
 		Findings    []Finding `json:"findings"`
 	} `json:"verdict"`

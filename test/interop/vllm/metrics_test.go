@@ -22,6 +22,9 @@ func TestBenchSeesItsOwnLoad(t *testing.T) {
 	if model.Running == nil || model.Waiting == nil || model.Running.Max != batchSize || model.Waiting.Max < waiting {
 		t.Errorf("got running %+v and waiting %+v, want a peak of %d and one of %d or more", model.Running, model.Waiting, batchSize, waiting)
 	}
+	if len(got.Diagnosis) == 0 || got.Diagnosis[0].Code != "batch_full" {
+		t.Errorf("got the diagnosis %+v, want a full batch", got.Diagnosis)
+	}
 	for name, timing := range map[string]*harness.Timing{
 		"TTFT": model.TTFT, "end-to-end time": model.E2E, "queue time": model.Queue, "prefill time": model.Prefill, "decode time": model.Decode,
 	} {
