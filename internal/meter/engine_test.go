@@ -141,6 +141,10 @@ func TestSplit(t *testing.T) {
 			twoStreams(r, ServerTimes{Queue: new(0 * ms), Prefill: new(130 * ms)})
 			r.scrape(counting(vitals.OutputTokens, 200), timing(vitals.QueueTime, 2, 0), timing(vitals.PrefillTime, 2, 130), timing(vitals.TTFT, 2, 195))
 		}, &Split{Source: "metrics", TTFT: 200, Queue: new(0.0), Prefill: new(130.0), Inside: new(65.0), Outside: new(5.0)}},
+		"nor what the engine holds back from others too": {func(r *run) {
+			serverTimes(ServerTimes{Queue: new(0 * ms), Prefill: new(30 * ms)})(r)
+			r.scrape(timing(vitals.QueueTime, 3, 0), timing(vitals.PrefillTime, 3, 30), timing(vitals.TTFT, 3, 190))
+		}, &Split{Source: "responses", TTFT: 200, Queue: new(0.0), Prefill: new(30.0), Outside: new(10.0), Unexplained: new(160.0)}},
 		"what no step explains is outside": {func(r *run) { twoStreams(r, ServerTimes{Queue: new(0 * ms), Prefill: new(30 * ms)}) },
 			&Split{Source: "responses", TTFT: 200, Queue: new(0.0), Prefill: new(30.0), Outside: new(140.0), Unexplained: new(30.0)}},
 		"the load that was held after the window": {func(r *run) {

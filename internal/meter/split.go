@@ -78,7 +78,10 @@ func (t *Tally) splitByResponses(s *Summary) *Split {
 	if t.stage.Rate == 0 {
 		others--
 	}
-	known.stepUnderWay = min(max(others, 0), 1) * s.longestPrefill(*split.Prefill)
+	known.maybeInside = min(max(others, 0), 1) * s.longestPrefill(*split.Prefill)
+	if own := (patient{Summary: s}).engineTimes(); own != nil { // its front end may take longer still
+		known.maybeInside = max(known.maybeInside, own.held)
+	}
 	if decoded == timed {
 		known.laterEnd = ratio(laterEnd, timed)
 	}
@@ -143,8 +146,8 @@ type bounds struct {
 	doubt float64
 	// laterEnd is how much longer whole answers took for us than for the engine.
 	laterEnd *float64
-	// stepUnderWay is how long a request may have waited inside the engine before its clock started.
-	stepUnderWay float64
+	// maybeInside is how long a request may have waited in the engine before its queue.
+	maybeInside float64
 	hidesOutput  bool
 }
 
@@ -165,15 +168,15 @@ func (s *Split) finish(engineTTFT *float64, known bounds) *Split {
 	}
 	rest := max(s.TTFT-inside, 0)
 	if rest < tolerance*s.TTFT {
-		known.stepUnderWay = 0 // too little to be worth a doubt
+		known.maybeInside = 0 // too little to be worth a doubt
 	}
 	switch {
 	case inside > s.TTFT*(1+tolerance):
 		return nil
-	case engineTTFT == nil && (s.Queue == nil || s.Prefill == nil), !known.placeOutside(rest), rest < known.stepUnderWay:
+	case engineTTFT == nil && (s.Queue == nil || s.Prefill == nil), !known.placeOutside(rest), rest < known.maybeInside:
 		s.Unexplained = &rest
 	default:
-		s.Outside, s.Unexplained = new(rest-known.stepUnderWay), unlessZero(known.stepUnderWay)
+		s.Outside, s.Unexplained = new(rest-known.maybeInside), unlessZero(known.maybeInside)
 	}
 	return s
 }
