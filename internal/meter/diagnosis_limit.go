@@ -207,15 +207,17 @@ type prefillWork struct {
 	share, step float64
 	// mostlyFixed says that so much of step is what any step takes that twice the budget would gain
 	// a quarter. mostlyPrompts says that it would not, and that the time goes to prompts. Where it
-	// may go to answers, neither is set.
+	// may go to answers, or the share is in doubt, neither is set.
 	mostlyFixed, mostlyPrompts bool
 	// inChunks says that prompts were read one at a time, each over several steps.
 	inChunks bool
 }
 
 func (q queue) prefillWork() (w prefillWork, known bool) {
+	// The idle step is from a few tokens of the preflight, so a share between these two proves nothing.
+	const fixedShare, smallShare = 0.4, 0.25
 	// A token of an answer reads the whole context, and can cost as much as this many of a prompt.
-	const fixedShare, answerCost = 0.4, 30
+	const answerCost = 30
 	rate, gap, idle := q.rate(), q.gap(), q.patient.idleStep
 	if q.Prefill == nil || rate == 0 {
 		return w, false
@@ -251,7 +253,7 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 	w.mostlyFixed = idle >= fixedShare*w.step
 	w.mostlyPrompts = usual < fixedShare*stepBeside(usual)
 	if input, output, _ := q.lengths(); input*(1-valueOf(q.CacheHitRate)) >= answerCost*output {
-		w.mostlyPrompts = !w.mostlyFixed
+		w.mostlyPrompts = idle < smallShare*w.step
 	}
 	return w, true
 }

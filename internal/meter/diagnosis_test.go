@@ -94,6 +94,7 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 		"a full budget":                   {budget, "token_budget_full", "--max-num-batched-tokens"},
 		"steps that are all computation":  {prompts, "behind_prefills", ""},
 		"the same with no queue":          {prompts.but(func(s *scene) { s.queue, s.waiting = 0, levels{0} }), "behind_prefills", ""},
+		"steps that are neither":          {prompts.but(func(s *scene) { s.gap, s.prefill = 80, 400 }), "queueing", ""},
 		"a batch or a budget":             {brisk, "queueing", ""},
 		"steps that answers make long":    {brisk.but(func(s *scene) { s.rate, s.gap, s.prefill = 20, 100, 200 }), "queueing", ""},
 		"the same in a healthy engine":    {healthy.but(func(s *scene) { s.gap, s.prefill, s.held = 100, 200, 100 }), Headroom, ""},

@@ -148,7 +148,7 @@ type bounds struct {
 	laterEnd *float64
 	// maybeInside is how long a request may have waited in the engine before its queue.
 	maybeInside float64
-	hidesOutput  bool
+	hidesOutput bool
 }
 
 // placeOutside reports whether a remainder was surely spent outside the engine. Time lost on
