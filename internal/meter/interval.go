@@ -205,12 +205,17 @@ func (c *course) intervals(s *Summary) map[string]Interval {
 			interval = interval.join(offered(s, rate.lengths))
 		} else if noise := stats.MeanNoise(ratios(blocks, rate.of, (*block).length)); noise != nil {
 			interval = interval.join(intervalOf(value, noise))
+			if c.stage.randomArrivals() && !c.stage.Overloaded { // a few blocks may agree better than the count of arrivals allows
+				chance := deviations / math.Sqrt(max(c.stage.Rate*s.Window, 1))
+				interval = interval.join(around(value, chance, chance))
+			}
 		}
 		found[rate.name] = interval
 	}
 	for _, key := range []Key{TTFT, TPOT, E2E, TTFTFromDue, E2EFromDue} {
 		if d := s.Metrics[key]; d != nil && !c.stage.Overloaded {
 			if interval, ok := c.medianInterval(Lookup(key), d.P50); ok {
+				interval = c.stretch(interval, d.P50)
 				if key == TTFT && c.stage.Rate == 0 && c.stage.Concurrency > 1 {
 					interval = interval.join(around(d.P50, outOfStep, outOfStep))
 				}
@@ -219,6 +224,18 @@ func (c *course) intervals(s *Summary) map[string]Interval {
 		}
 	}
 	return found
+}
+
+// stretch allows for patterns among requests that last longer than a short window, and so are in all its
+// blocks. The factor was chosen on one set of the truth suite's cases, and checked on another.
+func (c *course) stretch(i Interval, value float64) Interval {
+	const shortWindow, factor = 20, 1.75
+	if c.stage.Concurrency == 1 || c.starts.Length().Seconds() >= shortWindow*(c.life+c.stage.Pauses.Seconds()) {
+		return i
+	}
+	// What is only the timing's resolution stays so.
+	further := func(reach float64) float64 { return reach + (factor-1)*(reach-stats.Resolution) }
+	return around(value, further(math.Log(value/i.Low)), further(math.Log(i.High/value)))
 }
 
 // keepsUp reports whether a stage served every arrival of a rate, which an endless run would

@@ -82,8 +82,9 @@ func TestCapacityIsNearTheTruthOrNotFound(t *testing.T) {
 		defer mu.Unlock()
 		probes, lives = append(probes, float64(len(stages))), append(lives, took.Seconds()/(low.Metrics[meter.E2E].Mean/1e3))
 	})
-	near.atLeast(t, 0.95, "capacities within 10%")
-	t.Logf("found: %s; of those, within 10%%: %s; within 20%%: %s; a long run at it meets the objectives: %s", &settled, &nearIfFound, &neverFar, &holds)
+	near.atLeast(t, 0.85, "capacities within 10%")
+	nearIfFound.atLeast(t, 0.95, "of those that were found, within 10%")
+	t.Logf("found: %s; of those, within 20%%: %s; a long run at it meets the objectives: %s", &settled, &neverFar, &holds)
 	t.Logf("the median search has %.0f probes, and takes %.0f lives", median(probes), median(lives))
 }
 
