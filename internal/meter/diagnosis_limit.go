@@ -42,9 +42,24 @@ func (p patient) queueOf(m EngineModel) queue {
 // limit returns nil where the evidence fits several limits, or none.
 func (q queue) limit() *Diagnosis {
 	// Those that are deferred wait for something else, such as an adapter or a transfer.
-	if len(q.waited) < leastWaited || q.Running == nil || shareOf(q.waited, func(s snapshot) bool { return 2*s.deferred > s.waiting }) > 1-mostly {
+	if q.Running == nil || shareOf(q.waited, func(s snapshot) bool { return 2*s.deferred > s.waiting }) > 1-mostly {
 		return nil
 	}
+	if len(q.waited) >= leastWaited {
+		return q.binding()
+	}
+	if q.KVCacheFullest == nil {
+		return nil
+	}
+	// The gauges missed the waits. Their peaks can still rule the batch and the cache out, though not in.
+	q.waited, q.waitShare = []snapshot{{running: cmp.Or(q.window.Level(vitals.RunningMost), q.Running).Max, cache: q.KVCacheFullest.Max}}, 1
+	if d := q.binding(); d != nil && (d.Code == diagnosedFullBudget || d.Code == diagnosedPrefills) {
+		return d
+	}
+	return nil
+}
+
+func (q queue) binding() *Diagnosis {
 	ceiling, atCeiling, stated := q.ceiling()
 	cache := q.cacheRoom()
 	work, workKnown := q.prefillWork()
@@ -218,6 +233,8 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 	const fixedShare, smallShare = 0.4, 0.25
 	// A token of an answer reads the whole context, and can cost as much as this many of a prompt.
 	const answerCost = 30
+	// With shorter answers than this, the preflight may have timed one lump of tokens.
+	const leastOutput = 8
 	rate, gap, idle := q.rate(), q.gap(), q.patient.idleStep
 	if q.Prefill == nil || rate == 0 {
 		return w, false
@@ -252,7 +269,7 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 	w.step = max(stepBeside(idle), gap)
 	w.mostlyFixed = idle >= fixedShare*w.step
 	w.mostlyPrompts = usual < fixedShare*stepBeside(usual)
-	if input, output, _ := q.lengths(); input*(1-valueOf(q.CacheHitRate)) >= answerCost*output {
+	if input, output, _ := q.lengths(); input*(1-valueOf(q.CacheHitRate)) >= answerCost*output && output >= leastOutput {
 		w.mostlyPrompts = idle < smallShare*w.step
 	}
 	return w, true

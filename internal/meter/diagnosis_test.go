@@ -70,7 +70,7 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 	batch := healthy.but(func(s *scene) { s.queue, s.running, s.waiting = 1000, levels{8, 8, 7, 8}, levels{8} })
 	cache := scene{input: 4500, output: 16, rate: 1, queue: 1640, prefill: 252, held: 234, gap: 25, running: levels{1}, waiting: levels{3}, cache: levels{0.55}, pool: 8320}
 	budget := scene{input: 2000, output: 8, rate: 4, queue: 890, prefill: 300, held: 26, gap: 31, running: levels{2}, waiting: levels{4}, cache: levels{0.13}, pool: 25600}
-	prompts := scene{input: 6000, output: 4, rate: 3, queue: 900, prefill: 800, held: 300, gap: 300, running: levels{4, 5, 3}, waiting: levels{3}, cache: levels{0.03}, pool: 1e6}
+	prompts := scene{input: 6000, output: 8, rate: 3, queue: 900, prefill: 800, held: 300, gap: 300, running: levels{4, 5, 3}, waiting: levels{3}, cache: levels{0.03}, pool: 1e6}
 	// Two answers end in each step, so nearly every step has a prompt in it.
 	brisk := scene{input: 64, output: 16, rate: 64, queue: 500, prefill: 66, held: 30, gap: 32, running: levels{32, 30, 29}, waiting: levels{32}, cache: levels{0.01}, pool: 1e6}
 	sglang := batch.but(func(s *scene) { s.engine, s.running = "SGLang", levels{0} }).showing(showing(vitals.BatchLimit, 8), counting(vitals.PrefillSteps, 1))
@@ -80,33 +80,36 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 		scene
 		code, setting string
 	}{
-		"a step under way":                {healthy.but(func(s *scene) { s.rate, s.prefill, s.held = 2, 200, 100 }), Headroom, ""},
-		"a full batch":                    {batch, "batch_full", "--max-num-seqs"},
-		"a level that does not hold":      {batch.but(func(s *scene) { s.running = levels{8, 3, 5} }), "queueing", ""},
-		"a wait for adapters":             {batch.showing(showing(vitals.WaitingDeferred, 8)), "queueing", ""},
-		"a cache that is not shown":       {batch.but(func(s *scene) { s.cache = nil }), "queueing", ""},
-		"slots":                           {batch.but(func(s *scene) { s.engine, s.cache = "llama.cpp", nil }), "batch_full", "--parallel"},
-		"a large cache, nearly full":      {batch.but(func(s *scene) { s.cache = levels{0.92} }), "batch_full", "--max-num-seqs"},
-		"half a cache, too little":        {cache, "kv_cache_full", "--gpu-memory-utilization"},
-		"the same in a pool of any size":  {cache.but(func(s *scene) { s.pool = 0 }), "kv_cache_full", "--gpu-memory-utilization"},
-		"half a cache, enough":            {cache.but(func(s *scene) { s.pool = 20000 }), "batch_full", "--max-num-seqs"},
-		"preemption":                      {healthy.showing(counting(vitals.Preemptions, 1), showing(vitals.KVCacheFullest, 0.9)), "kv_cache_full", "--gpu"},
-		"a full budget":                   {budget, "token_budget_full", "--max-num-batched-tokens"},
-		"steps that are all computation":  {prompts, "behind_prefills", ""},
-		"the same with no queue":          {prompts.but(func(s *scene) { s.queue, s.waiting = 0, levels{0} }), "behind_prefills", ""},
-		"steps that are neither":          {prompts.but(func(s *scene) { s.gap, s.prefill = 80, 400 }), "queueing", ""},
-		"a batch or a budget":             {brisk, "queueing", ""},
-		"steps that answers make long":    {brisk.but(func(s *scene) { s.rate, s.gap, s.prefill = 20, 100, 200 }), "queueing", ""},
-		"the same in a healthy engine":    {healthy.but(func(s *scene) { s.gap, s.prefill, s.held = 100, 200, 100 }), Headroom, ""},
-		"many short prefills":             {healthy.but(func(s *scene) { s.engine, s.prefill, s.held = "SGLang", 68, 58 }).showing(counting(vitals.PrefillSteps, 8)), Headroom, ""},
-		"steps of several sizes":          {brisk.showing(func(r *vitals.Reading, second int) { r.Increases[vitals.SteppedTokens] *= 0.5 + float64(second%2) }), "batch_full", "--max-num-seqs"},
-		"a gauge that is set too early":   {sglang, "batch_full", "--max-running-requests"},
-		"a limit that is not reached":     {sglang.showing(showing(vitals.BatchLimit, 64)), "queueing", ""},
-		"room that is held for answers":   {sglang.showing(showing(vitals.BatchLimit, 64), showing(vitals.Running, 8), showing(vitals.KVCacheTokens, 800), showing(vitals.KVCacheFullest, 0.75)), "kv_cache_full", "--mem-fraction-static"},
-		"a queue that only a gauge shows": {healthy.showing(showing(vitals.Waiting, 5)), "", ""},
-		"an idle rank":                    {batch.showing(ranks...).showing(showing(vitals.RunningFewest, 0)), "uneven_ranks", ""},
-		"a rank that is just full":        {batch.showing(ranks...).showing(showing(vitals.RunningFewest, 8)), "batch_full", "--max-num-seqs"},
-		"a slow front end":                {healthy.but(func(s *scene) { s.held = 400 }), "front_end_busy", "VLLM_USE_RUST_FRONTEND"},
+		"a step under way":                      {healthy.but(func(s *scene) { s.rate, s.prefill, s.held = 2, 200, 100 }), Headroom, ""},
+		"a full batch":                          {batch, "batch_full", "--max-num-seqs"},
+		"a level that does not hold":            {batch.but(func(s *scene) { s.running = levels{8, 3, 5} }), "queueing", ""},
+		"a wait for adapters":                   {batch.showing(showing(vitals.WaitingDeferred, 8)), "queueing", ""},
+		"a cache that is not shown":             {batch.but(func(s *scene) { s.cache = nil }), "queueing", ""},
+		"slots":                                 {batch.but(func(s *scene) { s.engine, s.cache = "llama.cpp", nil }), "batch_full", "--parallel"},
+		"a large cache, nearly full":            {batch.but(func(s *scene) { s.cache = levels{0.92} }), "batch_full", "--max-num-seqs"},
+		"half a cache, too little":              {cache, "kv_cache_full", "--gpu-memory-utilization"},
+		"the same in a pool of any size":        {cache.but(func(s *scene) { s.pool = 0 }), "kv_cache_full", "--gpu-memory-utilization"},
+		"half a cache, enough":                  {cache.but(func(s *scene) { s.pool = 20000 }), "batch_full", "--max-num-seqs"},
+		"preemption":                            {healthy.showing(counting(vitals.Preemptions, 1), showing(vitals.KVCacheFullest, 0.9)), "kv_cache_full", "--gpu"},
+		"a full budget":                         {budget, "token_budget_full", "--max-num-batched-tokens"},
+		"steps that are all computation":        {prompts, "behind_prefills", ""},
+		"the same with no queue":                {prompts.but(func(s *scene) { s.queue, s.waiting = 0, levels{0} }), "behind_prefills", ""},
+		"a budget whose queue the gauge misses": {budget.but(func(s *scene) { s.waiting = levels{0} }), "token_budget_full", "--max-num-batched-tokens"},
+		"a batch whose queue the gauge misses":  {batch.but(func(s *scene) { s.waiting = levels{0} }), "queueing", ""},
+		"answers too short to time a step":      {prompts.but(func(s *scene) { s.output = 2 }), "queueing", ""},
+		"steps that are neither":                {prompts.but(func(s *scene) { s.gap, s.prefill = 80, 400 }), "queueing", ""},
+		"a batch or a budget":                   {brisk, "queueing", ""},
+		"steps that answers make long":          {brisk.but(func(s *scene) { s.rate, s.gap, s.prefill = 20, 100, 200 }), "queueing", ""},
+		"the same in a healthy engine":          {healthy.but(func(s *scene) { s.gap, s.prefill, s.held = 100, 200, 100 }), Headroom, ""},
+		"many short prefills":                   {healthy.but(func(s *scene) { s.engine, s.prefill, s.held = "SGLang", 68, 58 }).showing(counting(vitals.PrefillSteps, 8)), Headroom, ""},
+		"steps of several sizes":                {brisk.showing(func(r *vitals.Reading, second int) { r.Increases[vitals.SteppedTokens] *= 0.5 + float64(second%2) }), "batch_full", "--max-num-seqs"},
+		"a gauge that is set too early":         {sglang, "batch_full", "--max-running-requests"},
+		"a limit that is not reached":           {sglang.showing(showing(vitals.BatchLimit, 64)), "queueing", ""},
+		"room that is held for answers":         {sglang.showing(showing(vitals.BatchLimit, 64), showing(vitals.Running, 8), showing(vitals.KVCacheTokens, 800), showing(vitals.KVCacheFullest, 0.75)), "kv_cache_full", "--mem-fraction-static"},
+		"a queue that only a gauge shows":       {healthy.showing(showing(vitals.Waiting, 5)), "", ""},
+		"an idle rank":                          {batch.showing(ranks...).showing(showing(vitals.RunningFewest, 0)), "uneven_ranks", ""},
+		"a rank that is just full":              {batch.showing(ranks...).showing(showing(vitals.RunningFewest, 8)), "batch_full", "--max-num-seqs"},
+		"a slow front end":                      {healthy.but(func(s *scene) { s.held = 400 }), "front_end_busy", "VLLM_USE_RUST_FRONTEND"},
 	} {
 		got := test.run().summary().Diagnosis
 		var codes, setting string
