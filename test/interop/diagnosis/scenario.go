@@ -157,7 +157,7 @@ func (o outcome) wait() float64 {
 
 func (o outcome) checkMends(t *testing.T, before outcome) {
 	t.Helper()
-	t.Logf("%s took the wait from %.0f ms to %.0f ms", o.Setting, before.wait(), o.wait())
+	t.Logf("the wait went from %.0f ms to %.0f ms", before.wait(), o.wait())
 	if codes, _ := o.limits(); o.wait() == 0 || o.wait() > before.wait()*2/3 || slices.Contains(codes, o.Want) {
 		t.Errorf("want the wait to fall by a third and %s to go, got %q in:\n%s", o.Want, codes, o.report)
 	}
