@@ -33,6 +33,8 @@ type Rung struct {
 	Passes, Failures int
 	// Stage indexes the probe that stands for it.
 	Stage int
+	// marginal says that streams passed it though some requests missed, which the next probe may turn.
+	marginal bool
 }
 
 // Passed goes by most of the probes.
@@ -40,6 +42,9 @@ func (r *Rung) Passed() bool { return r.Passes > r.Failures }
 
 // Confirmed reports whether another probe could not turn the result.
 func (r *Rung) Confirmed() bool {
+	if r.Passed() && r.marginal {
+		return r.Passes >= r.Failures+2*confirmations
+	}
 	if r.Passed() {
 		return r.Passes >= r.Failures+confirmations
 	}
@@ -125,6 +130,7 @@ func (b *Bracket) add(p *Probe, stage int) {
 		rung.Failures++
 	}
 	now, before := &b.probes[stage], &b.probes[rung.Stage]
+	rung.marginal = rung.marginal || p.Passed && now.Load.Asked.Rate == nil && valueOf(now.Objectives.ShareMet) < 1
 	if p.Passed == rung.Passed() && (before.Probe.Passed != p.Passed || now.Verdict.Trustworthy || !before.Verdict.Trustworthy) {
 		rung.Stage = stage
 	}
