@@ -143,6 +143,8 @@ func TestClosingTheJobEndsItsStreams(t *testing.T) {
 			t.Errorf("a later Dial gave %v", err)
 		}
 	})
-	// The mock's side lingers there for a second if its goodbye finds our socket closed.
-	goleak.VerifyNone(t, before, goleak.IgnoreTopFunction("github.com/moby/spdystream.(*Connection).shutdown"))
+	// The mock's side lingers there for a second if its goodbye finds our socket closed, and waits
+	// for the second stream of a Dial that we gave up.
+	goleak.VerifyNone(t, before, goleak.IgnoreTopFunction("github.com/moby/spdystream.(*Connection).shutdown"),
+		goleak.IgnoreTopFunction("k8s.io/cri-streaming/pkg/streaming/portforward.(*httpStreamHandler).monitorStreamPair"))
 }

@@ -172,6 +172,8 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	body, _ := io.ReadAll(req.Body)
 	switch {
+	case req.URL.Path == "/workers", req.URL.Path == "/v1/version": // detection asks whether a router or NIM is in front
+		http.NotFound(w, req)
 	case req.URL.Path != "/tokenize":
 		r.locked(func() { r.bodies = append(r.bodies, string(body)) })
 		req.Body = io.NopCloser(bytes.NewReader(body))
