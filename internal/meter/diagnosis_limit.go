@@ -278,7 +278,7 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 // stepsHaveRoom reports whether the steps were mostly smaller, while requests waited, than they
 // were at some other time. A full budget holds them at one size.
 func (q queue) stepsHaveRoom() bool {
-	const leastSteps, smaller = 10, 0.8
+	const leastSteps, smaller, always = 10, 0.92, 0.9
 	_, _, longest := q.lengths()
 	var budget, steps, tokens float64
 	for _, s := range q.subject.snapshots.kept {
@@ -293,7 +293,8 @@ func (q queue) stepsHaveRoom() bool {
 	}
 	// A step that puts out no token is not counted, and each of several front ends counts the others.
 	counted := valueOf(q.window.Rate(vitals.Steps)) / q.ranks * q.gap() / 1000
-	return math.Abs(counted-1) < 0.1 && tokens < smaller*budget*steps
+	// And if the queue comes and goes, some of these steps had too little to do.
+	return math.Abs(counted-1) < 0.1 && q.waitShare >= always && tokens < smaller*budget*steps
 }
 
 func (q queue) budgetFull(w prefillWork) *Diagnosis {

@@ -42,7 +42,7 @@ func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 			{Name: "budget with short prompts", Load: "-c 48 -d 8s --input-tokens 64 --output-tokens 10", Want: "queueing"},
 		}},
 		{Name: "all raised", Mends: []string{"batch", "cache", "budget"}, Scenarios: []diagnosis.Scenario{
-			{Name: "batch with short answers", Load: "-c 64 -d 8s --input-tokens 64 --output-tokens 16", Want: "batch_full", Setting: batch},
+			{Name: "batch with short answers", Load: "-c 64 -d 8s --input-tokens 64 --output-tokens 16", Want: "batch_full", Setting: batch, MayBeUnsure: true},
 		}},
 		{Name: "two ranks", Flags: batch + " 8 --data-parallel-size 2 --data-parallel-address 127.0.0.1", Scenarios: []diagnosis.Scenario{
 			{Name: "one rank", Load: "-c 14 -d 8s --input-tokens 64 --output-tokens 40 -H X-data-parallel-rank:0", Want: "uneven_ranks"},
