@@ -149,6 +149,10 @@ func (p patient) headroom() *Diagnosis {
 			float64(m.Waiting.Busy) > mostBusy*float64(m.Waiting.Samples) {
 			return nil
 		}
+		// Requests can wait behind prefills in no queue.
+		if work, _ := p.queueOf(m).prefillWork(); work.longPrompts && work.share >= mostly {
+			return nil
+		}
 		running, fullest = running+m.Running.Mean, max(fullest, m.KVCacheFullest.Max)
 	}
 	missed := p.Objectives != nil && !p.Objectives.Met

@@ -224,6 +224,8 @@ type prefillWork struct {
 	// a quarter. mostlyPrompts says that it would not, and that the time goes to prompts. Where it
 	// may go to answers, or the share is in doubt, neither is set.
 	mostlyFixed, mostlyPrompts bool
+	// longPrompts says that a request is mostly prefill.
+	longPrompts bool
 	// inChunks says that prompts were read one at a time, each over several steps.
 	inChunks bool
 }
@@ -239,6 +241,8 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 	if q.Prefill == nil || rate == 0 {
 		return w, false
 	}
+	input, output, _ := q.lengths()
+	w.longPrompts = input*(1-valueOf(q.CacheHitRate)) >= answerCost*output
 	usual := max(gap, idle) // a step that only decodes
 	if gaps := q.patient.Metrics[ITL]; gaps != nil {
 		usual = max(gaps.P50, idle)
@@ -269,7 +273,7 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 	w.step = max(stepBeside(idle), gap)
 	w.mostlyFixed = idle >= fixedShare*w.step
 	w.mostlyPrompts = usual < fixedShare*stepBeside(usual)
-	if input, output, _ := q.lengths(); input*(1-valueOf(q.CacheHitRate)) >= answerCost*output && output >= leastOutput {
+	if w.longPrompts && output >= leastOutput {
 		w.mostlyPrompts = idle < smallShare*w.step
 	}
 	return w, true

@@ -97,6 +97,7 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 		"a budget whose queue the gauge misses": {budget.but(func(s *scene) { s.waiting = levels{0} }), "token_budget_full", "--max-num-batched-tokens"},
 		"a batch whose queue the gauge misses":  {batch.but(func(s *scene) { s.waiting = levels{0} }), "queueing", ""},
 		"answers too short to time a step":      {prompts.but(func(s *scene) { s.output = 2 }), "queueing", ""},
+		"which is no sign of room":              {prompts.but(func(s *scene) { s.output, s.queue, s.waiting = 2, 0, levels{0} }), "", ""},
 		"steps that are neither":                {prompts.but(func(s *scene) { s.gap, s.prefill = 80, 400 }), "queueing", ""},
 		"a batch or a budget":                   {brisk, "queueing", ""},
 		"steps that answers make long":          {brisk.but(func(s *scene) { s.rate, s.gap, s.prefill = 20, 100, 200 }), "queueing", ""},
