@@ -41,11 +41,11 @@ func (r result) savedConfig() (path, text string) {
 }
 
 // repeats runs the saved config from another folder, and checks that the plan is the same.
-func (r result) repeats(flags ...string) result {
+func (r result) repeats() result {
 	r.t.Helper()
 	path, _ := r.savedConfig()
 	r.t.Chdir(r.t.TempDir())
-	again := benchAlone(r.t, append([]string{"--config", path}, flags...)...).exits(r.code)
+	again := benchAlone(r.t, "--config", path).exits(r.code)
 	plan := func(r result) any {
 		plan := r.manifest("plan").Value().(map[string]any)
 		workload := plan["workload"].(map[string]any)

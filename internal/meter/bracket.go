@@ -12,9 +12,6 @@ import (
 // confirmations is how many probes must agree on a load, so that one hiccup is not the limit.
 const confirmations = 2
 
-// margin is how far a capacity is put under its fit, as a share. At the fit itself, half of all long runs would miss.
-const margin = 0.045
-
 // A Bracket is the two loads between which the probes so far put a capacity. Either may be nil.
 type Bracket struct {
 	Low, High *Rung
@@ -33,8 +30,8 @@ type Rung struct {
 	Passes, Failures int
 	// Stage indexes the probe that stands for it.
 	Stage int
-	// marginal says that streams passed it though some requests missed, which the next probe may turn.
-	marginal bool
+	// Marginal says that streams passed it though some requests missed, which the next probe may turn.
+	Marginal bool
 }
 
 // Passed goes by most of the probes.
@@ -42,7 +39,7 @@ func (r *Rung) Passed() bool { return r.Passes > r.Failures }
 
 // Confirmed reports whether another probe could not turn the result.
 func (r *Rung) Confirmed() bool {
-	if r.Passed() && r.marginal {
+	if r.Passed() && r.Marginal {
 		return r.Passes >= r.Failures+2*confirmations
 	}
 	if r.Passed() {
@@ -84,8 +81,16 @@ func NewBracket(unit string, probes []Summary) Bracket {
 	return b
 }
 
-// Safe is the heaviest load that the fit makes likely to pass a long run.
-func (b *Bracket) Safe() float64 { return b.Fit.Load * (1 - margin) }
+// Safe is the heaviest load that the fit makes likely to pass a long run. At the fit itself, half of them would miss.
+func (b *Bracket) Safe() float64 {
+	// A queue takes longer than a probe's warm-up to reach its full length, so where one binds the fit is a little high.
+	const margin, withAQueue = 0.045, 0.07
+	high := b.probes[b.High.Stage].Probe
+	if high.Limit == limitQueue || (Objective{metric: Lookup(high.Metric)}).IncludesQueue() {
+		return b.Fit.Load * (1 - withAQueue)
+	}
+	return b.Fit.Load * (1 - margin)
+}
 
 // fit is nil where chance plays no part in what fails.
 func (b *Bracket) fit(counts []bool) *stats.Threshold {
@@ -130,7 +135,7 @@ func (b *Bracket) add(p *Probe, stage int) {
 		rung.Failures++
 	}
 	now, before := &b.probes[stage], &b.probes[rung.Stage]
-	rung.marginal = rung.marginal || p.Passed && now.Load.Asked.Rate == nil && valueOf(now.Objectives.ShareMet) < 1
+	rung.Marginal = rung.Marginal || p.Passed && now.Load.Asked.Rate == nil && valueOf(now.Objectives.ShareMet) < 1
 	if p.Passed == rung.Passed() && (before.Probe.Passed != p.Passed || now.Verdict.Trustworthy || !before.Verdict.Trustworthy) {
 		rung.Stage = stage
 	}

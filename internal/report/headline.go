@@ -46,6 +46,9 @@ func interval(s *meter.Summary, name string, scale float64) string {
 	if !known {
 		return ""
 	}
+	if tooWide := 100.0; span.High > tooWide*span.Low {
+		return "too few to tell"
+	}
 	return figure(scale*span.Low) + " to " + figure(scale*span.High)
 }
 
