@@ -71,14 +71,23 @@ func NewBracket(unit string, probes []Summary) Bracket {
 		}
 	}
 	if b.Fit = b.fit(counts); b.Fit != nil {
-		b.Low = nil
-		for i := range b.Rungs {
-			if rung := &b.Rungs[i]; rung.Load < b.High.Load && rung.Load <= b.Safe()*(1+stats.Resolution) {
-				b.Low = rung
-			}
-		}
+		b.placeByFit()
 	}
 	return b
+}
+
+// placeByFit lets a single failure lower the fit, and not set the high end where a heavier load has
+// failed twice: near the capacity, any short probe may meet a crowd.
+func (b *Bracket) placeByFit() {
+	if i := slices.IndexFunc(b.Rungs, func(r Rung) bool { return !r.Passed() && r.Confirmed() }); i >= 0 {
+		b.High = &b.Rungs[i]
+	}
+	b.Low = nil
+	for i := range b.Rungs {
+		if rung := &b.Rungs[i]; rung.Passed() && rung.Load < b.High.Load && rung.Load <= b.Safe()*(1+stats.Resolution) {
+			b.Low = rung
+		}
+	}
 }
 
 // Safe is the heaviest load that the fit makes likely to pass a long run. At the fit itself, half of them would miss.

@@ -60,6 +60,14 @@ func (p page) anchors() []string {
 
 func TestFlagsExist(t *testing.T) {
 	ofOtherTools := map[string]string{
+		"--max-num-seqs":                 "vLLM",
+		"--max-running-requests":         "SGLang",
+		"--gpu-memory-utilization":       "vLLM",
+		"--mem-fraction-static":          "SGLang",
+		"--max-num-batched-tokens":       "vLLM",
+		"--chunked-prefill-size":         "SGLang",
+		"--enable-mixed-chunk":           "SGLang",
+		"--num-gpu-blocks-override":      "vLLM",
 		"--enable-cache-report":          "SGLang",
 		"--enable-metrics":               "SGLang",
 		"--enable-prompt-tokens-details": "vLLM",
