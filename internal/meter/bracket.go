@@ -101,6 +101,15 @@ func (b *Bracket) Safe() float64 {
 	return b.Fit.Load * (1 - margin)
 }
 
+// isShallow reports whether a load well above the low end missed by little too, so that chance chose between them.
+func (b *Bracket) isShallow() bool {
+	const wellAbove, little = 1.2, 5
+	return slices.ContainsFunc(b.Rungs, func(r Rung) bool {
+		met := b.probes[r.Stage].Objectives
+		return r.Load >= wellAbove*b.Low.Load && !b.probes[r.Stage].Overloaded() && !met.Met && 1-valueOf(met.ShareMet) < little*(1-met.ShareNeeded)
+	})
+}
+
 // fit is nil where chance plays no part in what fails.
 func (b *Bracket) fit(counts []bool) *stats.Threshold {
 	if b.Low == nil || b.High == nil {

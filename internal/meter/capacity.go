@@ -205,6 +205,8 @@ func (c *Capacity) qualify(b Bracket, sized bool) {
 		c.Result, c.Message = Unconfirmed, c.Message+" More probes (--max-probes) would narrow that range."
 	case !b.Low.Confirmed() || !b.High.Confirmed():
 		c.Result, c.Message = Unconfirmed, c.Message+" That was not confirmed by second probes: raise --max-probes."
+	case c.Unit == ByConcurrency && sized && b.isShallow():
+		c.Result, c.Message = Unconfirmed, c.Message+" Heavier loads missed by so little that chance may have moved it: raise -d, or lower --slo-share."
 	case uncertainty > mostUncertain:
 		c.Message += fmt.Sprintf(" So few requests missed near that load that chance may have moved it by %.0f%%: raise -d, or lower --slo-share.", 100*uncertainty)
 		if sized {
