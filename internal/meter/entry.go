@@ -22,6 +22,12 @@ type Entry struct {
 	ResponseID, FinishReason string
 
 	Input, Cached, Output, Reasoning Count
+	// CacheWrite is the part of Input that the provider wrote to its prompt cache, and
+	// CacheWriteHour the part of that which it keeps for an hour, at a higher price.
+	CacheWrite, CacheWriteHour Count
+	// Unmetered says that the request may have used tokens, but took a route whose answer
+	// has no usage that we can read. Protocol then holds the route, and no count is known.
+	Unmetered bool
 	// Times holds those of EntryTimes that are defined, in milliseconds.
 	Times map[Key]float64
 	// SlowCaller says that the caller held the answer up, so that times after the first
