@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"tokenmeter/internal/testbed"
@@ -21,9 +22,12 @@ func TestUIRuns(t *testing.T) {
 		t.Fatal(err)
 	}
 	url := startUI(t, harness.StartSim(t, "--model", hostileName), "--runs", runs)
-	var seen struct{ Problem, Command, Stopped, Finished, Report, List, Comparison string }
+	var seen struct{ Counted, AtRate, Problem, Command, Stopped, Finished, Report, List, Comparison string }
 	drive(t, "runs.cjs", url, nil, &seen)
 
+	if strings.Contains(seen.AtRate, "--concurrency") || strings.Contains(seen.Counted, "--duration") {
+		t.Errorf("a limit that nobody typed is in one of:\n%s\n%s", seen.AtRate, seen.Counted)
+	}
 	harness.WantText(t, seen.Problem, "want a time with a unit")
 	harness.WantText(t, seen.Command, "tokenmeter bench http://127.0.0.1:", "--concurrency 4 --duration 1h")
 	harness.WantText(t, seen.Stopped, "Not trustworthy", "incomplete", "Simulated")

@@ -8,12 +8,22 @@ drive(async ({ open, audit }) => {
   const duration = page.getByLabel("Duration");
   await page.getByText("Nothing is running").waitFor();
 
+  const commandWith = (/** @type {string} */ hasText) => page.locator(".run-preview code", { hasText }).innerText();
+  await page.locator("[name=requests]").fill("5000");
+  const counted = await commandWith("--requests 5000");
+  await page.locator("[name=requests]").fill("");
+  await page.locator("[name=rate]").fill("30");
+  const atRate = await commandWith("--rate 30");
+  await page.getByLabel("Concurrency cap").fill("9");
+  await commandWith("--concurrency 9 --rate 30");
+  await page.locator("[name=rate]").fill("");
+
   await duration.fill("soon");
   await page.locator("[name=duration][aria-invalid=true]").waitFor();
   const problem = await page.locator(".run-preview").innerText();
   await audit(page, "runs-refused");
   await duration.fill("1h");
-  const command = await page.locator(".run-preview code", { hasText: "--duration 1h" }).innerText();
+  const command = await commandWith("--duration 1h");
   await duration.press("Enter");
   await state("Running");
 
@@ -43,5 +53,15 @@ drive(async ({ open, audit }) => {
   await page.getByRole("button", { name: "Compare", exact: true }).click();
   await page.locator(".run-verdicts").waitFor();
   await audit(page, "runs-compared");
-  return { problem, command, stopped, finished, report, list, comparison: await page.locator("main").innerText() };
+  return {
+    counted,
+    atRate,
+    problem,
+    command,
+    stopped,
+    finished,
+    report,
+    list,
+    comparison: await page.locator("main").innerText(),
+  };
 });

@@ -5,15 +5,17 @@ import { Button, Field, Notice, Panel } from "../kit";
 import { endpointName, useSession } from "../session";
 import { asRecord, readStored, writeStored } from "../storage";
 
-/** But for the endpoint, each is named for its flag. */
+/** But for the endpoint and the cap, each is named for its flag. */
 const initial = {
   endpoint: "",
   model: "",
   protocol: "",
   concurrency: "4",
+  // Beside a rate, --concurrency is a cap. It is typed apart, so that a number left from before caps nothing.
+  cap: "",
   rate: "",
   requests: "",
-  duration: "20s",
+  duration: "",
   warmup: "",
   "input-tokens": "256",
   "output-tokens": "128",
@@ -41,7 +43,7 @@ function storedForm(): Form {
 }
 
 /** The last preview stays until the next has come, so that nothing flickers. */
-function usePreview(form: Form): Preview | undefined {
+function usePreview(form: Omit<Form, "cap">): Preview | undefined {
   const [preview, setPreview] = useState<Preview>();
   useEffect(() => {
     const controller = new AbortController();
@@ -72,10 +74,17 @@ export function RunForm({ busy, onStarted }: { busy: boolean; onStarted(): void 
   const models = endpoint?.models ?? [];
   // What was chosen for another endpoint does not carry over.
   const own = endpoint?.id === typed.endpoint ? typed : { ...typed, model: "", protocol: "" };
-  const form = { ...own, endpoint: endpoint?.id ?? "", model: own.model || (models.length > 1 && models[0]?.id) || "" };
+  const atRate = own.rate.trim() !== "";
+  const { cap, ...flags } = own;
+  const form = {
+    ...flags,
+    endpoint: endpoint?.id ?? "",
+    model: own.model || (models.length > 1 && models[0]?.id) || "",
+    concurrency: atRate ? cap : own.concurrency,
+  };
   const preview = usePreview(form);
   // One stream that is given no end sends a count, and a count has no warm-up.
-  const oneStream = !own.rate.trim() && ["", "1"].includes(own.concurrency.trim());
+  const oneStream = !atRate && ["", "1"].includes(own.concurrency.trim());
   const counted = Boolean(own.requests) || (oneStream && !own.duration);
 
   const change = (name: keyof Form, value: string) => {
@@ -89,11 +98,12 @@ export function RunForm({ busy, onStarted }: { busy: boolean; onStarted(): void 
     setRefusal("");
     writeStored(storageKey, next);
   };
+  const refused = atRate && preview?.field === "concurrency" ? "cap" : preview?.field;
   const bind = (name: keyof Form) => ({
     name,
     value: own[name],
-    "aria-invalid": preview?.field === name,
-    "aria-describedby": preview?.field === name ? "run-problem" : undefined,
+    "aria-invalid": refused === name,
+    "aria-describedby": refused === name ? "run-problem" : undefined,
     onInput: (event: Event) => change(name, (event.currentTarget as HTMLInputElement).value),
   });
   const text = (name: keyof Form, label: string, placeholder: string, hint?: string) => (
@@ -143,12 +153,9 @@ export function RunForm({ busy, onStarted }: { busy: boolean; onStarted(): void 
             ))}
           </select>
         </Field>
-        {text(
-          "concurrency",
-          "Concurrency",
-          own.rate ? "no cap" : "1",
-          own.rate ? "With a rate, it is a cap" : "A list sweeps: 1,4,16",
-        )}
+        {atRate
+          ? text("cap", "Concurrency cap", "no cap", "Requests over it wait here")
+          : text("concurrency", "Concurrency", "1", "A list sweeps: 1,4,16")}
         {text("rate", "Rate", "none", "Requests a second, or a list")}
         {text("requests", "Requests", own.duration ? "no limit" : oneStream ? "20" : "until precise")}
         {text("duration", "Duration", own.requests ? "no limit" : oneStream ? "up to 60s" : "until precise")}
