@@ -129,7 +129,7 @@ func usageHints(usage ledger.Usage) []string {
 	switch empty := len(usage.Groups) == 0; {
 	case empty && len(q.Callers) > 0:
 		return []string{"--key takes what --by key shows, and never the API key itself."}
-	case empty && len(q.Models) == 0 && q.Since.IsZero() && q.Until.IsZero():
+	case empty && usage.Unmetered == 0 && len(q.Models) == 0 && q.Since.IsZero() && q.Until.IsZero():
 		return []string{"Only requests that go through tokenmeter proxy are counted: point the clients at the URL that it prints."}
 	case empty:
 		return nil

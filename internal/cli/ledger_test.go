@@ -65,6 +65,44 @@ func TestUsageJSON(t *testing.T) {
 	}
 }
 
+func TestUsagePricesCacheWrites(t *testing.T) {
+	told := func(n int) meter.Count { return meter.Count{N: n, Source: meter.Server} }
+	for _, c := range []struct {
+		hour                  int
+		prices, cost, partial string
+	}{
+		{0, "cache_write: 3.75", "0.07653", "false"},
+		{0, "cache_write_1h: 6", "0.06153", "true"},
+		{8000, "cache_write: 3.75, cache_write_1h: 6", "0.09453", "false"},
+		{8000, "cache_write: 3.75", "0.07653", "true"},
+		{20_000, "cache_write_1h: 6", "0.12153", "false"},
+	} {
+		path := ledgerOf(t, meter.Entry{
+			Time: time.Now(), Model: "m", Outcome: meter.OK, Input: told(20_010), CacheWrite: told(20_000), CacheWriteHour: told(c.hour), Output: told(100),
+		})
+		prices := writeFile(t, "models: {m: {price: {input: 3, output: 15, "+c.prices+"}}}")
+		r := tokenmeter(t, "usage", path, "--json", "--prices", prices).exits(0)
+		hasJSON(t, r.stdout, "0.cache_write_tokens", "20000", "0.cost", c.cost, "0.cost_partial", c.partial)
+		if said := strings.Contains(r.stderr, "add cache_write"); said != (c.partial == "true") {
+			t.Errorf("with %s, the notes are %q", c.prices, r.stderr)
+		}
+	}
+}
+
+func TestUsageSetsUnmeteredRequestsApart(t *testing.T) {
+	first, second := replicaLedgers(t)
+	passed := meter.Entry{Time: time.Now(), Protocol: "/v1/audio/speech", Caller: "team-a", Outcome: meter.Timeout, Unmetered: true}
+	third := ledgerOf(t, passed, passed)
+	for _, format := range []string{"json", "trace"} {
+		r := tokenmeter(t, "usage", first, second, third, "--format", format).exits(0)
+		if want := tokenmeter(t, "usage", first, second, "--format", format).stdout; r.stdout != want {
+			t.Errorf("got\n%swant\n%s", r.stdout, want)
+		}
+	}
+	tokenmeter(t, "usage", third, "--json").exits(0, "2 requests passed unmetered", "/v1/audio/speech")
+	lacks(t, tokenmeter(t, "usage", third, "--key", "team-b").exits(0).stdout, "unmetered")
+}
+
 func TestUsageGroupsAndFilters(t *testing.T) {
 	first, second := replicaLedgers(t)
 	for flags, want := range map[string][]string{

@@ -34,7 +34,10 @@ func pricesIn(file config.File) map[string]ledger.Price {
 	prices := map[string]ledger.Price{}
 	for name, model := range file.Models {
 		if p := model.Price; p != nil {
-			prices[name] = ledger.Price{Input: float64(*p.Input), CachedInput: float64(*cmp.Or(p.CachedInput, p.Input)), Output: float64(*p.Output)}
+			prices[name] = ledger.Price{
+				Input: float64(*p.Input), CachedInput: float64(*cmp.Or(p.CachedInput, p.Input)), Output: float64(*p.Output),
+				CacheWrite: (*float64)(p.CacheWrite), CacheWriteHour: (*float64)(p.CacheWriteHour),
+			}
 		}
 	}
 	if len(prices) == 0 {

@@ -13,7 +13,10 @@ type Price struct {
 	Input *Amount `yaml:"input"`
 	// CachedInput is nil where cached tokens cost as much as any input.
 	CachedInput *Amount `yaml:"cached_input,omitempty"`
-	Output      *Amount `yaml:"output"`
+	// CacheWrite is of input that is written to the provider's cache, and CacheWriteHour of what is kept there for an hour.
+	CacheWrite     *Amount `yaml:"cache_write,omitempty"`
+	CacheWriteHour *Amount `yaml:"cache_write_1h,omitempty"`
+	Output         *Amount `yaml:"output"`
 }
 
 // An Amount is a sum of money.

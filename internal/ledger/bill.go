@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -8,27 +9,35 @@ import (
 // A Price is of a million tokens, in any currency.
 type Price struct {
 	Input, CachedInput, Output float64
+	// CacheWrite and CacheWriteHour are nil where they were not given.
+	CacheWrite, CacheWriteHour *float64
 }
 
 // A bill keeps whole tokens for each price, so that rounding does not grow with the requests.
 type bill []billLine
 
 type billLine struct {
-	price                 Price
-	fresh, cached, output int64
+	price                                       Price
+	fresh, cached, written, writtenHour, output int64
 }
 
-// add charges for the counts that are known. The input includes its cached part.
-func (b *bill) add(price Price, r *request) {
+// add charges for the counts that are known. The input includes what was read from the cache and
+// written to it. A write with no price of its own is charged at the next lower one, and is not whole.
+func (b *bill) add(price Price, r *request) (whole bool) {
 	at := slices.IndexFunc(*b, func(line billLine) bool { return line.price == price })
 	if at < 0 {
 		at, *b = len(*b), append(*b, billLine{price: price})
 	}
 	line, input := &(*b)[at], max(r.input, 0)
 	cached := min(max(r.cached, 0), input)
-	line.fresh += input - cached
+	written := min(max(r.cacheWrite, r.cacheWriteHour, 0), input-cached)
+	hour := min(max(r.cacheWriteHour, 0), written)
+	line.fresh += input - cached - written
+	line.written += written - hour
+	line.writtenHour += hour
 	line.cached += cached
 	line.output += max(r.output, 0)
+	return (written == hour || price.CacheWrite != nil) && (hour == 0 || price.CacheWriteHour != nil)
 }
 
 // cost is nil if nothing was charged for.
@@ -38,7 +47,11 @@ func (b *bill) cost() *float64 {
 	}
 	var millionths float64
 	for _, line := range *b {
-		millionths += float64(line.fresh)*line.price.Input + float64(line.cached)*line.price.CachedInput + float64(line.output)*line.price.Output
+		price := line.price
+		write := cmp.Or(price.CacheWrite, &price.Input)
+		writeHour := cmp.Or(price.CacheWriteHour, write)
+		millionths += float64(line.fresh)*price.Input + float64(line.cached)*price.CachedInput + float64(line.output)*price.Output
+		millionths += float64(line.written)*(*write) + float64(line.writtenHour)*(*writeHour)
 	}
 	// Twelve decimals keep any real price whole, and hide the noise of binary fractions.
 	return new(math.Round(millionths*1e6) / 1e12)

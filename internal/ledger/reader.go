@@ -66,6 +66,7 @@ type request struct {
 	protocol, model, caller          string
 	outcome                          meter.Outcome
 	input, cached, output, reasoning int64
+	cacheWrite, cacheWriteHour       int64
 	inputGuessed, outputGuessed      bool
 	ttft, tpot, e2e                  float64
 	promptBytes                      int64
@@ -84,18 +85,28 @@ type selection struct {
 	prefixes bool
 }
 
-func (s selection) query() (text string, arguments []any) {
+func (s selection) query(version int) (text string, arguments []any) {
+	cacheWrites := "ifnull(cache_write_tokens, -1), ifnull(cache_write_1h_tokens, -1)"
+	if version < 2 {
+		cacheWrites = "-1, -1"
+	}
 	text = `SELECT time_us, id, ifnull(protocol, ''), ifnull(model, ''), ifnull(caller, ''), outcome,
 		ifnull(input_tokens, -1), ifnull(cached_tokens, -1), ifnull(output_tokens, -1), ifnull(reasoning_tokens, -1),
 		input_tokens_source IS 'estimate', output_tokens_source IS 'estimate',
-		ifnull(ttft_ms, -1.0), ifnull(tpot_ms, -1.0), ifnull(e2e_ms, -1.0), ifnull(prompt_bytes, 0), iif(?, prefixes, NULL)
-		FROM requests WHERE true`
-	arguments = []any{s.prefixes}
-	if !s.Since.IsZero() {
-		text, arguments = text+" AND time_us >= ?", append(arguments, s.Since.UnixMicro())
+		ifnull(ttft_ms, -1.0), ifnull(tpot_ms, -1.0), ifnull(e2e_ms, -1.0), ifnull(prompt_bytes, 0), iif(?, prefixes, NULL),
+		` + cacheWrites + " FROM requests WHERE "
+	where, arguments := s.where()
+	return text + where + " ORDER BY time_us, id", append([]any{s.prefixes}, arguments...)
+}
+
+// where returns the filter as a condition on either table of requests.
+func (f Filter) where() (text string, arguments []any) {
+	text = "true"
+	if !f.Since.IsZero() {
+		text, arguments = text+" AND time_us >= ?", append(arguments, f.Since.UnixMicro())
 	}
-	if !s.Until.IsZero() {
-		text, arguments = text+" AND time_us < ?", append(arguments, s.Until.UnixMicro())
+	if !f.Until.IsZero() {
+		text, arguments = text+" AND time_us < ?", append(arguments, f.Until.UnixMicro())
 	}
 	oneOf := func(column string, values []string) {
 		if len(values) > 0 {
@@ -105,9 +116,9 @@ func (s selection) query() (text string, arguments []any) {
 			arguments = append(arguments, value)
 		}
 	}
-	oneOf("model", s.Models)
-	oneOf("caller", s.Callers)
-	return text + " ORDER BY time_us, id", arguments
+	oneOf("model", f.Models)
+	oneOf("caller", f.Callers)
+	return text, arguments
 }
 
 // A cursor stands on one row of one file.
@@ -123,9 +134,9 @@ func (c *cursor) advance() (ok bool, err error) {
 	}
 	err = c.rows.Scan(&c.time, &c.id, &c.protocol, &c.model, &c.caller, (*string)(&c.outcome),
 		&c.input, &c.cached, &c.output, &c.reasoning, &c.inputGuessed, &c.outputGuessed,
-		&c.ttft, &c.tpot, &c.e2e, &c.promptBytes, &c.prefixes)
+		&c.ttft, &c.tpot, &c.e2e, &c.promptBytes, &c.prefixes, &c.cacheWrite, &c.cacheWriteHour)
 	// A server may claim any count, and one that no request can have must not overflow a total.
-	for _, count := range [...]*int64{&c.input, &c.cached, &c.output, &c.reasoning} {
+	for _, count := range [...]*int64{&c.input, &c.cached, &c.output, &c.reasoning, &c.cacheWrite, &c.cacheWriteHour} {
 		if *count < 0 || *count > math.MaxInt32 {
 			*count = unknown
 		}
@@ -148,8 +159,8 @@ func (r *Reader) each(ctx context.Context, selected selection, visit func(*reque
 		}
 		return nil
 	}
-	query, arguments := selected.query()
 	for _, file := range r.snapshots {
+		query, arguments := selected.query(file.version)
 		rows, err := file.tx.Query(query, arguments...)
 		if err != nil {
 			return fileError(file.path, cmp.Or(file.verify(), err))

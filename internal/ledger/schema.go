@@ -48,7 +48,29 @@ CREATE TABLE requests (
   prompt_bytes            INTEGER,
   prefixes                BLOB              -- keyed hashes, 8 bytes each, big-endian
 );
-CREATE UNIQUE INDEX requests_by_time ON requests (time_us, id);`,
+CREATE UNIQUE INDEX requests_by_time ON requests (time_us, id);`, `
+ALTER TABLE requests ADD COLUMN cache_write_tokens INTEGER;
+ALTER TABLE requests ADD COLUMN cache_write_tokens_source TEXT;
+ALTER TABLE requests ADD COLUMN cache_write_1h_tokens INTEGER;
+ALTER TABLE requests ADD COLUMN cache_write_1h_tokens_source TEXT;
+ALTER TABLE requests ADD COLUMN duration_ms REAL;
+CREATE TABLE unmetered (
+  id      INTEGER NOT NULL,
+  time_us INTEGER NOT NULL,
+  route   TEXT,
+  model   TEXT,
+  caller  TEXT,
+  outcome TEXT NOT NULL,
+  status  INTEGER,
+  PRIMARY KEY (time_us, id)
+) WITHOUT ROWID;
+CREATE TABLE dropped (
+  id       INTEGER NOT NULL,
+  time_us  INTEGER NOT NULL, -- the earliest arrival among them
+  last_us  INTEGER NOT NULL, -- the latest
+  requests INTEGER NOT NULL,
+  PRIMARY KEY (time_us, id)
+) WITHOUT ROWID;`,
 	}
 }
 

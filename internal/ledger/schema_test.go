@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"tokenmeter/internal/meter"
 )
 
 const firstVersion = "testdata/version1.db"
@@ -20,6 +22,26 @@ func TestVersion1AlwaysOpens(t *testing.T) {
 	const schema = "SELECT group_concat(sql, ';' ORDER BY name) FROM sqlite_schema"
 	if old, fresh := ask(t, path, schema), ask(t, write(t, newPath(t)), schema); old != fresh {
 		t.Errorf("a migration was changed: an old file has\n%s\nand a new one\n%s", old, fresh)
+	}
+}
+
+func TestVersion1IsReadUnchangedBesideItsMigratedCopy(t *testing.T) {
+	old := copyFile(t, firstVersion, newPath(t))
+	cached, passed := entry(epoch()), &meter.Entry{Time: epoch(), Protocol: "/v1/images", Outcome: meter.HTTP, Unmetered: true}
+	cached.CacheWrite = counted(60)
+	migrated := write(t, copyFile(t, old, newPath(t)), cached, passed)
+
+	got := usageOf(t, Query{}, old, migrated, migrated)
+	if total := got.Total; total.Requests != 4 || total.Failed != 1 || total.CacheWrite != (Sum{Tokens: 60, Requests: 1}) || got.Unmetered != 1 {
+		t.Errorf("the usage is %+v", got)
+	}
+	if !bytes.Equal(must(os.ReadFile(old)), must(os.ReadFile(firstVersion))) {
+		t.Error("reading changed the file")
+	}
+	columns := ask(t, old, "SELECT group_concat('quote(' || name || ')') FROM pragma_table_info('requests')")
+	dump := "SELECT json_group_array(json_array(" + columns + ")) FROM requests WHERE rowid <= 3"
+	if before, after := ask(t, old, dump), ask(t, migrated, dump); before != after {
+		t.Errorf("the rows were\n%s\nand are\n%s", before, after)
 	}
 }
 

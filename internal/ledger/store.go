@@ -99,7 +99,13 @@ func (s *store) write(rows []*row) error {
 		var values []any
 		for _, r := range rows {
 			values = r.appendValues(values[:0])
-			if _, err := insert.Exec(values...); err != nil {
+			var err error
+			if r.unmetered {
+				_, err = tx.Exec(insertUnmetered, values...)
+			} else {
+				_, err = insert.Exec(values...)
+			}
+			if err != nil {
 				return err
 			}
 		}

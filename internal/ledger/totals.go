@@ -9,6 +9,8 @@ type Totals struct {
 	Estimated, Uncounted int64
 
 	Input, Cached, Output, Reasoning Sum
+	// CacheWrite is a part of Input, and CacheWriteHour a part of that.
+	CacheWrite, CacheWriteHour Sum
 
 	TTFT, TPOT, E2E *meter.Distribution
 	// TPOTEstimated says that some TPOT rests on an estimated output.
@@ -22,6 +24,8 @@ type Totals struct {
 	// Unpriced counts the requests that Cost leaves out, wholly or in part, for want of a
 	// price or a count. A failure with no count used nothing that we know of, and is not one.
 	Unpriced int64
+	// UnpricedWrites counts those of them that wrote to a cache, for which their model has no price.
+	UnpricedWrites int64
 }
 
 // A Sum adds up the counts that are known.
@@ -83,6 +87,8 @@ func addTime(times *meter.Pool, ms float64) {
 func (t *tally) addTokens(r *request) {
 	t.totals.Input.add(r.input, r.inputGuessed)
 	t.totals.Cached.add(r.cached, false)
+	t.totals.CacheWrite.add(r.cacheWrite, false)
+	t.totals.CacheWriteHour.add(r.cacheWriteHour, false)
 	t.totals.Output.add(r.output, r.outputGuessed)
 	t.totals.Reasoning.add(r.reasoning, false)
 	if r.estimated() {
@@ -98,12 +104,16 @@ func (t *tally) addCost(r *request, price *Price) {
 	if !hasCount && r.outcome.Failed() {
 		return
 	}
-	if price == nil || !r.counted() {
-		t.totals.Unpriced++
-	}
+	whole := price != nil && r.counted()
 	if price != nil && hasCount {
-		t.bill.add(*price, r)
+		if !t.bill.add(*price, r) {
+			whole = false
+			t.totals.UnpricedWrites++
+		}
 		t.totals.CostEstimated = t.totals.CostEstimated || r.estimated()
+	}
+	if !whole {
+		t.totals.Unpriced++
 	}
 }
 

@@ -54,6 +54,7 @@ type Usage struct {
 	First, Last time.Time
 	// UnpricedModels lists the models that have counts and no price.
 	UnpricedModels []string
+	Omissions
 }
 
 // A Group is the requests that agree in every dimension of a Query.
@@ -91,9 +92,14 @@ func (r *Reader) Usages(ctx context.Context, q Query, ways ...[]Dimension) ([]Us
 	if err != nil {
 		return nil, err
 	}
+	omissions, err := r.Omissions(ctx, q.Filter)
+	if err != nil {
+		return nil, err
+	}
 	usages := make([]Usage, len(ways))
 	for i, g := range groupings {
 		usages[i] = g.finish()
+		usages[i].Omissions = omissions
 	}
 	return usages, nil
 }

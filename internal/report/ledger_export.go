@@ -39,6 +39,8 @@ func usageFields(q ledger.Query, g *ledger.Group) (fields []field) {
 		{string(meter.TPOT), g.TPOT},
 		{string(meter.E2E), g.E2E},
 		{"quantiles_exact", !g.Sketched},
+		{"cache_write_tokens", knownTokens(g.CacheWrite)},
+		{"cache_write_1h_tokens", knownTokens(g.CacheWriteHour)},
 	}...)
 }
 

@@ -10,8 +10,9 @@ import (
 // UsageNotes says, a sentence each, where the figures are less than they seem.
 func UsageNotes(usage ledger.Usage) (notes []string) {
 	total := usage.Total
+	notes = omissionNotes(usage.Omissions)
 	if total.Requests == 0 {
-		return []string{"No requests were found."}
+		return append([]string{"No requests were found."}, notes...)
 	}
 	ofAll := func(n int64) string { return grouped(int(n)) + " of " + plural(int(total.Requests), "request") }
 	if total.Estimated > 0 {
@@ -26,8 +27,11 @@ func UsageNotes(usage ledger.Usage) (notes []string) {
 	if usage.Query.Prices != nil && total.Unpriced > 0 {
 		notes = append(notes, fmt.Sprintf("Cost is missing for %s, for want of a price or a count.", ofAll(total.Unpriced)))
 	}
+	if total.UnpricedWrites > 0 {
+		notes = append(notes, fmt.Sprintf("Cache writes have no price for %s, and are charged too little: add cache_write, and cache_write_1h for those kept an hour.", ofAll(total.UnpricedWrites)))
+	}
 	if len(usage.UnpricedModels) > 0 {
-		notes = append(notes, fmt.Sprintf("There is no price for %s.", someModels(usage.UnpricedModels)))
+		notes = append(notes, fmt.Sprintf("There is no price for %s.", someLabels(usage.UnpricedModels)))
 	}
 	if total.Sketched {
 		notes = append(notes, "With this many requests, the quantiles of large groups are within 0.1%, not exact.")
@@ -35,14 +39,24 @@ func UsageNotes(usage ledger.Usage) (notes []string) {
 	return notes
 }
 
-func someModels(models []string) string {
+func omissionNotes(o ledger.Omissions) (notes []string) {
+	if o.Unmetered > 0 {
+		notes = append(notes, fmt.Sprintf("%s passed unmetered, outside these figures: %s.", plural(int(o.Unmetered), "request"), someLabels(o.Routes)))
+	}
+	if o.Dropped > 0 {
+		notes = append(notes, fmt.Sprintf("%s could not be stored, so these figures may be too low. The proxy's log says why.", plural(int(o.Dropped), "request")))
+	}
+	return notes
+}
+
+func someLabels(labels []string) string {
 	const most = 5
 	var names []string
-	for _, model := range models[:min(len(models), most)] {
-		names = append(names, UsageLabel(model))
+	for _, label := range labels[:min(len(labels), most)] {
+		names = append(names, UsageLabel(label))
 	}
-	if len(models) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(models)-most))
+	if len(labels) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(labels)-most))
 	}
 	return strings.Join(names, ", ")
 }

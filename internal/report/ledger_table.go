@@ -62,8 +62,11 @@ func tokenColumns(usage ledger.Usage) []usageColumn {
 		{"Requests", func(t *ledger.Totals) string { return grouped(int(t.Requests)) }},
 		{"Input", func(t *ledger.Totals) string { return sumCell(t.Input) }},
 		{"Cached", func(t *ledger.Totals) string { return sumCell(t.Cached) }},
-		{"Output", func(t *ledger.Totals) string { return sumCell(t.Output) }},
 	}
+	if usage.Total.CacheWrite.Tokens > 0 {
+		columns = append(columns, usageColumn{"Cache writes", func(t *ledger.Totals) string { return sumCell(t.CacheWrite) }})
+	}
+	columns = append(columns, usageColumn{"Output", func(t *ledger.Totals) string { return sumCell(t.Output) }})
 	if usage.Total.Reasoning.Requests > 0 {
 		columns = append(columns, usageColumn{"Reasoning", func(t *ledger.Totals) string { return sumCell(t.Reasoning) }})
 	}
