@@ -57,6 +57,9 @@ func (l *loader) wholePrompt(r *record, question string) string {
 			list = source.unpacked()
 		}
 		lines := cmp.Or(list.get("text"), list).texts()
+		if lines == nil && f == fieldContext {
+			lines = source.textsWithin() // titled passages, as in HotpotQA
+		}
 		if lines == nil {
 			return ""
 		}

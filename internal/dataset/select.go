@@ -168,6 +168,11 @@ func (o Options) lengthFilter(input, output int) skip {
 
 // describe completes the set's Info.
 func (l *loader) describe(s *Set) error {
+	if l.o.Column == "" {
+		if err := l.unsent.check(l.keys); err != nil {
+			return err
+		}
+	}
 	l.unsent.report(&l.info)
 	l.unread.report(&l.info, l.o.Untimed)
 	info := &s.info

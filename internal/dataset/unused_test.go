@@ -21,7 +21,6 @@ func unusedCases() []readCase {
 		{name: "a lesser name for the prompt", content: `{"prompt": "Sum up", "text": ` + longText + `}`, note: `under "text"`},
 		{name: "a prompt beside messages", content: `{"prompt": ` + longText + `, "messages": [{"role": "user", "content": "a"}]}`, note: `under "prompt"`},
 		{name: "a second system prompt", content: `{"system": ` + longText + `, "messages": [{"role": "system", "content": "s"}, {"role": "user", "content": "a"}]}`, note: `under "system"`},
-		{name: "a context of another shape", content: `{"question": "q", "context": [["Title", [` + longText + `]]]}`, note: `under "context"`},
 		{name: "a history of another shape", content: `{"question": "q", "history": [{"q": ` + longText + `}]}`, note: `under "history"`},
 		{name: "a context that --column leaves", content: `{"question": "q", "context": ` + longText + `}`, o: Options{Column: "question"}, note: `under "context"`},
 		{name: "beside a nested column", content: `{"row": {"q": "a", "doc": ` + longText + `}}`, o: Options{Column: "row.q"}, note: `under "row.doc"`},
@@ -38,7 +37,7 @@ func unusedCases() []readCase {
 		{name: "times of day", content: withColumn("when", "09:59", "10:00"), note: `"when" rise`},
 		{name: "a nested time", content: lines(`{"prompt": "a", "meta": {"ts": 1}}`, `{"prompt": "a", "meta": {"ts": 5}}`), note: `"meta.ts" rise`},
 		{name: "Azure's images", content: withColumn("NumImages", "0", "2"), note: `"NumImages" may be part of the load`},
-		{name: "an unknown output length", content: `{"prompt": "a", "expected_output_len": 9}`, note: `"expected_output_len" may be`},
+		{name: "an unknown output length", content: `{"prompt": "a", "gen_len": 9}`, note: `"gen_len" may be`},
 	}
 }
 
@@ -67,5 +66,45 @@ func TestWhatDoesNotMatterIsNotSaid(t *testing.T) {
 		if strings.Contains(notes, "unused") || strings.Contains(notes, "not used") || strings.Contains(notes, "looks like") {
 			t.Errorf("%q has the notes %q", c.content, notes)
 		}
+	}
+}
+
+func TestAFileThatWouldLoseMostOfItsTextIsRefused(t *testing.T) {
+	document := `"` + strings.Repeat("word ", 100) + `"`
+	for _, c := range []struct {
+		content, advice string
+		// tokens is the prompt's length under each --column that settles it.
+		tokens map[string]int
+	}{
+		{`{"prompt": "a", "wiki": ` + document + `}`, `--column "wiki,prompt" to send it, or --column "prompt"`, map[string]int{"wiki,prompt": 101, "prompt": 1}},
+		{lines("id,Question,wiki", "1,a,"+document), `--column "wiki,Question"`, map[string]int{"wiki,Question": 101, "Question": 1}},
+		{`{"prompt": "a", "d1": ` + document + `, "d2": ` + document + `}`, `--column "d1,d2,prompt"`, map[string]int{"d1,d2,prompt": 201}},
+		{`{"file": ` + document + `, "messages": [{"role": "user", "content": "a"}]}`, `--column "messages" to leave`, map[string]int{"messages": 1}},
+		{`{"turns": [{"text": "a", "doc": ` + document + `}]}`, `--column "turns" to leave`, map[string]int{"turns": 1}},
+		{`{"input_length": 7, "wiki": ` + document + `}`, `--column "input_length" to leave`, map[string]int{"input_length": 7}},
+	} {
+		if _, err := openText(t, c.content, Options{}); err == nil || !strings.Contains(err.Error(), c.advice) {
+			t.Errorf("%.40q: got %v, want an error with %s", c.content, err, c.advice)
+		}
+		for column, want := range c.tokens {
+			wantFirstInput(t, mustOpen(t, c.content, Options{Column: column}), want)
+		}
+	}
+
+	for content, want := range map[string]int{
+		`{"prompt": "a", "rejected": ` + document + `, "test_list": [` + document + `]}`:                 1,
+		`{"prompt": "a", "wiki": ` + document + "}\n" + strings.Repeat(`{"prompt": "a"}`+"\n", 9):        1,
+		`{"question": "a", "context": [["Title", [` + document + `]]]}`:                                  102,
+		`{"question": "a", "context": {"title": ["Title"], "sentences": [[` + document + `]]}}`:          102,
+		`{"question": "a", "ctxs": [{"title": "Title", "text": ` + document + `, "has_answer": false}]}`: 102,
+	} {
+		wantFirstInput(t, mustOpen(t, content, Options{}), want)
+	}
+}
+
+func wantFirstInput(t *testing.T, set *Set, want int) {
+	t.Helper()
+	if got := set.Outline(0).InputTokens; got != want {
+		t.Errorf("the first prompt has %d tokens, want %d", got, want)
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -14,7 +16,13 @@ const (
 	leastUnusedBytes = 40
 	// maxSurveyKeys bounds a survey of rows whose keys are all different.
 	maxSurveyKeys = 256
+	// leastLostBytes is the mean loss in a row from which the load is plainly another.
+	leastLostBytes = 200
 )
+
+// answerName matches, in lower case, the keys that hold what comes after a prompt or what judges it.
+var answerName = regexp.MustCompile(`answer|respon|repl(y|ies)|output|completion|generat|solution|chosen|reject|target|label|` +
+	`summary|highlight|reasoning|rationale|explanation|thinking|critique|rubric|(^|[^a-z])(tests?|cot)([^a-z]|$)`)
 
 // A textSurvey finds the keys whose text is left out of the requests, whatever they are called.
 type textSurvey struct {
@@ -24,6 +32,10 @@ type textSurvey struct {
 	// rows counts those that lose much of their text, and bytesByKey says where it is.
 	rows, firstLine int
 	bytesByKey      map[string]int
+	// firstKeys are the keys that the first of those rows used.
+	firstKeys []string
+	// allRows and sentBytes are of the whole file.
+	allRows, sentBytes int
 }
 
 type stray struct {
@@ -89,9 +101,6 @@ func (s *textSurvey) endRow(line int, row *value, parts []part) {
 	if !row.used {
 		s.collect(nil, row)
 	}
-	if s.strayBytes < leastUnusedBytes {
-		return
-	}
 	const bytesPerToken = 4
 	sent := 0
 	for i := range parts {
@@ -100,11 +109,18 @@ func (s *textSurvey) endRow(line int, row *value, parts []part) {
 			sent += cmp.Or(len(turn.Text), bytesPerToken*turn.InputTokens)
 		}
 	}
-	if 2*s.strayBytes <= sent {
+	s.allRows++
+	s.sentBytes += sent
+	if s.strayBytes < leastUnusedBytes || 2*s.strayBytes <= sent {
 		return
 	}
 	if s.rows++; s.rows == 1 {
 		s.firstLine, s.bytesByKey = line, map[string]int{}
+		for i := range row.items {
+			if member := &row.items[i]; len(member.key) > 0 && (member.used || member.partlyUsed()) {
+				s.firstKeys = append(s.firstKeys, string(member.key))
+			}
+		}
 	}
 	for _, stray := range s.strays {
 		if len(s.bytesByKey) < maxSurveyKeys || s.bytesByKey[string(stray.key)] > 0 {
@@ -113,16 +129,47 @@ func (s *textSurvey) endRow(line int, row *value, parts []part) {
 	}
 }
 
+// largest sorts keys by their text, and leaves out those with little of it.
+func (s *textSurvey) largest(keys []string) []string {
+	slices.SortFunc(keys, func(a, b string) int {
+		return cmp.Or(cmp.Compare(s.bytesByKey[b], s.bytesByKey[a]), cmp.Compare(a, b))
+	})
+	most := s.bytesByKey[keys[0]]
+	return slices.DeleteFunc(keys, func(key string) bool { return s.bytesByKey[key] < most/10 })
+}
+
 func (s *textSurvey) report(info *Info) {
 	if s.rows == 0 {
 		return
 	}
-	keys := slices.SortedFunc(maps.Keys(s.bytesByKey), func(a, b string) int {
-		return cmp.Or(cmp.Compare(s.bytesByKey[b], s.bytesByKey[a]), cmp.Compare(a, b))
-	})
-	largest := s.bytesByKey[keys[0]]
-	keys = slices.DeleteFunc(keys, func(key string) bool { return s.bytesByKey[key] < largest/10 })
 	info.note(fmt.Sprintf("Over a third of the text is left unused in %s, the first on line %d. It is under %s. "+
 		"To send it, put it in the prompt or the messages; --column A,B joins keys into one prompt.",
-		countRows(s.rows), s.firstLine, quoteAll(keys)))
+		countRows(s.rows), s.firstLine, quoteAll(s.largest(slices.Collect(maps.Keys(s.bytesByKey))))))
+}
+
+// check refuses a file that leaves out more text than it sends, where that may be of its prompts.
+func (s *textSurvey) check(names *keyTable) error {
+	var keys []string
+	lost := 0
+	for key, size := range s.bytesByKey {
+		if !answerName.MatchString(strings.ToLower(key)) {
+			keys = append(keys, key)
+			lost += size
+		}
+	}
+	if lost <= s.sentBytes || lost < leastLostBytes*s.allRows {
+		return nil
+	}
+	keys = s.largest(keys)
+	problem := fmt.Sprintf("most of the text would not be sent: it is under %s, first on line %d", quoteAll(keys), s.firstLine)
+	for _, key := range s.firstKeys {
+		switch m := names.lookup([]byte(key)); {
+		case m.field == fieldPrompt:
+			return fmt.Errorf("%s; give --column %s to send it, or --column %s to send only that",
+				problem, quote(strings.Join(append(keys, key), ",")), quote(key))
+		case m.isContent():
+			return fmt.Errorf("%s; move it into the prompts or the messages, or give --column %s to leave it out", problem, quote(key))
+		}
+	}
+	return fmt.Errorf("%s; move it into the messages, or name what to send with --column", problem)
 }

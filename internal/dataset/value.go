@@ -140,6 +140,18 @@ func (v *value) texts() []string {
 	return texts
 }
 
+// textsWithin returns every text in v, at any depth.
+func (v *value) textsWithin() []string {
+	if v.is(kindText) {
+		return []string{string(v.data)}
+	}
+	var texts []string
+	for i := 0; v != nil && i < len(v.items); i++ {
+		texts = append(texts, v.items[i].textsWithin()...)
+	}
+	return texts
+}
+
 func (v *value) keys() []string {
 	keys := make([]string, len(v.items))
 	for i := range v.items {
