@@ -72,6 +72,9 @@ func translations() []translation {
 		{"vllm-bench --backend openai-chat --num-prompts 1 --dataset-name sharegpt --dataset-path s.json --sharegpt-output-len 7", "http://127.0.0.1:8000",
 			"--protocol=openai-chat --requests=1 --concurrency=1 --dataset=s.json --turns=1 --shuffle --ignore-timestamps --min-input-tokens=4 " +
 				"--max-input-tokens=1024 --output-tokens=7 --no-force-length --timeout=6h --seed=0", ""},
+		{"vllm-bench --backend openai-chat --num-prompts 1 --dataset-name custom --dataset-path c.jsonl", "http://127.0.0.1:8000",
+			"--protocol=openai-chat --requests=1 --concurrency=1 --dataset=c.jsonl --column=prompt --turns=1 --shuffle --ignore-timestamps " +
+				"--output-tokens=256 --no-force-length --timeout=6h --seed=0", ""},
 	}
 }
 

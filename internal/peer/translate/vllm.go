@@ -12,7 +12,7 @@ import (
 	"tokenmeter/internal/peer"
 )
 
-// vllmFlags are those of vllm bench serve in release 0.35.
+// vllmFlags are those of vllm bench serve in release 0.36. Older ones call --backend --endpoint-type.
 func vllmFlags() []flag {
 	return []flag{
 		{"--backend --endpoint-type", one, ruled},

@@ -40,6 +40,7 @@ func (l *line) vllmDataset(protocol string) {
 		l.note("vLLM also drops the rows whose prompt and answer together pass 2048 tokens, and draws other rows from the same seed.")
 	case "custom":
 		l.vllmRows()
+		l.set("--column", "prompt") // vLLM sends no other key
 		if l.text("--custom-output-len", "") != "-1" || l.has("--output-len") {
 			l.set("--output-tokens", l.vllmOutput("--custom-output-len", 256))
 		}
