@@ -179,6 +179,8 @@
 - name: NIM
   prefixes: [num_requests_running, num_requests_waiting, num_request_max]
   vllm_prefix: ""
+  sources:
+    batch_limit: [num_request_max]
 
 - name: TensorRT-LLM
   # Its oldest builds have no prefix.

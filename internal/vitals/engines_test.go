@@ -245,9 +245,10 @@ func enginePages() []enginePage {
 			time_to_first_token_seconds{model_name="m"} ~0.1
 			num_requests_running{model_name="m"} 3
 			num_requests_waiting{model_name="m"} 1
+			num_request_max{model_name="m"} 64
 			gpu_cache_usage_perc{model_name="m"} 0.5
 			generation_tokens_total{model_name="m"} +10`,
-			subjects{m: {Running: 3, Waiting: 1, KVCacheUsage: 0.5, KVCacheFullest: 0.5, OutputTokens: 10, TTFT: 0.1}}},
+			subjects{m: {Running: 3, Waiting: 1, BatchLimit: 64, KVCacheUsage: 0.5, KVCacheFullest: 0.5, OutputTokens: 10, TTFT: 0.1}}},
 		{"Dynamo's front end", "Dynamo", `
 			dynamo_frontend_queued_requests{model="m"} 4
 			dynamo_frontend_output_tokens_total{model="m"} +10

@@ -117,7 +117,9 @@ func NewTable(added map[string]Names) (*Table, error) {
 			*signs = append(*signs, sign{canonical(prefix), true, d})
 		}
 		if d.VLLMPrefix != nil {
-			d.Names = t.dialectNamed("vLLM").Names.withPrefix("vllm:", *d.VLLMPrefix)
+			names := t.dialectNamed("vLLM").Names.withPrefix("vllm:", *d.VLLMPrefix)
+			maps.Copy(names, d.Names)
+			d.Names = names
 		}
 		if _, err := t.add(d, d.Names); err != nil {
 			return nil, err
