@@ -22,22 +22,14 @@ func StartSGLangRust(ctx context.Context, standIn StandIn, flags ...string) (*Se
 }
 
 func startSGLang(ctx context.Context, standIn StandIn, env, flags []string) (*Server, error) {
-	python, err := withPyTorch("sglang", sglangRequirements).Install(ctx, "python")
-	if err != nil {
-		return nil, err
-	}
-	model, err := StandInModelDir(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ports, err := FreePorts(1)
+	python, model, port, err := prepareEngine(ctx, withPyTorch("sglang", sglangRequirements), "python")
 	if err != nil {
 		return nil, err
 	}
 	args := []string{
 		"-m", "sglang.launch_server",
 		"--model-path", model, "--served-model-name", StandInModel,
-		"--host", "127.0.0.1", "--port", ports[0],
+		"--host", "127.0.0.1", "--port", port,
 		"--device", "cpu", "--attention-backend", "torch_native", "--load-format", "dummy",
 		// The KV pool is really allocated, so the model is cut to one layer.
 		"--max-total-tokens", "65536", "--json-model-override-args", `{"num_hidden_layers":1}`,
@@ -52,6 +44,6 @@ func startSGLang(ctx context.Context, standIn StandIn, env, flags []string) (*Se
 			"SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE=file://" + filepath.Join(home, "store"),
 		}
 		cmd.Env = append(cmd.Env, env...)
-		return standIn.start(ctx, cmd, home, loopbackURL(ports[0]))
+		return standIn.start(ctx, cmd, home, loopbackURL(port))
 	})
 }

@@ -50,6 +50,21 @@ func (s StandIn) StepTime(prefillTokens, sequences, contextTokens int) time.Dura
 		s.ContextToken*time.Duration(contextTokens)
 }
 
+// prepareEngine returns an engine's installed program, the folder of StandInModel and a free port.
+func prepareEngine(ctx context.Context, engine Environment, name string) (program, model, port string, err error) {
+	if program, err = engine.Install(ctx, name); err != nil {
+		return "", "", "", err
+	}
+	if model, err = StandInModelDir(ctx); err != nil {
+		return "", "", "", err
+	}
+	ports, err := FreePorts(1)
+	if err != nil {
+		return "", "", "", err
+	}
+	return program, model, ports[0], nil
+}
+
 // start runs an engine with the stand-in. The plugins are written to its home.
 func (s StandIn) start(ctx context.Context, cmd *exec.Cmd, home, url string) (*Server, error) {
 	if err := os.CopyFS(home, standInFiles); err != nil {

@@ -6,6 +6,7 @@ package diagnosis
 
 import (
 	"context"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -20,6 +21,13 @@ import (
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
 )
+
+// Main is the TestMain of each package of scenarios.
+func Main(m *testing.M) {
+	if err := harness.BuildAndRun(m); err != nil {
+		log.Fatal(err)
+	}
+}
 
 // A Scenario is a load, and what must be said of it.
 type Scenario struct {

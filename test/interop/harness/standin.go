@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"log"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +13,42 @@ import (
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/must"
 )
+
+// RunBeside is BuildAndRun for tests that share a server, which it then stops. err is that of its start.
+func RunBeside(m *testing.M, server *testbed.Server, err error) {
+	if err == nil {
+		err = BuildAndRun(m)
+		server.Stop()
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// WantStandInDetected checks what bench finds out about an engine of testbed.StandInModel from its URL alone.
+func WantStandInDetected(t *testing.T, url, engine string) {
+	t.Helper()
+	run := Tokenmeter(t, "bench", url, "-n", "2", "--output-tokens", "12", Lenient, "--json").WantExit(t, 0)
+	WantText(t, run.Stderr, engine, "a context of 8192 tokens", "a tokenizer at /tokenize", "metrics at /metrics")
+	got := OnlyStage(t, run.Stdout)
+	got.WantAllOK(t, 2)
+	got.WantNoFalseAlarm(t)
+	WantEqual(t, "model and protocol", got.Model+" "+got.Protocol, testbed.StandInModel+" openai-chat")
+}
+
+// WantLengthForced checks that answers pass the stand-in's end, unless bench is told not to force them.
+func WantLengthForced(t *testing.T, url, protocol string, standIn testbed.StandIn) {
+	t.Helper()
+	const requests, asked = 2, 16
+	flags := []string{"--protocol", protocol, "--output-tokens", strconv.Itoa(asked)}
+	forced, _ := BenchStandIn(t, url, requests, flags...)
+	forced.OutputTokens.WantEach(t, "forced output", requests, asked, "server")
+	forced.WantNoFinding(t, "output_short")
+
+	free, _ := BenchStandIn(t, url, requests, append(flags, "--no-force-length")...)
+	free.OutputTokens.WantEach(t, "free output", requests, standIn.EOSAt, "server")
+	free.WantFinding(t, "output_short", "note")
+}
 
 // BenchStandIn sends exactly so many requests to a server of testbed.StandInModel, with that
 // model's tokenizer. All must succeed, but the verdict is left to the caller.
@@ -88,6 +125,28 @@ func (c Counters) WantRun(t *testing.T, bench func() (Stage, string)) Stage {
 			return got
 		}
 		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// RouteTokens is the output that WantRouteCounts asks for.
+const RouteTokens = 8
+
+// WantRouteCounts checks a route's counts, streamed and whole, against the counters. Our tokenizer
+// sizes each prompt and the engine counts it, so the two check each other.
+func (c Counters) WantRouteCounts(t *testing.T, server *testbed.Server, protocol string, outputTokens int) {
+	t.Helper()
+	const requests, inputTokens = 8, 100
+	for _, whole := range []string{"false", "true"} {
+		t.Run(protocol+"/whole="+whole, func(t *testing.T) {
+			got := c.WantRun(t, func() (Stage, string) {
+				return BenchStandIn(t, Share(t, server), requests, "--protocol", protocol, "--no-stream="+whole,
+					"-c", "4", "--input-tokens", strconv.Itoa(inputTokens), "--output-tokens", strconv.Itoa(RouteTokens))
+			})
+			got.WantNoFalseAlarm(t)
+			got.InputTokens.WantEach(t, "input", requests, inputTokens, "server")
+			got.OutputTokens.WantEach(t, "output", requests, outputTokens, "server")
+			got.WantTokensAgree(t)
+		})
 	}
 }
 

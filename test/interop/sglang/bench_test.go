@@ -3,7 +3,6 @@
 package sglang
 
 import (
-	"fmt"
 	"strconv"
 	"testing"
 
@@ -15,48 +14,19 @@ import (
 )
 
 func TestEngineAndModelAreDetected(t *testing.T) {
-	run := harness.Tokenmeter(t, "bench", harness.Share(t, server), "-n", "2", "--output-tokens", "12", harness.Lenient, "--json").WantExit(t, 0)
-	harness.WantText(t, run.Stderr, "SGLang", "a context of 8192 tokens", "a tokenizer at /tokenize", "metrics at /metrics")
-	got := harness.OnlyStage(t, run.Stdout)
-	got.WantAllOK(t, 2)
-	got.WantNoFalseAlarm(t)
-	harness.WantEqual(t, "model and protocol", got.Model+" "+got.Protocol, testbed.StandInModel+" openai-chat")
+	harness.WantStandInDetected(t, harness.Share(t, server), "SGLang")
 }
 
 func TestLengthIsForced(t *testing.T) {
-	const requests, asked = 2, 16
 	for _, protocol := range []string{"openai-chat", "openai-completions", "sglang"} {
-		t.Run(protocol, func(t *testing.T) {
-			url := harness.Share(t, server)
-			flags := []string{"--protocol", protocol, "--output-tokens", strconv.Itoa(asked)}
-			forced, _ := harness.BenchStandIn(t, url, requests, flags...)
-			forced.OutputTokens.WantEach(t, "forced output", requests, asked, "server")
-			forced.WantNoFinding(t, "output_short")
-
-			free, _ := harness.BenchStandIn(t, url, requests, append(flags, "--no-force-length")...)
-			free.OutputTokens.WantEach(t, "free output", requests, standIn.EOSAt, "server")
-			free.WantFinding(t, "output_short", "note")
-		})
+		t.Run(protocol, func(t *testing.T) { harness.WantLengthForced(t, harness.Share(t, server), protocol, standIn) })
 	}
 }
 
 // Answers end before the stand-in's end-of-sequence, since two of the routes drop ignore_eos.
 func TestEveryRouteCountsAsTheEngineDoes(t *testing.T) {
-	const requests, inputTokens, outputTokens = 8, 100, 8
 	for _, protocol := range []string{"openai-chat", "openai-completions", "openai-responses", "anthropic", "sglang"} {
-		for _, whole := range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s/whole=%t", protocol, whole), func(t *testing.T) {
-				url := harness.Share(t, server)
-				got := counters().WantRun(t, func() (harness.Stage, string) {
-					return harness.BenchStandIn(t, url, requests, "--protocol", protocol, "--no-stream="+strconv.FormatBool(whole),
-						"-c", strconv.Itoa(batchSize), "--input-tokens", strconv.Itoa(inputTokens), "--output-tokens", strconv.Itoa(outputTokens))
-				})
-				got.WantNoFalseAlarm(t)
-				got.InputTokens.WantEach(t, "input", requests, inputTokens, "server")
-				got.OutputTokens.WantEach(t, "output", requests, outputTokens, "server")
-				got.WantTokensAgree(t)
-			})
-		}
+		counters().WantRouteCounts(t, server, protocol, harness.RouteTokens)
 	}
 }
 

@@ -6,7 +6,6 @@ package sglang
 
 import (
 	"context"
-	"log"
 	"strconv"
 	"testing"
 	"time"
@@ -27,19 +26,10 @@ var standIn = testbed.StandIn{Step: 15 * time.Millisecond, EOSAt: 9, Opening: "<
 var server *testbed.Server
 
 func TestMain(m *testing.M) {
-	if err := serveAndRun(m); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func serveAndRun(m *testing.M) (err error) {
+	var err error
 	server, err = testbed.StartSGLang(context.Background(), standIn,
 		"--enable-metrics", "--max-running-requests", strconv.Itoa(batchSize), "--reasoning-parser", "deepseek-r1")
-	if err != nil {
-		return err
-	}
-	defer server.Stop()
-	return harness.BuildAndRun(m)
+	harness.RunBeside(m, server, err)
 }
 
 func counters() harness.Counters {

@@ -10,57 +10,23 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 )
 
 func TestEngineAndModelAreDetected(t *testing.T) {
-	run := harness.Tokenmeter(t, "bench", harness.Share(t, server), "-n", "2", "--output-tokens", "8", harness.Lenient, "--json").WantExit(t, 0)
-	harness.WantText(t, run.Stderr, "vLLM 0.36.0", "a context of 8192 tokens", "a tokenizer at /tokenize", "metrics at /metrics")
-	got := harness.OnlyStage(t, run.Stdout)
-	got.WantAllOK(t, 2)
-	got.WantNoFalseAlarm(t)
-	harness.WantEqual(t, "model and protocol", got.Model+" "+got.Protocol, testbed.StandInModel+" openai-chat")
+	harness.WantStandInDetected(t, harness.Share(t, server), "vLLM 0.36.0")
 }
 
 func TestLengthIsForced(t *testing.T) {
-	const requests, asked = 2, 12
-	url := harness.Share(t, server)
-	forced, _ := harness.BenchStandIn(t, url, requests, "--output-tokens", strconv.Itoa(asked))
-	forced.OutputTokens.WantEach(t, "forced output", requests, asked, "server")
-	forced.WantNoFinding(t, "output_short")
-
-	free, _ := harness.BenchStandIn(t, url, requests, "--output-tokens", strconv.Itoa(asked), "--no-force-length")
-	free.OutputTokens.WantEach(t, "free output", requests, standIn.EOSAt, "server")
-	free.WantFinding(t, "output_short", "note")
+	harness.WantLengthForced(t, harness.Share(t, server), "openai-chat", standIn)
 }
 
-// Our tokenizer sizes each prompt and the engine counts it, so the two check each other.
 func TestEveryRouteCountsAsTheEngineDoes(t *testing.T) {
-	const requests, inputTokens, asked = 8, 100, 8
-	for _, route := range []struct {
-		protocol     string
-		outputTokens int
-	}{
-		{"openai-chat", asked},
-		{"openai-completions", asked},
-		{"openai-responses", asked},
-		{"anthropic", standIn.EOSAt}, // it has no way to force a length
-	} {
-		for _, whole := range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s/whole=%t", route.protocol, whole), func(t *testing.T) {
-				url := harness.Share(t, server)
-				got := harness.VLLMCounters(url).WantRun(t, func() (harness.Stage, string) {
-					return harness.BenchStandIn(t, url, requests, "--protocol", route.protocol, "--no-stream="+strconv.FormatBool(whole),
-						"-c", strconv.Itoa(batchSize), "--input-tokens", strconv.Itoa(inputTokens), "--output-tokens", strconv.Itoa(asked))
-				})
-				got.WantNoFalseAlarm(t)
-				got.InputTokens.WantEach(t, "input", requests, inputTokens, "server")
-				got.OutputTokens.WantEach(t, "output", requests, route.outputTokens, "server")
-				got.WantTokensAgree(t)
-			})
-		}
+	counters := harness.VLLMCounters(server.URL)
+	for _, protocol := range []string{"openai-chat", "openai-completions", "openai-responses"} {
+		counters.WantRouteCounts(t, server, protocol, harness.RouteTokens)
 	}
+	counters.WantRouteCounts(t, server, "anthropic", standIn.EOSAt) // it has no way to force a length
 }
 
 // A busy machine only ever slows a step, so this takes the best of a few runs. A wrong TPOT

@@ -5,7 +5,6 @@ package vllm
 
 import (
 	"context"
-	"log"
 	"strconv"
 	"testing"
 	"time"
@@ -29,16 +28,7 @@ var standIn = testbed.StandIn{
 var server *testbed.Server
 
 func TestMain(m *testing.M) {
-	if err := serveAndRun(m); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func serveAndRun(m *testing.M) (err error) {
+	var err error
 	server, err = testbed.StartVLLM(context.Background(), standIn, "--max-num-seqs", strconv.Itoa(batchSize), "--enable-prompt-tokens-details")
-	if err != nil {
-		return err
-	}
-	defer server.Stop()
-	return harness.BuildAndRun(m)
+	harness.RunBeside(m, server, err)
 }

@@ -4,20 +4,14 @@
 package sglang
 
 import (
-	"log"
 	"testing"
 	"time"
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/diagnosis"
-	"tokenmeter/test/interop/harness"
 )
 
-func TestMain(m *testing.M) {
-	if err := harness.BuildAndRun(m); err != nil {
-		log.Fatal(err)
-	}
-}
+func TestMain(m *testing.M) { diagnosis.Main(m) }
 
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 	const budget = "--chunked-prefill-size"

@@ -4,20 +4,14 @@
 package vllm
 
 import (
-	"log"
 	"testing"
 	"time"
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/diagnosis"
-	"tokenmeter/test/interop/harness"
 )
 
-func TestMain(m *testing.M) {
-	if err := harness.BuildAndRun(m); err != nil {
-		log.Fatal(err)
-	}
-}
+func TestMain(m *testing.M) { diagnosis.Main(m) }
 
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 	const budget = "--max-num-batched-tokens"

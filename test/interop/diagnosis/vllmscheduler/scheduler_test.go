@@ -4,19 +4,13 @@
 package vllmscheduler
 
 import (
-	"log"
 	"testing"
 
 	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/diagnosis"
-	"tokenmeter/test/interop/harness"
 )
 
-func TestMain(m *testing.M) {
-	if err := harness.BuildAndRun(m); err != nil {
-		log.Fatal(err)
-	}
-}
+func TestMain(m *testing.M) { diagnosis.Main(m) }
 
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 	const batch, budget, cache = "--max-num-seqs", "--max-num-batched-tokens", "--num-gpu-blocks-override"
