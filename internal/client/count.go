@@ -18,18 +18,9 @@ type expectation struct {
 // server's latest counts, and estimates the output where it gave none. The length that was
 // asked for is never a count.
 func (t *timeline) complete(r *meter.Record, reply *wire.Reply, expected expectation) {
-	usage, times := reply.Usage, reply.Timings
+	times := reply.Timings
 	r.Server = meter.ServerTimes{Load: micros(times.Load), Queue: micros(times.Queue), Prefill: micros(times.Prefill), Decode: micros(times.Decode)}
-	r.Input, r.Cached = serverCount(usage.Input), serverCount(usage.Cached)
-	r.Output, r.Reasoning = serverCount(usage.Output), serverCount(usage.Reasoning)
-	r.UnexplainedTokens = usage.Unexplained
-	if source := meter.Source(usage.Source); source == meter.Tokenizer || source == meter.Estimate {
-		for _, count := range []*meter.Count{&r.Input, &r.Output} {
-			if count.Known() {
-				count.Source = source
-			}
-		}
-	}
+	SetCounts(r, reply.Usage)
 	if expected.hidesCache && !expected.traits.OmitsUnknownCache && r.Cached.N == 0 {
 		r.Cached = meter.Count{}
 	}
@@ -45,6 +36,22 @@ func (t *timeline) complete(r *meter.Record, reply *wire.Reply, expected expecta
 	t.place(r)
 }
 
+// SetCounts gives a record the counts that a server gave, and leaves the others standing.
+func SetCounts(r *meter.Record, usage wire.Usage) {
+	source := meter.Source(usage.Source)
+	if source != meter.Tokenizer && source != meter.Estimate {
+		source = meter.Server
+	}
+	if usage.Input != nil {
+		r.Input = meter.Count{N: *usage.Input, Source: source}
+	}
+	if usage.Output != nil {
+		r.Output = meter.Count{N: *usage.Output, Source: source}
+	}
+	r.Cached, r.Reasoning = ServerCount(usage.Cached), ServerCount(usage.Reasoning)
+	r.UnexplainedTokens = usage.Unexplained
+}
+
 // didWork reports whether the engine is known to have read the prompt.
 func (t *timeline) didWork(r *meter.Record) bool { return r.Outcome == meter.OK || t.events > 0 }
 
@@ -55,7 +62,8 @@ func micros(d *time.Duration) *meter.Micros {
 	return new(meter.ToMicros(*d))
 }
 
-func serverCount(n *int) meter.Count {
+// ServerCount returns a count of a server's, which is unknown if n is nil.
+func ServerCount(n *int) meter.Count {
 	if n == nil {
 		return meter.Count{}
 	}

@@ -30,6 +30,9 @@ type Ask struct {
 	TokenIDs int
 	// Partial says that the engine will read more than that, such as a stored conversation.
 	Partial bool
+	// Acts says that the server does more than answer, such as store a turn or run a tool, so
+	// that the request is not safe to send twice.
+	Acts bool
 }
 
 // Counts are the tokens of a finished request.
@@ -47,7 +50,8 @@ const SourceKey = "token_count_source"
 type Counter func() (Counts, bool)
 
 // An Editor changes one request and its response no more than it takes to get the counts
-// into that response. It never replaces a count that the engine gave.
+// into that response. It never replaces a count that the engine gave, and shares no memory
+// with the request, which it outlives.
 type Editor interface {
 	// Request returns the body changed to make the engine report its counts, or nil if
 	// nothing would. Once it has returned one, Event hides what the caller did not ask for.

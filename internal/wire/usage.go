@@ -4,10 +4,16 @@ import "github.com/tidwall/gjson"
 
 // Usage holds the server's latest token counts. Nil is a count it did not give.
 type Usage struct {
-	Input     *int // includes Cached
-	Cached    *int
-	Output    *int // includes Reasoning
-	Reasoning *int
+	Input          *int // includes Cached and CacheWrite
+	Cached         *int
+	CacheWrite     *int // includes CacheWriteHour
+	CacheWriteHour *int
+	Output         *int // includes Reasoning
+	Reasoning      *int
+	// Model is set where another model than the one asked for did the work.
+	Model string
+	// Apart holds what was billed beside the answer, and is in none of the counts above.
+	Apart []Usage
 	// Unexplained is the number of tokens by which the counts contradict each other.
 	Unexplained int
 	// Source is what a proxy on the way said of counts that it put in, if one did.
@@ -23,28 +29,39 @@ const (
 	totalPart
 	cachedPart
 	cacheWrittenPart
+	hourWrittenPart
 	reasoningPart
-	detailsPart // an object with more keys
+	toolInputPart // input that the server's own tools gave, which is counted apart
+	detailsPart   // an object with more keys
+	lifetimesPart // a list of cache writes by their lifetime
 	noPart
 )
 
 // partNamed is the table of every provider's keys.
 func partNamed(key string) usagePart {
 	switch key {
-	case "prompt_tokens", "input_tokens", "prompt_eval_count":
+	case "prompt_tokens", "input_tokens", "prompt_eval_count", "promptTokenCount", "inputTokens":
 		return inputPart
-	case "completion_tokens", "output_tokens", "eval_count":
+	case "completion_tokens", "output_tokens", "eval_count", "candidatesTokenCount", "outputTokens":
 		return outputPart
-	case "total_tokens":
+	case "total_tokens", "totalTokenCount", "totalTokens":
 		return totalPart
-	case "cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens", "prompt_eval_cached_count":
+	case "cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens", "prompt_eval_cached_count",
+		"cachedContentTokenCount", "cacheReadInputTokens":
 		return cachedPart
-	case "cache_write_tokens", "cache_creation_input_tokens", "created_cache_tokens":
+	case "cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens", "created_cache_tokens", "cacheWriteInputTokens":
 		return cacheWrittenPart
-	case "reasoning_tokens", "thinking_tokens":
+	case "ephemeral_1h_input_tokens":
+		return hourWrittenPart
+	case "reasoning_tokens", "thinking_tokens", "thoughtsTokenCount":
 		return reasoningPart
-	case "prompt_tokens_details", "input_tokens_details", "completion_tokens_details", "output_tokens_details":
+	case "toolUsePromptTokenCount":
+		return toolInputPart
+	case "prompt_tokens_details", "input_tokens_details", "completion_tokens_details", "output_tokens_details",
+		"cache_creation", "cache_creation_token_details":
 		return detailsPart
+	case "cacheDetails":
+		return lifetimesPart
 	}
 	return noPart
 }
@@ -68,49 +85,65 @@ type UsageReader struct {
 
 // Read stores the counts of object in usage. A count that object lacks is left standing.
 func (r *UsageReader) Read(object gjson.Result, usage *Usage) {
-	n := &usageCounts{absent, absent, absent, absent, absent, absent}
-	n.read(object, inputPart)
+	n := readCounts(object)
 	usage.Unexplained = 0
 	if r.CacheApart {
-		r.joinInput(n)
+		itemised := readIterations(object, n, usage)
+		r.joinInput(n, itemised)
 	} else if n[totalPart] > 0 { // 0 is the default of a server that gives no total
 		usage.Unexplained = n.reconcile(r.ReasoningInTotal)
 	}
-	usage.Unexplained += n.excess(cachedPart, inputPart) + n.excess(reasoningPart, outputPart)
-
-	n.store(inputPart, &usage.Input)
-	n.store(cachedPart, &usage.Cached)
-	n.store(outputPart, &usage.Output)
-	n.store(reasoningPart, &usage.Reasoning)
+	usage.Unexplained += n.excess(n.cache(), inputPart) + n.excess(n[reasoningPart], outputPart)
+	n.store(usage)
 	if r.ZeroReasoningIsUnknown && n[reasoningPart] == 0 {
 		usage.Reasoning = nil
 	}
 }
 
-// read takes the parts from first on. Of two keys for one part it takes the larger, since a
-// server may fill one and leave the other at 0.
-func (n *usageCounts) read(object gjson.Result, first usagePart) {
+func readCounts(object gjson.Result) *usageCounts {
+	n := new(usageCounts)
+	for part := range n {
+		n[part] = absent
+	}
+	n.read(object, 0)
+	if n[inputPart] != absent {
+		n[inputPart] += max(n[toolInputPart], 0)
+	}
+	return n
+}
+
+// read takes only parts of the input and the output from details. Of two keys for one part it
+// takes the larger, since a server may fill one and leave the other at 0.
+func (n *usageCounts) read(object gjson.Result, depth int) {
+	const deepest = 2
 	object.ForEach(func(key, value gjson.Result) bool {
-		switch part := partNamed(key.Str); {
-		case part == detailsPart && first == inputPart:
-			n.read(value, cachedPart)
-		case part >= first && part < detailsPart && isCount(value):
+		part := partNamed(key.Str)
+		if part == lifetimesPart {
+			part, value = hourWrittenPart, value.Get(`#(ttl=="1h").inputTokens`)
+		}
+		switch {
+		case part == detailsPart && depth < deepest:
+			n.read(value, depth+1)
+		case part < detailsPart && (depth == 0 || part >= cachedPart) && isCount(value):
 			n[part] = max(n[part], int(value.Num))
 		}
 		return true
 	})
 }
 
-// joinInput adds up the parts of the input, of which an event may repeat only some. No
-// prompt is empty, so parts that add up to nothing are placeholders.
-func (r *UsageReader) joinInput(n *usageCounts) {
-	for _, part := range [...]usagePart{inputPart, cachedPart, cacheWrittenPart} {
+// joinInput adds up the parts of the input, of which an event may repeat only some. No prompt
+// is empty, so parts that add up to nothing are placeholders, unless the work is itemised.
+func (r *UsageReader) joinInput(n *usageCounts, itemised bool) {
+	parts := [...]usagePart{inputPart, cachedPart, cacheWrittenPart, hourWrittenPart}
+	for _, part := range parts {
 		if n[part] == absent && r.earlier != nil {
 			n[part] = r.earlier[part]
 		}
 	}
-	if n[inputPart] == absent || n[inputPart]+n.cache() == 0 {
-		n[inputPart], n[cachedPart] = absent, absent
+	if n[inputPart] == absent || n[inputPart]+n.cache() == 0 && !itemised {
+		for _, part := range parts {
+			n[part] = absent
+		}
 		return
 	}
 	r.earlier = new(*n)
@@ -148,16 +181,25 @@ func (n *usageCounts) reconcile(reasoningInTotal bool) (unexplained int) {
 	return 0
 }
 
-// excess returns by how much a part is larger than the whole that holds it.
-func (n *usageCounts) excess(part, whole usagePart) int {
+// excess returns by how many tokens a part is larger than the whole that holds it.
+func (n *usageCounts) excess(tokens int, whole usagePart) int {
 	if n[whole] == absent {
 		return 0
 	}
-	return max(n[part]-n[whole], 0)
+	return max(tokens-n[whole], 0)
 }
 
-func (n *usageCounts) store(part usagePart, count **int) {
-	if n[part] != absent {
-		*count = &n[part]
+func (n *usageCounts) store(usage *Usage) {
+	n[hourWrittenPart] = min(n[hourWrittenPart], n[cacheWrittenPart])
+	set := func(count **int, part usagePart) {
+		if n[part] != absent {
+			*count = &n[part]
+		}
 	}
+	set(&usage.Input, inputPart)
+	set(&usage.Cached, cachedPart)
+	set(&usage.CacheWrite, cacheWrittenPart)
+	set(&usage.CacheWriteHour, hourWrittenPart)
+	set(&usage.Output, outputPart)
+	set(&usage.Reasoning, reasoningPart)
 }

@@ -156,6 +156,8 @@ type Reply struct {
 	Timings      Timings
 	Unread       Unread
 	Vectors      int // in an answer that embeds
+	// Closing means that the latest event closed a part of the answer, which may be the last.
+	Closing bool
 	// Complete means that the server has declared the answer finished.
 	Complete bool
 	// Ended means that the protocol's last event has come.

@@ -49,10 +49,10 @@ func hardCases() []wiretest.Case {
 	const overloaded = `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`
 	const parts = `"input_tokens":3,"cache_read_input_tokens":20,"cache_creation_input_tokens":100,"output_tokens":1`
 	return []wiretest.Case{
-		{Name: "the input has three parts", Body: events(start(parts), x, end(`"output_tokens":5`), stop), Want: counted(wiretest.CachedUsage(123, 20, 5))},
+		{Name: "the input has three parts", Body: events(start(parts), x, end(`"output_tokens":5`), stop), Want: counted(wiretest.WrittenUsage(123, 20, 100, 5))},
 		{Name: "later usage overrides each part",
 			Body: events(start(parts), x, end(`"input_tokens":4,"cache_read_input_tokens":null,"output_tokens":5`), end(`"output_tokens":6`), stop),
-			Want: counted(wiretest.CachedUsage(124, 20, 6))},
+			Want: counted(wiretest.WrittenUsage(124, 20, 100, 6))},
 		{Name: "a later zero is a placeholder", Body: events(start(`"input_tokens":7`), x, end(`"input_tokens":0,"output_tokens":5`), stop),
 			Want: counted(wiretest.Usage(7, 5))},
 		{Name: "an unknown block", Body: events(block(`"type":"compaction"`), delta(`"type":"compaction_delta","content":"so far"`), x, end(""), stop),

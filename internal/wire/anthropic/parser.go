@@ -24,7 +24,9 @@ func (p *parser) Event(name string, event []byte) (wire.Delta, error) {
 	if err != nil {
 		return wire.Delta{}, err
 	}
-	switch cmp.Or(doc.Get("type").Str, name) {
+	kind := cmp.Or(doc.Get("type").Str, name)
+	p.reply.Closing = kind == "content_block_stop"
+	switch kind {
 	case "content_block_delta":
 		return p.readPiece(doc.Get("delta")), nil
 	case "content_block_start":

@@ -18,6 +18,7 @@ func (Messages) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, b
 		// The server describes its own tools to the model.
 		ask.Partial = ask.Partial || !tool.Get("input_schema").Exists()
 	}
+	ask.Acts = ask.Partial
 	messages := f["messages"]
 	if !strings.Contains(messages.Raw, `"tool_`) && !strings.Contains(messages.Raw, `"thinking"`) {
 		ask.ShareChat(body)

@@ -59,6 +59,7 @@ func (p embeddingsParser) Whole(body string) (wire.Delta, error) {
 		case "data":
 			p.reply.Vectors = countVectors(value)
 		case "usage":
+			wire.SetPositiveCount(&p.reply.Usage.Input, value.Get("total_tokens")) // all that Voyage gives
 			wire.SetPositiveCount(&p.reply.Usage.Input, value.Get("prompt_tokens"))
 		default:
 			failed = failed || wire.IsFailure(key.Str, value)

@@ -39,9 +39,9 @@ func providerCases() (cases []wiretest.Case) {
 	count("DeepSeek", "deepseek-reasoner", `"prompt_tokens":100,"completion_tokens":320,"total_tokens":420,"prompt_cache_hit_tokens":64,`+
 		`"prompt_cache_miss_tokens":36,"completion_tokens_details":{"reasoning_tokens":300}`, detailed(100, 320))
 	count("OpenRouter", "m", `"prompt_tokens":100,"completion_tokens":20,"total_tokens":120,"cost":0.1,`+
-		`"prompt_tokens_details":{"cached_tokens":64,"cache_write_tokens":30}`, cachedUsage(100, 64, 20))
+		`"prompt_tokens_details":{"cached_tokens":64,"cache_write_tokens":30}`, wiretest.WrittenUsage(100, 64, 30, 20))
 	count("a gateway to Anthropic", "m", `"prompt_tokens":6,"completion_tokens":20,"total_tokens":120,`+
-		`"cache_read_input_tokens":64,"cache_creation_input_tokens":30`, cachedUsage(100, 64, 20))
+		`"cache_read_input_tokens":64,"cache_creation_input_tokens":30`, wiretest.WrittenUsage(100, 64, 30, 20))
 	count("one of two keys left at 0", "m", `"prompt_tokens":100,"completion_tokens":320`+details+`,"reasoning_tokens":0`, detailed(100, 320))
 	count("a total left at 0", "m", `"prompt_tokens":7,"total_tokens":0,"completion_tokens":1`, usage(7, 1))
 	count("a total in the details", "m", `"prompt_tokens":7,"completion_tokens":1,"prompt_tokens_details":{"total_tokens":7}`, usage(7, 1))

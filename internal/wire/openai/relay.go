@@ -10,8 +10,8 @@ import (
 
 // Relay implements wire.Relayer.
 func (Chat) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
-	f := wire.Pick(body, "model", "stream", "stream_options", "n", "best_of")
-	ask := wire.Ask{Protocol: withChoices(Chat{}, wire.Copies(f["n"])), Model: f["model"].Str, Stream: f["stream"].Bool()}
+	f := wire.Pick(body, "model", "stream", "stream_options", "n", "best_of", "store")
+	ask := wire.Ask{Protocol: withChoices(Chat{}, wire.Copies(f["n"])), Model: f["model"].Str, Stream: f["stream"].Bool(), Acts: f.Has("store")}
 	ask.Several = wire.Copies(f["n"], f["best_of"]) > 1
 	ask.ShareChat(body)
 	return ask, newEditor(ask, f["stream_options"], "chat.completion.chunk"), true

@@ -23,6 +23,7 @@ func (Responses) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, 
 		ask.SetChat(c.turns, wire.List(c.tools), f["chat_template_kwargs"].Raw)
 	}
 	ask.Partial = c.partial || f.Has("previous_response_id", "conversation", "prompt")
+	ask.Acts = c.hostsTools || f.Has("background", "conversation", "prompt")
 	if f["background"].Bool() && !ask.Stream {
 		// The work is done after this response, so no count of it can be exact.
 		ask.Protocol, ask.Partial = backgroundResponses{}, true
@@ -35,6 +36,8 @@ type conversation struct {
 	turns   []wire.Turn
 	tools   []string
 	partial bool
+	// hostsTools says that the server may run some of the tools itself.
+	hostsTools bool
 }
 
 func (c *conversation) addInput(input gjson.Result) {
@@ -74,8 +77,8 @@ func (c *conversation) addTools(tools gjson.Result) {
 	}
 	for _, tool := range tools.ForEach {
 		f := wire.Pick(tool, "type", "name", "description", "parameters")
-		if f["type"].Str != "function" {
-			c.partial = true
+		if kind := f["type"].Str; kind != "function" {
+			c.partial, c.hostsTools = true, c.hostsTools || kind != "custom"
 			continue
 		}
 		function := wire.Object("name", f["name"].Raw, "description", f["description"].Raw, "parameters", f["parameters"].Raw)

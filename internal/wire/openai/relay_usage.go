@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -27,7 +28,7 @@ func newEditor(ask wire.Ask, options gjson.Result, object string) wire.Editor {
 	switch {
 	case !ask.Stream:
 	case wanted.Bool():
-		return &usageAdder{object: object, model: ask.Model}
+		return &usageAdder{object: object, model: strings.Clone(ask.Model)}
 	// Options that the engine will refuse are not mended.
 	case (options.IsObject() || options.Type == gjson.Null) && (wanted.IsBool() || wanted.Type == gjson.Null):
 		return &usageHider{}

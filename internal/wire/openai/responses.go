@@ -44,7 +44,9 @@ func (p *responsesParser) Event(name string, event []byte) (wire.Delta, error) {
 		return wire.Delta{}, err
 	}
 	var delta wire.Delta
-	switch kind := cmp.Or(doc.Get("type").Str, name); kind {
+	kind := cmp.Or(doc.Get("type").Str, name)
+	p.reply.Closing = strings.HasSuffix(kind, ".done")
+	switch kind {
 	case "response.output_text.delta", "response.refusal.delta":
 		delta.Text = doc.Get("delta").Str
 	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":

@@ -12,7 +12,7 @@ import (
 func (Protocol) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, bool) {
 	f := wire.Pick(body, "model", "stream", "text", "input_ids", "input_embeds", "sampling_params",
 		"image_data", "audio_data", "video_data", "session_params")
-	ask := wire.Ask{Protocol: Protocol{}, Model: f["model"].Str, Stream: f["stream"].Bool()}
+	ask := wire.Ask{Protocol: Protocol{}, Model: f["model"].Str, Stream: f["stream"].Bool(), Acts: f.Has("session_params")}
 	prompt, prompts := f["input_ids"], 1
 	if prompt.Type == gjson.Null {
 		prompt = f["text"]

@@ -17,7 +17,7 @@ func (Protocol) Relay(route wire.Route, body gjson.Result) (wire.Ask, wire.Edito
 	if route.Path != streamPath && !f["inputs"].Exists() {
 		return wire.Ask{}, nil, false
 	}
-	parameters := wire.Pick(f["parameters"], "adapter_id", "best_of", "details", "max_new_tokens", "return_full_text", "stop", "truncate")
+	parameters := wire.Pick(gjson.Parse(strings.Clone(f["parameters"].Raw)), "adapter_id", "best_of", "details", "max_new_tokens", "return_full_text", "stop", "truncate")
 	ask := wire.Ask{Protocol: Protocol{}, Model: parameters["adapter_id"].Str}
 	ask.Stream = route.Path == streamPath || (route.Path != wholePath && f["stream"].Bool())
 	ask.Several = ask.AddPrompts(f["inputs"]) > 1 || wire.Copies(parameters["best_of"]) > 1

@@ -62,3 +62,10 @@ func CachedUsage(input, cached, output int) wire.Usage {
 func Micros(prefill, decode int) wire.Timings {
 	return wire.Timings{Prefill: new(time.Duration(prefill) * time.Microsecond), Decode: new(time.Duration(decode) * time.Microsecond)}
 }
+
+// WrittenUsage is CachedUsage with tokens that were written to the cache.
+func WrittenUsage(input, cached, written, output int) wire.Usage {
+	usage := CachedUsage(input, cached, output)
+	usage.CacheWrite = &written
+	return usage
+}
