@@ -51,7 +51,7 @@ func (f *proxyFlags) addServing(flags *pflag.FlagSet) {
 func (f *proxyFlags) addLedger(flags *pflag.FlagSet) {
 	flags.StringVar(&f.db, "db", "tokenmeter.db", "the ledger's `FILE`")
 	flags.BoolVar(&f.noLedger, "no-ledger", false, "keep no ledger")
-	flags.Var((*ageValue)(&f.retention), "retention", "delete rows older than this, such as 90d (default never)")
+	flags.Var((*ageValue)(&f.retention), "retention", "delete rows older than this, such as 90d; at least 1d (default never)")
 	flags.StringVar(&f.callerHeader, "caller-header", "", "tell callers apart by this header's `NAME` (default a hash of their key)")
 	flags.BoolVar(&f.traceHashes, "trace-hashes", false, "store hashes of prompts' prefixes for usage --format trace, keyed by $"+traceKeyVariable)
 }
@@ -127,13 +127,16 @@ func (t tokenizers) configuredModels() (all, withTokenizer []string) {
 	return all, withTokenizer
 }
 
-// ageValue is a flag for a time that may be given in days.
+// ageValue is the flag for a retention, which is refused if a slip could have made it short.
 type ageValue time.Duration
 
 func (a *ageValue) Set(text string) error {
 	age, ok := parseAge(text)
 	if !ok && text != "0" {
-		return errors.New("want a time with a unit, such as 12h or 90d")
+		return errors.New("want a time with a unit, such as 90d")
+	}
+	if age > 0 && age < 24*time.Hour {
+		return errors.New("it would delete rows that are less than a day old: m is minutes, h hours, d days and w weeks, so six months is 180d")
 	}
 	*a = ageValue(age)
 	return nil

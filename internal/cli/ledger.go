@@ -29,6 +29,7 @@ var hashedKey = regexp.MustCompile(`^[0-9a-f]{16}$`)
 type ledgerFlags struct {
 	files, models, keys, by []string
 	since, until, timezone  string
+	backup                  string
 	prices, config          string
 	formats                 formatFlags
 }
@@ -60,6 +61,7 @@ be running. A request that is in several files counts once.`,
 			flags.StringVar(&f.prices, "prices", "", "add cost, from a YAML `FILE` with a price for each model")
 			flags.StringVar(&f.config, "config", "", "take the prices from this config `FILE`")
 			f.formats.add(flags)
+			flags.StringVar(&f.backup, "backup", "", "copy the whole ledger to this new `FILE`, and report nothing; it is safe under load")
 		}},
 	)
 	return cmd
@@ -81,6 +83,9 @@ func (f *ledgerFlags) run(cmd *cobra.Command, args []string) error {
 			return usageError(errors.New("there is no " + defaultLedger + " here: send the traffic through tokenmeter proxy URL, which writes it, or name a ledger with --db"))
 		}
 	}
+	if cmd.Flags().Changed("backup") {
+		return f.backUp(cmd, files)
+	}
 	reader, err := ledger.OpenReader(files...)
 	if err != nil {
 		return usageError(err)
@@ -101,6 +106,17 @@ func (f *ledgerFlags) run(cmd *cobra.Command, args []string) error {
 		console.note("%s", note)
 	}
 	return nil
+}
+
+func (f *ledgerFlags) backUp(cmd *cobra.Command, files []string) error {
+	others := cmd.Flags().NFlag() - 1
+	if cmd.Flags().Changed("db") {
+		others--
+	}
+	if len(files) > 1 || others > 0 || f.backup == "" {
+		return usageError(errors.New("--backup copies one whole ledger to a new file: name those two, and drop the other flags"))
+	}
+	return ledger.Backup(cmd.Context(), files[0], f.backup)
 }
 
 func writeTrace(ctx context.Context, console console, reader *ledger.Reader, filter ledger.Filter) (notes []string, err error) {

@@ -176,6 +176,16 @@ func TestUsageTrace(t *testing.T) {
 	}
 }
 
+func TestUsageBacksUp(t *testing.T) {
+	first, second := replicaLedgers(t)
+	backup := filepath.Join(t.TempDir(), "backup.db")
+	tokenmeter(t, "usage", first, second, "--backup", backup).exits(2, "one whole ledger")
+	tokenmeter(t, "usage", first, "--since", "1d", "--backup", backup).exits(2, "drop the other flags")
+	tokenmeter(t, "usage", "--db", first, "--backup", backup).exits(0)
+	tokenmeter(t, "usage", second, "--backup", backup).exits(1, "name a new file")
+	hasJSON(t, tokenmeter(t, "usage", backup, "--json").exits(0).stdout, "#.input_tokens", "[50,1000]")
+}
+
 func TestUsageRefusesWrongInput(t *testing.T) {
 	t.Chdir(filepath.Dir(ledgerOf(t)))
 	priced := func(price string) string { return "--prices " + writeFile(t, "models:\n  m:\n    price: "+price) }

@@ -111,6 +111,8 @@ func TestWrongUsageOfTheProxy(t *testing.T) {
 		"grpc://127.0.0.1:1":              "http or https",
 		"user:pass@127.0.0.1:1":           "takes no user",
 		":1 --listen nowhere":             "HOST:PORT",
+		":1 --retention 6m":               "m is minutes",
+		":1 --retention 23h59m":           "less than a day",
 		":1 --retention soon":             "90d",
 		":1 --log-level loud":             "debug, info",
 		":1 --caller-header a:b":          "header's name",

@@ -1,11 +1,9 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"maps"
-	"math"
 	"slices"
 )
 
@@ -38,18 +36,6 @@ func (r *Reader) Omissions(ctx context.Context, filter Filter) (Omissions, error
 	return o, err
 }
 
-// bounds returns Since and Until as the tables have times.
-func (f Filter) bounds() (since, until int64) {
-	since, until = math.MinInt64, math.MaxInt64
-	if !f.Since.IsZero() {
-		since = f.Since.UnixMicro()
-	}
-	if !f.Until.IsZero() {
-		until = f.Until.UnixMicro()
-	}
-	return since, until
-}
-
 // eachOmission visits a row once, however many files have it. The query gives an id, a number of requests and a route.
 func (r *Reader) eachOmission(ctx context.Context, query string, arguments []any, visit func(requests int64, route string)) error {
 	seen := map[int64]bool{}
@@ -72,25 +58,6 @@ func (r *Reader) eachOmission(ctx context.Context, query string, arguments []any
 		if err := file.query(ctx, query, arguments, scan); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// query calls scan for each row of the answer.
-func (s *snapshot) query(ctx context.Context, query string, arguments []any, scan func(*sql.Rows) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	rows, err := s.tx.Query(query, arguments...)
-	if err == nil {
-		defer rows.Close()
-		for err == nil && rows.Next() {
-			err = scan(rows)
-		}
-		err = cmp.Or(err, rows.Err())
-	}
-	if err = cmp.Or(s.verify(), err); err != nil { // a change may look like damage
-		return fileError(s.path, err)
 	}
 	return nil
 }

@@ -1,6 +1,10 @@
 package ledger
 
-import "sync"
+import (
+	"database/sql"
+	"math/rand/v2"
+	"sync"
+)
 
 // Stats accounts for every entry that was added: each is written, dropped or queued.
 type Stats struct {
@@ -17,6 +21,29 @@ type queue struct {
 	room  int // in bytes
 	stats Stats
 	shut  bool
+	gap   gap
+}
+
+// A gap is the rows that were dropped, and that the ledger has no record of yet.
+type gap struct {
+	requests    int64
+	first, last int64 // arrivals
+}
+
+func (g *gap) add(arrival int64) {
+	if g.requests == 0 {
+		g.first, g.last = arrival, arrival
+	}
+	g.requests++
+	g.first, g.last = min(g.first, arrival), max(g.last, arrival)
+}
+
+func (g gap) insert(tx *sql.Tx) error {
+	if g.requests == 0 {
+		return nil
+	}
+	_, err := tx.Exec("INSERT INTO dropped (id, time_us, last_us, requests) VALUES (?,?,?,?)", rand.Int64(), g.first, g.last, g.requests)
+	return err
 }
 
 func (q *queue) push(r *row) {
@@ -25,26 +52,28 @@ func (q *queue) push(r *row) {
 	defer q.mu.Unlock()
 	if q.shut || size > q.room {
 		q.stats.Dropped++
+		q.gap.add(r.time)
 		return
 	}
 	q.rows, q.room = append(q.rows, r), q.room-size
 }
 
-// peek returns up to limit of the oldest rows. They stay queued.
-func (q *queue) peek(limit int) []*row {
+// peek returns up to limit of the oldest rows, and the gap. They stay queued.
+func (q *queue) peek(limit int) ([]*row, gap) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.rows[:min(limit, len(q.rows))]
+	return q.rows[:min(limit, len(q.rows))], q.gap
 }
 
-// settle takes the result of writing the rows that peek returned.
-func (q *queue) settle(rows []*row, err error) {
+// settle takes the result of writing what peek returned.
+func (q *queue) settle(rows []*row, recorded gap, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.stats.Failing = err != nil
+	q.stats.Failing = err != nil && !isPassing(err)
 	if err != nil {
 		return
 	}
+	q.gap.requests -= recorded.requests
 	for _, r := range rows {
 		q.room += r.size()
 	}
@@ -53,6 +82,13 @@ func (q *queue) settle(rows []*row, err error) {
 	if q.rows = q.rows[len(rows):]; len(q.rows) == 0 {
 		q.rows = nil // a burst's array is let go
 	}
+}
+
+// crowded reports whether half the room is taken.
+func (q *queue) crowded() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.room < queueBytes/2
 }
 
 // refuse drops every row that is pushed from now on.

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"io/fs"
 	"math"
@@ -22,6 +21,35 @@ type Filter struct {
 	Models, Callers []string
 }
 
+// bounds returns Since and Until as the tables have times.
+func (f Filter) bounds() (since, until int64) {
+	since, until = math.MinInt64, math.MaxInt64
+	if !f.Since.IsZero() {
+		since = f.Since.UnixMicro()
+	}
+	if !f.Until.IsZero() {
+		until = f.Until.UnixMicro()
+	}
+	return since, until
+}
+
+// where returns the filter as a condition on either table of requests.
+func (f Filter) where() (text string, arguments []any) {
+	since, until := f.bounds()
+	text, arguments = "time_us >= ? AND time_us < ?", []any{since, until}
+	oneOf := func(column string, values []string) {
+		if len(values) > 0 {
+			text += " AND ifnull(" + column + ", '') IN (?" + strings.Repeat(", ?", len(values)-1) + ")"
+		}
+		for _, value := range values {
+			arguments = append(arguments, value)
+		}
+	}
+	oneOf("model", f.Models)
+	oneOf("caller", f.Callers)
+	return text, arguments
+}
+
 // A Reader reads several ledgers as one, as they were when it was opened. It changes none,
 // and holds up no writer.
 type Reader struct {
@@ -33,12 +61,6 @@ func OpenReader(paths ...string) (*Reader, error) {
 	r := new(Reader)
 	for _, path := range paths {
 		s, err := openSnapshot(path)
-		if err == nil {
-			r.snapshots = append(r.snapshots, s)
-			if s.version == 0 {
-				err = errors.New("it is empty, and no proxy has opened it yet")
-			}
-		}
 		if errors.Is(err, fs.ErrNotExist) {
 			err = errors.New("there is no such file: name the one that the proxy's --db names")
 		}
@@ -46,6 +68,14 @@ func OpenReader(paths ...string) (*Reader, error) {
 			r.Close()
 			return nil, fileError(path, err)
 		}
+		if s.version == 0 { // rotation can leave one, and it has no rows to miss
+			s.close()
+			continue
+		}
+		r.snapshots = append(r.snapshots, s)
+	}
+	if len(r.snapshots) == 0 && len(paths) > 0 {
+		return nil, fileError(paths[0], errors.New("it is empty, and no proxy has opened it yet"))
 	}
 	return r, nil
 }
@@ -85,96 +115,28 @@ type selection struct {
 	prefixes bool
 }
 
-func (s selection) query(version int) (text string, arguments []any) {
-	cacheWrites := "ifnull(cache_write_tokens, -1), ifnull(cache_write_1h_tokens, -1)"
-	if version < 2 {
-		cacheWrites = "-1, -1"
-	}
-	text = `SELECT time_us, id, ifnull(protocol, ''), ifnull(model, ''), ifnull(caller, ''), outcome,
-		ifnull(input_tokens, -1), ifnull(cached_tokens, -1), ifnull(output_tokens, -1), ifnull(reasoning_tokens, -1),
-		input_tokens_source IS 'estimate', output_tokens_source IS 'estimate',
-		ifnull(ttft_ms, -1.0), ifnull(tpot_ms, -1.0), ifnull(e2e_ms, -1.0), ifnull(prompt_bytes, 0), iif(?, prefixes, NULL),
-		` + cacheWrites + " FROM requests WHERE "
-	where, arguments := s.where()
-	return text + where + " ORDER BY time_us, id", append([]any{s.prefixes}, arguments...)
-}
-
-// where returns the filter as a condition on either table of requests.
-func (f Filter) where() (text string, arguments []any) {
-	text = "true"
-	if !f.Since.IsZero() {
-		text, arguments = text+" AND time_us >= ?", append(arguments, f.Since.UnixMicro())
-	}
-	if !f.Until.IsZero() {
-		text, arguments = text+" AND time_us < ?", append(arguments, f.Until.UnixMicro())
-	}
-	oneOf := func(column string, values []string) {
-		if len(values) > 0 {
-			text += " AND ifnull(" + column + ", '') IN (?" + strings.Repeat(", ?", len(values)-1) + ")"
-		}
-		for _, value := range values {
-			arguments = append(arguments, value)
-		}
-	}
-	oneOf("model", f.Models)
-	oneOf("caller", f.Callers)
-	return text, arguments
-}
-
-// A cursor stands on one row of one file.
-type cursor struct {
-	file *snapshot
-	rows *sql.Rows
-	request
-}
-
-func (c *cursor) advance() (ok bool, err error) {
-	if !c.rows.Next() {
-		return false, cmp.Or(c.file.verify(), c.rows.Err()) // a change may look like damage
-	}
-	err = c.rows.Scan(&c.time, &c.id, &c.protocol, &c.model, &c.caller, (*string)(&c.outcome),
-		&c.input, &c.cached, &c.output, &c.reasoning, &c.inputGuessed, &c.outputGuessed,
-		&c.ttft, &c.tpot, &c.e2e, &c.promptBytes, &c.prefixes, &c.cacheWrite, &c.cacheWriteHour)
-	// A server may claim any count, and one that no request can have must not overflow a total.
-	for _, count := range [...]*int64{&c.input, &c.cached, &c.output, &c.reasoning, &c.cacheWrite, &c.cacheWriteHour} {
-		if *count < 0 || *count > math.MaxInt32 {
-			*count = unknown
-		}
-	}
-	return err == nil, err
-}
-
 // each visits the selected requests in order of arrival. A request is valid until the next.
 func (r *Reader) each(ctx context.Context, selected selection, visit func(*request) error) error {
 	// The cursors are kept sorted, so the copies of a row come one after another.
 	var cursors []*cursor
 	step := func(c *cursor) error {
-		ok, err := c.advance()
-		if err != nil {
-			return fileError(c.file.path, err)
-		}
+		ok, err := c.advance(ctx)
 		if ok {
-			at, _ := slices.BinarySearchFunc(cursors, c, func(a, b *cursor) int { return a.compare(&b.request) })
+			at, _ := slices.BinarySearchFunc(cursors, c, func(a, b *cursor) int { return a.current().compare(b.current()) })
 			cursors = slices.Insert(cursors, at, c)
 		}
-		return nil
+		return err
 	}
 	for _, file := range r.snapshots {
-		query, arguments := selected.query(file.version)
-		rows, err := file.tx.Query(query, arguments...)
-		if err != nil {
-			return fileError(file.path, cmp.Or(file.verify(), err))
-		}
-		defer rows.Close()
-		if err := step(&cursor{file: file, rows: rows}); err != nil {
+		if err := step(newCursor(file, selected, len(r.snapshots))); err != nil {
 			return err
 		}
 	}
-	for len(cursors) > 0 && ctx.Err() == nil {
+	for len(cursors) > 0 {
 		first := cursors[0]
 		cursors = slices.Delete(cursors, 0, 1)
-		if len(cursors) == 0 || first.compare(&cursors[0].request) != 0 {
-			if err := visit(&first.request); err != nil {
+		if len(cursors) == 0 || first.current().compare(cursors[0].current()) != 0 {
+			if err := visit(first.current()); err != nil {
 				return err
 			}
 		}
@@ -182,5 +144,5 @@ func (r *Reader) each(ctx context.Context, selected selection, visit func(*reque
 			return err
 		}
 	}
-	return ctx.Err()
+	return nil
 }

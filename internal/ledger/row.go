@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"database/sql"
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
@@ -77,6 +78,27 @@ const insertRow = `INSERT INTO requests (
 // Unmetered requests have a table of their own, so that no query of requests is skewed by them.
 const insertUnmetered = `INSERT INTO unmetered (id, time_us, route, model, caller, outcome, status)
 	VALUES (?,?,?,?,?,?,?) ON CONFLICT DO NOTHING`
+
+func insert(tx *sql.Tx, rows []*row) error {
+	metered, err := tx.Prepare(insertRow)
+	if err != nil {
+		return err
+	}
+	defer metered.Close()
+	var values []any
+	for _, r := range rows {
+		values = r.appendValues(values[:0])
+		if r.unmetered {
+			_, err = tx.Exec(insertUnmetered, values...)
+		} else {
+			_, err = metered.Exec(values...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // appendValues appends the arguments of insertRow, or of insertUnmetered.
 func (r *row) appendValues(values []any) []any {

@@ -1,12 +1,13 @@
 package ledger
 
 import (
+	"cmp"
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 )
 
 // The ways to read a file. None can change it.
@@ -19,12 +20,13 @@ const (
 	unindexed = "mode=ro&vfs=unix-none&_pragma=locking_mode(exclusive)"
 )
 
-// A snapshot is a ledger as it was when it was opened.
+// A snapshot is a ledger as it was when it was opened, less what retention has deleted since. It
+// holds no transaction, which would keep a writer from folding its log into the file.
 type snapshot struct {
 	path    string
 	db      *sql.DB
-	tx      *sql.Tx
 	version int
+	lastRow int64 // the rowid of the newest request
 	// unlocked is set where no lock keeps a writer from changing the file under us.
 	unlocked fs.FileInfo
 }
@@ -38,15 +40,12 @@ func openSnapshot(path string) (*snapshot, error) {
 	if !info.Mode().IsRegular() || (info.Size() > 0 && info.Size() < smallestPage) {
 		return nil, errNotLedger
 	}
-	target, err := filepath.EvalSymlinks(path) // the log is beside the file itself
-	if err != nil {
-		return nil, err
-	}
-	if !exists(target + "-wal") {
+	target := followLinks(path) // the log is beside the file itself
+	if !exists(target + logSuffix) {
 		return beginSnapshot(path, atRest, info)
 	}
 	s, err := beginSnapshot(path, alongside, nil)
-	if isReadOnly(err) && !exists(target+"-shm") {
+	if isReadOnly(err) && !exists(target+indexSuffix) {
 		return beginSnapshot(path, unindexed, info)
 	}
 	return s, err
@@ -58,8 +57,9 @@ func beginSnapshot(path, parameters string, unlocked fs.FileInfo) (*snapshot, er
 		return nil, err
 	}
 	s := &snapshot{path: path, db: db, unlocked: unlocked}
-	if s.tx, err = db.Begin(); err == nil {
-		s.version, err = schemaVersion(s.tx, len(migrations()))
+	s.version, err = schemaVersion(db, len(migrations()))
+	if s.version > 0 {
+		err = db.QueryRow("SELECT ifnull(max(rowid), 0) FROM requests").Scan(&s.lastRow)
 	}
 	if err != nil {
 		s.close()
@@ -85,14 +85,23 @@ func (s *snapshot) verify() error {
 	return err
 }
 
-func (s *snapshot) close() {
-	if s.tx != nil {
-		_ = s.tx.Rollback() // nothing was written
-	}
-	s.db.Close()
-}
+func (s *snapshot) close() { s.db.Close() }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+// query calls scan for each row of the answer.
+func (s *snapshot) query(ctx context.Context, query string, arguments []any, scan func(*sql.Rows) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	rows, err := s.db.Query(query, arguments...)
+	if err == nil {
+		defer rows.Close()
+		for err == nil && rows.Next() {
+			err = scan(rows)
+		}
+		err = cmp.Or(err, rows.Err())
+	}
+	if err = cmp.Or(s.verify(), err); err != nil { // a change may look like damage
+		return fileError(s.path, err)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -12,41 +13,35 @@ import (
 
 const (
 	queueBytes  = 64 << 20 // about 170,000 rows without prefixes
-	batchRows   = 1000
+	batchRows   = 4000
 	batchPeriod = 200 * time.Millisecond
 	retryPeriod = 500 * time.Millisecond
 	// backlogPause lets another process have the lock between full batches. SQLite keeps no queue for it.
 	backlogPause = 5 * time.Millisecond
 	// closePatience is how long Close retries a batch that fails.
 	closePatience = 5 * time.Second
-
-	// A step of retention outruns a batch, and holds the lock about as briefly.
-	expireRows   = 2 * batchRows
-	expirePeriod = time.Minute
 )
 
 // Options adjust a Writer.
 type Options struct {
 	// Retention is the age at which rows are deleted. Zero keeps everything.
 	Retention time.Duration
-	// Log hears of failures and losses. It may be nil.
+	// Log hears of failures, losses and deletions. It may be nil.
 	Log *slog.Logger
 }
 
 // A Writer appends entries to a ledger from a goroutine of its own. Its methods are safe
 // for concurrent use.
 type Writer struct {
-	path      string
-	retention time.Duration
-	queue     queue
-	stop      chan struct{}
-	stopped   sync.WaitGroup
-	close     func() error
+	queue   queue
+	stop    chan struct{}
+	stopped sync.WaitGroup
+	close   func() error
 
 	// These belong to the goroutine, and after it to Close.
-	store      *store // nil while a file that moved cannot be replaced
-	alarm      alarm
-	nextExpiry time.Time
+	store     *store
+	alarm     alarm
+	retention retention
 }
 
 // Open opens the ledger at path, or creates one that only its owner may read.
@@ -60,14 +55,14 @@ func Open(path string, options Options) (*Writer, error) {
 }
 
 func newWriter(path string, options Options) (*Writer, error) {
-	s, err := openStore(path)
+	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler)).With("ledger", path)
+	s, err := openStore(path, log)
 	if err != nil {
 		return nil, fileError(path, err)
 	}
-	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	w := &Writer{
-		path: path, retention: options.Retention, store: s, stop: make(chan struct{}),
-		queue: queue{room: queueBytes}, alarm: alarm{log: log.With("ledger", path)},
+		retention: retention{age: options.Retention, log: log}, store: s, stop: make(chan struct{}),
+		queue: queue{room: queueBytes}, alarm: alarm{log: log},
 	}
 	w.close = sync.OnceValue(w.drain)
 	return w, nil
@@ -89,13 +84,17 @@ func (w *Writer) Close() error { return w.close() }
 func (w *Writer) run() {
 	for {
 		pause := batchPeriod
+		w.store.hurried = w.queue.crowded()
 		full, err := w.writeBatch()
-		w.alarm.update(w.Stats(), err)
-		w.expire() // even after a failure, since it may make room
-		if err != nil {
-			pause = retryPeriod
-		} else if full {
+		if !isPassing(err) {
+			w.alarm.update(w.Stats(), err)
+		}
+		w.retention.step(w.store) // even after a failure, since it may make room
+		switch {
+		case full && err == nil, errors.Is(err, errMoved):
 			pause = backlogPause
+		case err != nil && !isPassing(err):
+			pause = retryPeriod
 		}
 		select {
 		case <-w.stop:
@@ -107,45 +106,15 @@ func (w *Writer) run() {
 
 // writeBatch writes the oldest rows, and reports whether they filled a batch.
 func (w *Writer) writeBatch() (full bool, err error) {
-	rows := w.queue.peek(batchRows)
-	if len(rows) == 0 {
-		return false, nil
+	rows, gap := w.queue.peek(batchRows)
+	switch {
+	case len(rows) > 0 || gap.requests > 0:
+		err = w.store.turn(rows, gap.insert)
+	case w.store.behind != nil:
+		err = w.store.turn(nil, nil)
 	}
-	if err = w.followPath(); err == nil {
-		err = w.store.write(rows)
-	}
-	w.queue.settle(rows, err)
+	w.queue.settle(rows, gap, err)
 	return len(rows) == batchRows, err
-}
-
-// followPath opens the path again if the file is no longer there.
-func (w *Writer) followPath() (err error) {
-	if w.store != nil {
-		if !w.store.moved() {
-			return nil
-		}
-		w.alarm.log.Warn("the ledger was moved or deleted; starting another")
-		if err := w.store.close(); err != nil {
-			w.alarm.log.Error("the old ledger may lack its last rows", "error", err)
-		}
-	}
-	w.store, err = openStore(w.path)
-	return err
-}
-
-// expire takes one step of retention, if one is due.
-func (w *Writer) expire() {
-	now := time.Now()
-	if w.retention <= 0 || now.Before(w.nextExpiry) || w.store == nil || w.store.moved() {
-		return
-	}
-	more, err := w.store.deleteBefore(now.Add(-w.retention), expireRows)
-	if err != nil {
-		w.alarm.log.Warn("cannot delete the ledger's old rows; will try again", "error", err)
-	}
-	if !more {
-		w.nextExpiry = now.Add(min(expirePeriod, max(w.retention, time.Second)))
-	}
 }
 
 func (w *Writer) drain() (err error) {
@@ -157,27 +126,32 @@ func (w *Writer) drain() (err error) {
 		err = fmt.Errorf("%d rows were not written: %w", w.queue.abandon(), err)
 	}
 	w.alarm.finish(w.Stats())
-	if w.store != nil {
-		err = cmp.Or(err, w.store.close())
-	}
-	if err != nil {
-		return fileError(w.path, err)
+	w.retention.report()
+	if err = cmp.Or(err, w.store.close()); err != nil {
+		return fileError(w.store.path, err)
 	}
 	return nil
 }
 
-// flush empties the queue, unless it makes no progress for closePatience.
+// flush empties the queue into the file, unless it makes no progress for closePatience.
 func (w *Writer) flush() error {
-	for progress := time.Now(); w.Stats().Queued > 0; {
-		switch _, err := w.writeBatch(); {
-		case err == nil:
+	began := time.Now()
+	for progress := began; ; {
+		queued := w.Stats().Queued
+		w.store.hurried = time.Since(began) > closePatience/2
+		_, err := w.writeBatch()
+		switch {
+		case err == nil && w.Stats().Queued == 0 && w.store.behind == nil:
+			return nil
+		case err == nil && queued > 0:
 			progress = time.Now()
 			time.Sleep(backlogPause)
-		case time.Since(progress) > closePatience:
-			return err
+		case time.Since(progress) <= closePatience:
+			time.Sleep(batchPeriod)
+		case queued == 0:
+			return nil // the rows are in the log
 		default:
-			time.Sleep(retryPeriod)
+			return err
 		}
 	}
-	return nil
 }

@@ -1,7 +1,10 @@
 package ledger
 
 import (
+	"fmt"
+	"log/slog"
 	"math"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,10 +23,10 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// pragma changes the writer's own connection.
+// pragma sets one on the writer's own connections.
 func pragma(w *Writer, setting string) {
 	synctest.Wait()
-	must(w.store.db.Exec("PRAGMA " + setting))
+	w.store.parameters = "mode=rw&_txlock=immediate&_pragma=" + url.QueryEscape(setting)
 }
 
 func TestEveryFieldHasItsColumn(t *testing.T) {
@@ -72,11 +75,11 @@ func TestRowsAreReadableInAQuarterOfASecond(t *testing.T) {
 
 func TestARetryOfACommittedBatchAddsNothing(t *testing.T) {
 	path := newPath(t)
-	s := must(openStore(path))
+	s := must(openStore(path, slog.Default()))
 	defer func() { check(t, s.close()) }()
 	rows := []*row{newRow(entry(epoch())), newRow(entry(epoch()))}
-	check(t, s.write(rows[:1]))
-	check(t, s.write(rows))
+	check(t, s.turn(rows[:1], nil))
+	check(t, s.turn(rows, nil))
 	wantRows(t, 2, path)
 }
 
@@ -141,6 +144,9 @@ func TestAFullDiskLosesOnlyWhatIsCounted(t *testing.T) {
 		check(t, w.Close())
 		wantStats(t, w, Stats{Written: 400, Dropped: 300})
 		wantRows(t, 400, path)
+		if got, later := usageOf(t, Query{}, path, path), usageOf(t, Query{Filter: Filter{Since: time.Now()}}, path); got.Dropped != 300 || later.Dropped != 0 {
+			t.Errorf("usage knows of %d dropped requests, and of %d after they ended", got.Dropped, later.Dropped)
+		}
 		text := log.String()
 		if !strings.Contains(text, "disk is full") || !strings.Contains(text, "dropped_total=300") || strings.Count(text, "\n") > 5 {
 			t.Errorf("the log is:\n%s", text)
@@ -171,7 +177,9 @@ func TestRetention(t *testing.T) {
 		check(t, keeper.Close())
 		wantRows(t, old+3, path)
 
-		w := must(Open(path, Options{Retention: time.Hour}))
+		write(t, path, &meter.Entry{Time: time.Now().Add(-2 * time.Hour), Unmetered: true})
+		log := new(strings.Builder)
+		w := must(Open(path, Options{Retention: time.Hour, Log: slog.New(slog.NewTextHandler(log, nil))}))
 		synctest.Wait()
 		wantRows(t, 503, path)
 		pass(batchPeriod)
@@ -181,6 +189,11 @@ func TestRetention(t *testing.T) {
 		pass(5 * time.Minute)
 		wantRows(t, 0, path)
 		check(t, w.Close())
+		for _, rows := range []int{expireRows + 1, 500, 3} {
+			if !strings.Contains(log.String(), fmt.Sprintf("rows=%d before=", rows)) {
+				t.Errorf("the deletion of %d rows is not in the log:\n%s", rows, log)
+			}
+		}
 	})
 }
 

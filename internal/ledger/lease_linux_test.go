@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"bytes"
+	"database/sql"
+	"io"
+	"log/slog"
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestRowsWaitForACopyOfTheFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := write(t, newPath(t), entry(epoch()))
+		w, log := logged(t, path)
+		before := must(os.ReadFile(path))
+		gzip := must(os.Open(path))
+		add(w, 50)
+		pass(4 * batchPeriod)
+		wantStats(t, w, Stats{Queued: 50})
+		if !bytes.Equal(before, must(io.ReadAll(gzip))) {
+			t.Error("the file changed under the copy")
+		}
+		check(t, os.Remove(path))
+		check(t, gzip.Close())
+		pass(batchPeriod)
+		wantAlone(t, 50, path)
+		check(t, w.Close())
+		if bytes.Contains(log.Bytes(), []byte("ERROR")) {
+			t.Errorf("the log is:\n%s", log)
+		}
+	})
+}
+
+func TestACopyThatBeginsInMidTurnIsLeftAlone(t *testing.T) {
+	path := write(t, newPath(t), entry(epoch()))
+	s := must(openStore(path, slog.New(slog.DiscardHandler)))
+	before := must(os.ReadFile(path))
+	var gzip *os.File
+	check(t, s.turn([]*row{newRow(entry(epoch())), newRow(entry(epoch()))}, func(*sql.Tx) (err error) {
+		gzip, err = os.Open(path)
+		return err
+	}))
+	if !bytes.Equal(before, must(io.ReadAll(gzip))) {
+		t.Error("the file changed under the copy")
+	}
+	check(t, os.Remove(path))
+	check(t, gzip.Close())
+	check(t, s.close())
+	wantAlone(t, 2, path)
+}
+
+func TestAProgramThatOnlyHoldsTheFileIsNotWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := newPath(t)
+		w, _ := logged(t, path)
+		pager := must(os.Open(path))
+		defer pager.Close()
+		add(w, 5)
+		pass(2 * time.Second)
+		wantAlone(t, 5, path)
+		add(w, 5)
+		pass(batchPeriod)
+		wantAlone(t, 10, path)
+		check(t, w.Close())
+	})
+}
