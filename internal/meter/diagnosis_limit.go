@@ -77,7 +77,7 @@ func (q queue) binding() *Diagnosis {
 		return nil
 	case busy && work.mostlyPrompts:
 		return q.behindPrefills(work)
-	case atCeiling && budgetHasRoom:
+	case budgetHasRoom && (atCeiling || !stated && q.hoversAt(ceiling)):
 		return q.batchFull(ceiling, cache)
 	case busy && work.mostlyFixed && !budgetHasRoom && (!atCeiling || work.inChunks):
 		return q.budgetFull(work)
@@ -101,9 +101,24 @@ func (q queue) ceiling() (most float64, reached, stated bool) {
 	for _, s := range q.subject.snapshots.kept {
 		most = max(most, s.running)
 	}
-	// The gauge leaves out those that have just ended, whose places are filled a step later.
-	slack := math.Floor(0.5 + 3*q.rate()*q.gap()/1000)
+	slack := math.Round(q.justEnded())
 	return most, shareOf(q.waited, func(s snapshot) bool { return s.running >= most-slack }) >= mostly, q.patient.settings.Slots
+}
+
+// justEnded is how many requests the gauge leaves out on average, since a place is filled some steps after it is freed.
+func (q queue) justEnded() float64 {
+	const steps = 3
+	return steps * q.rate() * q.gap() / 1000
+}
+
+// hoversAt reports whether requests that end at random times explain why fewer ran than the most.
+func (q queue) hoversAt(most float64) bool {
+	var short float64
+	for _, s := range q.waited {
+		short += most - s.running
+	}
+	expected := q.justEnded() * float64(len(q.waited))
+	return short <= expected+2*math.Sqrt(expected)
 }
 
 // rate is of the requests that one rank serves in a second.

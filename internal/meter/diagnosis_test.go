@@ -82,6 +82,7 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 	}{
 		"a step under way":                      {healthy.but(func(s *scene) { s.rate, s.prefill, s.held = 2, 200, 100 }), Headroom, ""},
 		"a full batch":                          {batch, "batch_full", "--max-num-seqs"},
+		"a batch whose answers end at random":   {batch.but(func(s *scene) { s.rate, s.running = 6, levels{8, 7, 8, 7, 8} }), "batch_full", "--max-num-seqs"},
 		"a level that does not hold":            {batch.but(func(s *scene) { s.running = levels{8, 3, 5} }), "queueing", ""},
 		"a wait for adapters":                   {batch.showing(showing(vitals.WaitingDeferred, 8)), "queueing", ""},
 		"a cache that is not shown":             {batch.but(func(s *scene) { s.cache = nil }), "queueing", ""},
