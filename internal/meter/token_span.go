@@ -66,6 +66,9 @@ type Stream struct {
 // From this many events on, an answer that comes all at once is a sign of a buffer.
 const manyEvents = 16
 
+// Events that are this close may have been sent together.
+const closeGap Micros = 1_000
+
 // A wait this short may be any busy machine's, and is no sign that tokens were held back.
 const hiccup Micros = 20_000
 
@@ -91,6 +94,9 @@ func (r *Record) findSpan(s *Stream) TokenSpan {
 	if !ok {
 		span = r.spanByText(s, from, sent)
 	}
+	if r.pausedToReason(from) {
+		return TokenSpan{Basis: Unplaced}
+	}
 	if !span.withheld() {
 		span.From.Tokens += r.hiddenReasoning()
 		span.Until.Tokens += r.hiddenReasoning()
@@ -98,13 +104,77 @@ func (r *Record) findSpan(s *Stream) TokenSpan {
 	return span
 }
 
+// pausedToReason reports whether hidden reasoning fits better into a gap of the answer than before it.
+func (r *Record) pausedToReason(from Sighting) bool {
+	hidden := r.hiddenReasoning()
+	if hidden == 0 || len(r.Gaps) == 0 {
+		return false
+	}
+	step, _ := usualGap(r.Gaps)
+	eventTokens := max(float64(r.Output.N-hidden)/float64(r.Events()), 1)
+	needed := Micros(float64(step) / eventTokens * float64(hidden))
+	return needed > from.At && slices.Max(r.Gaps)-step > max(hiccup, (needed-from.At)/2, 2*step)
+}
+
 // opening returns where a span begins: after all the events of the first step, if it had several.
 func (r *Record) opening(s *Stream) Sighting {
 	const apart = 10
-	if next := s.Opening.Events - 1; next < len(r.Gaps) && r.Gaps[next] > apart*(s.Opening.At-s.First.At) {
+	if next := s.Opening.Events - 1; next > 0 && next < len(r.Gaps) && r.Gaps[next] > apart*(s.Opening.At-s.First.At) {
 		return s.Opening
 	}
-	return s.First
+	from := s.First
+	if more := r.firstLump(); more > 0 {
+		from.At += sum(r.Gaps[:more])
+		from.Events += more
+		if from.Counted > 0 {
+			from.Counted += more
+		}
+	}
+	return from
+}
+
+// firstLump returns how many events came with the first, where a relay sends lumps and takes a
+// moment over each event. A quick engine that pauses now and then looks the same, but it sends its
+// first token before it could have made the others at its mean pace.
+func (r *Record) firstLump() int {
+	const apart = 5
+	if len(r.Gaps) < manyEvents || r.Gaps[0] > apart*closeGap {
+		return 0
+	}
+	mean := sum(r.Gaps) / Micros(len(r.Gaps))
+	more := slices.IndexFunc(r.Gaps, func(gap Micros) bool { return gap > 2*mean })
+	if more < 2 || 2**r.FirstOutput < mean*Micros(more) {
+		return 0
+	}
+	own, _ := usualGap(r.Gaps[:more])
+	usual, _ := usualGap(r.Gaps)
+	if max(own, usual) > min(closeGap, mean/apart) {
+		return 0
+	}
+	return more
+}
+
+// heldBehind returns by how many tokens a stream lagged throughout, as behind a filter that looks
+// ahead. Its events come singly and steadily, and then the rest come together in too short a time.
+func heldBehind(gaps []Micros) int {
+	const fewest, apart = 3, 10
+	paced := len(gaps)
+	for paced > 0 && gaps[paced-1] <= closeGap {
+		paced--
+	}
+	if len(gaps)-paced < fewest || paced < manyEvents/2 {
+		return 0
+	}
+	step, steady := usualGap(gaps[:paced])
+	earlier := slices.Sorted(slices.Values(gaps[:paced]))[fewest-1] // speculation has close events throughout
+	if !steady || earlier <= closeGap || apart*sum(gaps[paced:]) > step*Micros(len(gaps)-paced) {
+		return 0
+	}
+	steps := int(math.Round(float64(sum(gaps[paced-1:])) / float64(step)))
+	if held := len(gaps) - paced + 1 - steps; held >= fewest {
+		return held
+	}
+	return 0
 }
 
 // spanByEvents is for a stream of a token an event. Where the events fall short of the total,
@@ -118,6 +188,7 @@ func (r *Record) spanByEvents(s *Stream, from Sighting, total int) (_ TokenSpan,
 	missing, wordsOnly := total-seen, s.Phrases*10 <= r.Events()
 	switch {
 	case missing == 0 && (r.Output.Source == Server || wordsOnly):
+		span.From.Tokens += heldBehind(r.Gaps)
 		return span, true
 	case missing <= 0, !wordsOnly, r.Output.Source != Server:
 		return TokenSpan{}, false
@@ -174,7 +245,8 @@ func (r *Record) spanByText(s *Stream, from Sighting, total int) TokenSpan {
 	tail, unwritten := s.Finish.At-span.Until.At, total-byText
 	switch {
 	case gaps < fewestGaps,
-		s.OpensWithTool, // a parser has kept back the call's opening, and dropped its markup
+		2*span.From.Tokens > total, // the share is a guess, and would weigh more than what is left
+		s.OpensWithTool,            // a parser has kept back the call's opening, and dropped its markup
 		tail > max(hiccup, span.length()/10, 2*span.length()/Micros(gaps)),
 		total > textSlack*byText && float64(span.length())/float64(byText)*float64(unwritten) < float64(from.At):
 		return TokenSpan{Basis: Unplaced}
