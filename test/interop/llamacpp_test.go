@@ -5,6 +5,7 @@ package interop
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -54,8 +55,9 @@ func TestOutputLengthIsForcedOnLlama(t *testing.T) {
 
 func TestChunksAreNotCountedAsTokens(t *testing.T) {
 	// Two rounds of the model's script.
-	const requests, tokens, chunks = 5, 12, 6
-	got, _ := harness.Bench(t, harness.StartLlama(t, testbed.Emoji), "-n", strconv.Itoa(requests), "--output-tokens", strconv.Itoa(tokens))
+	const requests, tokens, chunks = 50, 12, 6
+	made := []int{1, 5, 6, 7, 11, 12}
+	got, folder := harness.Bench(t, harness.StartLlama(t, testbed.Emoji), "-n", strconv.Itoa(requests), "--output-tokens", strconv.Itoa(tokens))
 	got.WantAllOK(t, requests)
 	if got.OutputTokens.Total != requests*tokens {
 		t.Errorf("got %d output tokens, want %d", got.OutputTokens.Total, requests*tokens)
@@ -63,12 +65,45 @@ func TestChunksAreNotCountedAsTokens(t *testing.T) {
 	if want := requests * (chunks - 1); got.ITL.Samples() != want {
 		t.Fatalf("got %d gaps between chunks, want %d", got.ITL.Samples(), want)
 	}
-	// TPOT and ITL share out the same time, one among tokens and one among chunks.
-	byTokens, byChunks := got.TPOT.Mean*(tokens-1), got.ITL.Mean*(chunks-1)
-	// Taking chunks for tokens would double it. It is not exact, since the first chunks may come together.
-	if math.Abs(byTokens-byChunks) > byChunks/2 {
-		t.Errorf("decoding took %g ms by TPOT but %g ms by ITL", byTokens, byChunks)
+
+	var tpots []float64
+	for _, r := range harness.ReadRecords(t, folder) {
+		if !isRightSpan(r, made) {
+			t.Errorf("the chunks came at %v, with %v tokens made, but the span is %+v", r.Arrivals(), made, r.Span)
+		}
+		if from, until := r.Span.From, r.Span.Until; until.Tokens > from.Tokens {
+			tpots = append(tpots, float64(until.At-from.At)/1000/float64(until.Tokens-from.Tokens))
+		}
 	}
+	if len(tpots) == 0 || got.TPOT.Samples() != len(tpots) ||
+		math.Abs(got.TPOT.Min-slices.Min(tpots))+math.Abs(got.TPOT.Max-slices.Max(tpots)) > 0.002 {
+		t.Errorf("got TPOT %+v, want that of %v", got.TPOT, tpots)
+	}
+}
+
+// isRightSpan holds a span against the tokens that had been made by each chunk. It must run from the
+// first token to the last, unless the times show one of the cases in docs/metrics.md.
+func isRightSpan(r harness.Record, made []int) bool {
+	times, total := r.Arrivals(), made[len(made)-1]
+	first, last := harness.Mark{At: times[0], Tokens: 1}, harness.Mark{At: times[len(times)-1], Tokens: total}
+	together := 0 // the last chunk that came with the first
+	for together < len(r.Gaps) && times[together+1]-times[0] <= 1000 {
+		together++
+	}
+	median := slices.Sorted(slices.Values(r.Gaps))[len(r.Gaps)/2]
+	near := slices.DeleteFunc(slices.Clone(r.Gaps), func(gap int) bool { return 4*max(gap-median, median-gap) >= median })
+	steady := 2*len(near) >= len(r.Gaps)
+
+	switch span := r.Span; span.Basis {
+	case "text":
+		byShare := together > 0 && span.From.At == times[together] && max(span.From.Tokens-made[together], made[together]-span.From.Tokens) <= 1
+		return span.Until == last && (span.From == first || byShare)
+	case "events": // the gaps count the tokens, but for one that may have ended the answer
+		return steady && span.Until.Tokens >= total-2 && span.Until.Tokens <= total
+	case "unplaced":
+		return steady || 2*made[together] > total || r.End-last.At > 20_000
+	}
+	return r.CameAtOnce(total)
 }
 
 // llama-server closes a connection after each stream while advertising

@@ -62,7 +62,7 @@ func testRoutes(t *testing.T, url string, routes ...route) {
 // The tokenizer sizes each prompt and the engine counts it, so the two check each other.
 func (r route) testBackToBack(t *testing.T, url string, streamed bool) {
 	const requests, inputTokens, outputTokens = backToBackRequests, 100, 6
-	got, _ := harness.Bench(t, url, "--protocol", r.protocol, "--no-stream="+strconv.FormatBool(!streamed),
+	got, folder := harness.Bench(t, url, "--protocol", r.protocol, "--no-stream="+strconv.FormatBool(!streamed),
 		"--tokenizer", tinyFile(t), "-n", strconv.Itoa(requests),
 		"--input-tokens", strconv.Itoa(inputTokens), "--output-tokens", strconv.Itoa(outputTokens))
 	got.WantAllOK(t, requests)
@@ -81,12 +81,14 @@ func (r route) testBackToBack(t *testing.T, url string, streamed bool) {
 	wantSamples := map[string]int{"e2e": requests, "ttft": 0, "tpot": 0, "itl": 0}
 	if streamed {
 		wantSamples = map[string]int{"e2e": requests, "ttft": requests, "tpot": requests, "itl": requests * (outputTokens - 1)}
+		// On a busy machine an engine now and then sends an answer all at once.
+		for _, record := range harness.ReadRecords(t, folder) {
+			if record.CameAtOnce(outputTokens) {
+				wantSamples["tpot"]--
+			}
+		}
 	}
 	samples := map[string]int{"e2e": got.E2E.Samples(), "ttft": got.TTFT.Samples(), "tpot": got.TPOT.Samples(), "itl": got.ITL.Samples()}
-	// On a busy machine an engine now and then sends an answer all at once, which has no TPOT.
-	if streamed && 2*samples["tpot"] > requests {
-		wantSamples["tpot"] = samples["tpot"]
-	}
 	if diff := cmp.Diff(wantSamples, samples); diff != "" {
 		t.Errorf("samples per metric (-want +got):\n%s", diff)
 	}

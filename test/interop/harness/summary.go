@@ -116,6 +116,47 @@ func ReadPreflight(t *testing.T, runFolder string) Preflight {
 	}](t, ReadFile(t, runFolder, "run.json")).Preflight
 }
 
+// A Record is the part of a stored one that its TPOT rests on. Times are in microseconds.
+type Record struct {
+	FirstOutput int   `json:"first_output_us"`
+	End         int   `json:"end_us"`
+	Gaps        []int `json:"gaps_us"`
+	Span        struct {
+		From, Until Mark
+		Basis       string
+	} `json:"token_span"`
+}
+
+// A Mark is one end of a Record's span.
+type Mark struct {
+	At     int `json:"at_us"`
+	Tokens int
+}
+
+// ReadRecords reads all that a run stored.
+func ReadRecords(t *testing.T, runFolder string) (records []Record) {
+	t.Helper()
+	for line := range strings.Lines(ReadFile(t, runFolder, "records.jsonl")) {
+		records = append(records, Decode[Record](t, line))
+	}
+	return records
+}
+
+// Arrivals returns the time of each output event.
+func (r Record) Arrivals() []int {
+	times := []int{r.FirstOutput}
+	for i, gap := range r.Gaps {
+		times = append(times, times[i]+gap)
+	}
+	return times
+}
+
+// CameAtOnce reports whether a short answer has no TPOT for that reason, and its times bear that out:
+// it took over 20 ms, and its tokens came under 0.1 ms apart.
+func (r Record) CameAtOnce(tokens int) bool {
+	return r.Span.Basis == "at_once" && r.End > 20_000 && r.Arrivals()[len(r.Gaps)]-r.FirstOutput < 100*(tokens-1)
+}
+
 // WantAllOK ends the test unless exactly so many requests were sent, and all succeeded.
 func (s Stage) WantAllOK(t *testing.T, requests int) {
 	t.Helper()
