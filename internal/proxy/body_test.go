@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func TestWhatIsKeptOfBodiesSharesOneBudget(t *testing.T) {
+func TestWhatIsKeptOfBodiesHasABudget(t *testing.T) {
 	const room = 64 << 10
 	padding := strings.Repeat(" ", 2*room)
 	answer := `{"choices":[{"text":"a","finish_reason":"stop"}]}` + padding
@@ -20,7 +20,7 @@ func TestWhatIsKeptOfBodiesSharesOneBudget(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(t, answering(http.StatusOK, tc.answer), func(r *rig) {
-				r.proxy.held.limit = room
+				r.proxy.room.bodies.limit, r.proxy.room.answers.limit = room, room
 				same(r, "answer", r.post(textPath, tc.request, "Content-Encoding", tc.encoding), tc.answer)
 				r.entry()
 				same(r, "fault", strings.Join(r.faults[:min(len(r.faults), 1)], ""), tc.fault)
@@ -29,14 +29,14 @@ func TestWhatIsKeptOfBodiesSharesOneBudget(t *testing.T) {
 	}
 }
 
-func TestABodyIsHeldUntilItIsCounted(t *testing.T) {
+func TestAPromptIsHeldUntilItIsCounted(t *testing.T) {
 	test(t, streaming(textEvent("a"), finishEvent, usageEvent, doneEvent), func(r *rig) {
 		r.tokenizeTime = 2 * time.Second
-		r.post(textPath, streamRequest)
+		r.post(textPath, streamRequest+strings.Repeat(" ", smallBody))
 		time.Sleep(time.Second)
-		same(r, "held while counting", r.proxy.held.used.Load() > 0, true)
+		same(r, "held while counting", r.held() > 0, true)
 		r.entry()
-		same(r, "held afterwards", r.proxy.held.used.Load(), 0)
+		same(r, "held afterwards", r.held(), 0)
 	})
 }
 

@@ -50,6 +50,8 @@ type habit struct {
 	givesInput atomic.Bool
 	// refusesAsking says that it fails a request that we have changed.
 	refusesAsking atomic.Bool
+	// takesAsking says that it has taken one, so that a body need not be kept for a refusal.
+	takesAsking atomic.Bool
 }
 
 func (m *model) habit(kind requestKind) *habit {

@@ -133,10 +133,22 @@ func countPrompt(ctx context.Context, steps count.Waterfall, ask *wire.Ask) coun
 }
 
 func (x *exchange) startInputCount() {
-	if x.tally.pendingInput == nil && x.document.Exists() {
+	if x.tally.pendingInput == nil && x.prompt.kept {
 		steps, ask := x.model.steps, x.ask
 		x.tally.pendingInput = x.start(func(ctx context.Context) count.Result { return countPrompt(ctx, steps, &ask) })
 	}
+}
+
+func (x *exchange) countInput(ctx context.Context) meter.Count {
+	if !x.prompt.kept {
+		x.faults.note(faultRequestSize, "there was no room to keep its prompt, so its count is an estimate")
+		return meter.Count{N: x.prompt.estimate, Source: meter.Estimate}
+	}
+	x.startInputCount()
+	if counted, ok := x.await(ctx, x.tally.pendingInput); ok {
+		return counted
+	}
+	return countPrompt(context.Background(), nil, &x.ask).Count
 }
 
 // settle fills in the counts that a record lacks, and keeps them, so that the caller and the
@@ -158,7 +170,7 @@ func (x *exchange) settle(r *meter.Record, patience time.Duration) {
 func (x *exchange) fill(r *meter.Record, patience time.Duration) {
 	t := &x.tally
 	var text string
-	needsInput, needsOutput := !r.Input.Known() && x.document.Exists(), r.Output.Source == meter.Estimate && r.Outcome == meter.OK
+	needsInput, needsOutput := !r.Input.Known() && x.prompt.read, r.Output.Source == meter.Estimate && r.Outcome == meter.OK
 	if needsOutput {
 		text, needsOutput = x.tap.witness.Answer()
 	}
@@ -176,19 +188,14 @@ func (x *exchange) fill(r *meter.Record, patience time.Duration) {
 		})
 	}
 	if needsInput {
-		x.startInputCount()
-		var ok bool
-		if t.input, ok = x.await(ctx, t.pendingInput); !ok {
-			t.input = countPrompt(context.Background(), nil, &x.ask).Count
-		}
+		t.input = x.countInput(ctx)
 	}
 	if !needsOutput {
 		return
 	}
 	if counted, ok := x.await(ctx, output); ok {
 		t.output = counted
-		// The engine took off a wrapping that the model wrote, or the answers ran together, or
-		// this was only the receipt for one that is made in the background.
+		// The engine took off a wrapping that the model wrote, or the answers ran together.
 		if r.CalledTool || x.ask.Several || x.ask.Partial && counted.N == 0 {
 			t.output.Source = meter.Estimate
 		}

@@ -10,10 +10,7 @@ import (
 	"strings"
 )
 
-var (
-	errEncoding   = errors.New("its body is compressed in a way other than gzip or deflate")
-	errCompressed = errors.New("its compressed body is damaged, or too large")
-)
+var errCompressed = errors.New("its compressed body is damaged, too large, or in another form than gzip or deflate")
 
 // encodingOf is empty for a body that is not compressed.
 func encodingOf(header http.Header) string {
@@ -23,31 +20,27 @@ func encodingOf(header http.Header) string {
 	return ""
 }
 
-// decompress returns a body as it was before its encoding, asking for room as that grows.
-// With an error, it returns as much as it could get.
-func decompress(header http.Header, body []byte, room func(n int) bool) ([]byte, error) {
-	var reader io.Reader
-	var err error
+func decompressor(header http.Header, body []byte) (io.Reader, error) {
 	switch encodingOf(header) {
-	case "":
-		return body, nil
 	case "gzip":
-		reader, err = gzip.NewReader(bytes.NewReader(body))
+		return gzip.NewReader(bytes.NewReader(body))
 	case "deflate":
-		reader, err = zlib.NewReader(bytes.NewReader(body))
-	default:
-		return nil, errEncoding
+		return zlib.NewReader(bytes.NewReader(body))
 	}
-	if err != nil {
-		return nil, errCompressed
+	return nil, errCompressed
+}
+
+// decompress returns a body as it was before its encoding, asking for room as that grows.
+func decompress(header http.Header, body []byte, room func(n int) bool) ([]byte, error) {
+	if encodingOf(header) == "" {
+		return body, nil
 	}
 	var plain bytes.Buffer
-	for room(bufferSize) {
-		if _, err := io.CopyN(&plain, reader, bufferSize); errors.Is(err, io.EOF) {
+	reader, err := decompressor(header, body)
+	for err == nil && room(bufferSize) {
+		if _, err = io.CopyN(&plain, reader, bufferSize); errors.Is(err, io.EOF) {
 			return plain.Bytes(), nil
-		} else if err != nil {
-			break
 		}
 	}
-	return plain.Bytes(), errCompressed
+	return nil, errCompressed
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,46 +20,75 @@ import (
 func (x *exchange) record(callerLeft bool) {
 	ended := time.Now()
 	x.handlers.Go(func() {
-		defer x.releaseBody()
-		entry := meter.Entry{Outcome: meter.Malformed, Status: x.status}
-		x.guard(func() { entry = x.entry(callerLeft, ended) })
-		entry.Ended = ended
-		x.describe(&entry)
-		x.cfg.Sink.Record(&entry, x.listing.engine.Name, x.model.Label)
-		if x.cfg.Log.Enabled(context.Background(), slog.LevelDebug) {
-			x.cfg.Log.Debug("request", "protocol", entry.Protocol, "model", entry.Model, "caller", entry.Caller, "outcome", entry.Outcome,
-				"status", entry.Status, "input_tokens", entry.Input, "output_tokens", entry.Output, "times", entry.Times)
+		defer x.releasePrompt()
+		entries := []meter.Entry{{Outcome: meter.Malformed, Status: x.status}}
+		x.guard(func() { entries = x.entries(callerLeft, ended) })
+		if x.prompt.kept {
+			x.hashPrompt()
+		}
+		for i := range entries {
+			entry := &entries[i]
+			if entry.Ended = ended; i == 0 {
+				entry.Prefixes, entry.PromptBytes = x.prompt.prefixes, x.prompt.size
+			}
+			label := x.describe(entry)
+			x.cfg.Sink.Record(entry, x.listing.engine.Name, label)
+			if x.cfg.Log.Enabled(context.Background(), slog.LevelDebug) {
+				x.cfg.Log.Debug("request", "protocol", entry.Protocol, "model", entry.Model, "caller", entry.Caller, "outcome", entry.Outcome,
+					"status", entry.Status, "input_tokens", entry.Input, "output_tokens", entry.Output, "times", entry.Times)
+			}
 		}
 	})
 }
 
-// releaseBody waits for any count of the prompt, which keeps the body in memory.
-func (x *exchange) releaseBody() {
-	body, counted := x.body, x.tally.pendingInput
-	if counted == nil {
-		body.release()
-		return
+// entries returns the request's own entry first, or none if it turned out to use no tokens.
+func (x *exchange) entries(callerLeft bool, ended time.Time) []meter.Entry {
+	// A caller repeats its request where it is sent, unless it is sent to fetch the result.
+	if x.status/100 == 3 && x.comesBack && x.status != http.StatusSeeOther {
+		return nil
 	}
-	x.background.Go(func() {
-		<-counted
-		body.release()
-	})
-}
-
-func (x *exchange) entry(callerLeft bool, ended time.Time) meter.Entry {
 	r := x.judge(callerLeft, ended)
+	usage, final := x.usage(&r)
+	reported := r.Input.Known() || usage.Output != nil
+	if x.tap.overflowed && !reported {
+		x.faults.note(faultResponseSize, "an event or a whole answer is past the limit, or the room for all answers, and had no usage")
+	}
+	switch {
+	case reported:
+	case x.protocol == nil && (x.status/100 == 4 || r.Outcome == meter.RateLimited || !x.connected):
+		return nil
+	case x.unmetered(&r):
+		return []meter.Entry{{Unmetered: true, Outcome: r.Outcome, Status: r.Status, ResponseID: r.ResponseID}}
+	}
+	if r.Outcome == meter.OK {
+		x.habit.givesInput.Store(r.Input.Known())
+	}
 	// A request that failed before any output has no counts. One that the caller left has
 	// cost the engine its prompt, if it got that far.
 	if r.Outcome == meter.OK || r.Output.Known() {
 		x.settle(&r, ledgerPatience)
 	}
-	if r.Outcome != meter.OK && r.Output.Known() {
+	if r.Outcome != meter.OK && r.Output.Known() && (!final || usage.Output == nil) {
 		r.Output.Source = meter.Estimate // the engine may have gone on past what we saw
 	}
 	if r.UnexplainedTokens > 0 {
 		x.faults.note(faultUsage, "the upstream's counts do not add up, and are recorded as it gave them")
 	}
-	entry := meter.NewEntry(&r)
+	entry := x.timed(&r)
+	others := bill(&entry, usage)
+	return slices.Insert(others, 0, entry)
+}
+
+// unmetered reports whether a request whose answer had no usage is one that we cannot count either.
+func (x *exchange) unmetered(r *meter.Record) bool {
+	isReceipt := r.FinishReason == "queued" || r.FinishReason == "in_progress"
+	uncountable := r.Outcome == meter.Malformed || r.Outcome == meter.OK && !x.prompt.read
+	return x.protocol == nil || x.status/100 == 3 || isReceipt || uncountable && !r.Output.Known()
+}
+
+// timed makes an entry with those of the record's times that are the engine's.
+func (x *exchange) timed(r *meter.Record) meter.Entry {
+	entry := meter.NewEntry(r)
 	entry.SlowCaller = x.tap.slow && x.tap.streamed
 	maps.DeleteFunc(entry.Times, func(key meter.Key, _ float64) bool {
 		switch key {
@@ -80,6 +111,7 @@ func (x *exchange) judge(callerLeft bool, ended time.Time) (r meter.Record) {
 	switch {
 	case witness != nil:
 		r = witness.Record(x.ask.Stream, x.listing.engine.HidesCache)
+	case x.status/100 == 2, x.status == http.StatusSwitchingProtocols:
 	case wire.IsOverload(x.status, string(x.tap.failure)):
 		return meter.Record{Outcome: meter.RateLimited, Status: x.status}
 	case x.status != 0:
@@ -90,11 +122,10 @@ func (x *exchange) judge(callerLeft bool, ended time.Time) (r meter.Record) {
 	r.Status = x.status
 
 	switch reply := witness != nil && !x.tap.blind; {
-	case witness != nil && x.tap.blind && x.tap.finished:
+	case !reply && x.status != 0 && x.tap.finished:
 		// HTTP alone says that it went well.
 		r = meter.Record{Outcome: meter.OK, Status: x.status, End: meter.ToMicros(ended.Sub(x.started))}
 	case reply && r.Outcome == meter.OK:
-		x.habit.givesInput.Store(r.Input.Known())
 	case reply && witness.Failed():
 		if r.Outcome == meter.Malformed {
 			x.faults.note(faultResponse, "it is not a response of the route's protocol")
@@ -104,7 +135,7 @@ func (x *exchange) judge(callerLeft bool, ended time.Time) (r meter.Record) {
 		r.Outcome = meter.OK
 	case callerLeft:
 		r.Outcome = meter.CutOff
-		if !r.Output.Known() && !x.started.IsZero() {
+		if !r.Output.Known() && !x.started.IsZero() && x.protocol != nil {
 			r.Output.Source = meter.Estimate
 		}
 	default:
@@ -113,32 +144,37 @@ func (x *exchange) judge(callerLeft bool, ended time.Time) (r meter.Record) {
 	return r
 }
 
-// describe adds what the request says of itself, with no part of the caller's key.
-func (x *exchange) describe(e *meter.Entry) {
+// describe adds what the request says of itself, with no part of the caller's key. It returns
+// the label of the entry's model.
+func (x *exchange) describe(e *meter.Entry) (label string) {
 	key := keyOf(x.request)
-	label := func(text string) string {
-		const longest, shortestKey = 200, 8
+	clean := func(text string) string {
+		const longest = 200
 		if len(key) >= shortestKey {
 			text = strings.ReplaceAll(text, key, scrub.Mask)
 		}
 		return scrub.Line(scrub.Clip(text, longest))
 	}
-	e.Time, e.Protocol, e.Stream = x.arrived, x.protocol.Traits().Name, x.ask.Stream
-	if !x.document.Exists() {
+	e.Time, e.Stream = x.arrived, x.ask.Stream
+	if !x.prompt.read {
 		e.Stream = x.tap.streamed
 	}
-	e.ResponseID, e.FinishReason = label(e.ResponseID), label(e.FinishReason)
-	if e.Model = label(x.ask.Model); x.model != x.listing.other && !x.model.Answers(x.ask.Model) {
-		e.Model = x.model.Label
+	if x.protocol == nil || e.Unmetered {
+		e.Protocol = clean(x.route.name())
+	} else {
+		e.Protocol = x.protocol.Traits().Name
 	}
-	e.Caller = fingerprint(key)
-	if name := x.cfg.CallerHeader; name != "" {
-		if e.Caller = x.request.Header.Get(name); scrub.NamesSecret(name) {
-			e.Caller = fingerprint(e.Caller)
-		}
-		e.Caller = cmp.Or(label(e.Caller), fingerprint(key))
+	e.ResponseID, e.FinishReason = clean(e.ResponseID), clean(e.FinishReason)
+	if e.Caller = clean(chosenCaller(x.request, x.cfg.CallerHeader)); e.Caller == "" {
+		e.Caller = fingerprint(key)
 	}
-	if x.cfg.PrefixKey != nil && x.document.Exists() {
-		x.guard(func() { e.Prefixes, e.PromptBytes = hashPrefixes(x.cfg.PrefixKey, promptBytes(&x.ask)) })
+	name := cmp.Or(e.Model, x.ask.Model)
+	if name == "" && x.model == x.listing.other {
+		name = x.tap.scanner.Model
 	}
+	model := x.listing.find(name)
+	if e.Model = clean(name); model != x.listing.other && !model.Answers(name) {
+		e.Model = model.Label
+	}
+	return model.Label
 }

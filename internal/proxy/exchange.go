@@ -1,108 +1,57 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
+	"net/http/httptrace"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/wire"
 )
 
-// An exchange is one metered request.
+// An exchange is one request that may use tokens.
 type exchange struct {
 	*Proxy
 	request *http.Request
 	arrived time.Time
+	route   route
 	body    *heldBody
+	prompt  prompt
 
-	route    wire.Match
+	// protocol and relayer are nil on a route that no protocol speaks, whose answer is only
+	// scanned for its usage.
 	protocol wire.Protocol
 	relayer  wire.Relayer
-	document gjson.Result // the body; empty if it could not be read
 	ask      wire.Ask
 	editor   wire.Editor // nil if nothing may be changed
+	// asking, unless its text is nil, makes the request ask for the engine's counts.
+	asking edit
 
 	listing *listing
 	model   *model
 	habit   *habit
 
-	started time.Time // at the upstream
-	status  int       // the upstream's
-	tap     tap
-	tally   tally
+	attempt
+	status int // the upstream's
+	tap    tap
+	tally  tally
 }
 
-// newExchange returns nil for a request that is not to be metered.
-func (p *Proxy) newExchange(r *http.Request, route wire.Match, body *heldBody, arrived time.Time) *exchange {
+func (p *Proxy) newExchange(r *http.Request, route route, body *heldBody, arrived time.Time) *exchange {
 	x := &exchange{Proxy: p, request: r, arrived: arrived, body: body, route: route, listing: p.catalog.current.Load()}
-	var relayers []wire.Protocol
-	for _, protocol := range route.Protocols {
-		if _, ok := protocol.(wire.Relayer); ok {
-			relayers = append(relayers, protocol)
-		}
-	}
-	if len(relayers) == 0 {
-		return nil
-	}
-	var understood bool
-	problem, detail := x.readDocument()
-	for _, protocol := range relayers {
-		if understood = problem == "" && x.relay(protocol); understood {
-			break
-		}
-	}
-	if !understood {
-		if route.Route.Path == rootPath {
-			return nil
-		}
-		if problem == "" {
-			problem, detail = faultRequest, "it is not a request of the route's protocol"
-		}
-		// Of the protocols that share the route, the engine's own is the likeliest.
-		native := slices.IndexFunc(relayers, func(p wire.Protocol) bool { return p.Traits().Name == x.listing.engine.Native })
-		x.protocol, x.document = relayers[max(native, 0)], gjson.Result{}
-		x.relayer, _ = x.protocol.(wire.Relayer)
-		x.ask = wire.Ask{Protocol: x.protocol}
-		p.faults.note(problem, detail)
-	}
-	if x.ask.Model == "" {
-		x.ask.Model = route.Model + r.URL.Query().Get("model_endpoint_name")
-	}
+	document := x.understand()
+	x.ask.Model = cmp.Or(x.ask.Model, route.model(), r.URL.Query().Get("model_endpoint_name"))
 	x.model = x.listing.find(x.ask.Model)
-	x.habit = x.model.habit(requestKind{x.protocol.Traits().Name, x.ask.Stream})
+	kind := requestKind{stream: x.ask.Stream}
+	if x.protocol != nil {
+		kind.protocol = x.protocol.Traits().Name
+	}
+	x.habit = x.model.habit(kind)
+	x.amend(document)
+	x.keepPrompt(document)
 	return x
-}
-
-func (x *exchange) readDocument() (problem fault, detail string) {
-	if !x.body.whole {
-		return faultRequestSize, "its body broke off, or is past --max-body or the room for all bodies"
-	}
-	text, err := decompress(x.request.Header, x.body.bytes, func(n int) bool {
-		return int64(x.body.taken) < x.cfg.MaxBody && x.body.take(n)
-	})
-	if err != nil {
-		return faultRequest, err.Error()
-	}
-	if x.document, err = wire.ParseObject(string(text)); err != nil {
-		return faultRequest, "its body is not a JSON object"
-	}
-	return "", ""
-}
-
-func (x *exchange) relay(protocol wire.Protocol) (ok bool) {
-	x.guard(func() {
-		x.protocol = protocol
-		x.relayer, _ = protocol.(wire.Relayer)
-		x.ask, x.editor, ok = x.relayer.Relay(x.route.Route, x.document)
-	})
-	if x.cfg.Passthrough || !ok {
-		x.editor = nil
-	}
-	return ok
 }
 
 // guard keeps a bug in metering from the response. It reports whether f returned.
@@ -131,46 +80,77 @@ func (x *exchange) serve(w http.ResponseWriter, bodyErr error) {
 	if !x.habit.givesInput.Load() {
 		x.startInputCount()
 	}
-	x.forward(&x.tap, x.request, x, x.relayer)
+	ctx, stop := x.tap.upstreamContext(x.request.Context())
+	defer stop()
+	x.forward(&x.tap, x.request.WithContext(ctx), x, x.relayer)
 	x.tap.finish()
+}
+
+func (x *exchange) amend(document lean) {
+	if x.editor == nil || x.habit.refusesAsking.Load() || x.listing.engine.CountsUnasked || encodingOf(x.request.Header) != "" {
+		return
+	}
+	x.guard(func() {
+		if amended := x.editor.Request(document.text); amended != nil {
+			x.asking = document.editTo(amended)
+		}
+	})
 }
 
 // RoundTrip implements http.RoundTripper. It asks the engine for its counts where it may,
 // and sends the caller's own request if the engine takes that badly.
 func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
-	if x.editor != nil && req.Header.Get("Accept-Encoding") != "" {
-		req.Header.Set("Accept-Encoding", "identity") // counts cannot be put into a compressed body
+	defer x.body.release()
+	if !x.cfg.Passthrough && req.Header.Get("Accept-Encoding") != "" {
+		req.Header.Set("Accept-Encoding", "identity") // a compressed body cannot be read as it comes, or edited
 	}
-	amended := x.amend()
-	if amended == nil {
-		return x.send(req)
+	first, safe := req, x.route.safe && !x.ask.Acts
+	if x.body.crowds() {
+		first, safe = x.releasingEarly(req), false
 	}
-	asking := req.WithContext(req.Context())
-	setBody(asking, amended)
-	resp, err := x.send(asking)
-	if err != nil || resp.StatusCode != http.StatusBadRequest && resp.StatusCode != http.StatusUnprocessableEntity {
+	resp, err := x.send(x.body.attach(first, x.asking), safe)
+	if err != nil || x.asking.text == nil {
 		return resp, err
+	}
+	if resp.StatusCode == http.StatusOK {
+		x.habit.takesAsking.Store(true)
+	}
+	refused := resp.StatusCode == http.StatusBadRequest || resp.StatusCode == http.StatusUnprocessableEntity
+	if !refused || !x.body.pin() {
+		return resp, nil
 	}
 	_, _ = io.CopyN(io.Discard, resp.Body, max(resp.ContentLength, 0)) // so that the connection can be used again
 	_ = resp.Body.Close()
-	x.relay(x.protocol) // for an editor that has nothing to hide
-	if resp, err = x.send(req); err == nil && resp.StatusCode == http.StatusOK {
+	x.renewEditor()
+	if resp, err = x.send(x.body.attach(req, edit{}), safe); err == nil && resp.StatusCode == http.StatusOK {
 		x.habit.refusesAsking.Store(true)
 	}
 	return resp, err
 }
 
-func (x *exchange) amend() (body []byte) {
-	if x.editor != nil && !x.habit.refusesAsking.Load() && !x.listing.engine.CountsUnasked && encodingOf(x.request.Header) == "" {
-		x.guard(func() { body = x.editor.Request(x.body.bytes) })
-	}
-	return body
+// releasingEarly has the body released once it is written, with no wait for the response. If the
+// engine has never been asked for its counts, it first gets time to refuse.
+func (x *exchange) releasingEarly(req *http.Request) *http.Request {
+	const refusalTime = 2 * time.Second
+	return req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		WroteRequest: func(httptrace.WroteRequestInfo) {
+			if x.asking.text == nil || x.habit.takesAsking.Load() {
+				x.body.releaseEarly()
+				return
+			}
+			time.AfterFunc(refusalTime, func() {
+				if x.body.releaseEarly() {
+					x.habit.takesAsking.Store(true)
+				}
+			})
+		},
+	}))
 }
 
-func (x *exchange) send(req *http.Request) (resp *http.Response, err error) {
+func (x *exchange) send(req *http.Request, safe bool) (_ *http.Response, err error) {
 	x.status = 0
-	if resp, x.started, err = x.upstream.send(req); err == nil {
-		x.status = resp.StatusCode
+	if x.attempt, err = x.upstream.send(req, safe); err == nil {
+		x.status = x.response.StatusCode
 	}
-	return resp, err
+	return x.response, err
 }

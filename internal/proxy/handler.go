@@ -12,8 +12,8 @@ import (
 	"tokenmeter/internal/wire"
 )
 
-// smallBody is the most that is read ahead of a request that is not metered.
-const smallBody = 1 << 20
+// foreignBody is the most that is read ahead of a request in no protocol that we know.
+const foreignBody = 1 << 20
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.handlers.Add(1)
@@ -31,50 +31,38 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Left alone, net/http would add these where the upstream sent none.
 	w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
 
-	route := p.match(r)
+	route := p.routeOf(r)
 	limit := p.cfg.MaxBody
 	if route.Protocols == nil {
 		// A body of unknown length may be one side of a dialogue.
-		limit = min(smallBody, max(r.ContentLength, 0))
+		limit = min(foreignBody, max(r.ContentLength, 0))
 	}
 	arrived := time.Now()
 	r = r.WithContext(r.Context())
 	body, err := p.readAhead(w, r, limit)
-	if x := p.newExchange(r, route, body, arrived); x != nil {
-		x.serve(w, err)
-		return
-	}
 	defer body.release()
-	if err != nil {
-		refuseBody(w, nil, err)
-		return
-	}
-	p.forward(w, r, p.upstream, nil)
-}
-
-// match returns the protocols whose route a request is for, if any.
-func (p *Proxy) match(r *http.Request) wire.Match {
-	const llamaCpp, ollama = "llama.cpp", "Ollama"
-	path, engine := strings.TrimRight(r.URL.Path, "/"), p.catalog.current.Load().engine.Name
 	switch {
-	// OpenAI's threads have messages too, which generate nothing.
-	case r.Method != http.MethodPost, strings.Contains(path, "/threads/"):
-		return wire.Match{}
-	// These only look like OpenAI's routes.
-	case engine == llamaCpp && path == "/embeddings", engine == ollama && path == "/api/embeddings":
-		return wire.Match{}
-	case engine == llamaCpp && path == "/completions":
-		path = "/completion"
-	case path == "":
-		// TGI takes at its root what it takes here.
-		root := wire.MatchRoute("/generate_stream", p.cfg.Protocols)
-		root.Route.Path = rootPath
-		return root
+	case !route.free:
+		p.newExchange(r, route, body, arrived).serve(w, err)
+	case err != nil:
+		refuseBody(w, nil, err)
+	default:
+		p.forward(w, r, freeRequest{p.upstream, body, route.safe}, nil)
 	}
-	return wire.MatchRoute(path, p.cfg.Protocols)
 }
 
-const rootPath = "/"
+// A freeRequest is the http.RoundTripper of one request that uses no tokens.
+type freeRequest struct {
+	upstream *upstream
+	body     *heldBody
+	safe     bool
+}
+
+func (f freeRequest) RoundTrip(req *http.Request) (*http.Response, error) {
+	defer f.body.release()
+	sent, err := f.upstream.send(f.body.attach(req, edit{}), f.safe)
+	return sent.response, err
+}
 
 // forward panics with http.ErrAbortHandler if the response breaks off, so that the caller
 // sees it broken too. The relayer, which may be nil, words errors.

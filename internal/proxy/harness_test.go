@@ -95,6 +95,9 @@ type rig struct {
 	// tokenizeTime is how long the upstream takes to count. If negative, it cannot.
 	tokenizeTime time.Duration
 	answer       http.HandlerFunc
+	// forgets has the upstream keep no body, and only count in asked those that ask for usage.
+	forgets bool
+	asked   int
 
 	mu       sync.Mutex
 	bodies   []string // that reached answer
@@ -118,7 +121,7 @@ func test(t *testing.T, answer http.HandlerFunc, check func(*rig), changes ...fu
 			Upstream: endpoint, Access: client.Access{Transport: transport.Options{Dial: r.back.dial}},
 			Protocols: []wire.Protocol{
 				openai.Chat{}, openai.Completions{}, anthropic.Messages{}, tgi.Protocol{}, sglang.Protocol{}, ollama.Chat{}, triton.HTTP{},
-				openai.Embeddings{}, llamacpp.Protocol{},
+				openai.Embeddings{}, openai.Responses{}, llamacpp.Protocol{},
 			},
 			MaxBody: 1 << 20, MaxConnections: 1000, Sink: r, Log: slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug})),
 			Tokenizers: func(model string) count.Waterfall {
@@ -142,10 +145,15 @@ func test(t *testing.T, answer http.HandlerFunc, check func(*rig), changes ...fu
 			r.shutDown()
 			r.must(engine.Close())
 			time.Sleep(time.Hour) // the upstream's handlers may be asleep
-			same(r, "bytes still held", r.proxy.held.used.Load(), 0)
+			same(r, "bytes still held", r.held(), 0)
 		}()
 		check(r)
 	})
+}
+
+func (r *rig) held() int64 {
+	room := r.proxy.room
+	return room.bodies.used.Load() + room.prompts.used.Load() + room.answers.used.Load()
 }
 
 func (r *rig) locked(f func()) {
@@ -174,6 +182,9 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	switch {
 	case req.URL.Path == "/workers", req.URL.Path == "/v1/version": // detection asks whether a router or NIM is in front
 		http.NotFound(w, req)
+	case req.URL.Path != "/tokenize" && r.forgets:
+		r.locked(func() { r.asked += bytes.Count(body, []byte("include_usage")) })
+		r.answer(w, req)
 	case req.URL.Path != "/tokenize":
 		r.locked(func() { r.bodies = append(r.bodies, string(body)) })
 		req.Body = io.NopCloser(bytes.NewReader(body))

@@ -1,5 +1,5 @@
-// Package proxy forwards everything to one upstream, and meters the requests whose protocol
-// it knows. The response comes first: a fault in metering costs a count, never an answer.
+// Package proxy forwards everything to one upstream, and meters the requests that may use
+// tokens. The response comes first: a fault in metering costs a count, never an answer.
 package proxy
 
 import (
@@ -29,8 +29,6 @@ const (
 	writeTimeout = time.Minute
 	// Callers' pools give up idle connections sooner than this, so none is closed as it is reused.
 	idleTimeout = 10 * time.Minute
-	// maxHeldBytes bounds the bodies of all requests together.
-	maxHeldBytes = 256 << 20
 )
 
 // A Config says where to forward, and how to meter.
@@ -56,13 +54,17 @@ type Config struct {
 	// given the empty name.
 	Tokenizers func(model string) count.Waterfall
 
+	// Hurry, once it is closed, cuts a drain short. It may be nil.
+	Hurry <-chan struct{}
+
 	Sink Sink
 	Log  *slog.Logger
 }
 
 // A Sink takes what was metered. Its methods must not block.
 type Sink interface {
-	// Record is called once for each metered request. The label names its model from a bounded set.
+	// Record is called once for each request that may use tokens, and once more for each other model
+	// that worked on it. The label names the model from a bounded set.
 	Record(e *meter.Entry, engine, label string)
 	Fault(kind string)
 }
@@ -75,7 +77,7 @@ type Proxy struct {
 	faults   *faults
 	buffers  bufferPool
 
-	held     budget
+	room     *room
 	counters chan struct{} // a slot for each count under way
 	inFlight atomic.Int64
 	draining atomic.Bool
@@ -92,7 +94,7 @@ type Proxy struct {
 func New(ctx context.Context, cfg Config) *Proxy {
 	p := &Proxy{
 		cfg: cfg, upstream: newUpstream(cfg.Upstream, cfg.Access.Transport), catalog: newCatalog(&cfg),
-		faults: newFaults(cfg.Sink, cfg.Log), held: budget{limit: maxHeldBytes}, counters: make(chan struct{}, maxCounts),
+		faults: newFaults(cfg.Sink, cfg.Log), room: newRoom(cfg.MaxBody), counters: make(chan struct{}, maxCounts),
 	}
 	p.counting, p.stopCounting = context.WithCancel(context.WithoutCancel(ctx))
 	p.catalog.refresh(ctx)
@@ -129,7 +131,14 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener, drain time.Dur
 	draining, stop := context.WithTimeout(serving, drain)
 	defer stop()
 	context.AfterFunc(draining, cutOff)
-	if errors.Is(server.Shutdown(draining), context.DeadlineExceeded) {
+	go func() {
+		select {
+		case <-p.cfg.Hurry:
+			stop()
+		case <-draining.Done():
+		}
+	}()
+	if server.Shutdown(draining) != nil && draining.Err() != nil {
 		p.cfg.Log.Warn("cutting off the requests that are still running", "in_flight", p.InFlight())
 		err = errors.Join(err, server.Close())
 	}
@@ -140,22 +149,6 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener, drain time.Dur
 	p.catalog.server.Close()
 	return err
 }
-
-// A budget is a number of bytes that many share.
-type budget struct {
-	limit int64
-	used  atomic.Int64
-}
-
-func (b *budget) take(n int) bool {
-	if b.used.Add(int64(n)) > b.limit {
-		b.give(n)
-		return false
-	}
-	return true
-}
-
-func (b *budget) give(n int) { b.used.Add(-int64(n)) }
 
 // A bufferPool lends the buffer that each response is copied through. It is small, since
 // a stream keeps it for as long as it is open.

@@ -62,6 +62,8 @@ func TestAnUpgradeIsCarriedBothWays(t *testing.T) {
 		r.must(conn.Flush())
 		echo, _ := conn.ReadString('\n')
 		same(r, "echo", echo, "ping\n")
+		r.shutDown()
+		same(r, "entries", r.ledger(), "unmetered /v1/realtime m ok")
 	})
 }
 
@@ -145,6 +147,8 @@ func TestCallersAreToldApartWithoutTheirKeys(t *testing.T) {
 		{"", []string{"X-Api-Key", key}, hash},
 		{"X-Team", []string{"X-Team", "search", "Api-Key", key}, "search"},
 		{"X-Team", []string{"Api-Key", key}, hash},
+		{"Cf-Access-Jwt-Assertion", []string{"Cf-Access-Jwt-Assertion", key}, hash},
+		{"X-Team", []string{"X-Team", key, "Api-Key", key}, hash},
 		{"X-Session-Token", []string{"X-Session-Token", key}, hash},
 	} {
 		test(t, answering(401, `{"error":"bad key `+key+`"}`), func(r *rig) {

@@ -2,17 +2,25 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/wire"
 )
 
-// maxHeldResponse bounds an event, or a response that is not streamed, that is metered.
+// maxHeldResponse bounds an event, or a response that is not streamed, that is decoded. Of a
+// larger one, only the usage is read.
 const maxHeldResponse = 16 << 20
+
+// answerCopies is how often an answer is held: by the tap, and by its decoder.
+const answerCopies = 2
 
 // maxFailure bounds what is kept of an error's body.
 const maxFailure = 4 << 10
@@ -22,7 +30,7 @@ type mode int
 
 const (
 	unread     mode = iota // forward it
-	watched                // forward it, then meter a copy
+	watched                // meter it, and forward it as it is
 	compressed             // forward it, and meter a copy at its end
 	framed                 // meter each event, edit it and forward it
 	whole                  // hold it, to edit it at its end
@@ -35,10 +43,18 @@ type tap struct {
 	control  *http.ResponseController
 
 	mode    mode
-	witness *client.Witness // nil unless the upstream gave a success
-	counts  wire.Counter    // bound once, since binding it allocates
-	framer  framer
-	held    []byte
+	witness *client.Witness // nil unless the upstream gave a success, in a protocol that we know
+	// scanner finds the usage that no witness reads. foundEarlier is how often it had, before
+	// the bytes with which the answer failed.
+	scanner      wire.UsageScanner
+	foundEarlier int
+	encoded      bool
+	// closing says that the answer is, or may be, all made, and only its usage is to come.
+	closing atomic.Bool
+
+	counts wire.Counter // bound once, since binding it allocates
+	framer framer
+	held   []byte
 	// failure is the start of the body of a server's error, which tells overload from an outage.
 	failure []byte
 	// reserved is the room taken for held, or for what the witness keeps of a whole answer.
@@ -47,6 +63,7 @@ type tap struct {
 	headerHeld bool
 	// blind says that part of the body could not be read, and untimed that it was read late.
 	blind, untimed bool
+	overflowed     bool // it is blind for want of room
 	streamed       bool
 	finished       bool // the upstream's body ended cleanly
 
@@ -58,7 +75,7 @@ type tap struct {
 func (t *tap) Unwrap() http.ResponseWriter { return t.ResponseWriter }
 
 func (t *tap) WriteHeader(status int) {
-	if x := t.exchange; status/100 == 2 && status == x.status {
+	if x := t.exchange; status >= http.StatusOK && status == x.status {
 		x.guard(t.begin)
 	}
 	if !t.headerHeld {
@@ -68,13 +85,18 @@ func (t *tap) WriteHeader(status int) {
 
 func (t *tap) begin() {
 	x, header := t.exchange, t.Header()
-	t.witness, t.counts = client.NewWitness(x.ask.Protocol, header, x.started), x.counts
+	if x.status/100 == 2 && x.protocol != nil {
+		t.witness, t.counts = client.NewWitness(x.ask.Protocol, header, x.started), x.counts
+	}
 	kind, sized := strings.ToLower(header.Get("Content-Type")), header.Get("Content-Length") != ""
 	isJSON := strings.Contains(kind, "/json")
 	t.streamed = strings.Contains(kind, "event-stream") || strings.Contains(kind, "ndjson") || x.ask.Stream && (!isJSON || !sized)
+	t.encoded = encodingOf(header) != ""
+	t.closing.Store(isJSON && sized)
 	switch {
-	case encodingOf(header) != "":
+	case t.encoded:
 		t.mode = compressed
+	case t.witness == nil:
 	case x.editor == nil:
 		t.mode = watched
 	case t.streamed:
@@ -89,19 +111,18 @@ func (t *tap) begin() {
 
 func (t *tap) Write(p []byte) (int, error) {
 	now := time.Now()
+	if !t.encoded {
+		t.scan(p)
+	}
 	switch t.mode {
 	case unread:
 		t.send(p)
-		if t.exchange.status >= http.StatusInternalServerError {
-			t.failure = append(t.failure, p[:min(len(p), maxFailure-len(t.failure))]...)
-		}
 	case watched:
-		t.send(p)
-		_ = t.FlushError() // it is kept in t.err
 		if !t.streamed && !t.reserve(len(p)) {
 			t.giveUp()
 		}
 		t.push(p, now)
+		t.send(p)
 	case compressed:
 		t.send(p)
 		if !t.hold(p) {
@@ -112,17 +133,37 @@ func (t *tap) Write(p []byte) (int, error) {
 	case whole:
 		t.writeWhole(p, now)
 	}
-	return len(p), t.err
+	if t.closing.Load() {
+		return len(p), nil
+	}
+	return len(p), cmp.Or(t.err, t.exchange.request.Context().Err())
+}
+
+func (t *tap) scan(p []byte) {
+	if t.exchange.status >= http.StatusInternalServerError {
+		t.failure = append(t.failure, p[:min(len(p), maxFailure-len(t.failure))]...)
+	}
+	if t.witness != nil && !t.witness.Failed() {
+		t.foundEarlier = t.scanner.Found
+	}
+	t.exchange.guard(func() { t.scanner.Push(p) })
 }
 
 func (t *tap) push(p []byte, at time.Time) {
-	if !t.blind && !t.exchange.guard(func() { t.witness.Push(p, at) }) {
-		t.blind = true
+	if t.witness == nil || t.blind {
+		return
+	}
+	t.blind = !t.exchange.guard(func() { t.witness.Push(p, at) })
+	if reply := t.witness.Reply(); t.streamed {
+		finished := reply.FinishReason != "" && (reply.Complete || t.witness.Failed())
+		t.closing.Store((finished || reply.Closing) && !reply.Ended)
+	} else if len(bytes.TrimSpace(p)) > 0 {
+		t.closing.Store(true)
 	}
 }
 
 func (t *tap) reserve(n int) bool {
-	if t.reserved+n > maxHeldResponse || !t.exchange.held.take(n) {
+	if t.reserved+n > maxHeldResponse || !t.exchange.room.answers.take(answerCopies*n) {
 		return false
 	}
 	t.reserved += n
@@ -140,7 +181,7 @@ func (t *tap) hold(p []byte) bool {
 // takeHeld returns what was held, which is valid until the next hold.
 func (t *tap) takeHeld() []byte {
 	held := t.held
-	t.exchange.held.give(t.reserved)
+	t.exchange.room.answers.give(answerCopies * t.reserved)
 	t.reserved = 0
 	if t.held = held[:0]; cap(held) > bufferSize {
 		t.held = nil
@@ -148,13 +189,20 @@ func (t *tap) takeHeld() []byte {
 	return held
 }
 
-// giveUp forwards the rest of a body that is too large to meter.
+// giveUp forwards the rest of a body that is too large to decode.
 func (t *tap) giveUp() {
-	t.exchange.faults.note(faultResponseSize, "an event or a whole answer is past the limit, or the room for all bodies")
 	if held := t.takeHeld(); t.mode != compressed {
 		t.send(held)
 	}
-	t.mode, t.blind = unread, true
+	t.mode = unread
+	t.overflow()
+}
+
+func (t *tap) overflow() {
+	t.blind, t.overflowed = true, true
+	if t.witness != nil && !t.streamed {
+		t.witness = client.NewWitness(t.exchange.ask.Protocol, t.Header(), t.exchange.started) // the last holds the body
+	}
 }
 
 func (t *tap) writeWhole(p []byte, now time.Time) {
@@ -194,8 +242,8 @@ func (t *tap) writeFrames(p []byte, now time.Time) {
 	t.takeHeld()
 	if !waits || !t.hold(p) {
 		t.mode = watched
-		t.send(p)
 		t.push(p, now)
+		t.send(p)
 	}
 }
 
@@ -256,18 +304,28 @@ func (t *tap) finish() {
 }
 
 func (t *tap) close() {
-	if !t.blind && !t.exchange.guard(t.witness.Close) {
+	if t.witness != nil && !t.blind && !t.exchange.guard(t.witness.Close) {
 		t.blind = true
 	}
 }
 
 func (t *tap) readCompressed(body []byte) {
-	plain, err := decompress(t.Header(), body, t.reserve)
+	const mostDecompressed = 1 << 30
 	t.untimed = true
+	plain, err := decompressor(t.Header(), body)
+	buffer, now := make([]byte, bufferSize), time.Now()
+	for read := 0; err == nil && read < mostDecompressed; read += bufferSize {
+		var n int
+		n, err = plain.Read(buffer)
+		if t.scan(buffer[:n]); !t.blind && !t.reserve(n) {
+			t.overflow()
+		}
+		t.push(buffer[:n], now)
+	}
 	// A body that broke off is bound to be damaged, and is read as far as it goes.
-	if t.push(plain, time.Now()); err != nil && t.finished {
+	if !errors.Is(err, io.EOF) && t.finished && t.witness != nil {
 		t.blind = true
-		t.exchange.faults.note(faultResponse, err.Error())
+		t.exchange.faults.note(faultResponse, errCompressed.Error())
 	}
 }
 

@@ -1,6 +1,9 @@
 package proxy
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // A write that takes this long was held up by the caller, and so was our next read.
 const slowWrite = 50 * time.Millisecond
@@ -12,6 +15,26 @@ func (t *tap) send(p []byte) {
 	}
 	if len(p) > 0 {
 		t.toCaller(func() error { _, err := t.ResponseWriter.Write(p); return err })
+	}
+}
+
+// usagePatience is how long the usage of an answer is awaited after its caller has left.
+const usagePatience = 5 * time.Second
+
+// upstreamContext ends when the caller leaves, unless the answer is closing. Some clients leave
+// as soon as they have the text, and its usage is billed all the same.
+func (t *tap) upstreamContext(caller context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
+	unwatch := context.AfterFunc(caller, func() {
+		if t.closing.Load() {
+			time.AfterFunc(usagePatience, cancel)
+		} else {
+			cancel()
+		}
+	})
+	return ctx, func() {
+		unwatch()
+		cancel()
 	}
 }
 

@@ -91,45 +91,96 @@ func (u *upstream) rewrite(r *httputil.ProxyRequest) {
 	}
 }
 
-// send sends a request, and returns when the attempt that was answered started.
+// An attempt is what became of a request at the upstream.
+type attempt struct {
+	response *http.Response
+	started  time.Time
+	// connected says that the upstream may have had the request.
+	connected bool
+	// comesBack says that the response sends the caller to another of the proxy's routes.
+	comesBack bool
+}
+
+// send returns the attempt that was answered, or the last.
 //
-// Servers close idle connections without warning, and llama.cpp does so after every
-// stream. A request that dies at once on a reused connection is sent again, if it can be.
-func (u *upstream) send(req *http.Request) (resp *http.Response, started time.Time, err error) {
-	if req.ProtoMajor == 2 && strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc") {
-		resp, err = u.grpc.RoundTrip(req)
-		return resp, started, err
-	}
+// Servers close idle connections without warning, and llama.cpp does so after every stream. A
+// request that dies at once on a reused connection may or may not have been read. It is sent again
+// if that is safe. One that could not be sent again gets a new connection, which cannot be stale.
+func (u *upstream) send(req *http.Request, safe bool) (a attempt, err error) {
 	var reused bool
 	var answered atomic.Bool
-	started = time.Now()
-	traced := req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
-		GotConn:              func(info httptrace.GotConnInfo) { started, reused = time.Now(), info.Reused },
+	a.started = time.Now()
+	req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		GotConn:              func(info httptrace.GotConnInfo) { a.started, a.connected, reused = time.Now(), true, info.Reused },
 		GotFirstResponseByte: func() { answered.Store(true) },
 	}))
-	resp, err = u.pooled.RoundTrip(withFreshBody(traced))
-	diedStale := err != nil && reused && !answered.Load() && time.Since(started) < client.StaleWithin
-	if !diedStale || req.GetBody == nil || req.Context().Err() != nil {
-		return resp, started, err
+	via := u.pooled
+	switch {
+	case req.ProtoMajor == 2 && strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc"):
+		via = u.grpc
+	case !safe || req.Body != nil && req.GetBody == nil:
+		via = u.fresh
 	}
-	resp, err = u.fresh.RoundTrip(withFreshBody(traced))
-	return resp, started, err
+	a.response, err = via.RoundTrip(req) //nolint:bodyclose // it is the caller's
+	diedStale := err != nil && via == u.pooled && reused && !answered.Load() && time.Since(a.started) < client.StaleWithin
+	if diedStale && req.Context().Err() == nil {
+		a.response, err = u.resend(req) //nolint:bodyclose // likewise
+	}
+	if err == nil {
+		a.comesBack = u.relocate(a.response.Header)
+	}
+	return a, err
 }
 
-// withFreshBody returns req with a new reader of the body, if that is held. Only in this form,
-// and not in ReverseProxy's wrapper, does net/http send it in one write with the header.
-func withFreshBody(req *http.Request) *http.Request {
-	if req.GetBody != nil && req.Body != nil {
+func (u *upstream) resend(req *http.Request) (_ *http.Response, err error) {
+	if req.Body != nil {
 		req = req.WithContext(req.Context())
-		req.Body, _ = req.GetBody() // setBody's cannot fail
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
 	}
-	return req
+	return u.fresh.RoundTrip(req)
 }
 
-// RoundTrip implements http.RoundTripper, for requests that are not metered.
-func (u *upstream) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, _, err := u.send(req)
-	return resp, err
+// relocate turns a Location on the upstream into the same place on the proxy, so that a caller
+// who follows it is still metered. It reports whether it is such a place.
+func (u *upstream) relocate(header http.Header) bool {
+	given := header.Get("Location")
+	if given == "" {
+		return false
+	}
+	target, err := url.Parse(given)
+	if err != nil || target.Opaque != "" || target.Host != "" && !u.serves(target) {
+		return false
+	}
+	if target.Host == "" && !strings.HasPrefix(target.Path, "/") {
+		return true // it is relative to the request
+	}
+	path, isUnder := strings.CutPrefix(target.EscapedPath(), strings.TrimRight(u.root.EscapedPath(), "/"))
+	if !isUnder || path != "" && path[0] != '/' {
+		return false
+	}
+	// Two slashes would open a host's name.
+	rest := url.URL{RawQuery: target.RawQuery, Fragment: target.Fragment}
+	header.Set("Location", "/"+strings.TrimLeft(path, "/")+rest.String())
+	return true
+}
+
+// serves reports whether a URL names the upstream. A server behind TLS may not know that it is,
+// but one that asks for TLS would ask again.
+func (u *upstream) serves(target *url.URL) bool {
+	port := func(of *url.URL) string {
+		if port := of.Port(); port != "80" && port != "443" {
+			return port
+		}
+		return ""
+	}
+	isLocal := func(of *url.URL) bool {
+		address := net.ParseIP(of.Hostname())
+		return of.Hostname() == "localhost" || address.IsLoopback() || address.IsUnspecified()
+	}
+	sameHost := strings.EqualFold(target.Hostname(), u.root.Hostname()) || isLocal(target) && isLocal(u.root)
+	return sameHost && port(target) == port(u.root) && (target.Scheme != "https" || u.root.Scheme == "https")
 }
 
 func (u *upstream) reachable(ctx context.Context) bool {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -79,8 +80,8 @@ func TestAnEnginesOwnRoutesAreNotTakenForOthers(t *testing.T) {
 		path, request, answer, want string
 	}{
 		{llamaCpp, "/completions", wholeRequest, `{"content":"a","stop":true,"tokens_evaluated":3,"tokens_predicted":1}`, "llamacpp ok"},
-		{llamaCpp, "/embeddings", `{"content":"a"}`, `[{"embedding":[[1]]}]`, ""},
-		{engine.Engine{Name: "Ollama"}, "/api/embeddings", wholeRequest, `{"embedding":[1]}`, ""},
+		{llamaCpp, "/embeddings", `{"content":"a"}`, `[{"embedding":[[1]]}]`, "/embeddings ok"},
+		{engine.Engine{Name: "Ollama"}, "/api/embeddings", wholeRequest, `{"embedding":[1]}`, "/api/embeddings ok"},
 		{engine.Engine{Native: "sglang"}, "/generate", `{"text":"too large to read"}` + strings.Repeat(" ", 2<<20),
 			`{"text":"a","meta_info":{"finish_reason":{"type":"stop"}}}`, "sglang ok"},
 	} {
@@ -122,6 +123,81 @@ func TestAnEngineMayPauseForAnyTime(t *testing.T) {
 				r.caller.Protocols.SetUnencryptedHTTP2(http2)
 				same(r, "answer", r.post(textPath, streamRequest), answer)
 			})
+		})
+	}
+}
+
+func TestOnlyARequestThatIsSafeIsSentTwice(t *testing.T) {
+	for _, tc := range []struct {
+		path, request string
+		arrivals      int
+	}{
+		{"/v1/batches", `{"input_file_id":"f"}`, 1},
+		{"/v1/fine_tuning/jobs", `{}`, 1},
+		{"/api/create", `{}`, 1},
+		{"/v1/responses", `{"input":"a","background":true}`, 1},
+		{"/v1/responses", `{"input":"a","conversation":"c"}`, 1},
+		{"/v1/responses", `{"input":"a","tools":[{"type":"mcp"}]}`, 1},
+		{"/v1/messages", `{"messages":[],"mcp_servers":[{"name":"s"}]}`, 1},
+		{"/v1/chat/completions", `{"messages":[],"store":true}`, 1},
+		{"/v1/responses", `{"input":"a","tools":[{"type":"function"}]}`, 2},
+		{"/v1/rerank", `{}`, 2},
+		{"/v1/messages/count_tokens", `{}`, 2},
+	} {
+		test(t, func(w http.ResponseWriter, req *http.Request) {
+			if req.URL.Path == tc.path {
+				panic(http.ErrAbortHandler)
+			}
+			uncounted()(w, req)
+		}, func(r *rig) {
+			r.post(textPath, streamRequest)
+			time.Sleep(ms)
+			// With this header, net/http would send it again by itself.
+			r.post(tc.path, tc.request, "Idempotency-Key", strings.Repeat("k", 2-tc.arrivals))
+			same(r, tc.path+" "+tc.request, len(slices.DeleteFunc(r.bodies, func(body string) bool { return body != tc.request })), tc.arrivals)
+		})
+	}
+}
+
+func TestARequestThatIsSentOnceMeetsNoStaleConnection(t *testing.T) {
+	test(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
+		_, _ = conn.Read(make([]byte, 1)) // as if its close crossed the next request
+	}, func(r *rig) {
+		for _, path := range []string{"/v1/rerank", "/v1/batches", "/v1/rerank", "/v1/batches"} {
+			same(r, path, r.post(path, `{}`), `{}`)
+		}
+	})
+}
+
+func TestARedirectDoesNotLeadRoundTheMeter(t *testing.T) {
+	const unmetered = "unmetered /v1/completions m http"
+	for _, tc := range []struct {
+		status               int
+		given, want, entries string
+	}{
+		{307, "http://engine.test/base/v1/completions?a=%2F", "/v1/completions?a=%2F", ""},
+		{308, "http://ENGINE.test:80/base//elsewhere.test", "/elsewhere.test", ""},
+		{307, "/base/v1/a%2Fb", "/v1/a%2Fb", ""},
+		{307, "completions", "completions", ""},
+		{303, "http://engine.test/base/result", "/result", unmetered},
+		{307, "https://engine.test/base/v1/completions", "https://engine.test/base/v1/completions", unmetered},
+		{307, "http://engine.test/basement", "http://engine.test/basement", unmetered},
+		{307, "http://elsewhere.test/base/v1", "http://elsewhere.test/base/v1", unmetered},
+	} {
+		test(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", tc.given)
+			w.WriteHeader(tc.status)
+		}, func(r *rig) {
+			r.proxy.upstream.root.Path = "/base"
+			for _, path := range []string{textPath + "/", "/api/pull"} {
+				resp := r.open(path, wholeRequest)
+				resp.Body.Close()
+				same(r, tc.given, resp.Header.Get("Location"), tc.want)
+			}
+			same(r, tc.given, r.ledger(), tc.entries)
 		})
 	}
 }

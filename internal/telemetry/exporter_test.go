@@ -76,7 +76,7 @@ func TestShutdownExportsEverything(t *testing.T) {
 		expect(t, "sums", sums, totals{
 			"gen_ai.client.token.usage {token}": 120, "gen_ai.server.request.duration s": 2.625,
 			"gen_ai.server.time_to_first_token s": .25, "gen_ai.server.time_per_output_token s": .125,
-			"tokenmeter.requests {request}": 1, "tokenmeter.tokens {token}": 189, "tokenmeter.slow_callers {request}": 0,
+			"tokenmeter.requests {request}": 1, "tokenmeter.tokens {token}": 189, "tokenmeter.unmetered_requests {request}": 0, "tokenmeter.slow_callers {request}": 0,
 			"tokenmeter.metering.faults {fault}": 1, "tokenmeter.requests_in_flight {request}": 3,
 			"tokenmeter.ledger.rows_written {row}": 70, "tokenmeter.ledger.rows_dropped {row}": 2, "tokenmeter.ledger.rows_queued {row}": 5,
 		})

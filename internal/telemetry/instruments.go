@@ -11,6 +11,7 @@ type instruments struct {
 	usage                                 metric.Int64Histogram
 	duration, ttft, tpot                  metric.Float64Histogram
 	requests, tokens, slowCallers, faults metric.Int64Counter
+	unmetered                             metric.Int64Counter
 }
 
 // newInstruments gives the gen_ai histograms the bounds that OpenTelemetry advises, so
@@ -41,10 +42,12 @@ func newInstruments(meter metric.Meter, opts Options) (instruments, error) {
 			0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5),
 
 		requests:    counter("tokenmeter.requests", "{request}", "Metered requests that have ended."),
-		tokens:      counter("tokenmeter.tokens", "{token}", "Tokens of ended requests. Input includes cached, and output includes reasoning."),
+		tokens:      counter("tokenmeter.tokens", "{token}", "Tokens of ended requests. Input includes what was read from the cache or written to it, and output includes reasoning."),
 		slowCallers: counter("tokenmeter.slow_callers", "{request}", "Requests whose caller held the answer up."),
+		unmetered:   counter("tokenmeter.unmetered_requests", "{request}", "Requests that may have used tokens, of which no count is known."),
 		faults:      counter("tokenmeter.metering.faults", "{fault}", "Times that something could not be metered."),
 	}
+	in.unmetered.Add(context.Background(), 0) // so that the first shows as an increase
 	return in, errors.Join(append(errs, err, observeInFlight(meter, opts.InFlight), observeLedger(meter, opts.Ledger))...)
 }
 

@@ -13,6 +13,10 @@ const invalidEntry = "invalid_entry"
 // unless it succeeded, so the duration of any other is the time since it arrived.
 func (m *Metrics) Record(e *meter.Entry, provider, model string) {
 	ctx := context.Background()
+	if e.Unmetered {
+		m.unmetered.Add(ctx, 1)
+		return
+	}
 	s := m.series.get(seriesKey{operation(e.Protocol), provider, model})
 	outcome, valid := s.requests[e.Outcome]
 	if !valid {
@@ -25,6 +29,8 @@ func (m *Metrics) Record(e *meter.Entry, provider, model string) {
 	}
 	m.recordCount(ctx, s, input, e.Input)
 	m.recordCount(ctx, s, cached, e.Cached)
+	m.recordCount(ctx, s, cacheWrite, e.CacheWrite)
+	m.recordCount(ctx, s, cacheWriteHour, e.CacheWriteHour)
 	m.recordCount(ctx, s, output, e.Output)
 	m.recordCount(ctx, s, reasoning, e.Reasoning)
 	m.recordTimes(ctx, s, e)

@@ -63,6 +63,20 @@ func TestCounters(t *testing.T) {
 	}
 }
 
+func TestCacheWritesAndOtherRoutes(t *testing.T) {
+	m := start(t, Options{})
+	counted := func(n int) meter.Count { return meter.Count{N: n, Source: meter.Server} }
+	m.Record(&meter.Entry{Protocol: "anthropic", Outcome: meter.OK, Input: counted(50), CacheWrite: counted(30), CacheWriteHour: counted(20)}, "p", "m")
+	m.Record(&meter.Entry{Protocol: "/api/embed", Outcome: meter.OK}, "p", "m")
+	m.Record(&meter.Entry{Protocol: "/v1/rerank", Outcome: meter.OK}, "p", "m")
+	m.Record(&meter.Entry{Protocol: "/v1/batches", Outcome: meter.OK, Unmetered: true}, "p", "m")
+
+	p := scrape(t, m)
+	expect(t, "tokens", p.totals(tokensName, "type"), totals{"input": 50, "cache_write": 30, "cache_write_1h": 20, "output": 0})
+	expect(t, "requests", p.totals(requestsName, "gen_ai_operation_name"), totals{"chat": 1, "embeddings": 1, "other": 1})
+	expect(t, "unmetered", p.totals("tokenmeter_unmetered_requests_total"), totals{"": 1})
+}
+
 func TestHistogramsFollowTheConvention(t *testing.T) {
 	m := start(t, Options{})
 	e := success()

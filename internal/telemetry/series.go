@@ -37,14 +37,16 @@ const (
 	unknown = "unknown" // stands for an empty value, which Prometheus takes for no label
 )
 
-// A tokenType is one of an entry's four counts.
+// A tokenType is one of an entry's counts.
 type tokenType string
 
 const (
-	input     tokenType = "input"
-	cached    tokenType = "cached"
-	output    tokenType = "output"
-	reasoning tokenType = "reasoning"
+	input          tokenType = "input"
+	cached         tokenType = "cached"
+	cacheWrite     tokenType = "cache_write"
+	cacheWriteHour tokenType = "cache_write_1h"
+	output         tokenType = "output"
+	reasoning      tokenType = "reasoning"
 )
 
 // whole is false of the types that are a part of another.
@@ -52,16 +54,19 @@ func (t tokenType) whole() bool { return t == input || t == output }
 
 func sources() []meter.Source { return []meter.Source{meter.Server, meter.Tokenizer, meter.Estimate} }
 
-// operation returns OpenTelemetry's name for what a protocol does.
+// operation returns OpenTelemetry's name for what a protocol does. A route may stand in its place.
 func operation(protocol string) string {
 	switch protocol {
 	case "openai-chat", "openai-responses", "anthropic", "ollama-chat":
 		return "chat"
-	case "openai-embeddings":
-		return "embeddings"
-	default:
-		return "text_completion"
 	}
+	switch {
+	case strings.Contains(protocol, "embed"):
+		return "embeddings"
+	case strings.HasPrefix(protocol, "/"):
+		return other
+	}
+	return "text_completion"
 }
 
 // labels are attributes in the forms that instruments take, so that using them neither
@@ -99,7 +104,7 @@ type series struct {
 }
 
 // newSeries also starts the counters at zero, so that the first failure or estimate shows
-// as an increase. Cached and reasoning tokens stay absent until an engine reports them.
+// as an increase. The parts of the input and the output stay absent until an engine reports them.
 func (m *Metrics) newSeries(key seriesKey) *series {
 	ctx := context.Background()
 	ours := []attribute.KeyValue{
@@ -129,7 +134,7 @@ func (m *Metrics) newSeries(key seriesKey) *series {
 	for _, source := range sources() {
 		from := sourceKey.String(string(source))
 		s.tpot[source] = newLabels(genAI, from)
-		for _, t := range []tokenType{input, cached, output, reasoning} {
+		for _, t := range []tokenType{input, cached, cacheWrite, cacheWriteHour, output, reasoning} {
 			count := countKey{t, source}
 			s.tokens[count] = newLabels(ours, typeKey.String(string(t)), from)
 			if t.whole() {

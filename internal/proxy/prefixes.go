@@ -1,37 +1,14 @@
 package proxy
 
 import (
-	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
-	"net/http"
 	"slices"
-	"strings"
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/wire"
 )
-
-// keyOf returns the caller's key, wherever its client puts it.
-func keyOf(r *http.Request) string {
-	authorization := strings.TrimSpace(r.Header.Get("Authorization"))
-	if _, credentials, hasScheme := strings.Cut(authorization, " "); hasScheme {
-		authorization = strings.TrimSpace(credentials)
-	}
-	return cmp.Or(authorization, r.Header.Get("X-Api-Key"), r.Header.Get("Api-Key"))
-}
-
-// fingerprint is not keyed, so that replicas agree, and whoever holds a key can find its rows.
-func fingerprint(secret string) string {
-	const size = 8
-	if secret == "" {
-		return ""
-	}
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:size])
-}
 
 // promptBytes lays a prompt out in the order in which an engine reads it, so that prompts
 // which share a prefix there share one here.
