@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -63,28 +64,28 @@ func (f *proxyFlags) addTelemetry(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logFormat, "log-format", "json", "the `FORMAT` of the log on standard error: json or text")
 }
 
-func (f *proxyFlags) logger(console console) (*slog.Logger, error) {
+func (f *proxyFlags) logger(log io.Writer) (*slog.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(f.logLevel)) != nil {
 		return nil, fmt.Errorf("unknown --log-level %q: use debug, info, warn or error", f.logLevel)
 	}
 	switch options := (&slog.HandlerOptions{Level: level}); f.logFormat {
 	case "json":
-		return slog.New(slog.NewJSONHandler(console.err, options)), nil
+		return slog.New(slog.NewJSONHandler(log, options)), nil
 	case "text":
-		return slog.New(slog.NewTextHandler(console.err, options)), nil
+		return slog.New(slog.NewTextHandler(log, options)), nil
 	}
 	return nil, fmt.Errorf("unknown --log-format %q: use json or text", f.logFormat)
 }
 
 // resolve returns all of the proxy's Config but its sink and its tokenizers.
-func (f *proxyFlags) resolve(url string, console console) (cfg proxy.Config, err error) {
+func (f *proxyFlags) resolve(url string, log io.Writer) (cfg proxy.Config, err error) {
 	const (
 		largestBodyMiB = 128
 		// Each caller's connection may need another to the upstream.
 		wantedConnections = 2 * 20_000
 	)
-	if cfg.Log, err = f.logger(console); err != nil {
+	if cfg.Log, err = f.logger(log); err != nil {
 		return cfg, err
 	}
 	if cfg.Upstream, err = client.ParseEndpoint(url, protocols()); err != nil {

@@ -5,6 +5,7 @@ package cli_test
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -45,7 +46,11 @@ func (p *process) signal(signal syscall.Signal) {
 }
 
 func TestASignalKeepsTheResults(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	// Under nohup, a child would inherit that SIGHUP is ignored.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
 		p, _ := startHeld(t)
 		p.signal(signal)
 		live := p.wait().exits(130, "interrupted", "Saved in")

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -46,10 +48,14 @@ that tokenmeter usage reads. No prompt, answer or key is stored.`,
 }
 
 func (f *proxyFlags) run(ctx context.Context, url string, console console) (err error) {
-	cfg, err := f.resolve(url, console)
+	log := newLogWriter(0)
+	cfg, err := f.resolve(url, log)
 	if err != nil {
 		return usageError(err)
 	}
+	go log.drain(console.err, func(lines int64) { cfg.Log.Warn("lines were dropped while the log was not being read", "lines", lines) })
+	defer log.close()
+	cfg.Hurry = hurryOf(ctx)
 	tokenizers, err := f.tokenizer.resolve(console.silent())
 	if err != nil {
 		return usageError(err)
@@ -79,8 +85,7 @@ func (f *proxyFlags) run(ctx context.Context, url string, console console) (err 
 	}
 	defer func() { err = errors.Join(err, sink.close()) }()
 
-	const garbageRoom = 32 << 20
-	defer spaceOutCollections(garbageRoom)()
+	defer fitHeapToProxy()()
 	cfg.Sink = sink
 	p := proxy.New(ctx, cfg)
 	sink.proxy.Store(p)
@@ -94,6 +99,20 @@ func (f *proxyFlags) run(ctx context.Context, url string, console console) (err 
 		cfg.Log.Info(fmt.Sprintf("point clients at http://%s, and see their totals with: tokenmeter usage --db %s", listener.Addr(), shellQuote(f.db)))
 	}
 	return p.Serve(ctx, listener, f.drain)
+}
+
+// fitHeapToProxy lets 32 MiB of garbage gather, and half of what is live. The usual doubling would
+// double the room for bodies, which are cheap to collect.
+func fitHeapToProxy() (stop func()) {
+	const garbageRoom, roomPercent = 32 << 20, 50
+	if os.Getenv("GOGC") != "" {
+		return spaceOutCollections(garbageRoom)
+	}
+	before, free := debug.SetGCPercent(roomPercent), spaceOutCollections(garbageRoom*100/roomPercent)
+	return func() {
+		free()
+		debug.SetGCPercent(before)
+	}
 }
 
 func isOwnAddress(ctx context.Context, upstream string, listener net.Listener) bool {

@@ -7,19 +7,29 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
 
 // Main runs the command line of this process and returns its exit code.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// The first signal asks for results; the second kills as usual.
-	context.AfterFunc(ctx, stop)
-	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	args, command := os.Args[1:], ""
+	if found, _, err := newRootCommand().Find(args); err == nil {
+		command = found.Name()
+	}
+	stderr := io.Writer(os.Stderr)
+	// The proxy guards its log itself, since it can wait for none.
+	if _, isTerminal := terminalOf(stderr); !isTerminal && command != "proxy" {
+		const patience = 250 * time.Millisecond
+		log := newLogWriter(patience)
+		go log.drain(os.Stderr, func(lines int64) {
+			fmt.Fprintf(log, "%d lines were dropped while this log was not being read.\n", lines)
+		})
+		defer log.close()
+		stderr = log
+	}
+	return Run(watchSignals(command), args, os.Stdin, os.Stdout, stderr)
 }
 
 // Run runs one command and returns its exit code. Ending ctx is an interrupt.
