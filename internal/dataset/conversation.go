@@ -22,7 +22,7 @@ func (l *loader) readConversation(r *record, list *value, p *part) error {
 		}
 		end, outputTokens := asked, 0
 		for ; end < len(messages) && isAnswer(messages[end:]); end++ {
-			outputTokens = min(outputTokens+l.measure(messages[end].text), maxTokens)
+			outputTokens = min(outputTokens+l.measureAnswer(&messages[end]), maxTokens)
 		}
 		if slices.ContainsFunc(messages[:asked], func(m message) bool { return m.role == roleUser }) {
 			l.addTurn(p, mergeRepeats(messages[:asked]), outputTokens)

@@ -85,16 +85,16 @@ func newKeyTable() *keyTable {
 			"text texts prompts question query input inputs inputtext problem", "content message",
 		},
 		fieldInputLength: {"inputlength", "inputlen inputtokens prompttokens promptlen promptlength prompttokenscount " +
-			"prompttokencount requesttokens contexttokens numprefilltokens numinputtokens numprompttokens inputtokencount inputtoks"},
-		fieldSystem:  {"system systemprompt"},
-		fieldAnswer:  {"output", "response", "completion", "answer", "reference", "answers", "solution canonicalsolution", "chosen"},
+			"prompttokencount requesttokens contexttokens numprefilltokens numinputtokens numprompttokens inputtokencount inputtoks isl"},
+		fieldSystem:  {"system systemprompt", "instructions"},
+		fieldAnswer:  {"output", "response", "completion", "solution canonicalsolution", "answer", "reference", "answers", "chosen"},
 		fieldHistory: {"history chathistory"},
 		fieldContext: {"context", "contexts passage passages document documents article ctxs paragraphs"},
 		fieldChoices: {"choices options"},
 		fieldOutputLength: {"outputtokens", "outputlength", "outputlen outputtokenscount completiontokens " +
 			"completiontokencount responsetokens generatedtokens numdecodetokens " +
-			"expectedoutputlen numoutputtokens numgeneratedtokens outputtokencount outputtoks decodetokens"},
-		fieldLimit:     {"maxcompletiontokens", "maxtokens maxoutputtokens maxnewtokens"},
+			"expectedoutputlen numoutputtokens numgeneratedtokens outputtokencount outputtoks decodetokens osl"},
+		fieldLimit:     {"maxcompletiontokens", "maxtokens maxoutputtokens maxnewtokens npredict numpredict"},
 		fieldImages:    {"images", "image", "imageurl imagepath"},
 		fieldMedia:     {"audio audios video videos"},
 		fieldTools:     {"tools", "functions function"},

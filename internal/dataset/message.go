@@ -21,6 +21,8 @@ type message struct {
 	role string
 	// text is all the text in it.
 	text string
+	// reasoning is what the assistant thought before its text.
+	reasoning string
 	// content is nil if it is only the text.
 	content *value
 	// others are its members besides role and content.
@@ -87,12 +89,15 @@ func (l *loader) readMessage(v *value) (message, error) {
 	if m.role == "" {
 		return m, skipRole
 	}
-	content := v.get("content", "value", "text")
+	content, reasoning := v.get("content", "value", "text"), v.get("reasoning_content", "reasoning", "thinking")
+	if reasoning.is(kindText) {
+		m.reasoning = string(reasoning.data)
+	}
 	for i := range v.items {
 		if member := &v.items[i]; member != speaker && member != content && !member.keyIn("content") {
 			m.others = append(m.others, *member)
 			// ShareGPT repeats some messages as "text" or "markdown".
-			if !member.keyIn("tool_calls", "function_call", "text", "markdown") {
+			if member != reasoning && !member.keyIn("tool_calls", "function_call", "text", "markdown") {
 				l.unsent.add(member.key, member)
 			}
 		}

@@ -239,6 +239,11 @@ func (l *loader) readRecord(r *record) error {
 	if (lengthsOnly || messages == nil && !isRequestBody(r.fields[fieldBody])) && l.info.Format != formatBurstGPT {
 		p.session = l.sessionOf(r.fields[fieldSession])
 	}
+	if stated := r.fields[fieldInputLength]; stated != nil && !lengthsOnly && p.session == 0 && !p.traits.has(traitNeedsChat) && r.fields[fieldTools] == nil {
+		if tokens, err := l.numbers.tokens(stated); err == nil {
+			l.unsent.addLength(stated.key, tokens, p.Turns[0].InputTokens)
+		}
+	}
 	return cmp.Or(l.readOutput(r, p), l.readDelay(r, p), l.readSettings(r, p))
 }
 

@@ -99,7 +99,7 @@ func (l *loader) addRequest(p *part, messages []message) error {
 	outputTokens := 0
 	if last := len(messages) - 1; last >= 0 && messages[last].role == roleAssistant {
 		if !messages[last].blank() {
-			outputTokens = l.measure(messages[last].text)
+			outputTokens = l.measureAnswer(&messages[last])
 		}
 		messages = messages[:last]
 	}

@@ -192,6 +192,9 @@ func (l *loader) describe(s *Set) error {
 		}
 	}
 	info.LengthsOnly, info.Limits, info.NeedsChat = all.has(traitLengthsOnly), all.has(traitLimit), all.has(traitNeedsChat)
+	if info.LengthsOnly && !info.Limits && !lengths {
+		info.note(`No row has an "output_tokens", so every answer gets the length of --output-tokens.`)
+	}
 	if info.Limits && lengths {
 		info.note("Some rows give the length of their output, and others only a limit.")
 	}

@@ -13,6 +13,7 @@ func (l *loader) readOutput(r *record, p *part) error {
 	if answer != nil {
 		r.take(fieldAnswer)
 	}
+	l.findNestedLengths(r, r.object)
 	length, err := l.numbers.tokens(r.fields[fieldOutputLength])
 	switch {
 	case err != nil:
@@ -36,8 +37,33 @@ func (l *loader) readOutput(r *record, p *part) error {
 	return nil
 }
 
-// answerText returns an answer that is text, or the first of several, or nil.
+// findNestedLengths fills in the output's length from the usage of a logged response, and its
+// limit from the settings of an engine's own request.
+func (l *loader) findNestedLengths(r *record, object *value) {
+	for i := range object.items {
+		member, f := &object.items[i], fieldLimit
+		switch {
+		case member.kind != kindObject:
+			continue
+		case member.keyIn("response"):
+			l.findNestedLengths(r, member)
+			continue
+		case member.keyIn("usage"):
+			f = fieldOutputLength
+		case !member.keyIn("parameters", "sampling_params", "options", "extra", "extra_body"):
+			continue
+		}
+		if r.fields[f] == nil {
+			r.fields[f] = l.keys.record(member).fields[f].use()
+		}
+	}
+}
+
+// answerText returns an answer that is text, the first of several or the last of some messages, or nil.
 func answerText(answer *value) *value {
+	if answer.is(kindList) && isMessage(answer.find("0")) {
+		answer = &answer.items[len(answer.items)-1]
+	}
 	if answer = cmp.Or(answer.get("text", "content", "value"), answer); answer.is(kindList) {
 		answer = answer.find("0")
 	}
@@ -61,6 +87,9 @@ func (l *loader) readLimit(limit *value, p *part) error {
 
 // measure counts the tokens of a text. Any text has at least one, since zero means "not said".
 func (l *loader) measure(text string) int { return min(max(l.o.Count(text), 1), maxTokens) }
+
+// measureAnswer counts a message with the reasoning that led to it.
+func (l *loader) measureAnswer(m *message) int { return l.measure(joinText(m.reasoning, m.text)) }
 
 // readSettings reads what a row says besides its content and lengths.
 func (l *loader) readSettings(r *record, p *part) error {

@@ -36,6 +36,7 @@ func unusedCases() []readCase {
 		{name: "dates", content: withColumn("x", "2024-05-10 00:00:00", "2024-05-10 00:00:01"), note: `"x" rise`},
 		{name: "times of day", content: withColumn("when", "09:59", "10:00"), note: `"when" rise`},
 		{name: "a nested time", content: lines(`{"prompt": "a", "meta": {"ts": 1}}`, `{"prompt": "a", "meta": {"ts": 5}}`), note: `"meta.ts" rise`},
+		{name: "a trace with no output", content: withColumn("gen", "9", "2"), note: "the length of --output-tokens"},
 		{name: "Azure's images", content: withColumn("NumImages", "0", "2"), note: `"NumImages" may be part of the load`},
 		{name: "an unknown output length", content: `{"prompt": "a", "gen_len": 9}`, note: `"gen_len" may be`},
 	}
@@ -82,6 +83,7 @@ func TestAFileThatWouldLoseMostOfItsTextIsRefused(t *testing.T) {
 		{`{"file": ` + document + `, "messages": [{"role": "user", "content": "a"}]}`, `--column "messages" to leave`, map[string]int{"messages": 1}},
 		{`{"turns": [{"text": "a", "doc": ` + document + `}]}`, `--column "turns" to leave`, map[string]int{"turns": 1}},
 		{`{"input_length": 7, "wiki": ` + document + `}`, `--column "input_length" to leave`, map[string]int{"input_length": 7}},
+		{`{"input_length": 5000, "prompt": "cut short"}`, `about 2 tokens, and "input_length" says 5000; give --column "input_length"`, map[string]int{"input_length": 5000, "prompt": 2}},
 	} {
 		if _, err := openText(t, c.content, Options{}); err == nil || !strings.Contains(err.Error(), c.advice) {
 			t.Errorf("%.40q: got %v, want an error with %s", c.content, err, c.advice)
@@ -94,6 +96,9 @@ func TestAFileThatWouldLoseMostOfItsTextIsRefused(t *testing.T) {
 	for content, want := range map[string]int{
 		`{"prompt": "a", "rejected": ` + document + `, "test_list": [` + document + `]}`:                 1,
 		`{"prompt": "a", "wiki": ` + document + "}\n" + strings.Repeat(`{"prompt": "a"}`+"\n", 9):        1,
+		`{"turns": ["a"], "reference": [` + document + `]}`:                                              1,
+		`{"prompt": ` + document + `, "input_length": 250}`:                                              100,
+		`{"input": "a", "instructions": ` + document + `}`:                                               101,
 		`{"question": "a", "context": [["Title", [` + document + `]]]}`:                                  102,
 		`{"question": "a", "context": {"title": ["Title"], "sentences": [[` + document + `]]}}`:          102,
 		`{"question": "a", "ctxs": [{"title": "Title", "text": ` + document + `, "has_answer": false}]}`: 102,
@@ -106,5 +111,28 @@ func wantFirstInput(t *testing.T, set *Set, want int) {
 	t.Helper()
 	if got := set.Outline(0).InputTokens; got != want {
 		t.Errorf("the first prompt has %d tokens, want %d", got, want)
+	}
+}
+
+func TestAnOutputsLengthIsFoundWhereLogsAndEnginesKeepIt(t *testing.T) {
+	const asked, answered = `{"role": "user", "content": "q"}`, `{"role": "assistant", "content": "1 2 3", "reasoning_content": "4 5 6 7"}`
+	for _, content := range []string{
+		`{"inputs": "q", "parameters": {"max_new_tokens": 7}}`,
+		`{"text": "q", "sampling_params": {"max_new_tokens": 7}}`,
+		`{"prompt": "q", "options": {"num_predict": 7}}`,
+		`{"prompt": "q", "n_predict": 7}`,
+		`{"text": "q", "extra": {"max_tokens": 7}}`,
+		`{"prompt": "q", "output_tokens": 7, "usage": {"completion_tokens": 9}}`,
+		`{"messages": [` + asked + `], "max_tokens": 900, "usage": {"completion_tokens": 7}}`,
+		`{"messages": [` + asked + `], "response": {"usage": {"output_tokens": 7}}}`,
+		`{"messages": [` + asked + `, ` + answered + `]}`,
+		`{"conversations": [` + asked + `, ` + answered + `]}`,
+		`{"prompt": "q", "chosen": [` + asked + `, {"role": "assistant", "content": "1 2 3 4 5 6 7"}]}`,
+		`{"problem": "q", "answer": "7", "solution": "1 2 3 4 5 6 7"}`,
+		`{"isl": 500, "osl": 7}`,
+	} {
+		if got := mustOpen(t, content, Options{}).Outline(0).OutputTokens; got != 7 {
+			t.Errorf("%s: the output has %d tokens, want 7", content, got)
+		}
 	}
 }

@@ -18,11 +18,12 @@ const (
 	maxSurveyKeys = 256
 	// leastLostBytes is the mean loss in a row from which the load is plainly another.
 	leastLostBytes = 200
+	bytesPerToken  = 4
 )
 
 // answerName matches, in lower case, the keys that hold what comes after a prompt or what judges it.
 var answerName = regexp.MustCompile(`answer|respon|repl(y|ies)|output|completion|generat|solution|chosen|reject|target|label|` +
-	`summary|highlight|reasoning|rationale|explanation|thinking|critique|rubric|(^|[^a-z])(tests?|cot)([^a-z]|$)`)
+	`summary|highlight|reasoning|rationale|explanation|thinking|critique|rubric|^reference$|(^|[^a-z])(tests?|cot)([^a-z]|$)`)
 
 // A textSurvey finds the keys whose text is left out of the requests, whatever they are called.
 type textSurvey struct {
@@ -36,6 +37,9 @@ type textSurvey struct {
 	firstKeys []string
 	// allRows and sentBytes are of the whole file.
 	allRows, sentBytes int
+	// stated and measured sum the input tokens of the rows that give both a text and, under lengthKey, its length.
+	stated, measured int
+	lengthKey        string
 }
 
 type stray struct {
@@ -84,6 +88,14 @@ func (s *textSurvey) add(key []byte, v *value) {
 	}
 }
 
+func (s *textSurvey) addLength(key []byte, stated, measured int) {
+	if s.lengthKey == "" {
+		s.lengthKey = string(key)
+	}
+	s.stated += stated
+	s.measured += measured
+}
+
 func (s *textSurvey) collect(path []byte, v *value) {
 	for i := range v.items {
 		switch member := &v.items[i]; {
@@ -101,7 +113,6 @@ func (s *textSurvey) endRow(line int, row *value, parts []part) {
 	if !row.used {
 		s.collect(nil, row)
 	}
-	const bytesPerToken = 4
 	sent := 0
 	for i := range parts {
 		sent += len(parts[i].Tools)
@@ -149,6 +160,12 @@ func (s *textSurvey) report(info *Info) {
 
 // check refuses a file that leaves out more text than it sends, where that may be of its prompts.
 func (s *textSurvey) check(names *keyTable) error {
+	// Tokenizers differ, but not by this much. A log may keep only the start of each prompt.
+	const mostRatio = 4
+	if s.stated > mostRatio*s.measured && bytesPerToken*(s.stated-s.measured) >= leastLostBytes*s.allRows {
+		return fmt.Errorf("the texts have about %d tokens, and %[2]s says %d; give --column %[2]s to send prompts of those lengths, "+
+			"or name the text with --column to send it", s.measured, quote(s.lengthKey), s.stated)
+	}
 	var keys []string
 	lost := 0
 	for key, size := range s.bytesByKey {
