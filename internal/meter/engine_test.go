@@ -166,6 +166,11 @@ func TestSplit(t *testing.T) {
 			&Split{Source: "metrics", TTFT: 200, Inside: new(180.0), Outside: new(20.0)}},
 		"tokens held back do not": {func(r *run) { r.scrape(ttft, timing(vitals.E2E, 1, wholeMS)) },
 			&Split{Source: "metrics", TTFT: 200, Inside: new(180.0), Unexplained: new(20.0)}},
+		"tokens that were made before the first output": {func(r *run) {
+			r.scrape(ttft).each(func(r *Record) { r.Span = TokenSpan{Mark{*r.FirstOutput, 3}, Mark{r.End, r.Output.N}, ByUsage} })
+		}, &Split{Source: "metrics", TTFT: 200, Inside: new(180.0), Unexplained: new(20.0)}},
+		"tokens that may have been": {func(r *run) { r.scrape(ttft).each(func(r *Record) { r.Span.Basis = Unplaced }) },
+			&Split{Source: "metrics", TTFT: 200, Inside: new(180.0), Unexplained: new(20.0)}},
 		"others' requests":      {func(r *run) { r.scrape(ttft, counting(vitals.OutputTokens, 300)) }, nil},
 		"parts above the whole": {func(r *run) { r.scrape(timing(vitals.TTFT, 1, 220)) }, nil},
 	} {

@@ -72,7 +72,7 @@ func (t *Tally) splitByResponses(s *Summary) *Split {
 	if queued == timed {
 		split.Queue = ratio(queue, timed)
 	}
-	known := bounds{hidesOutput: t.answers.hiddenReasoning > 0}
+	known := t.unseenOutput(s)
 	// An engine starts a request's clock between steps, and a step may hold another's prefill.
 	others := valueOf(s.Load.Achieved.Concurrency)
 	if t.stage.Rate == 0 {
@@ -96,7 +96,7 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 	}
 	ours := s.Metrics[TTFT]
 	split := &Split{Source: "metrics", TTFT: ours.Mean}
-	known := bounds{hidesOutput: t.answers.hiddenReasoning > 0}
+	known := t.unseenOutput(s)
 	sent, straddling := float64(ours.Count), float64(t.traffic.straddling)
 	matches := func(count float64) bool {
 		const tolerance = 0.1
@@ -148,13 +148,24 @@ type bounds struct {
 	laterEnd *float64
 	// maybeInside is how long a request may have waited in the engine before its queue.
 	maybeInside float64
+	// early is how long the engine made tokens before the first output, and hidesOutput says that
+	// it did so for a time that is not known.
+	early       float64
 	hidesOutput bool
+}
+
+func (t *Tally) unseenOutput(s *Summary) bounds {
+	answers := s.Metrics[TTFT].Count
+	return bounds{
+		early:       t.deliveries.early.Milliseconds() / float64(answers),
+		hidesOutput: t.answers.hiddenReasoning > 0 || 10*t.deliveries.unplaced > answers,
+	}
 }
 
 // placeOutside reports whether a remainder was surely spent outside the engine. Time lost on
 // the way delays an answer's end as well; tokens that were generated and held back do not.
 func (b bounds) placeOutside(rest float64) bool {
-	return rest < tellingWait || rest > b.doubt && !b.hidesOutput && (b.laterEnd == nil || *b.laterEnd >= rest/2)
+	return rest < tellingWait || rest > max(b.doubt, 2*b.early) && !b.hidesOutput && (b.laterEnd == nil || *b.laterEnd >= rest/2)
 }
 
 // finish works out the remainder. Parts that come to clearly more than the whole do not

@@ -15,6 +15,8 @@ type deliveries struct {
 	lateFirst, tails     int // with tokens before the first output, or after the last
 	corrected            int // with either
 	silent               int // with no output at all
+	// early is the time that all those tokens before a first output took.
+	early Micros
 }
 
 func (s *deliveries) add(r *Record) {
@@ -38,6 +40,7 @@ func (s *deliveries) add(r *Record) {
 	lateFirst, tail := r.Span.From.Tokens-r.hiddenReasoning() > 1, r.silentTail() > 0
 	if lateFirst {
 		s.lateFirst++
+		s.early += r.Span.length() * Micros(r.Span.From.Tokens-r.hiddenReasoning()-1) / Micros(max(r.Span.tokens(), 1))
 	}
 	if tail {
 		s.tails++
