@@ -6,7 +6,6 @@ package diagnosis
 
 import (
 	"context"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -21,13 +20,6 @@ import (
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
 )
-
-// Main is the TestMain of each package of scenarios.
-func Main(m *testing.M) {
-	if err := harness.BuildAndRun(m); err != nil {
-		log.Fatal(err)
-	}
-}
 
 // A Scenario is a load, and what must be said of it.
 type Scenario struct {
@@ -65,8 +57,9 @@ type Suite struct {
 	Servers []Server
 }
 
-// Run starts the servers one after another.
+// Run builds the command, and starts the servers one after another.
 func (s Suite) Run(t *testing.T) {
+	harness.Build(t)
 	standIn := testbed.StandIn{Step: 25 * time.Millisecond, PrefillToken: 50 * time.Microsecond}
 	earlier := map[string]outcome{}
 	for _, server := range s.Servers {

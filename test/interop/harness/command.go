@@ -32,6 +32,15 @@ func BuildAndRun(m *testing.M) error {
 	})
 }
 
+// Build builds the command for a package's only test, which then needs no TestMain.
+func Build(t *testing.T) {
+	t.Helper()
+	var err error
+	if binary, err = testbed.BuildTokenmeter(t.Context(), t.TempDir()); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func withBinary(run func() error) error {
 	dir, err := os.MkdirTemp("", "tokenmeter-interop-")
 	if err != nil {

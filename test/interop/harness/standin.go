@@ -3,7 +3,6 @@
 package harness
 
 import (
-	"log"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,14 +14,12 @@ import (
 )
 
 // RunBeside is BuildAndRun for tests that share a server, which it then stops. err is that of its start.
-func RunBeside(m *testing.M, server *testbed.Server, err error) {
-	if err == nil {
-		err = BuildAndRun(m)
-		server.Stop()
-	}
+func RunBeside(m *testing.M, server *testbed.Server, err error) error {
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
+	defer server.Stop()
+	return BuildAndRun(m)
 }
 
 // WantStandInDetected checks what bench finds out about an engine of testbed.StandInModel from its URL alone.

@@ -6,6 +6,7 @@ package sglang
 
 import (
 	"context"
+	"log"
 	"strconv"
 	"testing"
 	"time"
@@ -29,7 +30,9 @@ func TestMain(m *testing.M) {
 	var err error
 	server, err = testbed.StartSGLang(context.Background(), standIn,
 		"--enable-metrics", "--max-running-requests", strconv.Itoa(batchSize), "--reasoning-parser", "deepseek-r1")
-	harness.RunBeside(m, server, err)
+	if err := harness.RunBeside(m, server, err); err != nil {
+		log.Fatal(err)
+	}
 }
 
 func counters() harness.Counters {

@@ -5,6 +5,7 @@ package vllm
 
 import (
 	"context"
+	"log"
 	"strconv"
 	"testing"
 	"time"
@@ -30,5 +31,7 @@ var server *testbed.Server
 func TestMain(m *testing.M) {
 	var err error
 	server, err = testbed.StartVLLM(context.Background(), standIn, "--max-num-seqs", strconv.Itoa(batchSize), "--enable-prompt-tokens-details")
-	harness.RunBeside(m, server, err)
+	if err := harness.RunBeside(m, server, err); err != nil {
+		log.Fatal(err)
+	}
 }

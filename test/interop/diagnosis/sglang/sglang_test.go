@@ -11,8 +11,6 @@ import (
 	"tokenmeter/test/interop/diagnosis"
 )
 
-func TestMain(m *testing.M) { diagnosis.Main(m) }
-
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 	const budget = "--chunked-prefill-size"
 	diagnosis.Suite{Start: testbed.StartSGLang, Flags: "--enable-metrics --max-running-requests 128 " + budget + " 8192", Servers: []diagnosis.Server{

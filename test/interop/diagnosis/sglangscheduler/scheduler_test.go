@@ -10,8 +10,6 @@ import (
 	"tokenmeter/test/interop/diagnosis"
 )
 
-func TestMain(m *testing.M) { diagnosis.Main(m) }
-
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 	const batch, budget, cache = "--max-running-requests", "--chunked-prefill-size", "--max-total-tokens"
 	diagnosis.Suite{Start: testbed.StartSGLang, Flags: "--enable-metrics " + batch + " 128 " + budget + " 8192", Servers: []diagnosis.Server{

@@ -11,8 +11,6 @@ import (
 	"tokenmeter/test/interop/diagnosis"
 )
 
-func TestMain(m *testing.M) { diagnosis.Main(m) }
-
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 	const budget = "--max-num-batched-tokens"
 	diagnosis.Suite{Start: testbed.StartVLLM, Flags: "--max-num-seqs 128 " + budget + " 8192", Servers: []diagnosis.Server{

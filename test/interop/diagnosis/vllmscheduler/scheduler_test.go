@@ -10,8 +10,6 @@ import (
 	"tokenmeter/test/interop/diagnosis"
 )
 
-func TestMain(m *testing.M) { diagnosis.Main(m) }
-
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 	const batch, budget, cache = "--max-num-seqs", "--max-num-batched-tokens", "--num-gpu-blocks-override"
 	diagnosis.Suite{Start: testbed.StartVLLM, Flags: batch + " 32 " + budget + " 8192", Servers: []diagnosis.Server{
