@@ -233,6 +233,10 @@ func TestUINeverCountsACacheAsPrefill(t *testing.T) {
 		t.Run(engine, func(t *testing.T) {
 			source, decodeSource := sources[0], sources[1]
 			p := openUI(t, uiEngine(t, engine))
+			// Nobody knows what the engine's cache held before tokenmeter started.
+			if a := p.chat("First, "+long, nil).from(prefill, "estimate"); !a.noticed("cache_unknown") {
+				t.Errorf("no notice in %s", a.end)
+			}
 			if p.chat(long, nil).from(prefill, source, decode, decodeSource, "cached_tokens", "").noticed("cache_hidden") {
 				t.Error("a first prompt was taken for a repeat")
 			}
@@ -253,9 +257,37 @@ func TestUINeverCountsACacheAsPrefill(t *testing.T) {
 func TestUIKnowsAServerByAnotherName(t *testing.T) {
 	url, long := uiEngine(t, "ollama"), strings.Repeat("one two three four ", 100)
 	p := openUI(t, url)
-	p.chat(long, nil).from(prefill, "server")
+	p.chat(long, nil)
 	alias := p.call(200, "POST", "/api/endpoints", object{"url": strings.Replace(url, "127.0.0.1", "localhost", 1)})
 	p.chat(long, object{"endpoint": gjson.Get(alias, "id").Str}).from(prefill, "")
+}
+
+func TestUIGivesAnAnswerTheRoomThatTheContextHas(t *testing.T) {
+	// The first two count a prompt for us. Ollama does not, and a word is a token to the simulator.
+	for engine, least := range map[string]int64{"vllm": 360, "llama.cpp": 360, "ollama": 300} {
+		p := openUI(t, startSim(t, func(cfg *sim.Config) { cfg.Engine, cfg.ContextTokens, cfg.ITL = engine, 2048, time.Microsecond }))
+		a := p.chat(strings.Repeat("fox ", 1670), object{"max_tokens": nil})
+		if output := a.figure("output_tokens").Get("value").Int(); output < least {
+			t.Errorf("%s wrote %d tokens: %s", engine, output, a.end.Get("[outcome,error,notices]"))
+		}
+	}
+}
+
+func TestUISaysWhenTwoAnswersSharedAMachine(t *testing.T) {
+	p := openUI(t, uiEngine(t, ""))
+	if p.chat("Hello", nil).noticed("crowded") {
+		t.Error("a lone answer was crowded")
+	}
+	long := p.open(t.Context(), "POST", "/api/chat", p.ask("Hello", object{"max_tokens": 100_000}))
+	defer long.Body.Close()
+	for lines := bufio.NewScanner(long.Body); lines.Scan(); {
+		if gjson.Get(lines.Text(), "text").Str != "" {
+			break
+		}
+	}
+	if a := p.chat("Hello", nil); !a.noticed("crowded") {
+		t.Errorf("no notice in %s", a.end)
+	}
 }
 
 func TestUIDoubtsADecodeSpeedFromFewGaps(t *testing.T) {
@@ -281,7 +313,7 @@ func TestUIDoubtsTheDecodeSpeedOfABufferedAnswer(t *testing.T) {
 func TestUIEndsTheRequestOnStopAndWhenThePageGoes(t *testing.T) {
 	hungUp := make(chan struct{}, 2)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = io.ReadAll(r.Body); r.URL.Path != "/v1/chat/completions" {
+		if body, _ := io.ReadAll(r.Body); r.URL.Path != "/v1/chat/completions" || body[0] != '{' {
 			http.NotFound(w, r)
 			return
 		}
@@ -330,9 +362,8 @@ func TestUIKeepsKeysOnTheServerAndFromAddedEndpoints(t *testing.T) {
 	defer added.Close()
 
 	p := openUI(t, given.URL, "--api-key", own)
-	seen := p.chat("Hello", nil).end.Raw + p.call(200, "POST", "/api/endpoints", object{"url": added.URL})
-	endpoint := p.call(200, "POST", "/api/endpoints", object{"url": added.URL, "api_key": typed})
-	seen += endpoint + p.chat("Hello", object{"endpoint": gjson.Get(endpoint, "id").Str}).end.Raw + p.call(200, "GET", "/api/session", nil)
+	seen := p.chat("Hello", nil).end.Raw + p.call(400, "POST", "/api/endpoints", object{"url": added.URL})
+	seen += p.call(400, "POST", "/api/endpoints", object{"url": added.URL, "api_key": typed}) + p.call(200, "GET", "/api/session", nil)
 	if strings.Contains(seen, "sk-") || !strings.Contains(seen, "bad key Bearer ***") {
 		t.Errorf("the page was told %s", seen)
 	}

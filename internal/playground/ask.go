@@ -28,6 +28,8 @@ type Ask struct {
 
 	// Repeat says that the server has had this prompt before, as far as the page knows.
 	Repeat bool `json:"repeat"`
+	// Earlier holds the fingerprints that the page was given, by this process or one before it.
+	Earlier []Fingerprint `json:"earlier"`
 	// Fresh asks for a measure of prefill, on a prompt that no cache has seen, and not for an answer.
 	Fresh bool `json:"fresh"`
 }
@@ -109,17 +111,4 @@ func (a *Ask) sampling(traits wire.Traits) (extra wire.Extra) {
 		add("seed", strconv.Itoa(*a.Seed))
 	}
 	return extra
-}
-
-// limit returns the most tokens to ask for. Engines refuse a limit that the context has no room for.
-func (a *Ask) limit(contextLength, input int) int {
-	const usual, least = 4096, 16
-	switch {
-	case a.MaxTokens != nil:
-		return *a.MaxTokens
-	case contextLength == 0:
-		return usual
-	}
-	const template = 64 // and a quarter more of the input, whose count may be an estimate
-	return max(min(usual, contextLength-input-input/4-template), least)
 }

@@ -5,11 +5,13 @@ package playground
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/count"
@@ -54,13 +56,18 @@ type Endpoint struct {
 	// side carries detection and counting, apart from the measured requests.
 	side *client.Server
 	// asking counts the answers under way.
-	asking atomic.Int32
-	sent   *history // set when it is listed
+	asking     atomic.Int32
+	rechecking atomic.Bool
+	// These are set when it is listed.
+	sent    *history
+	traffic *traffic
 
 	mu       sync.Mutex
 	state    State
 	problem  string
 	info     engine.Info
+	listing  string // as of the last detection
+	looked   time.Time
 	counters map[string]count.Waterfall // by model
 }
 
@@ -86,6 +93,15 @@ func (e *Endpoint) Target() Target { return e.target }
 // URL returns the address, fit to show.
 func (e *Endpoint) URL() string { return e.side.Secrets.Hide(e.target.Address.String()) }
 
+// hostAndPort is the same for the spellings of one server's address.
+func (e *Endpoint) hostAndPort() (host, port string) {
+	host, port, _ = net.SplitHostPort(strings.ToLower(e.target.Address.Address())) // it was joined from its parts
+	if ip := net.ParseIP(host); ip.IsLoopback() || ip.IsUnspecified() {
+		host = "localhost"
+	}
+	return host, port
+}
+
 // Info returns what detection last found.
 func (e *Endpoint) Info() engine.Info {
 	e.mu.Lock()
@@ -93,32 +109,13 @@ func (e *Endpoint) Info() engine.Info {
 	return e.info
 }
 
-// Detect looks at the server again. It leaves alone one whose running answer a probe would cut.
-func (e *Endpoint) Detect(ctx context.Context) error {
-	if e.mustRest() {
-		return nil
-	}
-	info, err := engine.Detect(ctx, e.side)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err != nil {
-		e.state, e.problem = Down, e.side.Secrets.Quote(err.Error())
-		return err
-	}
-	e.state, e.problem, e.info, e.counters = Up, "", info, nil
-	return nil
-}
-
-func (e *Endpoint) mustRest() bool { return e.asking.Load() > 0 && e.Info().CutsStreams }
-
 // A View is what a page may know of an endpoint. It holds no secret.
 type View struct {
-	ID        string      `json:"id"`
-	URL       string      `json:"url"`
-	Engine    string      `json:"engine"`
+	ID     string `json:"id"`
+	URL    string `json:"url"`
+	Engine string `json:"engine"`
+	// Machine is the same for endpoints that, by their addresses, share hardware.
+	Machine   string      `json:"machine"`
 	Simulated bool        `json:"simulated"`
 	State     State       `json:"state"`
 	Problem   string      `json:"problem"`
@@ -144,6 +141,10 @@ func (e *Endpoint) View() View {
 		ID: e.ID, URL: e.URL(), Engine: e.info.Title(), Simulated: e.info.Simulated || e.target.BuiltIn,
 		State: e.state, Problem: e.problem, Models: []ModelView{}, Protocol: e.bestProtocol(e.info),
 		Added: e.target.Added, HasKey: e.target.Access.APIKey != "",
+	}
+	v.Machine, _ = e.hostAndPort()
+	if v.Simulated {
+		v.Machine = v.URL
 	}
 	for _, model := range e.info.Models {
 		v.Models = append(v.Models, ModelView{e.side.Secrets.Hide(model.ID), model.Label, e.info.ContextOf(model.ID)})

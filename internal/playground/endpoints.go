@@ -1,12 +1,12 @@
 package playground
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
-
-	lru "github.com/hashicorp/golang-lru/v2"
+	"time"
 
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/wire"
@@ -25,19 +25,22 @@ type Options struct {
 type Endpoints struct {
 	options Options
 
+	// sent outlasts the endpoints, as the servers' caches do.
+	sent    history
+	traffic traffic
+	// The rechecks outlast the calls that began them, and end with Close.
+	rechecks sync.WaitGroup
+	lifetime context.Context //nolint:containedctx // see above
+	end      context.CancelFunc
+
 	mu   sync.Mutex
 	list []*Endpoint
-	// histories outlast the endpoints, as the servers' caches do.
-	histories *lru.Cache[string, *history]
 }
 
 // NewEndpoints lists targets that are yet to be detected. The caller must Close it.
 func NewEndpoints(options Options, targets ...Target) (*Endpoints, error) {
-	histories, err := lru.New[string, *history](2 * maxEndpoints)
-	if err != nil {
-		return nil, err
-	}
-	s := &Endpoints{options: options, histories: histories}
+	s := &Endpoints{options: options}
+	s.lifetime, s.end = context.WithCancel(context.Background())
 	for _, target := range targets {
 		if err := s.put(newEndpoint(target, options)); err != nil {
 			s.Close()
@@ -47,17 +50,20 @@ func NewEndpoints(options Options, targets ...Target) (*Endpoints, error) {
 	return s, nil
 }
 
-// Add lists a target if it can be reached. It replaces one that was added with the same
-// address, which is how a key is corrected.
+// Add lists a target that would take a request. It replaces one that was added with the same
+// address, and keeps that one's key unless it brings another.
 func (s *Endpoints) Add(ctx context.Context, target Target) (*Endpoint, error) {
 	e := newEndpoint(target, s.options)
-	if listed := s.Get(e.ID); listed != nil && !listed.target.Added {
-		return nil, fmt.Errorf("the command line lists %s already", e.URL())
+	if listed := s.Get(e.ID); listed != nil {
+		e.side.Close()
+		if !listed.target.Added {
+			return nil, fmt.Errorf("the command line lists %s already", e.URL())
+		}
+		target.Access.APIKey = cmp.Or(target.Access.APIKey, listed.target.Access.APIKey)
+		e = newEndpoint(target, s.options)
 	}
 	err := e.Detect(ctx)
-	if err != nil {
-		err = fmt.Errorf("cannot reach %s: %s", e.URL(), e.side.Secrets.Quote(err.Error()))
-	} else {
+	if err == nil {
 		err = s.put(e)
 	}
 	if err != nil {
@@ -70,9 +76,7 @@ func (s *Endpoints) Add(ctx context.Context, target Target) (*Endpoint, error) {
 func (s *Endpoints) put(e *Endpoint) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := historyKey(e.target.Address)
-	s.histories.ContainsOrAdd(key, new(history))
-	e.sent, _ = s.histories.Get(key)
+	e.sent, e.traffic = &s.sent, &s.traffic
 	switch i := s.index(e.ID); {
 	case i >= 0:
 		s.list[i].side.Close()
@@ -125,8 +129,31 @@ func (s *Endpoints) Detect(ctx context.Context) {
 	running.Wait()
 }
 
-// Close closes the idle connections.
+// Recheck begins a look at each endpoint that is due one, and waits a moment for the quick ones.
+func (s *Endpoints) Recheck() {
+	const moment = 200 * time.Millisecond
+	all := s.All()
+	done := make(chan struct{}, len(all))
+	for _, e := range all {
+		s.rechecks.Go(func() {
+			e.recheck(s.lifetime)
+			done <- struct{}{}
+		})
+	}
+	late := time.After(moment)
+	for range all {
+		select {
+		case <-done:
+		case <-late:
+			return
+		}
+	}
+}
+
+// Close ends the rechecks, and closes the idle connections.
 func (s *Endpoints) Close() {
+	s.end()
+	s.rechecks.Wait()
 	for _, e := range s.All() {
 		e.side.Close()
 	}

@@ -2,10 +2,14 @@ package playground
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"tokenmeter/internal/meter"
 )
+
+// fewEvents is the fewest that a pace can be judged by.
+const fewEvents = 8
 
 // A Figure is one metric of one answer. It has no Value and no Source if it is not known,
 // and its Explanation then says why.
@@ -100,8 +104,12 @@ func (f *Figure) doubt(why string) {
 	}
 }
 
+// find returns nil only for a list that figures did not make.
 func find(all []Figure, key meter.Key) *Figure {
-	return &all[slices.IndexFunc(all, func(f Figure) bool { return f.Key == key })]
+	if i := slices.IndexFunc(all, func(f Figure) bool { return f.Key == key }); i >= 0 {
+		return &all[i]
+	}
+	return nil
 }
 
 // liveFigures are those of an answer under way, whose counts mostly come at its end.
@@ -138,7 +146,7 @@ func (a *Answer) finalFigures(r *meter.Record) []Figure {
 
 // wholeFigures keeps what an engine may have cached, and not said, out of its prefill speed.
 func (a *Answer) wholeFigures(r *meter.Record) []Figure {
-	r.MayRepeat = a.seen == repeated
+	r.MayRepeat = a.final == repeated
 	all := figures(r)
 	prefill := find(all, meter.PrefillSpeed)
 	own := min(meter.EstimateTokens(a.request.Prompt), r.Input.N)
@@ -146,19 +154,33 @@ func (a *Answer) wholeFigures(r *meter.Record) []Figure {
 	case r.Cached.Known():
 	case r.MayRepeat:
 		prefill.withhold("Unknown: the engine has seen much of this prompt before, and does not say how much it took from its cache.")
-	case a.seen == templateSeen && meter.MuchOf(r.Input.N-own, r.Input.N):
+	case (a.final == templateSeen || a.final == unknown) && own < shortPrompt && meter.MuchOf(r.Input.N-own, r.Input.N):
 		withoutTemplate := *r
 		withoutTemplate.Input.N = own
 		*prefill = *find(figures(&withoutTemplate), meter.PrefillSpeed)
 		prefill.doubt("The engine may have cached the chat template without saying so, so only your own text is counted, by its length.")
-	case a.seen == partlySeen:
+	case a.final == unknown:
+		prefill.doubt(unknownCache)
+	case a.final == partlySeen:
 		prefill.doubt("The engine may have cached the start of this prompt without saying so, which would make this up to a third too high.")
 	}
-	const fewEvents = 8
-	if decode := find(all, meter.DecodeSpeed); r.Events() < fewEvents && r.Server.Decode == nil {
+	decode := find(all, meter.DecodeSpeed)
+	if inLog := explainLoggedDecode(r); inLog != "" {
+		decode.Explanation += " " + inLog
+	} else if r.Events() < fewEvents {
 		decode.doubt("It rests on only a few gaps between tokens, which one hiccup of the network can change.")
 	}
 	return all
+}
+
+// explainLoggedDecode is empty unless the decode speed is by the engine's clock.
+func explainLoggedDecode(r *meter.Record) string {
+	if r.Server.Decode == nil || *r.Server.Decode <= 0 || r.Output.N < 2 {
+		return ""
+	}
+	logged := float64(r.Output.N) / r.Server.Decode.Seconds()
+	return fmt.Sprintf("The logs of llama.cpp and Ollama count all %d tokens, which makes decode %.1f tokens/s. "+
+		"Their clock starts after the first token, so tokenmeter leaves that one out.", r.Output.N, logged)
 }
 
 // stoppedFigures keeps the pace up to the stop, but no total, which would look fast.

@@ -76,6 +76,11 @@ func (s *Server) count(r *http.Request) (playground.PromptCount, error) {
 	return e.Count(ctx, ask)
 }
 
+func judgeRace(r *http.Request) (map[string]playground.Verdict, error) {
+	race, err := readJSON[playground.Race](r)
+	return race.Judge(), err
+}
+
 // chat answers in JSON lines: a start, progress, and an end.
 func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	ctx, stop := context.WithCancel(r.Context())
@@ -96,6 +101,7 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 		writeError(w, err)
 		return
 	}
+	answer.BesideRun = s.runner.job().active()
 
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	w.Header().Set("X-Accel-Buffering", "no")
@@ -112,8 +118,10 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 // The lines of an answer.
 type (
 	startLine struct {
-		Type string `json:"type"`
-		ID   string `json:"id"`
+		Type        string                 `json:"type"`
+		ID          string                 `json:"id"`
+		Endpoint    playground.View        `json:"endpoint"`
+		Fingerprint playground.Fingerprint `json:"fingerprint"`
 	}
 	progressLine struct {
 		Type string `json:"type"`
@@ -128,7 +136,7 @@ type (
 // relay sends an answer on as it comes. The answer is read apart from it, so a slow page
 // changes no time.
 func relay(ctx context.Context, answer *playground.Answer, id string, send func(line any)) {
-	send(startLine{"start", id})
+	send(startLine{"start", id, answer.Endpoint(), answer.Fingerprint()})
 	ended := make(chan playground.Ending, 1)
 	go func() { ended <- answer.Send(ctx) }()
 

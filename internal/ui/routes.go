@@ -19,6 +19,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("DELETE /api/endpoints/{id}", reply(s.removeEndpoint))
 	mux.Handle("POST /api/count", reply(s.count))
 	mux.HandleFunc("POST /api/chat", s.chat)
+	mux.Handle("POST /api/verdicts", reply(judgeRace))
 	mux.Handle("POST /api/chat/{id}/stop", reply(s.stopChat))
 
 	mux.Handle("GET /api/engines", reply(s.showEngines))

@@ -14,6 +14,9 @@ type session struct {
 }
 
 func (s *Server) session(*http.Request) (session, error) {
+	if !s.runner.job().active() {
+		s.options.Endpoints.Recheck()
+	}
 	result := session{s.options.Version, len(s.options.Ledgers) > 0, []playground.View{}}
 	for _, e := range s.options.Endpoints.All() {
 		result.Endpoints = append(result.Endpoints, e.View())

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -22,11 +23,12 @@ type scriptedEngine struct {
 	// tokenPeriod paces the long answers.
 	tokenPeriod time.Duration
 	cancelled   chan struct{}
+	attempts    atomic.Int32
 }
 
 func startScriptedEngine(t *testing.T, tokenPeriod time.Duration) string {
 	t.Helper()
-	engine := &scriptedEngine{tokenPeriod, make(chan struct{}, 16)}
+	engine := &scriptedEngine{tokenPeriod: tokenPeriod, cancelled: make(chan struct{}, 16)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", engine.chat)
 	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
@@ -74,6 +76,19 @@ func (e *scriptedEngine) chat(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 		write("All three.")
+	case "literal":
+		write(strings.SplitAfter(strings.Join(literalLines(), "\n\n"), " ")...)
+	case "finish once":
+		switch e.attempts.Add(1) {
+		case 1:
+			write("the first answer")
+		case 2:
+			panic(http.ErrAbortHandler)
+		default:
+			write("another start")
+			<-r.Context().Done()
+			return
+		}
 	case "markdown":
 		write(strings.SplitAfter(hostileMarkdown("http://"+r.Host), " ")...)
 	case "tangle":
@@ -86,6 +101,15 @@ func (e *scriptedEngine) chat(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	fmt.Fprint(w, `data: {"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
+}
+
+// literalLines are to be shown as they are written, though Markdown would find marks in them.
+func literalLines() []string {
+	return []string{
+		"5~10 ms and 20~30 ms", "2*3*4", "2**10 and 3**5", "(a+b)*(c+d)*e", "src/*/tests/*.go", "__init__.py", ".*a.*",
+		"see [1]", "[1]: https://example.com", "[1]: https://example.org", "handlers[i](event)", `\\host\share and \(x\.y\)`,
+		"| a |\n|---|\n| 1 | lost |",
+	}
 }
 
 func hostileMarkdown(origin string) string {

@@ -4,6 +4,7 @@ package browser
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -49,12 +50,20 @@ type shownSpeeds struct {
 	First, Repeated, Fresh shownFigures
 	// Text is that of the repeated answer.
 	Text string
+	// Restarted is of the same document with another question, after tokenmeter has started again.
+	// Elsewhere is of a third, after another start, in a browser that has stored nothing.
+	Restarted, Elsewhere shownFigures
 }
 
-func askThrice(t *testing.T, engine string) (seen shownSpeeds) {
+func askThrice(t *testing.T, engine string, restarts bool) (seen shownSpeeds) {
 	t.Helper()
 	prompt := strings.Repeat("The quick brown fox jumps over the lazy dog. ", 12)
-	drive(t, "playground-speeds.cjs", startUI(t, engine), prompt, &seen)
+	ui := startRestartable(t, uiCommand(t, engine))
+	input := map[string]string{"prompt": prompt}
+	if restarts {
+		input["control"] = serveActions(t, actions{"restart-ui": func() error { return ui.restart() }})
+	}
+	drive(t, "playground-speeds.cjs", ui.URL, input, &seen)
 	return seen
 }
 
@@ -106,8 +115,8 @@ func (w *wiretap) Write(p []byte) (int, error) {
 	return w.answers.Write(p)
 }
 
-// endings returns the last events of the three answers, which are those that have the field.
-func (w *wiretap) endings(t *testing.T, field string) (first, repeated, fresh gjson.Result) {
+// endings returns the last events of the first three answers, which are those that have the field.
+func (w *wiretap) endings(t *testing.T, field string, answers int) (first, repeated, fresh gjson.Result) {
 	t.Helper()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -117,22 +126,23 @@ func (w *wiretap) endings(t *testing.T, field string) (first, repeated, fresh gj
 			events = append(events, event)
 		}
 	}
-	if len(events) != 3 {
-		t.Fatalf("want three events with %s, got %v", field, events)
+	if len(events) != answers {
+		t.Fatalf("want %d events with %s, got %v", answers, field, events)
 	}
 	return events[0], events[1], events[2]
 }
 
 func TestPlaygroundSpeedsOnLlamaCpp(t *testing.T) {
 	tap := startWiretap(t, harness.StartLlama(t, testbed.Tiny))
-	seen := askThrice(t, tap.URL)
-	first, repeated, fresh := tap.endings(t, "timings")
+	seen := askThrice(t, tap.URL, false)
+	first, repeated, fresh := tap.endings(t, "timings", 3)
 	prefill := func(e gjson.Result) float64 {
 		return 1000 * e.Get("timings.prompt_n").Float() / e.Get("timings.prompt_ms").Float()
 	}
 
 	seen.First.want(t, prefillFigure, prefill(first))
 	seen.First.want(t, decodeFigure, 1000*(first.Get("timings.predicted_n").Float()-1)/first.Get("timings.predicted_ms").Float())
+	harness.WantText(t, seen.Text, fmt.Sprintf("makes decode %.1f tokens/s", repeated.Get("timings.predicted_per_second").Float()))
 	cached := repeated.Get("timings.cache_n").Float()
 	if cached < first.Get("timings.prompt_n").Float()/2 {
 		t.Errorf("the repeated prompt was not cached: %s", repeated)
@@ -142,10 +152,23 @@ func TestPlaygroundSpeedsOnLlamaCpp(t *testing.T) {
 	seen.Fresh.want(t, prefillFigure, prefill(fresh))
 }
 
+func TestAnAnswerGetsTheRestOfLlamaCppsContext(t *testing.T) {
+	const key = "the-right-key"
+	server, err := testbed.StartLlamaServer(t.Context(), testbed.Tiny, "--api-key", key)
+	input := map[string]any{"engine": harness.Serve(t, server, err), "key": key, "tokens": 1678}
+	var seen shownFigures
+	drive(t, "playground-context.cjs", startUI(t), input, &seen)
+	prompt, output := *seen["input_tokens"].Value, *seen["output_tokens"].Value
+	t.Logf("%g tokens after a prompt of %g", output, prompt)
+	if math.Abs(prompt-1678) > 30 || prompt+output < testbed.LlamaContextTokens-4 {
+		t.Errorf("a prompt of %g tokens got an answer of %g", prompt, output)
+	}
+}
+
 func TestPlaygroundSpeedsOnOllama(t *testing.T) {
 	tap := startWiretap(t, harness.StartOllama(t, testbed.Tiny))
-	seen := askThrice(t, tap.URL)
-	first, _, fresh := tap.endings(t, "eval_duration")
+	seen := askThrice(t, tap.URL, true)
+	first, _, fresh := tap.endings(t, "eval_duration", 5)
 	prefill := func(e gjson.Result) float64 {
 		return 1e9 * e.Get("prompt_eval_count").Float() / e.Get("prompt_eval_duration").Float()
 	}
@@ -154,10 +177,16 @@ func TestPlaygroundSpeedsOnOllama(t *testing.T) {
 	seen.First.want(t, decodeFigure, 1e9*(first.Get("eval_count").Float()-1)/first.Get("eval_duration").Float())
 	seen.wantHiddenCache(t)
 	seen.Fresh.want(t, prefillFigure, prefill(fresh))
+	if value := seen.Restarted[prefillFigure].Value; value != nil {
+		t.Errorf("after a restart, a cached document shows a prefill speed of %g", *value)
+	}
+	if source := seen.Elsewhere[prefillFigure].Source; source != "estimate" {
+		t.Errorf("in another browser, the prefill speed of a cached document is labelled %q", source)
+	}
 }
 
 func TestPlaygroundSpeedsOnLlamaCppPython(t *testing.T) {
-	seen := askThrice(t, harness.StartLlamaCppPython(t, testbed.Tiny))
+	seen := askThrice(t, harness.StartLlamaCppPython(t, testbed.Tiny), false)
 	wantOurOwn := func(figures shownFigures, key string) {
 		t.Helper()
 		if shown := figures[key]; shown.Value == nil || *shown.Value <= 0 || shown.Source == "engine" {

@@ -26,14 +26,31 @@ func TestEscapeStopsAnswersUnlessItClosesSomething(t *testing.T) {
 	drive(t, "escape.cjs", startUI(t, startScriptedEngine(t, 0)), nil, nil)
 }
 
-func TestTheRulesForNamingAWinner(t *testing.T) {
-	drive(t, "side-by-side-winners.cjs", startUI(t), nil, nil)
+func TestPlaygroundKeepsWhatWasWrittenOrShown(t *testing.T) {
+	drive(t, "playground-keeps.cjs", startUI(t, startScriptedEngine(t, 0)), literalLines(), nil)
+}
+
+func TestWhatTheFirstReleaseStoredStillOpens(t *testing.T) {
+	drive(t, "stored.cjs", startUI(t), nil, nil)
+}
+
+func TestPlaygroundTellsTheTruthAboutEndpoints(t *testing.T) {
+	ui := startRestartable(t, uiCommand(t))
+	guarded := startRestartable(t, simCommand("--engine", "vllm", "--model", "guarded", "--api-key", "the-right-key"))
+	swapped := startRestartable(t, simCommand("--engine", "llama.cpp", "--model", "before"))
+	input := map[string]string{"guarded": guarded.URL, "swapped": swapped.URL, "control": serveActions(t, actions{
+		"restart-ui": func() error { return ui.restart() },
+		"stop":       func() error { guarded.Stop(); return nil },
+		"start":      func() error { return guarded.restart() },
+		"swap":       func() error { return swapped.restart("--model", "after") },
+	})}
+	drive(t, "playground-endpoints.cjs", ui.URL, input, nil)
 }
 
 func TestSideBySide(t *testing.T) {
 	// The pace differs so widely that no load on the machine changes the winner.
 	slow := harness.StartSim(t, "--model", "slow", "--itl", "250ms")
-	quick := harness.StartSim(t, "--model", "quick", "--itl", "5ms")
+	quick := harness.StartSim(t, "--model", "quick", "--itl", "20ms")
 	broken := harness.StartSim(t, "--model", "broken", "--fault", "cut")
 	drive(t, "side-by-side.cjs", startUI(t, slow, quick, broken), nil, nil)
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,12 +29,23 @@ func startUI(t *testing.T, args ...string) string {
 
 func startUIServer(t *testing.T, args ...string) *testbed.Server {
 	t.Helper()
-	cmd := exec.Command(harness.Binary(), append([]string{"ui", "--listen", "127.0.0.1:0"}, args...)...)
-	cmd.Dir = t.TempDir()
-	cmd.Env = []string{"HOME=" + cmd.Dir, "AWS_EC2_METADATA_DISABLED=true"}
-	server, err := testbed.Start(t.Context(), cmd, uiReady)
+	server, err := testbed.Start(t.Context(), uiCommand(t)(append([]string{"--listen", "127.0.0.1:0"}, args...)...), uiReady)
 	harness.Serve(t, server, err)
 	return server
+}
+
+// A command makes a server's process, with more arguments.
+type command func(more ...string) *exec.Cmd
+
+func uiCommand(t *testing.T, args ...string) command {
+	t.Helper()
+	home := t.TempDir()
+	return func(more ...string) *exec.Cmd {
+		cmd := exec.Command(harness.Binary(), slices.Concat([]string{"ui"}, args, more)...)
+		cmd.Dir = home
+		cmd.Env = []string{"HOME=" + home, "AWS_EC2_METADATA_DISABLED=true"}
+		return cmd
+	}
 }
 
 // drive runs a script of web/test/ui on the page at url, and decodes what it returned into

@@ -1,8 +1,8 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import "./endpoints.css";
 import { messageOf, post } from "./api";
-import { chooseEndpoint } from "./chat/target";
 import { Badge, Button, Dialog, EmptyState, Field, IconButton, Notice } from "./kit";
+import { offerEndpoint } from "./playground/drafts";
 import { type Endpoint, endpointAddress, useEndpointActions, useSession } from "./session";
 
 /** The key goes to the server once, and is not kept in the browser. */
@@ -91,7 +91,8 @@ function EndpointRow({ endpoint }: { endpoint: Endpoint }) {
 }
 
 export function EndpointsDialog({ onClose }: { onClose(): void }) {
-  const { endpoints } = useSession();
+  const { endpoints, reload } = useSession();
+  useEffect(reload, []);
   return (
     <Dialog title="Endpoints" onClose={onClose}>
       <ul class="endpoint-list">
@@ -99,7 +100,7 @@ export function EndpointsDialog({ onClose }: { onClose(): void }) {
           <EndpointRow key={endpoint.id} endpoint={endpoint} />
         ))}
       </ul>
-      <AddEndpoint onAdded={chooseEndpoint} />
+      <AddEndpoint onAdded={offerEndpoint} />
       <p class="hint">
         tokenmeter detects the engine, its protocols and its models. A key is never kept in the browser.
       </p>

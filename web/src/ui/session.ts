@@ -14,6 +14,8 @@ export interface Endpoint {
   id: string;
   url: string;
   engine: string;
+  /** The same for endpoints that share hardware. */
+  machine: string;
   simulated: boolean;
   state: "connecting" | "up" | "down";
   problem: string;

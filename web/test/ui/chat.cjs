@@ -58,4 +58,42 @@ function readFigures(group) {
   );
 }
 
-module.exports = { say, reach, pressAndFinish, readFigures };
+/**
+ * Has the Go test do something to its servers, and waits until that is done.
+ * @param {string} control The URL that serveActions gave.
+ * @param {string} action
+ */
+async function act(control, action) {
+  const response = await fetch(`${control}/${action}`);
+  if (!response.ok) throw new Error(`${action}: ${await response.text()}`);
+}
+
+/**
+ * Submits an endpoint in the open dialog, and returns why it was refused, or "".
+ * @param {Page} page
+ * @param {string} url
+ */
+async function addEndpoint(page, url, key = "") {
+  const form = page.getByRole("dialog").locator(".add-endpoint");
+  await form.getByLabel("Endpoint URL").fill(url);
+  await form.getByLabel("API key").fill(key);
+  const answered = page.waitForResponse("**/api/endpoints");
+  await page.keyboard.press("Enter");
+  if (!(await answered).ok()) return form.getByRole("alert").innerText();
+  await form.locator('[type=submit][aria-disabled="false"]').waitFor();
+  return "";
+}
+
+/**
+ * Whether the end of an element lies in the window, with nothing over it.
+ * @param {Locator} element
+ */
+function endsInView(element) {
+  return element.evaluate(async (element) => {
+    await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+    const { left, bottom } = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(left + 12, bottom - 8));
+  });
+}
+
+module.exports = { act, addEndpoint, endsInView, say, reach, pressAndFinish, readFigures };

@@ -26,11 +26,28 @@ drive(async ({ open }) => {
   await message.dispatchEvent("keydown", { key: "Escape", isComposing: true });
   assert.equal(await stops(), 0, "leaving an input method stopped the answer");
 
+  await turn.getByRole("button", { name: /^Decode/ }).focus();
+  await page.getByRole("tooltip").waitFor();
+  await page.keyboard.press("Escape");
+  await page.getByRole("tooltip").waitFor({ state: "detached" });
+  assert.equal(await stops(), 0, "closing a tooltip stopped the answer");
+
   await message.press("Escape");
   await reach(turn, "cut_off");
   await message.press("Escape");
   assert.equal(await stops(), 1);
   assert.equal(await message.inputValue(), "a draft");
+
+  await message.fill("hang");
+  const doubled = page.locator(".turn").nth(1);
+  await page.getByRole("button", { name: "Send", exact: true }).dblclick({ delay: 30 });
+  await doubled.getByText("the text so far").waitFor();
+  assert.equal(await stops(), 1, "a double click on Send stopped the answer");
+  await message.fill("a draft");
+  await page.getByRole("button", { name: "Stop" }).dblclick({ delay: 100 });
+  await reach(doubled, "cut_off");
+  assert.equal(await message.inputValue(), "a draft");
+  await page.mouse.move(0, 0);
 
   await page.getByRole("link", { name: "Side by side" }).press("Enter");
   const prompt = page.getByRole("textbox", { name: "Prompt" });
@@ -50,6 +67,7 @@ drive(async ({ open }) => {
     await page.getByRole("button", { name: "Send to all" }).waitFor();
     return lanes.evaluateAll((all) => all.map((lane) => lane.dataset.outcome ?? "not begun"));
   };
+  await page.getByRole("button", { name: "Race" }).press("Enter");
   assert.deepEqual(await stopRace(2), ["cut_off", "cut_off"]);
   await page.getByRole("button", { name: "One after another" }).press("Enter");
   assert.deepEqual(await stopRace(1), ["cut_off", "not begun"]);

@@ -9,6 +9,11 @@ export interface Figure {
   explanation: string;
 }
 
+interface Remark {
+  code: string;
+  message: string;
+}
+
 /** Who was asked. The names are kept, since an answer outlives its endpoint. */
 export interface Author {
   model: string;
@@ -32,8 +37,8 @@ export interface Answer {
   outcome: string;
   error: string;
   protocol: string;
-  notices: { code: string; message: string }[];
-  fresh?: { measuring: boolean; figures: Figure[]; error: string };
+  notices: Remark[];
+  fresh?: { measuring: boolean; figures: Figure[]; notices: Remark[]; error: string };
 }
 
 export function emptyAnswer(author: Author): Answer {
@@ -42,6 +47,10 @@ export function emptyAnswer(author: Author): Answer {
 
 export function isBusy(answer: Answer | undefined): boolean {
   return answer?.outcome === "streaming" || answer?.fresh?.measuring === true;
+}
+
+export function isSilent({ text, reasoning, toolCall }: Answer): boolean {
+  return !(text + reasoning + toolCall).trim();
 }
 
 export function findFigure(figures: Figure[] | undefined, key: string): Figure | undefined {
@@ -75,13 +84,20 @@ function restoreFigures(stored: unknown): Figure[] {
     }));
 }
 
+function restoreNotices(stored: unknown): Remark[] {
+  return asList(stored)
+    .map(asRecord)
+    .map((notice) => ({ code: asText(notice.code), message: asText(notice.message) }));
+}
+
 /** Makes an answer, which is at its end, of whatever was stored. */
 export function restoreAnswer(stored: unknown): Answer {
   const answer = asRecord(stored);
   const author = asRecord(answer.author);
   const outcome = asText(answer.outcome);
   const ended = outcome !== "" && outcome !== "streaming";
-  const freshFigures = restoreFigures(asRecord(answer.fresh).figures);
+  const { figures, notices } = asRecord(answer.fresh);
+  const fresh = { measuring: false, figures: restoreFigures(figures), notices: restoreNotices(notices), error: "" };
   return {
     author: { model: asText(author.model), endpoint: asText(author.endpoint), simulated: author.simulated === true },
     text: asText(answer.text),
@@ -93,9 +109,7 @@ export function restoreAnswer(stored: unknown): Answer {
     outcome: ended ? outcome : "abandoned",
     error: asText(answer.error),
     protocol: asText(answer.protocol),
-    notices: asList(answer.notices)
-      .map(asRecord)
-      .map((notice) => ({ code: asText(notice.code), message: asText(notice.message) })),
-    fresh: freshFigures.length > 0 ? { measuring: false, figures: freshFigures, error: "" } : undefined,
+    notices: restoreNotices(answer.notices),
+    fresh: fresh.figures.length > 0 ? fresh : undefined,
   };
 }

@@ -3,6 +3,7 @@ import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import "./composer.css";
 import { post } from "../api";
 import { Button } from "../kit";
+import { useSession } from "../session";
 import type { Ask } from "./ask";
 import { Explained } from "./explained";
 import { sourceName } from "./figures";
@@ -72,13 +73,19 @@ export function Composer(props: ComposerProps) {
 
   useLayoutEffect(() => {
     if (!running) return;
-    // In a dialog, Escape closes that.
+    // Escape first closes a dialog or a tooltip.
     const stopOnEscape = (event: KeyboardEvent) => {
-      if (event.key === "Escape" && !event.isComposing && !document.querySelector("dialog[open]")) onStop();
+      const spent =
+        event.isComposing || event.repeat || event.defaultPrevented || document.querySelector("dialog[open]");
+      if (event.key === "Escape" && !spent) onStop();
     };
     addEventListener("keydown", stopOnEscape);
     return () => removeEventListener("keydown", stopOnEscape);
   }, [running, onStop]);
+
+  // A request is the best news of its endpoint.
+  const { reload } = useSession();
+  useEffect(() => (running ? reload : undefined), [running]);
 
   const send = (event: Event) => {
     event.preventDefault();
@@ -88,10 +95,12 @@ export function Composer(props: ComposerProps) {
     if (event.isComposing) return;
     if (event.key === "Enter" && !event.shiftKey) send(event);
   };
-  const onClick = (event: Event) => {
+  const onClick = (event: MouseEvent) => {
+    input.current?.focus();
+    // The second click of a double one finds the button changed.
+    if (event.detail > 1) return;
     if (running) onStop();
     else send(event);
-    input.current?.focus();
   };
 
   return (

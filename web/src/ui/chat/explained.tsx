@@ -27,7 +27,13 @@ export function Explained(props: { explanation: string; class?: string; name?: s
     follow();
     addEventListener("scroll", follow, options);
     addEventListener("resize", follow, options);
-    addEventListener("keydown", (event) => event.key === "Escape" && setShown(false), options);
+    const dismiss = (event: KeyboardEvent) => {
+      if (event.key !== "Escape") return;
+      // This Escape is spent, and stops no answer.
+      event.preventDefault();
+      setShown(false);
+    };
+    addEventListener("keydown", dismiss, options);
     return () => controller.abort();
   });
   const show = () => setShown(true);

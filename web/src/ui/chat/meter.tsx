@@ -5,7 +5,7 @@ import { FigureTile, OtherFigures, prefillKey, Speeds } from "./figures";
 import { ArrivalStrip } from "./strip";
 
 const freshKeys = [prefillKey, "input_tokens", "ttft_ms"];
-const curedByFreshPrompt = ["cache_hidden", "short_prompt"];
+const curedByFreshPrompt = ["cache_hidden", "cache_unknown", "short_prompt"];
 
 interface MeterProps {
   answer: Answer;
@@ -55,6 +55,9 @@ export function Meter({ answer, axisMs, locked, onMeasureFresh }: MeterProps) {
           </div>
         </div>
       )}
+      {fresh?.notices.map(({ code, message }) => (
+        <Notice key={code}>{message}</Notice>
+      ))}
     </div>
   );
 }

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 import "./reply.css";
-import { Badge, Notice } from "../kit";
+import { Badge, Button, CopyButton, Notice } from "../kit";
 import { Code } from "../markdown/code";
 import { Markdown } from "../markdown/markdown";
-import { type Answer, type Author, splitReasoning } from "./answer";
+import { type Answer, type Author, isSilent, splitReasoning } from "./answer";
 import { decodeKey, prefillKey, spokenFigure } from "./figures";
 
 const failures = new Map([
@@ -42,7 +42,32 @@ function Reasoning({ text, thinking }: { text: string; thinking: boolean }) {
   );
 }
 
-export function Reply({ answer }: { answer: Answer }) {
+/** Copies an answer, and switches between its Markdown and its raw text. */
+export function ReplyActions({ answer, raw, onRaw }: { answer: Answer; raw: boolean; onRaw(raw: boolean): void }) {
+  const { reply } = splitReasoning(answer);
+  if (isSilent(answer)) return null;
+  return (
+    <>
+      {reply && <CopyButton text={reply} label="Copy the answer" />}
+      <Button variant="quiet" aria-pressed={raw} onClick={() => onRaw(!raw)}>
+        Raw text
+      </Button>
+    </>
+  );
+}
+
+function RawReply({ answer: { reasoning, text, toolCall, outcome } }: { answer: Answer }) {
+  return (
+    <div class="reply" aria-busy={outcome === "streaming"}>
+      {reasoning && <pre class="raw reasoning">{reasoning}</pre>}
+      {text && <pre class="raw">{text}</pre>}
+      {toolCall && <pre class="raw">{toolCall}</pre>}
+    </div>
+  );
+}
+
+export function Reply({ answer, raw }: { answer: Answer; raw: boolean }) {
+  if (raw && !isSilent(answer)) return <RawReply answer={answer} />;
   const { reasoning, reply } = splitReasoning(answer);
   const streaming = answer.outcome === "streaming";
   const silent = !reasoning.trim() && !reply && !answer.toolCall;

@@ -61,7 +61,7 @@ export function SettingsFields({ settings, onChange }: { settings: Settings; onC
             <Field key={sampler.key} label={sampler.label} hint={problem && `Use ${problem}.`}>
               <input
                 inputMode={sampler.whole ? "numeric" : "decimal"}
-                placeholder={sampler.key === "max_tokens" ? "4096" : "Default"}
+                placeholder={sampler.key === "max_tokens" ? "Up to 4096" : "Default"}
                 aria-invalid={problem !== ""}
                 value={settings[sampler.key]}
                 onInput={(event) => onChange({ ...settings, [sampler.key]: event.currentTarget.value })}

@@ -1,9 +1,11 @@
 import { messageOf, post, request } from "../api";
+import { type Endpoint, endpointName } from "../session";
 import { type Answer, type Author, emptyAnswer, type Figure, findFigure } from "./answer";
 import type { Ask } from "./ask";
+import { earlierFingerprints, type Fingerprint, keepFingerprint } from "./fingerprints";
 
 type Line =
-  | { type: "start"; id: string }
+  | { type: "start"; id: string; endpoint?: Endpoint; fingerprint: Fingerprint }
   | {
       type: "progress";
       text?: string;
@@ -84,11 +86,22 @@ export async function streamAnswer(
   };
   addEventListener("beforeunload", leave, { signal: connection.signal });
   try {
-    const response = await request("POST", "/api/chat", ask, connection.signal);
+    const response = await request("POST", "/api/chat", { ...ask, earlier: earlierFingerprints() }, connection.signal);
     for await (const lines of batchesOf(response)) {
       for (const line of lines) {
-        if (line.type === "start") id = line.id;
-        else answer = advance(answer, line);
+        if (line.type === "start") {
+          id = line.id;
+          // Another engine may have taken the port since the page last looked.
+          const { endpoint } = line;
+          if (endpoint)
+            answer = {
+              ...answer,
+              author: { ...author, endpoint: endpointName(endpoint), simulated: endpoint.simulated },
+            };
+          if (!ask.fresh) keepFingerprint(line.fingerprint);
+        } else {
+          answer = advance(answer, line);
+        }
       }
       if (answer.outcome === "streaming") onChange(answer);
     }
@@ -107,11 +120,14 @@ export async function streamAnswer(
 
 /** Measures prefill on a prompt of the server's making, and reports `answer` with the figures beside its own. */
 export async function measureFresh(ask: Ask, answer: Answer, stop: AbortSignal, onChange: (answer: Answer) => void) {
-  onChange({ ...answer, fresh: { measuring: true, figures: [], error: "" } });
-  const { outcome, figures, error } = await streamAnswer({ ...ask, fresh: true }, answer.author, stop, () => {});
-  const fresh =
-    outcome === "ok"
-      ? { measuring: false, figures, error: "" }
-      : { measuring: false, figures: [], error: error || "It ended before the engine had answered." };
-  onChange({ ...answer, fresh: outcome === "cut_off" ? undefined : fresh });
+  const before = { figures: [], notices: [], ...answer.fresh, measuring: false, error: "" };
+  onChange({ ...answer, fresh: { ...before, measuring: true } });
+  const { outcome, figures, notices, error } = await streamAnswer(
+    { ...ask, fresh: true },
+    answer.author,
+    stop,
+    () => {},
+  );
+  const failure = outcome === "cut_off" ? "" : error || "It ended before the engine had answered.";
+  onChange({ ...answer, fresh: outcome === "ok" ? { ...before, figures, notices } : { ...before, error: failure } });
 }

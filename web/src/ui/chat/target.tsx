@@ -1,7 +1,6 @@
 import { Button, Field, Notice } from "../kit";
 import { type Endpoint, endpointAddress, endpointName, useEndpointActions, useSession } from "../session";
-import { asRecord, asText, readStored, writeStored } from "../storage";
-import { createStore } from "../store";
+import { asRecord, asText } from "../storage";
 import type { Author } from "./answer";
 
 /** What the user chose. A blank is the default. */
@@ -16,19 +15,13 @@ export function restoreChoice(stored: unknown): Choice {
   return { endpoint: asText(endpoint), model: asText(model), protocol: asText(protocol) };
 }
 
-/** The Playground's. */
-export const latestChoice = createStore(restoreChoice(readStored("choice")));
-latestChoice.subscribe(() => writeStored("choice", latestChoice.get()));
-
-export function chooseEndpoint({ id }: Endpoint) {
-  latestChoice.set({ endpoint: id, model: "", protocol: "" });
-}
-
 /** A choice, fitted to the endpoints that exist now. */
 export interface Target {
   endpoint: Endpoint;
   model: string;
   protocol: string;
+  /** What was chosen and is no longer listed. The rest then describes a stand-in, which nobody has agreed to. */
+  lost?: "endpoint" | "model";
 }
 
 export function resolveTarget(choice: Choice, endpoints: Endpoint[]): Target | undefined {
@@ -37,7 +30,10 @@ export function resolveTarget(choice: Choice, endpoints: Endpoint[]): Target | u
   if (!endpoint) return undefined;
   const { models, protocols } = endpoint;
   const keepsModel = chosen && (models.length === 0 || models.some(({ id }) => id === choice.model));
+  const lostEndpoint = choice.endpoint !== "" && !chosen;
+  const lostModel = choice.model !== "" && chosen && !keepsModel;
   return {
+    lost: lostEndpoint ? "endpoint" : lostModel ? "model" : undefined,
     endpoint,
     model: keepsModel ? choice.model : (models[0]?.id ?? ""),
     protocol: chosen && protocols.includes(choice.protocol) ? choice.protocol : "",
@@ -60,15 +56,21 @@ interface TargetFieldsProps {
 
 export function TargetFields({ target, onChange }: TargetFieldsProps) {
   const { endpoints } = useSession();
-  const { endpoint, model, protocol } = target;
+  const { endpoint, model, protocol, lost } = target;
   const choice = choiceOf(target);
+  const gone = (
+    <option value="" disabled>
+      No longer listed
+    </option>
+  );
   return (
     <div class="target-fields">
       <Field label="Endpoint">
         <select
-          value={endpoint.id}
+          value={lost === "endpoint" ? "" : endpoint.id}
           onChange={(event) => onChange({ endpoint: event.currentTarget.value, model: "", protocol: "" })}
         >
+          {lost === "endpoint" && gone}
           {endpoints.map((option) => (
             <option key={option.id} value={option.id}>
               {endpointName(option) + (option.state === "up" ? "" : ` (${option.state})`)}
@@ -78,7 +80,12 @@ export function TargetFields({ target, onChange }: TargetFieldsProps) {
       </Field>
       <Field label="Model">
         {endpoint.models.length > 0 ? (
-          <select value={model} onChange={(event) => onChange({ ...choice, model: event.currentTarget.value })}>
+          <select
+            value={lost ? "" : model}
+            disabled={lost === "endpoint"}
+            onChange={(event) => onChange({ ...choice, model: event.currentTarget.value })}
+          >
+            {lost && gone}
             {endpoint.models.map(({ id, label }) => (
               <option key={id} value={id}>
                 {label || id}
@@ -88,6 +95,7 @@ export function TargetFields({ target, onChange }: TargetFieldsProps) {
         ) : (
           <input
             placeholder="Type its name"
+            disabled={lost !== undefined}
             spellcheck={false}
             value={model}
             onInput={(event) => onChange({ ...choice, model: event.currentTarget.value })}
@@ -95,7 +103,11 @@ export function TargetFields({ target, onChange }: TargetFieldsProps) {
         )}
       </Field>
       <Field label="Protocol">
-        <select value={protocol} onChange={(event) => onChange({ ...choice, protocol: event.currentTarget.value })}>
+        <select
+          value={protocol}
+          disabled={lost !== undefined}
+          onChange={(event) => onChange({ ...choice, protocol: event.currentTarget.value })}
+        >
           <option value="">{endpoint.protocol ? `auto: ${endpoint.protocol}` : "auto"}</option>
           {endpoint.protocols.map((name) => (
             <option key={name} value={name}>
@@ -120,7 +132,7 @@ export function EndpointProblem({ endpoint }: { endpoint: Endpoint }) {
   );
   return (
     <Notice tone="bad" action={action}>
-      <b>{endpointAddress(endpoint)} is down.</b> {problem}
+      <b>This endpoint is down.</b> {problem}
     </Notice>
   );
 }

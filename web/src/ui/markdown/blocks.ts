@@ -1,4 +1,5 @@
 import { Lexer, type Token } from "marked";
+import { LiteralTokenizer } from "./literal";
 
 /** The most text that is parsed and laid out again for each new token. */
 const openLimit = 3000;
@@ -26,7 +27,7 @@ class BoundedLexer extends Lexer {
 
 export function parseBlocks(text: string): Token[] {
   try {
-    return new BoundedLexer({ gfm: true, breaks: true }).lex(text);
+    return new BoundedLexer({ gfm: true, breaks: true, tokenizer: new LiteralTokenizer() }).lex(text);
   } catch {
     // Thousands of nested quotes overflow the stack.
     return [{ type: "html", raw: text, text, block: true, pre: false }];

@@ -18,8 +18,9 @@ function decodeEntities(text: string): string {
   });
 }
 
-function link(href: string, children: ComponentChildren) {
-  if (!/^(https?:\/\/|mailto:)/i.test(href)) return children;
+/** What is no link to the web may be no link at all, as in handlers[i](event). */
+function link({ href, raw }: Tokens.Link | Tokens.Image, children: ComponentChildren) {
+  if (!/^(https?:\/\/|mailto:)/i.test(href)) return raw;
   return (
     <a href={href} title={href} target="_blank" rel="noopener noreferrer nofollow">
       {children}
@@ -66,7 +67,7 @@ function node(token: MarkedToken, depth: number): ComponentChildren {
       // A model's levels are only sizes: they would break the outline of the page.
       return token.text && <h3 class={`level-${token.depth}`}>{nodes(token.tokens, depth)}</h3>;
     case "code":
-      return <Code language={token.lang?.split(/\s/)[0] ?? ""} text={token.text} />;
+      return <Code language={token.lang?.split(/\s/)[0] ?? ""} title={token.lang} text={token.text} />;
     case "blockquote":
       return <blockquote>{nodes(token.tokens, depth)}</blockquote>;
     case "list":
@@ -76,7 +77,8 @@ function node(token: MarkedToken, depth: number): ComponentChildren {
         <ul>{nodes(token.items, depth)}</ul>
       );
     case "list_item":
-      return <li>{nodes(token.tokens, depth)}</li>;
+      // A browser would number the items anew.
+      return <li value={/^\s*(\d+)[.)]/.exec(token.raw)?.[1]}>{nodes(token.tokens, depth)}</li>;
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "table":
@@ -94,16 +96,17 @@ function node(token: MarkedToken, depth: number): ComponentChildren {
     case "codespan":
       return <code>{token.text}</code>;
     case "link":
-      return link(token.href, token.text ? nodes(token.tokens, depth) : token.href);
+      return link(token, token.text ? nodes(token.tokens, depth) : token.href);
     case "image":
-      return link(token.href, `[image not loaded${token.text && `: ${token.text}`}]`);
+      return link(token, `[image not loaded${token.text && `: ${token.text}`}]`);
     case "html":
       if (/^<br ?\/?>$/i.test(token.raw)) return <br />;
       return token.block ? <p class="verbatim">{token.raw.trimEnd()}</p> : token.raw;
     case "text":
       return token.tokens ? nodes(token.tokens, depth) : decodeEntities(token.text);
     case "escape":
-      return token.text;
+      // Before anything else, a backslash belongs to a path, a pattern or a formula.
+      return "*_`|~#".includes(token.text) ? token.text : token.raw;
     default:
       return null;
   }
@@ -114,11 +117,10 @@ export function Markdown({ text, streaming }: { text: string; streaming: boolean
   const growing = useMemo(() => new GrowingBlocks(), [streaming]);
   const drawn = useRef<{ raw: string; node: ComponentChildren }[]>([]);
   const children = useMemo(() => {
-    // Preact skips a node that it has already drawn. Only the whole text knows its link definitions.
+    // Preact skips a node that it has already drawn.
     const blocks = streaming ? growing.update(text) : parseBlocks(text);
-    const reusable = blocks.some(({ type }) => type === "def") && !streaming ? [] : drawn.current;
     drawn.current = blocks.map((block, i) => {
-      const before = reusable[i];
+      const before = drawn.current[i];
       return before?.raw === block.raw ? before : { raw: block.raw, node: node(block as MarkedToken, 0) };
     });
     return drawn.current.map((block) => block.node);

@@ -1,16 +1,39 @@
-import { type Answer, isBusy, restoreAnswer } from "../chat/answer";
+import { type Answer, isBusy, isSilent, restoreAnswer } from "../chat/answer";
 import { restoreSettings, type Settings } from "../chat/settings";
 import { type Choice, restoreChoice } from "../chat/target";
 import { asList, asNumber, asRecord, asText, readStored, storagePrefix, storedKeys, writeStored } from "../storage";
 import { createStore } from "../store";
 
-export interface Turn {
-  id: string;
-  prompt: string;
-  /** What the answer was asked with. */
+/** An answer, and what it was asked with. */
+export interface Version {
   choice: Choice;
   settings: Settings;
   answer: Answer;
+}
+
+/** Its own version is the one that is shown, and that later requests carry. */
+export interface Turn extends Version {
+  id: string;
+  prompt: string;
+  earlier: Version[];
+  later: Version[];
+}
+
+export function versionsOf({ earlier, choice, settings, answer, later }: Turn): Version[] {
+  return [...earlier, { choice, settings, answer }, ...later];
+}
+
+export function withVersionShown(turn: Turn, place: number): Turn {
+  const versions = versionsOf(turn);
+  return { ...turn, ...versions[place], earlier: versions.slice(0, place), later: versions.slice(place + 1) };
+}
+
+/** An answer that did not finish gives way to the last that did, or if it is empty, to any. */
+export function withBestShown(turn: Turn): Turn {
+  if (turn.answer.outcome === "ok") return turn;
+  const finished = turn.earlier.findLastIndex(({ answer }) => answer.outcome === "ok");
+  const place = finished < 0 && isSilent(turn.answer) ? turn.earlier.length - 1 : finished;
+  return place < 0 ? turn : withVersionShown(turn, place);
 }
 
 export interface Conversation {
@@ -29,18 +52,28 @@ export function newId(): string {
   return Date.now().toString(36) + Math.random().toString(36).slice(2, 8);
 }
 
+function restoreVersion(stored: unknown): Version {
+  const { choice, settings, answer } = asRecord(stored);
+  return { choice: restoreChoice(choice), settings: restoreSettings(settings), answer: restoreAnswer(answer) };
+}
+
+function restoreTurn(stored: Record<string, unknown>): Turn {
+  const turn = {
+    ...restoreVersion(stored),
+    id: asText(stored.id),
+    prompt: asText(stored.prompt),
+    earlier: asList(stored.earlier).map(restoreVersion),
+    later: asList(stored.later).map(restoreVersion),
+  };
+  return asRecord(stored.answer).outcome === "streaming" ? withBestShown(turn) : turn;
+}
+
 function load(id: string): Conversation | undefined {
   const stored = asRecord(readStored(keyStart + id));
   const turns = asList(stored.turns)
     .map(asRecord)
     .filter((turn) => asText(turn.id) && asText(turn.prompt).trim())
-    .map((turn) => ({
-      id: asText(turn.id),
-      prompt: asText(turn.prompt),
-      choice: restoreChoice(turn.choice),
-      settings: restoreSettings(turn.settings),
-      answer: restoreAnswer(turn.answer),
-    }));
+    .map(restoreTurn);
   return turns.length > 0 ? { id, updated: asNumber(stored.updated) ?? 0, turns } : undefined;
 }
 
@@ -87,6 +120,13 @@ export function deleteConversation(id: string) {
   for (const other of conversations.get()) if (other.unsaved) save(other.id);
 }
 
+/** Whether another tab's turn lacks an answer of ours, or holds one that we saw to its end. */
+function isStale(theirs: Turn, ours: Turn): boolean {
+  const whole = (turn: Turn) =>
+    versionsOf(turn).filter(({ answer }) => answer.outcome !== "abandoned" && !isSilent(answer));
+  return whole(theirs).length < whole(ours).length;
+}
+
 /** Takes what another tab wrote, but for the turns that only this tab has or is still receiving. */
 function adopt(id: string) {
   const theirs = load(id);
@@ -95,7 +135,7 @@ function adopt(id: string) {
   if (!theirs) return busy.length > 0 ? undefined : replace(id, undefined);
   const shared = theirs.turns.map((turn) => {
     const own = ours.find((other) => other.id === turn.id);
-    return own && (isBusy(own.answer) || turn.answer.outcome === "abandoned") ? own : turn;
+    return own && (isBusy(own.answer) || isStale(turn, own)) ? own : turn;
   });
   const onlyOurs = ours.filter((turn) => !shared.some((other) => other.id === turn.id));
   replace(id, { ...theirs, turns: [...shared, ...onlyOurs] });

@@ -3,6 +3,7 @@ import { Button, IconButton } from "../kit";
 import { useStore } from "../store";
 import { discardRequest, running } from "./asking";
 import { type Conversation, conversations, deleteConversation } from "./conversations";
+import { forgetDraft } from "./drafts";
 
 const titleLength = 80;
 
@@ -17,6 +18,7 @@ export function History({ current, onOpen }: { current: string; onOpen(id: strin
   const onDelete = (id: string) => {
     if (doomed !== id) return setDoomed(id);
     discardRequest(id);
+    forgetDraft(id);
     deleteConversation(id);
     if (id === current) onOpen("");
   };
@@ -43,7 +45,8 @@ export function History({ current, onOpen }: { current: string; onOpen(id: strin
                 icon={doomed === id ? "check" : "trash"}
                 variant={doomed === id ? "danger" : "quiet"}
                 label={doomed === id ? `Press again to delete "${title}"` : `Delete "${title}"`}
-                onClick={() => onDelete(id)}
+                // A double click is a slip, and no second thought.
+                onClick={(event) => event.detail > 1 || onDelete(id)}
                 onBlur={() => setDoomed("")}
               />
             </li>

@@ -5,52 +5,30 @@ import { buildAsk } from "../chat/ask";
 import { Composer, PromptCount } from "../chat/composer";
 import { useFollow } from "../chat/follow";
 import { announce, Byline } from "../chat/reply";
-import { latestSettings, SettingsFields, settingsProblem } from "../chat/settings";
-import {
-  authorOf,
-  choiceOf,
-  chooseEndpoint,
-  EndpointProblem,
-  latestChoice,
-  resolveTarget,
-  type Target,
-  TargetFields,
-} from "../chat/target";
+import { SettingsFields, settingsProblem } from "../chat/settings";
+import { authorOf, choiceOf, EndpointProblem, resolveTarget, type Target, TargetFields } from "../chat/target";
 import { NoEndpoints } from "../endpoints";
 import { Button, Dialog, IconButton, Notice } from "../kit";
 import { useRoute } from "../route";
 import { useSession } from "../session";
-import { createStore, useStore } from "../store";
-import { historyOf, measureFreshPrefill, regenerate, running, send, stop } from "./asking";
+import { useStore } from "../store";
+import { historyOf, measureFreshPrefill, regenerate, running, send, showVersion, stop } from "./asking";
 import { conversations, findConversation, maxConversations, newId } from "./conversations";
+import { changeDraft, draft as draftStore, forgetDraft, offerEndpoint, openConversation } from "./drafts";
 import { History } from "./history";
 import { TurnView } from "./turn";
 import { Welcome } from "./welcome";
 
-const drafts = createStore("");
-/** The conversation that is open, or "". The address follows it, so that each tab reloads to its own. */
-const opened = createStore("");
-
-function open(id: string) {
-  const last = findConversation(id)?.turns.at(-1);
-  if (last) {
-    latestChoice.set(last.choice);
-    latestSettings.set(last.settings);
-  }
-  opened.set(id);
-}
-
-function useOpenConversation(): string {
+/** The address follows the conversation that is open, so that each tab reloads to its own. */
+function useAddress(id: string) {
   const [, linked] = useRoute();
-  const id = useStore(opened);
   useLayoutEffect(() => {
-    if (linked && linked !== opened.get() && findConversation(linked)) open(linked);
+    if (linked && linked !== draftStore.get().conversation && findConversation(linked)) openConversation(linked);
   }, [linked]);
   useLayoutEffect(() => {
-    const hash = `#/playground${opened.get() && `/${opened.get()}`}`;
-    history.replaceState(null, "", hash);
+    const { conversation } = draftStore.get();
+    history.replaceState(null, "", `#/playground${conversation && `/${conversation}`}`);
   }, [id, linked]);
-  return id;
 }
 
 function useWiderThan(rems: number): boolean {
@@ -78,7 +56,10 @@ function Side(props: { title: string; docked: boolean; shown: boolean; onClose()
 }
 
 export function Playground() {
-  const target = resolveTarget(useStore(latestChoice), useSession().endpoints);
+  const { conversation, text, choice } = useStore(draftStore);
+  const resolved = resolveTarget(choice, useSession().endpoints);
+  // With nothing written yet, any endpoint will do.
+  const target = resolved && !conversation && !text ? { ...resolved, lost: undefined } : resolved;
   return (
     <>
       <h1 class="visually-hidden">Playground</h1>
@@ -88,10 +69,9 @@ export function Playground() {
 }
 
 function Workspace({ target }: { target: Target }) {
-  const id = useOpenConversation();
+  const { conversation: id, text: draft, settings, unsaved } = useStore(draftStore);
+  useAddress(id);
   const conversation = useStore(conversations).find((candidate) => candidate.id === id);
-  const settings = useStore(latestSettings);
-  const draft = useStore(drafts);
   const locked = useStore(running) !== null;
   const [dialog, setDialog] = useState<"history" | "settings">();
   const historyDocked = useWiderThan(74);
@@ -101,24 +81,29 @@ function Workspace({ target }: { target: Target }) {
   useLayoutEffect(catchUp, [id]);
 
   const turns = conversation?.turns ?? [];
-  // A conversation goes to another server only if the user says so.
-  const chosen = useStore(latestChoice).endpoint;
-  const orphaned = turns.length > 0 && chosen !== target.endpoint.id;
-  const problem = orphaned ? "Choose an endpoint to go on." : settingsProblem(settings);
+  // Nothing goes to another server or model unless the user says so.
+  const problem = target.lost
+    ? `Choose ${target.lost === "model" ? "a model" : "an endpoint"} to go on.`
+    : settingsProblem(settings);
+  const standIn = authorOf(target);
+  const author = target.lost
+    ? (turns.at(-1)?.answer.author ?? { model: "No model", endpoint: "", simulated: false })
+    : standIn;
+  // The first letter settles whom the message is for, so that it does not move if a server dies.
+  const write = (text: string) => changeDraft(draft || target.lost ? { text } : { text, choice: choiceOf(target) });
   const closeDialog = () => setDialog(undefined);
   const focusInput = () => input.current?.focus();
   const onOpen = (next: string) => {
-    open(next);
+    openConversation(next);
     closeDialog();
     // A dialog holds the focus until it is gone.
     requestAnimationFrame(focusInput);
   };
   const onSend = () => {
     const destination = conversation?.id ?? newId();
-    latestChoice.set(choiceOf(target));
     void send(destination, draft.trim(), target, settings);
-    opened.set(destination);
-    drafts.set("");
+    forgetDraft(id);
+    openConversation(destination);
     catchUp();
   };
 
@@ -131,7 +116,7 @@ function Workspace({ target }: { target: Target }) {
         {!historyDocked && (
           <div class="chat-bar">
             <IconButton icon="list" label="Conversations" onClick={() => setDialog("history")} />
-            <Byline author={authorOf(target)} />
+            <Byline author={author} />
             {!settingsDocked && (
               <IconButton icon="sliders" label="Model and settings" onClick={() => setDialog("settings")} />
             )}
@@ -143,16 +128,17 @@ function Workspace({ target }: { target: Target }) {
               <Welcome
                 target={target}
                 onExample={(example) => {
-                  drafts.set(example);
+                  write(draft.trim() ? `${draft}\n${example}` : example);
                   focusInput();
                 }}
-                onAdded={chooseEndpoint}
+                onAdded={offerEndpoint}
               />
             )}
             {turns.map((turn) => {
               const again = () => {
                 void regenerate(id, turn, target, settings);
                 focusInput();
+                catchUp();
               };
               return (
                 <TurnView
@@ -160,6 +146,7 @@ function Workspace({ target }: { target: Target }) {
                   turn={turn}
                   locked={locked}
                   onMeasureFresh={() => measureFreshPrefill(id, turn)}
+                  onShowVersion={(place) => showVersion(id, turn, place)}
                   onRegenerate={turn === turns.at(-1) && !problem ? again : undefined}
                 />
               );
@@ -174,31 +161,34 @@ function Workspace({ target }: { target: Target }) {
               </Button>
             </div>
           )}
-          {conversation?.unsaved && (
+          {(conversation?.unsaved || unsaved) && (
             <Notice tone="caution">
               <b>This conversation is not saved.</b> The browser's storage is full or switched off; it holds a few
               megabytes, and {maxConversations} conversations at most. Delete some to make room.
             </Notice>
           )}
-          {orphaned && (
+          {target.lost ? (
             <Notice
               tone="caution"
-              action={<Button onClick={() => chooseEndpoint(target.endpoint)}>Go on with this one</Button>}
+              action={<Button onClick={() => changeDraft({ choice: choiceOf(target) })}>Go on with this one</Button>}
             >
-              <b>This conversation's endpoint is no longer listed.</b> Add it again, or send the conversation to{" "}
-              {authorOf(target).endpoint}.
+              <b>This conversation's {target.lost} is no longer listed.</b>{" "}
+              {target.lost === "model"
+                ? `The server now has ${standIn.model}.`
+                : `Add it again, or send the conversation to ${standIn.endpoint}.`}
             </Notice>
+          ) : (
+            <EndpointProblem endpoint={target.endpoint} />
           )}
-          <EndpointProblem endpoint={target.endpoint} />
           <Composer
             input={input}
             label="Message"
-            placeholder={`Message ${authorOf(target).model || "the model"}`}
+            placeholder={`Message ${(!target.lost && author.model) || "the model"}`}
             action="Send"
             draft={draft}
             problem={problem}
             running={locked}
-            onDraft={drafts.set}
+            onDraft={write}
             onSend={onSend}
             onStop={stop}
           >
@@ -215,8 +205,8 @@ function Workspace({ target }: { target: Target }) {
         </div>
       </div>
       <Side title="Model and settings" docked={settingsDocked} shown={dialog === "settings"} onClose={closeDialog}>
-        <TargetFields target={target} onChange={latestChoice.set} />
-        <SettingsFields settings={settings} onChange={latestSettings.set} />
+        <TargetFields target={target} onChange={(choice) => changeDraft({ choice })} />
+        <SettingsFields settings={settings} onChange={(settings) => changeDraft({ settings })} />
       </Side>
     </>
   );

@@ -2,13 +2,13 @@ import type { Answer } from "../chat/answer";
 import { Explained } from "../chat/explained";
 import { FigureValue, Source } from "../chat/figures";
 import { Badge, Panel } from "../kit";
-import { type Contest, competes, contestsAmong, entries, winnerOf } from "./contest";
+import { type Contest, competes, contestsAmong, useVerdicts, type Verdict } from "./contest";
 import { LaneMark } from "./lane";
+import { laneNames, type Round } from "./race";
 
-function Bars({ contest, answers, settled }: { contest: Contest; answers: (Answer | undefined)[]; settled: boolean }) {
-  const figures = entries(contest, answers);
+function Bars({ contest, answers, verdict }: { contest: Contest; answers: (Answer | undefined)[]; verdict?: Verdict }) {
+  const figures = answers.map((answer) => (answer && competes(answer) ? contest.figureOf(answer) : undefined));
   const longest = Math.max(...figures.map((figure) => figure?.value ?? 0), Number.MIN_VALUE);
-  const winner = settled ? winnerOf(contest, answers) : undefined;
 
   return (
     <div class="contest">
@@ -23,7 +23,7 @@ function Bars({ contest, answers, settled }: { contest: Contest; answers: (Answe
             <li key={place} class={`lane-${place}`}>
               <LaneMark place={place} />
               <span class="entrant">{answer?.author.model}</span>
-              {place === winner && <Badge tone="good">fastest</Badge>}
+              {laneNames[place] === verdict?.winner && <Badge tone="good">fastest</Badge>}
               {figure ? (
                 <Explained explanation={figure.explanation}>
                   <FigureValue figure={figure} /> <Source figure={figure} />
@@ -31,6 +31,7 @@ function Bars({ contest, answers, settled }: { contest: Contest; answers: (Answe
               ) : (
                 <span class="absent">{absence}</span>
               )}
+              <small>{answer?.author.endpoint}</small>
               <span class="track">
                 <i style={{ width: `${(100 * (figure?.value ?? 0)) / longest}%` }} />
               </span>
@@ -38,31 +39,28 @@ function Bars({ contest, answers, settled }: { contest: Contest; answers: (Answe
           );
         })}
       </ul>
+      {verdict && <p class={`verdict ${verdict.winner ? "won" : ""}`}>{verdict.sentence}</p>}
     </div>
   );
 }
 
-export function Comparison(props: { answers: (Answer | undefined)[]; together: boolean; settled: boolean }) {
-  const { answers, together, settled } = props;
-  const shown = contestsAmong(answers);
-  const mixed = shown.some(({ figureOf }) => {
-    const figures = answers.flatMap((answer) => (answer?.outcome === "ok" && figureOf(answer)) || []);
-    return new Set(figures.filter(({ value }) => value !== null).map(({ source }) => source)).size > 1;
-  });
+export function Comparison(props: { answers: (Answer | undefined)[]; asked: Round["asked"]; settled: boolean }) {
+  const { answers, asked, settled } = props;
+  const verdictOf = useVerdicts(answers, settled);
   return (
     <Panel class="comparison">
       <h2 class="visually-hidden">Comparison</h2>
       <div class="contests">
-        {shown.map((contest) => (
-          <Bars key={contest.title} contest={contest} answers={answers} settled={settled} />
+        {contestsAmong(answers).map((contest) => (
+          <Bars key={contest.title} contest={contest} answers={answers} verdict={verdictOf(contest)} />
         ))}
       </div>
-      <p class="hint">
-        One request each, {together ? "sent together" : "sent one after another"}. No winner is named on an estimate, a
-        lead under 3%, a short prompt's prefill, a cached prompt's TTFT, or a wait for a model to load, nor for an
-        engine's prefill speed over a measured one.
-        {mixed && " The sources differ: a measured speed includes the queue and the network, and an engine's does not."}
-      </p>
+      <details class="hint asked">
+        <summary>
+          One request each, sent {asked.together ? "together" : "one after another"}: {asked.prompt.slice(0, 200)}
+        </summary>
+        <p>{asked.prompt}</p>
+      </details>
     </Panel>
   );
 }

@@ -1,39 +1,29 @@
-// When a lane may be called the fastest. Each list of answers has one place for each lane.
+// Each list of answers has one place for each lane.
+import { useEffect, useState } from "preact/hooks";
+import { messageOf, post } from "../api";
 import { type Answer, type Figure, findFigure } from "../chat/answer";
 import { decodeKey, prefillKey } from "../chat/figures";
+import { laneNames } from "./race";
 
 export interface Contest {
+  /** That of its verdict. */
+  key: string;
   title: string;
   better: "higher" | "lower";
   figureOf(answer: Answer): Figure | undefined;
-  /** Whether an answer's figure is unfit to win or lose by. */
-  voids?(answer: Answer): boolean;
 }
 
-const noticed = (answer: Answer, ...codes: string[]) => answer.notices.some(({ code }) => codes.includes(code));
-
-function muchCached({ figures }: Answer): boolean {
-  const tokens = (key: string) => findFigure(figures, key)?.value ?? 0;
-  return 4 * tokens("cached_tokens") > tokens("input_tokens");
+function contestOf(key: string, title: string, better: Contest["better"]): Contest {
+  return { key, title, better, figureOf: ({ figures }) => findFigure(figures, key) };
 }
 
-// Total time is no contest: it grows with the length of the answer.
-const contests: Contest[] = [
-  {
-    title: "Prefill",
-    better: "higher",
-    figureOf: ({ figures }) => findFigure(figures, prefillKey),
-    voids: (answer) => noticed(answer, "short_prompt", "prompt_cut"),
-  },
-  { title: "Decode", better: "higher", figureOf: ({ figures }) => findFigure(figures, decodeKey) },
-  {
-    title: "Time to first token",
-    better: "lower",
-    figureOf: ({ figures }) => findFigure(figures, "ttft_ms"),
-    voids: (answer) => noticed(answer, "model_load", "cache_hidden", "prompt_cut") || muchCached(answer),
-  },
+const contests = [
+  contestOf(prefillKey, "Prefill", "higher"),
+  contestOf(decodeKey, "Decode", "higher"),
+  contestOf("ttft_ms", "Time to first token", "lower"),
 ];
 const freshContest: Contest = {
+  key: "fresh_prefill",
   title: "Prefill, fresh prompt",
   better: "higher",
   figureOf: ({ fresh }) => findFigure(fresh?.figures, prefillKey),
@@ -47,28 +37,32 @@ export function competes(answer: Answer): boolean {
   return answer.outcome === "ok" || answer.outcome === "streaming";
 }
 
-/** Each lane's figure, unless it was stopped or has failed. */
-export function entries(contest: Contest, answers: (Answer | undefined)[]): (Figure | undefined)[] {
-  return answers.map((answer) => (answer && competes(answer) ? contest.figureOf(answer) : undefined));
+export interface Verdict {
+  /** A lane's name, or "". */
+  winner: string;
+  sentence: string;
 }
 
-/** One request each cannot tell closer figures apart. */
-const tieMargin = 1.03;
-
-/** A measured prefill time includes the queue and the network, so the true speed may be any higher. */
-const isLowerBound = (figure: Figure | undefined) => figure?.key === prefillKey && figure.source === "client";
-
-/** The place of the lane that is clearly ahead of another, if the figures are fit to tell. */
-export function winnerOf(contest: Contest, answers: (Answer | undefined)[]): number | undefined {
-  const figures = entries(contest, answers);
-  if (figures.some((figure) => figure?.source === "estimate")) return undefined;
-  if (answers.some((answer) => answer && contest.voids?.(answer))) return undefined;
-
-  const values = figures.flatMap((figure) => figure?.value ?? []);
-  const [best, second] = values.sort((a, b) => (contest.better === "higher" ? b - a : a - b));
-  if (best === undefined || second === undefined) return undefined;
-  if (Math.max(best, second) <= tieMargin * Math.min(best, second)) return undefined;
-
-  const place = figures.findIndex((figure) => figure?.value === best);
-  return figures.some(isLowerBound) && !isLowerBound(figures[place]) ? undefined : place;
+/** Has tokenmeter judge the answers once they are settled, and gives each contest's verdict when that has come. */
+export function useVerdicts(answers: (Answer | undefined)[], settled: boolean) {
+  const lanes = answers.flatMap((answer, place) => {
+    if (!answer || !settled) return [];
+    const { outcome, figures, notices, fresh, author } = answer;
+    return { name: laneNames[place], simulated: author.simulated, outcome, figures, notices, fresh };
+  });
+  const question = JSON.stringify({ lanes });
+  const [reply, setReply] = useState<{ question: string; verdicts?: Record<string, Verdict>; error?: string }>();
+  useEffect(() => {
+    if (!settled) return;
+    const controller = new AbortController();
+    post<Record<string, Verdict>>("/api/verdicts", { lanes }, controller.signal).then(
+      (verdicts) => setReply({ question, verdicts }),
+      (error) => controller.signal.aborted || setReply({ question, error: messageOf(error) }),
+    );
+    return () => controller.abort();
+  }, [question, settled]);
+  return ({ key }: Contest): Verdict | undefined => {
+    if (!settled || reply?.question !== question) return undefined;
+    return reply.verdicts?.[key] ?? { winner: "", sentence: `Not judged. ${reply.error}` };
+  };
 }

@@ -1,63 +1,120 @@
 import { type Answer, restoreAnswer } from "../chat/answer";
 import { buildAsk } from "../chat/ask";
-import { noteSent } from "../chat/sent";
 import { restoreSettings, type Settings } from "../chat/settings";
 import { measureFresh, streamAnswer } from "../chat/stream";
 import { authorOf, type Choice, choiceOf, restoreChoice, type Target } from "../chat/target";
-import { asList, asRecord, asText, readStored, writeStored } from "../storage";
+import { asList, asRecord, asText, readForTab, readStored, storagePrefix, writeForTab, writeStored } from "../storage";
 import { createStore } from "../store";
 
 export const laneNames = ["A", "B", "C", "D"];
+const maxRounds = 10;
 
 export interface Lane {
+  /** Whom to ask next. */
   choice: Choice;
+  /** Who gave the answer. */
+  asked?: Choice;
   answer?: Answer;
 }
 
-export interface Race {
+/** One prompt, and the answers to it. */
+export interface Round {
   /** Empty until the user changes a lane or starts a race. */
   lanes: Lane[];
-  draft: string;
-  together: boolean;
-  /** What the answers were asked with. */
   asked: { prompt: string; settings: Settings; together: boolean };
+}
+
+/** What will be sent next. What the user has not set follows from the lanes, or from the Playground. */
+interface Next {
+  draft: string;
+  together?: boolean;
+  settings?: Settings;
+}
+
+export interface Race extends Next {
+  /** Never empty. */
+  rounds: Round[];
+  shown: number;
+  /** The storage had no room for the latest round. */
+  unsaved?: boolean;
   controller?: AbortController;
 }
 
-function restoreRace(stored: unknown): Race {
-  const { lanes, together, asked } = asRecord(stored);
-  const { prompt, settings, together: askedTogether } = asRecord(asked);
+function restoreRound(stored: unknown): Round {
+  const { lanes, asked } = asRecord(stored);
+  const { prompt, settings, together } = asRecord(asked);
   return {
     lanes: asList(lanes)
       .slice(0, laneNames.length)
       .map(asRecord)
-      .map(({ choice, answer }) => ({
+      .map(({ choice, asked, answer }) => ({
         choice: restoreChoice(choice),
+        asked: restoreChoice(asked ?? choice),
         answer: answer ? restoreAnswer(answer) : undefined,
       })),
-    draft: asText(prompt),
-    together: together !== false,
-    asked: { prompt: asText(prompt), settings: restoreSettings(settings), together: askedTogether !== false },
+    asked: {
+      prompt: asText(prompt),
+      settings: restoreSettings(settings),
+      together: together !== false,
+    },
   };
 }
 
-export const race = createStore(restoreRace(readStored("race")));
+/** The latest round is stored with the earlier ones inside it. */
+function loadRounds(): Pick<Race, "rounds" | "shown"> {
+  const stored = readStored("race");
+  const rounds = [...asList(asRecord(stored).earlier), stored].map(restoreRound);
+  return { rounds, shown: rounds.length - 1 };
+}
+
+function loadNext(): Next {
+  const { draft, together, settings } = asRecord(readForTab("race.next"));
+  return {
+    draft: asText(draft ?? restoreRound(readStored("race")).asked.prompt),
+    together: typeof together === "boolean" ? together : undefined,
+    settings: settings ? restoreSettings(settings) : undefined,
+  };
+}
+
+export const race = createStore<Race>({ ...loadRounds(), ...loadNext() });
+
+export function shownRound({ rounds, shown }: Race): Round {
+  return rounds[shown] ?? restoreRound({});
+}
 
 export function changeRace(change: Partial<Race>) {
   race.set({ ...race.get(), ...change });
 }
 
-/** Where the answers do not fit, the lanes alone are kept. */
-export function saveRace() {
-  const { lanes, together, asked } = race.get();
-  if (!writeStored("race", { lanes, together, asked })) {
-    writeStored("race", { lanes: lanes.map(({ choice }) => ({ choice })), together });
-  }
+export function changeNext(change: Partial<Next>) {
+  changeRace(change);
+  const { draft, together, settings } = race.get();
+  writeForTab("race.next", { draft, together, settings });
+}
+
+function saveRounds() {
+  const { rounds } = race.get();
+  changeRace({ unsaved: !writeStored("race", { ...rounds.at(-1), earlier: rounds.slice(0, -1) }) });
+}
+
+function putLanes(lanes: Lane[]) {
+  const now = race.get();
+  changeRace({ rounds: now.rounds.with(now.shown, { ...shownRound(now), lanes }) });
+}
+
+export function changeLanes(lanes: Lane[]) {
+  putLanes(lanes);
+  saveRounds();
+}
+
+export function forgetEarlierRounds() {
+  changeRace({ rounds: race.get().rounds.slice(-1), shown: 0 });
+  saveRounds();
 }
 
 function reportTo(place: number) {
   return (answer: Answer) =>
-    changeRace({ lanes: race.get().lanes.map((lane, i) => (i === place ? { ...lane, answer } : lane)) });
+    putLanes(shownRound(race.get()).lanes.map((lane, i) => (i === place ? { ...lane, answer } : lane)));
 }
 
 async function run(work: (stop: AbortSignal) => Promise<unknown>) {
@@ -66,23 +123,21 @@ async function run(work: (stop: AbortSignal) => Promise<unknown>) {
   changeRace({ controller });
   await work(controller.signal);
   changeRace({ controller: undefined });
-  saveRace();
+  saveRounds();
 }
 
-export function startRace(targets: Target[], settings: Settings) {
+export function startRace(targets: Target[], asked: Round["asked"]) {
   return run(async (stop) => {
-    const { draft, together } = race.get();
-    const prompt = draft.trim();
-    changeRace({
-      lanes: targets.map((target) => ({ choice: choiceOf(target) })),
-      asked: { prompt, settings, together },
-    });
+    const lanes = targets.map((target) => ({ choice: choiceOf(target), asked: choiceOf(target) }));
+    const answered = race.get().rounds.filter((round) => round.lanes.some(({ answer }) => answer?.arrivalsMs.length));
+    const rounds = [...answered, { lanes, asked }].slice(-maxRounds);
+    changeRace({ rounds, shown: rounds.length - 1 });
     const answers = [];
     for (const [place, target] of targets.entries()) {
       if (stop.aborted) break;
-      const ask = noteSent(buildAsk(choiceOf(target), settings, prompt));
+      const ask = buildAsk(choiceOf(target), asked.settings, asked.prompt);
       const answer = streamAnswer(ask, authorOf(target), stop, reportTo(place));
-      answers.push(together ? answer : await answer);
+      answers.push(asked.together ? answer : await answer);
     }
     await Promise.all(answers);
   });
@@ -90,11 +145,16 @@ export function startRace(targets: Target[], settings: Settings) {
 
 export function measureFreshPrefill(place: number) {
   return run(async (stop) => {
-    const { lanes, asked } = race.get();
-    const { choice, answer } = lanes[place] ?? {};
-    if (choice && answer)
-      await measureFresh(buildAsk(choice, asked.settings, asked.prompt), answer, stop, reportTo(place));
+    const { lanes, asked } = shownRound(race.get());
+    const lane = lanes[place];
+    if (!lane?.asked || !lane.answer) return;
+    await measureFresh(buildAsk(lane.asked, asked.settings, asked.prompt), lane.answer, stop, reportTo(place));
   });
 }
 
-addEventListener("pagehide", () => race.get().controller && saveRace());
+addEventListener("pagehide", () => race.get().controller && saveRounds());
+// Otherwise this tab's next save would erase the other's rounds.
+addEventListener("storage", ({ key }) => {
+  const { controller, unsaved } = race.get();
+  if (key === `${storagePrefix}race` && !controller && !unsaved) changeRace(loadRounds());
+});

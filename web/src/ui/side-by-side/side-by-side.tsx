@@ -8,12 +8,23 @@ import { latestSettings, SettingsFields, settingsProblem } from "../chat/setting
 import { spanOf } from "../chat/strip";
 import { type Choice, choiceOf, resolveTarget, type Target } from "../chat/target";
 import { NoEndpoints } from "../endpoints";
-import { Button, Dialog, Notice, PageHeader } from "../kit";
+import { Button, Dialog, Notice, PageHeader, Pager } from "../kit";
 import { type Endpoint, useSession } from "../session";
 import { useStore } from "../store";
 import { Comparison } from "./comparison";
 import { LaneView } from "./lane";
-import { changeRace, type Lane, laneNames, measureFreshPrefill, type Race, race, saveRace, startRace } from "./race";
+import {
+  changeLanes,
+  changeNext,
+  changeRace,
+  forgetEarlierRounds,
+  type Lane,
+  laneNames,
+  measureFreshPrefill,
+  race,
+  shownRound,
+  startRace,
+} from "./race";
 
 /** Every model on offer, with each endpoint's first before any endpoint's second. */
 function candidates(endpoints: Endpoint[]): Choice[] {
@@ -33,17 +44,17 @@ function withAnotherLane(lanes: Lane[], endpoints: Endpoint[]): Lane[] {
 
 /** The lanes that share a machine with another, as far as their addresses show. */
 function crowdedLanes(targets: Target[]): string[] {
-  const machines = targets.map(({ endpoint: { url, simulated } }) => {
-    const host = /\/\/(\[.*\]|[^:/]*)/.exec(url)?.[1] ?? url;
-    return simulated ? url : host.replace(/^(127\..*|\[::1\])$/, "localhost");
-  });
-  return laneNames.filter((_, i) => machines.some((machine, k) => k !== i && machine === machines[i]));
+  const machines = targets.map(({ endpoint, lost }) => (lost ? undefined : endpoint.machine));
+  return laneNames.filter((_, i) => machines.some((machine, k) => machine && k !== i && machine === machines[i]));
 }
 
 export function SideBySide() {
   const { endpoints } = useSession();
-  const { draft, together, asked, controller, lanes: chosen } = useStore(race);
-  const settings = useStore(latestSettings);
+  const state = useStore(race);
+  const { draft, controller, rounds, shown } = state;
+  const { lanes: chosen, asked } = shownRound(state);
+  const inherited = useStore(latestSettings);
+  const settings = state.settings ?? inherited;
   const [editing, setEditing] = useState(false);
   const input = useRef<HTMLTextAreaElement>(null);
 
@@ -52,11 +63,14 @@ export function SideBySide() {
   const answers = lanes.map(({ answer }) => answer);
   const axisMs = Math.max(1, ...answers.flatMap((answer) => (answer ? spanOf(answer) : [])));
   const locked = controller !== undefined;
-  const crowded = together ? crowdedLanes(targets) : [];
-  const change = (next: Partial<Race>) => {
-    changeRace(next);
-    saveRace();
-  };
+  const sharing = crowdedLanes(targets);
+  const together = state.together ?? sharing.length === 0;
+  const crowded = together && sharing.length > 0;
+  const lostAt = targets.findIndex(({ lost }) => lost);
+  const problem =
+    lostAt < 0
+      ? settingsProblem(settings)
+      : `The ${targets[lostAt]?.lost} of lane ${laneNames[lostAt]} is no longer listed: add it again, or choose another.`;
 
   const [first] = targets;
   const header = { title: "Side by side", description: "One prompt, up to four endpoints or models." };
@@ -75,7 +89,7 @@ export function SideBySide() {
           label="Order"
           options={["Race", "One after another"]}
           chosen={together ? 0 : 1}
-          onChoose={(index) => change({ together: index === 0 })}
+          onChoose={(index) => changeNext({ together: index === 0 })}
         />
         <Button icon="sliders" onClick={() => setEditing(true)}>
           Settings
@@ -83,7 +97,7 @@ export function SideBySide() {
         <Button
           icon="plus"
           disabled={locked || lanes.length === laneNames.length}
-          onClick={() => change({ lanes: withAnotherLane(lanes, endpoints) })}
+          onClick={() => changeLanes(withAnotherLane(lanes, endpoints))}
         >
           Add a lane
         </Button>
@@ -94,10 +108,10 @@ export function SideBySide() {
         placeholder="One prompt for every lane"
         action="Send to all"
         draft={draft}
-        problem={settingsProblem(settings)}
+        problem={problem}
         running={locked}
-        onDraft={(text) => changeRace({ draft: text })}
-        onSend={() => startRace(targets, settings)}
+        onDraft={(text) => changeNext({ draft: text })}
+        onSend={() => startRace(targets, { prompt: draft.trim(), settings, together })}
         onStop={() => controller?.abort()}
       >
         {!locked && draft.trim() && (
@@ -105,24 +119,41 @@ export function SideBySide() {
         )}
         {settings.system.trim() && <span class="hint">with a system prompt</span>}
       </Composer>
-      {crowded.length > 0 && (
+      {crowded && (
         <Notice tone="caution">
-          {new Intl.ListFormat("en").format(crowded)} share a server, so in a race they slow each other down. For a fair
-          comparison, choose "One after another".
+          {new Intl.ListFormat("en").format(sharing)} share a machine, so in a race they slow each other down. For a
+          fair comparison, choose "One after another".
         </Notice>
       )}
-      {answers.some(Boolean) && <Comparison answers={answers} together={asked.together} settled={!locked} />}
+      {state.unsaved && (
+        <Notice
+          tone="caution"
+          action={
+            rounds.length > 1 && !locked && <Button onClick={forgetEarlierRounds}>Delete the earlier rounds</Button>
+          }
+        >
+          <b>This round is not saved.</b> The browser's storage is full or switched off.
+        </Notice>
+      )}
+      <Pager
+        noun="round"
+        place={shown}
+        count={rounds.length}
+        disabled={locked}
+        onGo={(shown) => changeRace({ shown })}
+      />
+      {answers.some(Boolean) && <Comparison answers={answers} asked={asked} settled={!locked} />}
       <div class={`lanes of-${targets.length}`}>
         {targets.map((target, place) => (
           <LaneView
-            key={place}
+            key={`${shown} ${place}`}
             place={place}
             target={target}
             answer={answers[place]}
             axisMs={axisMs}
             locked={locked}
-            onChange={(choice) => change({ lanes: lanes.with(place, { choice }) })}
-            onRemove={lanes.length > 2 ? () => change({ lanes: lanes.toSpliced(place, 1) }) : undefined}
+            onChange={(choice) => changeLanes(lanes.with(place, { ...lanes[place], choice }))}
+            onRemove={lanes.length > 2 ? () => changeLanes(lanes.toSpliced(place, 1)) : undefined}
             onMeasureFresh={() => measureFreshPrefill(place)}
           />
         ))}
@@ -132,7 +163,7 @@ export function SideBySide() {
       </p>
       {editing && (
         <Dialog title="Settings for every lane" onClose={() => setEditing(false)}>
-          <SettingsFields settings={settings} onChange={latestSettings.set} />
+          <SettingsFields settings={settings} onChange={(settings) => changeNext({ settings })} />
         </Dialog>
       )}
     </>
