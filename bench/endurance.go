@@ -134,9 +134,7 @@ func (l *lab) watchProcesses(ctx context.Context, uiURL string, processes map[st
 			memory[name], files[name] = append(memory[name], megabytes(size)), append(files[name], float64(len(open)))
 		}
 	}
-	quarter := func(samples []float64, i int) float64 {
-		return statistics(slices.Clone(samples[i*len(samples)/4 : (i+1)*len(samples)/4]))["p50"]
-	}
+	quarter := medianOfQuarter
 	for _, name := range slices.Sorted(maps.Keys(processes)) {
 		l.note("%s: %.1f MB and %.0f descriptors, then %.1f MB and %.0f",
 			name, quarter(memory[name], 1), quarter(files[name], 1), quarter(memory[name], 3), quarter(files[name], 3))

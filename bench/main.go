@@ -40,6 +40,7 @@ func benchmarks() []benchmark {
 		{"workloads", measureWorkloads},
 		{"fleet", measureFleet},
 		{"proxy", measureProxy},
+		{"images", measureImages},
 		{"litellm", measureLiteLLM},
 		{"soak", measureSoak},
 		{"endurance", measureEndurance},

@@ -53,11 +53,17 @@ func (l *lab) ourFront(ledger string) front {
 	}}
 }
 
-// measureProxy sets the delay that our proxy adds against that of a plain one.
+// measureProxy sets the delay and the memory that our proxy adds against those of a plain one.
 func measureProxy(ctx context.Context, l *lab) error {
+	if err := l.checkAddedDelay(ctx, proxiedStreams(), rounds, contest{streams: 64, requests: 256}, contest{streams: 256, requests: 1024}); err != nil {
+		return err
+	}
+	return l.measureOpenStreams(ctx, []front{plainFront(), l.ourFront(l.newPath())}, 1000)
+}
+
+func (l *lab) checkAddedDelay(ctx context.Context, s scenario, rounds int, loads ...contest) error {
 	ledger := l.newPath()
-	fronts := []front{plainFront(), l.ourFront(ledger)}
-	contests, err := l.holdContests(ctx, fronts, rounds, []contest{{streams: 64, requests: 256}, {streams: 256, requests: 1024}})
+	contests, err := l.holdContests(ctx, []front{plainFront(), l.ourFront(ledger)}, s, rounds, loads)
 	if err != nil {
 		return err
 	}
@@ -73,21 +79,23 @@ func measureProxy(ctx context.Context, l *lab) error {
 			added(ours.last, direct.last, 0.5)/added(plain.last, direct.last, 0.5), addedTarget, " times")
 		requests += len(ours.first)
 	}
+	return checkMetered(ctx, l, ledger, requests)
+}
 
-	// A proxy that did not meter would look fast.
+// checkMetered is needed because a proxy that did not meter would look fast and small.
+func checkMetered(ctx context.Context, l *lab, ledger string, requests int) error {
 	rows, err := testbed.ReadLedger(ctx, ledger)
 	if err != nil {
 		return err
 	}
+	lacking := max(requests-len(rows), 0)
 	for _, row := range rows {
-		if row.Outcome != "ok" || row.Output.Source != "server" {
-			return fmt.Errorf("a request was not metered in full: %+v", row)
+		if row.Outcome != "ok" || row.Input.Source != "server" || row.Output.Source != "server" {
+			lacking++
 		}
 	}
-	if len(rows) < requests {
-		return fmt.Errorf("the ledger has only %d rows for %d requests", len(rows), requests)
-	}
-	return l.measureOpenStreams(ctx, fronts, 1000)
+	l.check(fmt.Sprintf("of %d requests, those with no row of the server's counts", max(requests, len(rows))), float64(lacking), 0, "")
+	return nil
 }
 
 // measureLiteLLM takes the same figures of LiteLLM's proxy, in one round, since it is slow.
@@ -98,7 +106,7 @@ func measureLiteLLM(ctx context.Context, l *lab) error {
 	// The larger loads are more than it can serve on one core, so they show its queue. The
 	// smallest shows its own delay.
 	loads := []contest{{streams: 4, requests: 20}, {streams: 64, requests: 64}, {streams: 256, requests: 256}}
-	contests, err := l.holdContests(ctx, fronts, 1, loads)
+	contests, err := l.holdContests(ctx, fronts, proxiedStreams(), 1, loads)
 	if err != nil {
 		return err
 	}

@@ -24,15 +24,16 @@ type contest struct {
 	streams int
 	// requests are measured in each round. A duration would leave an overloaded proxy with few.
 	requests int
-	paths    []*path
+	// flags are more of bench's.
+	flags []string
+	paths []*path
 }
 
-func (c contest) benchFlags() []string {
-	s := proxiedStreams()
-	return []string{
+func (c contest) benchFlags(s scenario) []string {
+	return append([]string{
 		"-c", strconv.Itoa(c.streams), "-n", strconv.Itoa(c.requests), "--output-tokens", strconv.Itoa(s.outputTokens), "--ramp", s.ramp.String(),
 		"--protocol", "openai-chat", "-m", "sim", "--api-key", callerKey, "--no-metrics",
-	}
+	}, c.flags...)
 }
 
 // A path holds what was measured through one front, or none, over all rounds.
@@ -49,8 +50,8 @@ type path struct {
 	roundMedians []float64
 }
 
-func (l *lab) holdContests(ctx context.Context, fronts []front, rounds int, contests []contest) ([]contest, error) {
-	log, err := l.withSimOn(ctx, clientCore, proxiedStreams().simFlags(), func(url string) error {
+func (l *lab) holdContests(ctx context.Context, fronts []front, s scenario, rounds int, contests []contest) ([]contest, error) {
+	log, err := l.withSimOn(ctx, clientCore, s.simFlags(), func(url string) error {
 		paths := []path{{name: "direct", url: url}}
 		for _, f := range fronts {
 			server, err := f.start(ctx, url)
@@ -69,7 +70,7 @@ func (l *lab) holdContests(ctx context.Context, fronts []front, rounds int, cont
 				// Each round starts with another path, so that a drift favours none.
 				for turn := range c.paths {
 					p := c.paths[(round+turn)%len(c.paths)]
-					if err := p.load(ctx, l, c.benchFlags()); err != nil {
+					if err := p.load(ctx, l, c.benchFlags(s)); err != nil {
 						return fmt.Errorf("%s at %d streams: %w", p.name, c.streams, err)
 					}
 				}

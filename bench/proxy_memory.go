@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"strings"
@@ -40,6 +41,7 @@ func (l *lab) fill(ctx context.Context, f front, upstream string, streams int) e
 	ctx, closeStreams := context.WithTimeout(ctx, 2*time.Minute)
 	defer closeStreams()
 
+	body := fmt.Sprintf(`{"model":"sim","messages":[{"role":"user","content":%q}],"stream":true}`, strings.Repeat("word ", 248))
 	// The first few pay for what is loaded only once.
 	steps := [2]int{64, streams}
 	var sizes [2]int64
@@ -47,7 +49,10 @@ func (l *lab) fill(ctx context.Context, f front, upstream string, streams int) e
 		var opening errgroup.Group
 		opening.SetLimit(16)
 		for range step {
-			opening.Go(func() error { return holdStream(ctx, server.URL) })
+			opening.Go(func() error {
+				_, err := holdStream(ctx, server.URL, body)
+				return err
+			})
 		}
 		if err := opening.Wait(); err != nil {
 			return err
@@ -61,25 +66,27 @@ func (l *lab) fill(ctx context.Context, f front, upstream string, streams int) e
 	return nil
 }
 
-// holdStream returns at a stream's first token, and leaves it open until ctx ends.
-func holdStream(ctx context.Context, url string) error {
-	body := fmt.Sprintf(`{"model":"sim","messages":[{"role":"user","content":%q}],"stream":true}`, strings.Repeat("word ", 248))
+// holdStream returns at a stream's first token, and leaves it open until it is finished or ctx ends.
+func holdStream(ctx context.Context, url, body string) (finish func() error, err error) {
 	request, err := newChatRequest(ctx, url, body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	context.AfterFunc(ctx, func() { response.Body.Close() })
 	lines := bufio.NewScanner(response.Body)
 	for lines.Scan() {
 		if tokenEvent.Match(lines.Bytes()) {
-			return nil
+			return func() error {
+				_, err := io.Copy(io.Discard, response.Body)
+				return err
+			}, nil
 		}
 	}
-	return errors.Join(fmt.Errorf("a response (%s) had no token", response.Status), lines.Err())
+	return nil, errors.Join(fmt.Errorf("a response (%s) had no token", response.Status), lines.Err())
 }
 
 func newChatRequest(ctx context.Context, url, body string) (*http.Request, error) {

@@ -11,8 +11,10 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +24,7 @@ import (
 )
 
 const (
-	soakRequests = 100_000
+	soakRequests = 1_000_000
 	// soakWarmup is how many of them come before the heap's baseline, and make its series and caches.
 	soakWarmup  = 5_000
 	soakCallers = 64
@@ -33,7 +35,9 @@ const (
 func measureSoak(ctx context.Context, l *lab) error {
 	peers := &soakPeers{client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: soakCallers}}}
 	routes := http.NewServeMux()
-	routes.HandleFunc("POST /v1/chat/completions", peers.serve)
+	for _, fate := range []fate{streams, reranks, speaks} {
+		routes.HandleFunc("POST "+script{fate: fate}.path(), peers.serve)
+	}
 	upstream := httptest.NewServer(routes)
 	defer upstream.Close()
 	proxy, err := testbed.StartProxy(ctx, []string{l.tokenmeter}, upstream.URL, l.newPath(), "--caller-header", soakHeader)
@@ -41,7 +45,8 @@ func measureSoak(ctx context.Context, l *lab) error {
 		return err
 	}
 	defer proxy.Stop()
-	peers.proxyURL = proxy.URL
+	operator := &operator{proxy: proxy}
+	peers.proxyURL, peers.disturb = proxy.URL, operator.disturb
 
 	cold, err := idleMetrics(ctx, proxy.MetricsURL, math.Inf(1))
 	if err != nil {
@@ -57,22 +62,24 @@ func measureSoak(ctx context.Context, l *lab) error {
 		}
 	}
 	warm, final := pages[0], pages[1]
-	rows, err := proxy.Finish(ctx)
+	rows, err := operator.finish(ctx)
 	if err != nil {
 		return err
 	}
 
-	l.note("%d requests from %d callers in %.0f s, and %d rows", soakRequests, soakCallers, time.Since(began).Seconds(), len(rows))
+	l.note("%d requests from %d callers in %.0f s, and %d rows in %d files",
+		soakRequests, soakCallers, time.Since(began).Seconds(), len(rows), len(operator.files))
 	l.check("responses cut or changed", float64(harmed.count), 0, "")
 	l.check("upstream requests that outlived their callers", float64(peers.uncancelled.Load()), 0, "")
 	checkRows(l, rows, peers)
-	if err := checkTotals(ctx, l, proxy.Ledger, rows, final); err != nil {
+	if err := checkTotals(ctx, l, operator.files, rows, final); err != nil {
 		return err
 	}
 	l.check("requests still in flight", math.Abs(final[inFlightGauge]), 0, "")
 	l.check("goroutines, against those at the start", final[goroutineGauge], cold[goroutineGauge], "")
 	l.check("open files, against those after the warm-up", final[fileGauge], warm[fileGauge], "")
 	l.check("growth of the live heap since the warm-up", (final[heapGauge]-warm[heapGauge])/1e6, 0.5, " MB")
+	operator.checkMemory(l)
 	l.note("live heap: %.2f MB at the start, %.2f MB after %d requests, %.2f MB at the end",
 		cold[heapGauge]/1e6, warm[heapGauge]/1e6, soakWarmup, final[heapGauge]/1e6)
 	return nil
@@ -82,6 +89,7 @@ func (p *soakPeers) callAll(ctx context.Context, from, to int, harmed *mistakes)
 	var callers errgroup.Group
 	callers.SetLimit(soakCallers)
 	for number := from; number < to && ctx.Err() == nil; number++ {
+		p.disturb(number)
 		callers.Go(func() error {
 			s := scriptFor(number)
 			if err := p.call(ctx, s); err != nil {
@@ -116,9 +124,12 @@ func checkRows(l *lab, rows []testbed.LedgerRow, peers *soakPeers) {
 	for _, row := range rows {
 		byCaller[row.Caller] = append(byCaller[row.Caller], row)
 	}
-	wrong := &mistakes{lab: l}
+	wrong, unmetered := &mistakes{lab: l}, countUnmetered()
 	for number := range soakRequests {
 		s, got := scriptFor(number), byCaller[strconv.Itoa(number)]
+		if s.fate == speaks && len(got) == 0 {
+			continue
+		}
 		if len(got) != 1 {
 			wrong.add(s, fmt.Sprintf("it has %d rows", len(got)))
 			continue
@@ -131,8 +142,17 @@ func checkRows(l *lab, rows []testbed.LedgerRow, peers *soakPeers) {
 			wrong.add(s, fmt.Sprintf("got the row %+v, want %s with %v in and %v out", got[0], s.outcome, input, output))
 		}
 	}
-	l.check("rows too many or too few", math.Abs(float64(len(rows)-soakRequests)), 0, "")
+	l.check("rows too many or too few", math.Abs(float64(len(rows)+unmetered-soakRequests)), 0, "")
 	l.check("requests whose row has the wrong outcome, counts or sources", float64(wrong.count), 0, "")
+}
+
+func countUnmetered() (requests int) {
+	for number := range soakRequests {
+		if scriptFor(number).fate == speaks {
+			requests++
+		}
+	}
+	return requests
 }
 
 // counts returns those that the ledger should have. An estimate of the input has no true value,
@@ -141,7 +161,7 @@ func (s script) counts(gotInput testbed.Tokens) (input, output testbed.Tokens) {
 	const templateTokens = 16
 	input = testbed.Tokens{N: min(max(gotInput.N, s.input), s.input+templateTokens), Source: "estimate"}
 	switch s.fate {
-	case streams, streamsUnasked, answersWhole, closesAfter:
+	case streams, streamsUnasked, answersWhole, closesAfter, sendsImage, reranks, leavesAtFinish, failsWithUsage:
 		return testbed.Tokens{N: s.input, Source: "server"}, testbed.Tokens{N: s.output, Source: "server"}
 	case leavesUploading, refuses, limitsRate, neverAnswers:
 		return testbed.Tokens{}, testbed.Tokens{}
@@ -152,6 +172,8 @@ func (s script) counts(gotInput testbed.Tokens) (input, output testbed.Tokens) {
 	}
 }
 
+var unmeteredNote = regexp.MustCompile(`([\d,]+) requests [a-z ]*unmetered`)
+
 type totals struct {
 	Requests int `json:"requests"`
 	Input    int `json:"input_tokens"`
@@ -159,14 +181,14 @@ type totals struct {
 }
 
 // checkTotals sets the figures of tokenmeter usage and of /metrics against the sums of the rows.
-func checkTotals(ctx context.Context, l *lab, ledger string, rows []testbed.LedgerRow, page metricsPage) error {
+func checkTotals(ctx context.Context, l *lab, files []string, rows []testbed.LedgerRow, page metricsPage) error {
 	want := map[string]totals{}
 	for _, row := range rows {
 		sum := want[row.Outcome]
 		want[row.Outcome] = totals{sum.Requests + 1, sum.Input + row.Input.N, sum.Output + row.Output.N}
 	}
 	var stdout bytes.Buffer
-	if _, err := runClient(ctx, &stdout, l.tokenmeter, "usage", ledger, "--by", "outcome", "--json"); err != nil {
+	if _, err := runClient(ctx, &stdout, append([]string{l.tokenmeter, "usage", "--by", "outcome", "--json"}, files...)...); err != nil {
 		return err
 	}
 	var groups []struct {
@@ -192,6 +214,17 @@ func checkTotals(ctx context.Context, l *lab, ledger string, rows []testbed.Ledg
 		input, output = input+sum.Input, output+sum.Output
 	}
 	metricsError += distance(page.sum("tokenmeter_tokens_total", `type="input"`), input) + distance(page.sum("tokenmeter_tokens_total", `type="output"`), output)
+	stdout.Reset()
+	if _, err := runClient(ctx, &stdout, append([]string{"sh", "-c", `exec "$@" 2>&1`, "sh", l.tokenmeter, "usage"}, files...)...); err != nil {
+		return err
+	}
+	said := unmeteredNote.FindStringSubmatch(stdout.String())
+	if said == nil {
+		return fmt.Errorf("usage says nothing of unmetered requests:\n%s", &stdout)
+	}
+	unmetered, _ := strconv.Atoi(strings.ReplaceAll(said[1], ",", "")) // it is all digits
+	usageError += distance(unmetered, countUnmetered())
+	metricsError += distance(int(page["tokenmeter_unmetered_requests_total"]), countUnmetered())
 	l.check("difference of usage's totals from the rows'", usageError, 0, "")
 	l.check("difference of /metrics' totals from the rows'", metricsError, 0, "")
 	return nil

@@ -26,7 +26,9 @@ const soakPatience = 30 * time.Second
 // soakPeers plays both the callers and the upstream.
 type soakPeers struct {
 	proxyURL string
-	client   *http.Client
+	// disturb is called before each request, by its number.
+	disturb func(number int)
+	client  *http.Client
 	// waiting has, by number, how to cancel each caller that leaves once the upstream has its request.
 	waiting sync.Map
 	// told has, by number, the input count that the proxy put into a response.
@@ -40,7 +42,8 @@ func (p *soakPeers) serve(w http.ResponseWriter, r *http.Request) {
 	number, numberErr := strconv.Atoi(r.Header.Get(soakHeader))
 	body, err := io.ReadAll(r.Body)
 	s := scriptFor(number)
-	if numberErr != nil || err != nil || gjson.GetBytes(body, "messages.0.content").Str != strings.Repeat(soakWord, s.input) {
+	if numberErr != nil || err != nil || gjson.GetBytes(body, "messages.0.content").Str != strings.Repeat(soakWord, s.input) ||
+		gjson.GetBytes(body, "image").Str != s.image() {
 		http.Error(w, "the request was damaged", http.StatusBadRequest)
 		return
 	}
@@ -53,7 +56,7 @@ func (p *soakPeers) serve(w http.ResponseWriter, r *http.Request) {
 		}
 		p.awaitCancel(r)
 		return
-	case answersWhole, refuses, limitsRate:
+	case answersWhole, reranks, speaks, refuses, limitsRate:
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(s.status())
 		fmt.Fprint(w, s.response(true)[0])
@@ -72,6 +75,9 @@ func (p *soakPeers) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	// The header goes at once, which is what makes a stock reverse proxy cut streams.
 	for _, write := range append([]string{""}, writes...) {
+		if s.fate == leavesAtFinish && strings.Contains(write, `"usage"`) {
+			time.Sleep(20 * time.Millisecond)
+		}
 		fmt.Fprint(w, write)
 		w.(http.Flusher).Flush()
 	}
@@ -102,6 +108,7 @@ func (p *soakPeers) call(ctx context.Context, s script) error {
 	if err != nil {
 		return err
 	}
+	request.URL.Path = s.path()
 	request.Header.Set(soakHeader, strconv.Itoa(s.number))
 	if s.fate == leavesWaiting {
 		p.waiting.Store(s.number, cancel)
@@ -116,7 +123,10 @@ func (p *soakPeers) call(ctx context.Context, s script) error {
 
 	want := strings.Join(s.response(s.asksUsage()), "")
 	body := io.Reader(response.Body)
-	if s.fate == leavesMidStream {
+	if s.fate == leavesAtFinish {
+		want = strings.TrimSuffix(strings.Join(s.response(false), ""), doneEvent)
+	}
+	if s.fate == leavesMidStream || s.fate == leavesAtFinish {
 		body = io.LimitReader(body, int64(len(want)))
 	}
 	read, err := io.ReadAll(body)

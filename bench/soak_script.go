@@ -22,6 +22,11 @@ const (
 	leavesUploading  fate = "the caller leaves during its request"
 	leavesWaiting    fate = "the caller leaves before the response"
 	leavesMidStream  fate = "the caller leaves in mid-stream"
+	leavesAtFinish   fate = "the caller leaves at the finish reason, before the usage"
+	sendsImage       fate = "a stream with an image, whose caller wants no usage"
+	reranks          fate = "a route of no protocol, with usage"
+	speaks           fate = "a route of no protocol, with no usage"
+	failsWithUsage   fate = "an error event with usage"
 	refuses          fate = "status 500"
 	limitsRate       fate = "status 429"
 	neverAnswers     fate = "the connection closes with no response"
@@ -36,7 +41,7 @@ const (
 type script struct {
 	number        int
 	fate          fate
-	outcome       string // in the ledger
+	outcome       string // in the ledger; empty if it is unmetered
 	input, output int    // the output is as much as is ever sent
 }
 
@@ -49,7 +54,8 @@ func scriptFor(number int) script {
 		fate    fate
 		outcome string
 	}{
-		{30, streams, "ok"}, {20, streamsUnasked, "ok"}, {15, answersWhole, "ok"}, {5, omitsUsage, "ok"}, {5, closesAfter, "ok"},
+		{24, streams, "ok"}, {20, streamsUnasked, "ok"}, {15, answersWhole, "ok"}, {5, omitsUsage, "ok"}, {5, closesAfter, "ok"},
+		{1, sendsImage, "ok"}, {1, reranks, "ok"}, {1, speaks, ""}, {2, leavesAtFinish, "ok"}, {1, failsWithUsage, "stream_error"},
 		{1, leavesUploading, "cut_off"}, {3, leavesWaiting, "cut_off"}, {7, leavesMidStream, "cut_off"},
 		{2, refuses, "http"}, {2, limitsRate, "rate_limited"}, {2, neverAnswers, "connect"},
 		{2, breaksOff, "truncated"}, {2, endsEarly, "truncated"}, {2, sendsErrorEvent, "stream_error"}, {2, sendsBrokenEvent, "malformed"},
@@ -70,15 +76,40 @@ const (
 	soakHeader = "X-Request-Number"
 )
 
-func (s script) asksUsage() bool { return s.fate != streamsUnasked && s.fate != answersWhole }
+func (s script) whole() bool { return s.fate == answersWhole || s.fate == reranks || s.fate == speaks }
+
+func (s script) asksUsage() bool {
+	return s.fate != streamsUnasked && s.fate != sendsImage && !s.whole()
+}
+
+func (s script) path() string {
+	switch s.fate {
+	case reranks:
+		return "/v1/rerank"
+	case speaks:
+		return "/v1/audio/speech"
+	default:
+		return "/v1/chat/completions"
+	}
+}
+
+func (s script) image() string {
+	if s.fate != sendsImage {
+		return ""
+	}
+	return strings.Repeat("QUJD", 16<<10+s.number%1000)
+}
 
 func (s script) request() string {
 	options := ""
 	if s.asksUsage() {
 		options = `,"stream_options":{"include_usage":true}`
 	}
+	if s.fate == sendsImage {
+		options = `,"image":"` + s.image() + `"`
+	}
 	return fmt.Sprintf(`{"model":"soak","messages":[{"role":"user","content":%q}],"stream":%t%s}`,
-		strings.Repeat(soakWord, s.input), s.fate != answersWhole, options)
+		strings.Repeat(soakWord, s.input), !s.whole(), options)
 }
 
 func (s script) status() int {
@@ -105,7 +136,11 @@ func (s script) response(withUsage bool) []string {
 	switch s.fate {
 	case refuses, limitsRate:
 		return []string{soakError}
-	case answersWhole:
+	case speaks:
+		return []string{object(`"audio":"QUJD"`)}
+	case failsWithUsage:
+		return append(writes, event(object(`"error":{"message":"injected fault"},`+usage)))
+	case answersWhole, reranks:
 		message := fmt.Sprintf(`{"role":"assistant","content":%q}`, strings.Repeat(soakWord, s.output))
 		return []string{object(`"choices":[{"index":0,"message":` + message + `,"finish_reason":"stop"}],` + usage)}
 	case leavesMidStream, breaksOff, endsEarly:
