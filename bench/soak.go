@@ -48,6 +48,10 @@ func measureSoak(ctx context.Context, l *lab) error {
 	operator := &operator{proxy: proxy}
 	peers.proxyURL, peers.disturb = proxy.URL, operator.disturb
 
+	// The metrics are served a moment before the proxy has all of its own goroutines.
+	if _, err := fetch(ctx, proxy.URL+"/_tokenmeter/healthz"); err != nil {
+		return err
+	}
 	cold, err := idleMetrics(ctx, proxy.MetricsURL, math.Inf(1))
 	if err != nil {
 		return err
