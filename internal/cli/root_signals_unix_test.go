@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,6 +35,14 @@ func brokenLogs(t *testing.T) map[string]*os.File {
 		for err == nil {
 			_, err = writer.Write(make([]byte, 1))
 		}
+	}
+	if runtime.GOOS == "linux" {
+		full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { full.Close() })
+		logs["full"] = full
 	}
 	return logs
 }

@@ -29,7 +29,10 @@ func readIterations(object gjson.Result, top *usageCounts, usage *Usage) bool {
 		allInput += max(n[inputPart], 0)
 		declined := kind == "message" && i < fallback && n[outputPart] > 0
 		if declined || kind == "compaction" || kind == "advisor_message" {
-			apart := Usage{Model: strings.Clone(step.Get("model").Str)}
+			var apart Usage
+			if kind != "compaction" {
+				apart.Model = strings.Clone(step.Get("model").Str)
+			}
 			n[inputPart] = max(n[inputPart], 0) + n.cache()
 			n.store(&apart)
 			usage.Apart = append(usage.Apart, apart)

@@ -59,7 +59,7 @@ func usageCases() map[string][2]string {
 			`"cacheDetails":[{"ttl":"5m","inputTokens":10},{"ttl":"1h","inputTokens":20}]}}`, "in=100 cached=60 write=30 hour=20 out=5"},
 		"more written than read": {`{"usage":{"prompt_tokens":10,"completion_tokens":5,"cache_write_tokens":30}}`, "in=10 write=30 out=5 unexplained=20"},
 
-		"compaction":           {itemised(23, 10, step("compaction", "", 180, 35), step("message", "m", 23, 10)), "in=23 out=10 + in=180 out=35"},
+		"compaction":           {itemised(23, 10, step("compaction", "m", 180, 35), step("message", "m", 23, 10)), "in=23 out=10 + in=180 out=35"},
 		"compaction alone":     {itemised(0, 0, step("compaction", "", 180, 35)), "in=0 out=0 + in=180 out=35"},
 		"compaction, added up": {itemised(203, 45, step("compaction", "", 180, 35), step("message", "m", 23, 10)), "in=203 out=45"},
 		"an advisor": {itemised(3, 9, step("message", "m", 1, 4), step("advisor_message", "wise", 50, 7), step("message", "m", 2, 5)),
