@@ -165,12 +165,12 @@ linters:
             - pkg: tokenmeter/
               desc: telemetry publishes entries and knows nothing of their making; take anything else as a function
         ledger:
-          files: ["**/internal/ledger/**", "!$test"]
+          files: ["**/internal/ledger/**", "!**/internal/ledger/printer/**", "!$test"]
           list-mode: lax
           allow: [tokenmeter/internal/meter]
           deny:
             - pkg: tokenmeter/
-              desc: ledger stores entries and adds them up; making them belongs in proxy, showing them in report
+              desc: ledger stores entries and adds them up; making them belongs in proxy, showing them in printer and report
         compare:
           files: ["**/internal/compare/**", "!$test"]
           list-mode: lax

@@ -42,6 +42,7 @@ func benchmarks() []benchmark {
 		{"proxy", measureProxy},
 		{"images", measureImages},
 		{"litellm", measureLiteLLM},
+		{"explain", measureExplain},
 		{"soak", measureSoak},
 		{"endurance", measureEndurance},
 	}

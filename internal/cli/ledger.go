@@ -16,12 +16,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/ledger/printer"
 	"tokenmeter/internal/report"
 )
 
 const (
 	defaultLedger    = "tokenmeter.db"
-	ledgerDimensions = "model, key, day, hour, protocol or outcome"
+	ledgerDimensions = "model, key, day, hour, minute, prompt_size, protocol or outcome"
 )
 
 var hashedKey = regexp.MustCompile(`^[0-9a-f]{16}$`)
@@ -29,6 +30,8 @@ var hashedKey = regexp.MustCompile(`^[0-9a-f]{16}$`)
 type ledgerFlags struct {
 	files, models, keys, by []string
 	since, until, timezone  string
+	explain                 bool
+	slowest                 int
 	backup                  string
 	prices, config          string
 	formats                 formatFlags
@@ -44,13 +47,14 @@ func newUsageCommand() *cobra.Command {
 be running. A request that is in several files counts once.`,
 		Example: `  tokenmeter usage --by key,day --since 7d
   tokenmeter usage replica-*.db --prices prices.yaml --since 2026-03-01 --until 2026-04-01 --format csv
+  tokenmeter usage --explain --since yesterday --until today
   tokenmeter usage --since 1h --format trace > trace.jsonl`,
 		RunE: exitOnInterrupt(f.run),
 	}
 	addFlagGroups(cmd,
 		flagGroup{"Which requests", func(flags *pflag.FlagSet) {
 			flags.StringArrayVar(&f.files, "db", nil, "a ledger's `FILE`; repeat it for several (default "+defaultLedger+")")
-			flags.StringVar(&f.since, "since", "", "those that arrived at or after this `TIME`: a date, an RFC 3339 time, or an age such as 7d")
+			flags.StringVar(&f.since, "since", "", "those that arrived at or after this `TIME`: today, yesterday, a date, an RFC 3339 time, or an age such as 7d")
 			flags.StringVar(&f.until, "until", "", "those that arrived before this `TIME`; a date is the start of that day")
 			flags.StringVar(&f.timezone, "timezone", "UTC", "the `ZONE` of dates, days and hours, such as Europe/Paris or Local")
 			flags.StringArrayVarP(&f.models, "model", "m", nil, "those for this model's `NAME`; repeatable")
@@ -58,6 +62,8 @@ be running. A request that is in several files counts once.`,
 		}},
 		flagGroup{"Output", func(flags *pflag.FlagSet) {
 			flags.StringSliceVar(&f.by, "by", nil, "group by a `LIST` of "+ledgerDimensions+" (default model)")
+			flags.BoolVar(&f.explain, "explain", false, "find the worst minutes, and say who caused the waits and who suffered them")
+			flags.IntVar(&f.slowest, "slowest", 0, "list the `N` requests that waited longest for any output")
 			flags.StringVar(&f.prices, "prices", "", "add cost, from a YAML `FILE` with a price for each model")
 			flags.StringVar(&f.config, "config", "", "take the prices from this config `FILE`")
 			f.formats.add(flags)
@@ -68,7 +74,7 @@ be running. A request that is in several files counts once.`,
 }
 
 func (f *ledgerFlags) run(cmd *cobra.Command, args []string) error {
-	format, err := f.chosenFormat()
+	format, err := f.chosenFormat(cmd.Flags())
 	if err != nil {
 		return usageError(err)
 	}
@@ -94,9 +100,14 @@ func (f *ledgerFlags) run(cmd *cobra.Command, args []string) error {
 
 	console := newConsole(cmd)
 	var notes []string
-	if format == "trace" {
+	switch {
+	case f.explain:
+		notes, err = writeExplanation(cmd.Context(), console, reader, query, files, format)
+	case f.slowest > 0:
+		err = f.writeSlowest(cmd.Context(), console, reader, query, format)
+	case format == "trace":
 		notes, err = writeTrace(cmd.Context(), console, reader, query.Filter)
-	} else {
+	default:
 		notes, err = writeUsage(cmd.Context(), console, reader, query, format)
 	}
 	if err != nil {
@@ -117,6 +128,25 @@ func (f *ledgerFlags) backUp(cmd *cobra.Command, files []string) error {
 		return usageError(errors.New("--backup copies one whole ledger to a new file: name those two, and drop the other flags"))
 	}
 	return ledger.Backup(cmd.Context(), files[0], f.backup)
+}
+
+func writeExplanation(ctx context.Context, console console, reader *ledger.Reader, query ledger.Query, files []string, format string) (notes []string, err error) {
+	explanation, err := reader.Explain(ctx, query.Filter, query.Zone)
+	switch {
+	case err != nil:
+		return nil, err
+	case format == "json":
+		return report.OmissionNotes(explanation.Omissions), printer.ExplainJSON(console.out, explanation, files)
+	}
+	return nil, printer.ExplainText(console.out, explanation, files, styleOf(console.out))
+}
+
+func (f *ledgerFlags) writeSlowest(ctx context.Context, console console, reader *ledger.Reader, query ledger.Query, format string) error {
+	slowest, err := reader.Slowest(ctx, query.Filter, query.Zone, f.slowest)
+	if err != nil {
+		return err
+	}
+	return printer.Slowest(console.out, slowest, format, styleOf(console.out))
 }
 
 func writeTrace(ctx context.Context, console console, reader *ledger.Reader, filter ledger.Filter) (notes []string, err error) {
@@ -160,9 +190,21 @@ func usageHints(usage ledger.Usage) []string {
 	return nil
 }
 
-func (f *ledgerFlags) chosenFormat() (string, error) {
+func (f *ledgerFlags) chosenFormat(flags *pflag.FlagSet) (string, error) {
 	format, err := f.formats.resolve()
-	if format == "trace" && (len(f.by) > 0 || f.prices != "") {
+	totals, slowest := len(f.by) > 0 || f.prices != "", flags.Changed("slowest")
+	switch {
+	case slowest && (f.slowest < 1 || f.slowest > ledger.MostSlowest):
+		return "", fmt.Errorf("--slowest takes a number from 1 to %d", ledger.MostSlowest)
+	case f.explain && slowest:
+		return "", errors.New("--explain and --slowest are two reports: drop one")
+	case (f.explain || slowest) && totals:
+		return "", errors.New("--explain and --slowest have no groups or cost: drop --by and --prices")
+	case f.explain && len(f.keys) > 0:
+		return "", errors.New("--explain needs every caller's requests, since any may be the cause: drop --key")
+	case f.explain && (format == "csv" || format == "trace"), slowest && format == "trace":
+		return "", fmt.Errorf("that report has no --format %s: use table or json", format)
+	case format == "trace" && totals:
 		return "", errors.New("a trace has a line for each request, and no groups or cost: drop --by and --prices")
 	}
 	return format, err
@@ -188,7 +230,7 @@ func parseDimensions(names []string) (by []ledger.Dimension, err error) {
 		return []ledger.Dimension{ledger.ByModel}, nil
 	}
 	for _, name := range names {
-		dimension := ledger.Dimension(strings.ToLower(strings.TrimSpace(name)))
+		dimension := ledger.Dimension(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_"))
 		if !slices.Contains(ledger.Dimensions(), dimension) {
 			return nil, fmt.Errorf("cannot group --by %q: use %s; key tells callers apart", name, ledgerDimensions)
 		}

@@ -109,6 +109,10 @@ func TestUsageGroupsAndFilters(t *testing.T) {
 		"--by key,day":                   {"#.key", `[null,"team-a","team-a","team-b"]`, "#.day", `["2026-03-02","2026-03-01","2026-03-02","2026-03-01"]`},
 		"--by day --timezone Asia/Tokyo": {"#.day", `["2026-03-02"]`},
 		"--by outcome --by hour -m down": {"#.outcome", `["connect"]`, "#.hour", `["2026-03-02T02:00:00Z"]`},
+		"--by minute -m small":           {"#.minute", `["2026-03-01T23:00:00Z"]`},
+		"--by prompt-size":               {"#.prompt_size", `[null,"0-255","512-1023","1024-2047"]`},
+		"--slowest 1":                    {"#.key", `["team-b"]`, "0.wait_ms", "30", "0.e2e_ms", "null", "0.estimated", "true"},
+		"--explain":                      {"requests", "4", "episodes", "[]"},
 		"--since 2026-03-02":             {"#.model", `["down","large"]`},
 		"--until 2026-03-01T23:00:01Z":   {"#.requests", "[1]"},
 		"--key team-b --key (none)":      {"#.input_tokens", "[50,2000]"},
@@ -166,13 +170,52 @@ func TestUsageKeepsCallersTextAsText(t *testing.T) {
 
 func TestUsageTrace(t *testing.T) {
 	first, second := replicaLedgers(t)
-	const want = `{"timestamp":0,"input_length":1000,"output_length":100,"hash_ids":[0,1],"segments":[[0,1000]]}
-{"timestamp":1000,"input_length":2000,"output_length":40}
+	const want = `{"timestamp":0,"input_length":1000,"output_length":100,"hash_ids":[0,1],"segments":[[0,1000]],"class":"team-a"}
+{"timestamp":1000,"input_length":2000,"output_length":40,"class":"team-b"}
 {"timestamp":7200000,"input_length":50,"output_length":5}
 `
 	r := tokenmeter(t, "usage", second, first, "--format", "trace").exits(0, "3 requests, 1 with hash_ids", "Left out 1 request: 1 failed", "2 models")
 	if r.stdout != want {
 		t.Errorf("got\n%swant\n%s", r.stdout, want)
+	}
+}
+
+// delayedLedger has three minutes of two callers. In the second, the culprit's prompts hold the engine for 3 s in every 10.
+func delayedLedger(t *testing.T, start time.Time, model, culprit string) string {
+	t.Helper()
+	var entries []meter.Entry
+	for i := range 720 {
+		caller, input, ttft := []string{"web", "app"}[i%2], 200, 50.0
+		if turn := i % 40; i/240 == 1 && turn < 12 {
+			ttft += 3000 - 250*float64(turn)
+			if turn == 0 {
+				caller, input = culprit, 30_000
+			}
+		}
+		entries = append(entries, meter.Entry{
+			Time: start.Add(time.Duration(i) * 250 * time.Millisecond), Model: model, Caller: caller, Stream: true, Outcome: meter.OK,
+			Input: meter.Count{N: input, Source: meter.Server}, Output: meter.Count{N: 11, Source: meter.Server},
+			Times: map[meter.Key]float64{meter.TTFT: ttft, meter.TPOT: 10, meter.E2E: ttft + 100},
+		})
+	}
+	return ledgerOf(t, entries...)
+}
+
+func TestUsageExplains(t *testing.T) {
+	start := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	t.Chdir(filepath.Dir(delayedLedger(t, start, "it's $(m)", "batch\x1b[2J")))
+	text := tokenmeter(t, "usage", "--explain", "--timezone", "Europe/Paris").exits(0).stdout
+	contains(t, text, "2026-03-01 13:01 to 13:02 CET", "66 of 720 requests were delayed", "Long prompts from batch", "30,000 prompt tokens",
+		`--db tokenmeter.db --since 2026-03-01T13:01:00+01:00 --until 2026-03-01T13:02:00+01:00 --model 'it'\''s $(m)' --format trace |`)
+	lacks(t, text, "\x1b")
+	hasJSON(t, tokenmeter(t, "usage", "--explain", "--json").exits(0).stdout,
+		"episodes.#.cause", `["long_prompts"]`, "episodes.0.callers.#.role", `["caused","suffered","suffered"]`, "episodes.0.callers.#.delayed", "[0,36,30]")
+	contains(t, tokenmeter(t, "usage", "--explain", "--until", "2026-03-01T12:01").exits(0).stdout, "No request was delayed")
+	contains(t, tokenmeter(t, "usage", "--explain", "--since", "today").exits(0).stdout, "No requests were found")
+	for _, format := range []string{"table", "csv"} {
+		slowest := tokenmeter(t, "usage", "--slowest", "2", "--format", format).exits(0).stdout
+		contains(t, slowest, "12:01:00", "12:01:10", "[2J")
+		lacks(t, slowest, "\x1b", "web")
 	}
 }
 
@@ -194,7 +237,12 @@ func TestUsageRefusesWrongInput(t *testing.T) {
 		writeFile(t, "notes"):                   "not a tokenmeter ledger",
 		writeFile(t, ""):                        "it is empty",
 		"--by team":                             "protocol or outcome",
-		"--since yesterday":                     "an age such as 7d",
+		"--slowest 0":                           "from 1 to",
+		"--explain --slowest 3":                 "drop one",
+		"--explain --by key":                    "drop --by",
+		"--explain --key a":                     "drop --key",
+		"--explain --format csv":                "use table or json",
+		"--since tomorrow":                      "an age such as 7d",
 		"--since 2026-03-01 --until 2026-03-01": "not included",
 		"--timezone Mars":                       "Europe/Paris",
 		"--format xml":                          "table, json, csv",

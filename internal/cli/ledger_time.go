@@ -32,10 +32,13 @@ func parseAge(text string) (age time.Duration, ok bool) {
 	return age + rest, err == nil && rest >= 0 && rest <= longest
 }
 
-// parseMoment reads an age, a date, or a date and time. One with no offset is in now's zone.
+// parseMoment reads an age, today, yesterday, a date, or a date and time. One with no offset is in now's zone.
 func parseMoment(text string, now time.Time) (time.Time, error) {
 	if age, ok := parseAge(text); ok {
 		return now.Add(-age), nil
+	}
+	if back, ok := map[string]int{"today": 0, "yesterday": 1}[strings.ToLower(text)]; ok {
+		text = time.Date(now.Year(), now.Month(), now.Day()-back, 12, 0, 0, 0, time.UTC).Format(time.DateOnly)
 	}
 	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
@@ -51,7 +54,7 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 		}
 		return moment, nil
 	}
-	return time.Time{}, errors.New("want a date such as 2026-03-01, a time such as 2026-03-01T09:30:00Z, or an age such as 7d or 90m")
+	return time.Time{}, errors.New("want today, yesterday, a date such as 2026-03-01, a time such as 2026-03-01T09:30:00Z, or an age such as 7d or 90m")
 }
 
 // parseRange leaves a bound zero if its text is empty.

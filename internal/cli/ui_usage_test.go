@@ -48,9 +48,19 @@ func TestUIShowsALedgerWhileItIsWritten(t *testing.T) {
 		"tables.0.rows.#", "7", "tables.1.rows.0.cells.0", `"ann"`)
 	contains(t, gjson.Get(day, "notes").Raw, "estimates for 1 of 8", "no price for m1")
 
-	for _, query := range []string{"days=0", "days=999&step=day", "days=90", "step=minute", "by=outcome", "zone=Mars/Olympus"} {
+	for _, query := range []string{"days=0", "days=999&step=day", "days=90", "step=second", "by=outcome", "zone=Mars/Olympus"} {
 		p.call(400, "GET", "/api/usage?"+query, nil)
 	}
+}
+
+func TestUIExplainsAsTheCommandDoes(t *testing.T) {
+	t.Parallel()
+	file := delayedLedger(t, time.Now().Truncate(time.Minute).Add(-10*time.Minute), "m", "batch")
+	want := gjson.Get(tokenmeter(t, "usage", file, "--explain", "--json").exits(0).stdout, "episodes.0")
+	hasJSON(t, openUI(t, "--db", file).call(200, "GET", "/api/usage?step=minute", nil),
+		"times.#", "60", "charts.0.series.0.values.#(>0)#", "[240,240,240]",
+		"explanation.episodes.0.finding", `"Long prompts from batch delayed app and web."`, "explanation.episodes.0.replay", want.Get("replay").Raw,
+		"tables.2.rows.#.cells.0", `["0-255","16384-32767"]`, "tables.3.rows.0.cells.1", `"batch"`)
 }
 
 func TestUIRefusesPricesWithoutALedger(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -17,6 +18,11 @@ type cursor struct {
 	next, until int64
 	chunk       []request
 	at          int
+
+	// The columns are scanned into targets, which are fields of scanned.
+	columns string
+	targets []any
+	scanned request
 }
 
 func newCursor(file *snapshot, selected selection, files int) *cursor {
@@ -26,6 +32,7 @@ func newCursor(file *snapshot, selected selection, files int) *cursor {
 		c.chunkRows = leastRows
 	}
 	c.next, c.until = selected.bounds()
+	c.chooseColumns()
 	return c
 }
 
@@ -55,37 +62,70 @@ func (c *cursor) readChunk(ctx context.Context) error {
 	part := c.selected.Filter
 	part.Since, part.Until = time.UnixMicro(c.next), time.UnixMicro(end)
 	where, arguments := part.where()
+	if c.selected.oneIn > 1 {
+		where, arguments = where+" AND id % ? = 0", append(arguments, c.selected.oneIn)
+	}
+	if c.selected.leastWait != nil {
+		where, arguments = where+" AND (ttft_ms IS NULL OR ttft_ms >= ?)", append(arguments, *c.selected.leastWait)
+	}
 	c.next, c.chunk, c.at = end, c.chunk[:0], 0
 	// The plus keeps SQLite on the index of times.
-	query := "SELECT " + c.columns() + " FROM requests WHERE " + where + " AND +rowid <= ? ORDER BY time_us, id"
+	query := "SELECT " + c.columns + " FROM requests WHERE " + where + " AND +rowid <= ? ORDER BY time_us, id"
 	return c.file.query(ctx, query, append(arguments, c.file.lastRow), c.scan)
 }
 
-func (c *cursor) columns() string {
-	prefixes, added := "NULL", "-1, -1"
-	if c.selected.prefixes {
-		prefixes = "prefixes"
+// chooseColumns reads no more than the selection needs, since each column takes its time.
+func (c *cursor) chooseColumns() {
+	r := &c.scanned
+	var names []string
+	read := func(into any, expression string) {
+		names, c.targets = append(names, expression), append(c.targets, into)
 	}
+	*r = request{cacheWrite: unknown, cacheWriteHour: unknown, reasoning: unknown, duration: unknown}
+	read(&r.time, "time_us")
+	read(&r.id, "id")
+	read(&r.model, "ifnull(model, '')")
+	read((*string)(&r.outcome), "outcome")
+	read(&r.stream, "stream")
+	read(&r.input, "ifnull(input_tokens, -1)")
+	read(&r.cached, "ifnull(cached_tokens, -1)")
+	read(&r.output, "ifnull(output_tokens, -1)")
+	read(&r.ttft, "ifnull(ttft_ms, -1.0)")
+	read(&r.tpot, "ifnull(tpot_ms, -1.0)")
+	read(&r.e2e, "ifnull(e2e_ms, -1.0)")
 	if c.file.version >= 2 {
-		added = "ifnull(cache_write_tokens, -1), ifnull(cache_write_1h_tokens, -1)"
+		read(&r.duration, "ifnull(duration_ms, -1.0)")
 	}
-	return `time_us, id, ifnull(protocol, ''), ifnull(model, ''), ifnull(caller, ''), outcome,
-		ifnull(input_tokens, -1), ifnull(cached_tokens, -1), ifnull(output_tokens, -1), ifnull(reasoning_tokens, -1),
-		input_tokens_source IS 'estimate', output_tokens_source IS 'estimate',
-		ifnull(ttft_ms, -1.0), ifnull(tpot_ms, -1.0), ifnull(e2e_ms, -1.0), ifnull(prompt_bytes, 0), ` + prefixes + ", " + added
+	if !c.selected.lean {
+		read(&r.protocol, "ifnull(protocol, '')")
+		read(&r.caller, "ifnull(caller, '')")
+		read(&r.reasoning, "ifnull(reasoning_tokens, -1)")
+		read(&r.inputGuessed, "input_tokens_source IS 'estimate'")
+		read(&r.outputGuessed, "output_tokens_source IS 'estimate'")
+	}
+	if !c.selected.lean && c.file.version >= 2 {
+		read(&r.cacheWrite, "ifnull(cache_write_tokens, -1)")
+		read(&r.cacheWriteHour, "ifnull(cache_write_1h_tokens, -1)")
+	}
+	if c.selected.prefixes {
+		read(&r.promptBytes, "ifnull(prompt_bytes, 0)")
+		read(&r.prefixes, "prefixes")
+	}
+	if c.selected.leastWait != nil {
+		read(&r.responseID, "ifnull(response_id, '')")
+	}
+	c.columns = strings.Join(names, ", ")
 }
 
 func (c *cursor) scan(rows *sql.Rows) error {
-	c.chunk = append(c.chunk, request{})
-	r := &c.chunk[len(c.chunk)-1]
-	err := rows.Scan(&r.time, &r.id, &r.protocol, &r.model, &r.caller, (*string)(&r.outcome),
-		&r.input, &r.cached, &r.output, &r.reasoning, &r.inputGuessed, &r.outputGuessed,
-		&r.ttft, &r.tpot, &r.e2e, &r.promptBytes, &r.prefixes, &r.cacheWrite, &r.cacheWriteHour)
+	r := &c.scanned
+	err := rows.Scan(c.targets...)
 	// A server may claim any count, and one that no request can have must not overflow a total.
 	for _, count := range [...]*int64{&r.input, &r.cached, &r.output, &r.reasoning, &r.cacheWrite, &r.cacheWriteHour} {
 		if *count < 0 || *count > math.MaxInt32 {
 			*count = unknown
 		}
 	}
+	c.chunk = append(c.chunk, *r)
 	return err
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"io/fs"
 	"math"
@@ -99,6 +100,9 @@ type request struct {
 	cacheWrite, cacheWriteHour       int64
 	inputGuessed, outputGuessed      bool
 	ttft, tpot, e2e                  float64
+	duration                         float64
+	stream                           bool
+	responseID                       string
 	promptBytes                      int64
 	prefixes                         []byte
 }
@@ -112,7 +116,34 @@ func (r *request) compare(other *request) int {
 // A selection is what one report reads.
 type selection struct {
 	Filter
-	prefixes bool
+	// lean reads only models, outcomes, lengths and times, and prefixes reads the hashes too.
+	lean, prefixes bool
+	// oneIn, if it is set, picks that share at random.
+	oneIn int64
+	// leastWait, if it is set, may rise during the read. Requests that waited less may be left
+	// out, and the others have their response ids.
+	leastWait *float64
+}
+
+// sample visits a random share of the selected requests, of about most at most.
+func (r *Reader) sample(ctx context.Context, selected selection, most int64, visit func(*request)) error {
+	var all int64
+	since, until := selected.bounds()
+	for _, file := range r.snapshots {
+		// Rows are stored in about their order of arrival, so this is near enough, and takes no scan.
+		const within = "SELECT rowid FROM requests WHERE time_us >= ?1 AND time_us < ?2 ORDER BY time_us"
+		query := "SELECT ifnull(abs((" + within + " DESC LIMIT 1) - (" + within + " LIMIT 1)), 0)"
+		var rows int64
+		if err := file.query(ctx, query, []any{since, until}, func(row *sql.Rows) error { return row.Scan(&rows) }); err != nil {
+			return err
+		}
+		all += rows
+	}
+	selected.oneIn = 1 + all/most
+	return r.each(ctx, selected, func(req *request) error {
+		visit(req)
+		return nil
+	})
 }
 
 // each visits the selected requests in order of arrival. A request is valid until the next.

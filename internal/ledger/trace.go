@@ -27,6 +27,8 @@ type TraceRequest struct {
 	HashIDs []int `json:"hash_ids,omitempty"`
 	// Segments says more exactly what the prompt shares. Their lengths add up to InputLength.
 	Segments []TraceSegment `json:"segments,omitempty"`
+	// Class is the caller, if the request had one.
+	Class string `json:"class,omitempty"`
 }
 
 // A TraceSummary says what a trace holds, and what it leaves out.
@@ -35,6 +37,7 @@ type TraceSummary struct {
 	Models                      int
 	// These are left out. An uncounted request has no input or no output to replay.
 	Failed, Uncounted int
+	Omissions
 }
 
 // Trace emits, in order of arrival, the selected requests that can be replayed.
@@ -49,7 +52,12 @@ func (r *Reader) Trace(ctx context.Context, filter Filter, emit func(TraceReques
 		return t.summary, err
 	}
 	t.summary.Models = len(t.models)
-	err := r.each(ctx, selected, func(req *request) error {
+	omissions, err := r.Omissions(ctx, filter)
+	if err != nil {
+		return t.summary, err
+	}
+	t.summary.Omissions = omissions
+	err = r.each(ctx, selected, func(req *request) error {
 		if !req.replayable() {
 			return nil
 		}
@@ -95,7 +103,7 @@ func (t *tracer) line(r *request) TraceRequest {
 	if r.estimated() {
 		t.summary.Estimated++
 	}
-	line := TraceRequest{Timestamp: (r.time - t.start) / 1000, InputLength: r.input, OutputLength: r.output}
+	line := TraceRequest{Timestamp: (r.time - t.start) / 1000, InputLength: r.input, OutputLength: r.output, Class: r.caller}
 	if model := t.models[r.model]; model != nil && r.hashed() {
 		line.HashIDs = t.blocks.number(r, model)
 		line.Segments = model.segments(r, index, &t.owners)

@@ -83,11 +83,12 @@ func TestATraceIsInOrderOfArrival(t *testing.T) {
 	second := write(t, newPath(t),
 		at(350, meter.CutOff, meter.Count{N: 2, Source: meter.Estimate}), at(5, meter.OK, meter.Count{}), at(6, meter.CutOff, counted(0)))
 
+	caller := entry(epoch()).Caller
 	lines, summary := traceOf(t, first, second, first)
-	if diff := cmp.Diff([]TraceRequest{{0, 100, 1, nil, nil}, {250, 100, 2, nil, nil}, {800, 100, 3, nil, nil}}, lines); diff != "" {
+	if diff := cmp.Diff([]TraceRequest{{0, 100, 1, nil, nil, caller}, {250, 100, 2, nil, nil, caller}, {800, 100, 3, nil, nil, caller}}, lines); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if want := (TraceSummary{Requests: 3, Estimated: 1, Models: 1, Failed: 1, Uncounted: 2}); summary != want {
+	if want := (TraceSummary{Requests: 3, Estimated: 1, Models: 1, Failed: 1, Uncounted: 2}); !cmp.Equal(summary, want) {
 		t.Errorf("got %+v, want %+v", summary, want)
 	}
 }

@@ -3,7 +3,9 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -13,19 +15,21 @@ type Dimension string
 
 // The dimensions.
 const (
-	ByModel    Dimension = "model"
-	ByKey      Dimension = "key"
-	ByDay      Dimension = "day"
-	ByHour     Dimension = "hour"
-	ByProtocol Dimension = "protocol"
-	ByOutcome  Dimension = "outcome"
+	ByModel      Dimension = "model"
+	ByKey        Dimension = "key"
+	ByDay        Dimension = "day"
+	ByHour       Dimension = "hour"
+	ByMinute     Dimension = "minute"
+	ByPromptSize Dimension = "prompt_size"
+	ByProtocol   Dimension = "protocol"
+	ByOutcome    Dimension = "outcome"
 )
 
-const dimensionCount = 6
+const dimensionCount = 8
 
 // Dimensions lists them all.
 func Dimensions() []Dimension {
-	return []Dimension{ByModel, ByKey, ByDay, ByHour, ByProtocol, ByOutcome}
+	return []Dimension{ByModel, ByKey, ByDay, ByHour, ByMinute, ByPromptSize, ByProtocol, ByOutcome}
 }
 
 // exactRequests is how many requests a report takes in before it starts to save memory.
@@ -104,13 +108,35 @@ func (r *Reader) Usages(ctx context.Context, q Query, ways ...[]Dimension) ([]Us
 	return usages, nil
 }
 
-// Period returns the label of the day, or else the hour, in which t falls in its own zone.
+// Period returns the label of the day, minute or hour in which t falls in its own zone.
 func (d Dimension) Period(t time.Time) string {
 	if d == ByDay {
 		return t.Format(time.DateOnly)
 	}
+	if d == ByMinute {
+		return t.Format("2006-01-02T15:04:00Z07:00")
+	}
 	// The offset tells apart the two hours that share a name when the clocks go back.
 	return t.Format("2006-01-02T15:00:00Z07:00")
+}
+
+// A promptSize is the least of a range of input lengths, each twice the one before. It may be unknown.
+type promptSize int64
+
+const leastPromptSize = 256
+
+func sizeOfPrompt(tokens int64) promptSize {
+	if tokens < leastPromptSize {
+		return promptSize(min(tokens, 0))
+	}
+	return 1 << (bits.Len64(uint64(tokens)) - 1)
+}
+
+func (s promptSize) String() string {
+	if s == unknown {
+		return ""
+	}
+	return fmt.Sprintf("%d-%d", s, max(2*s, leastPromptSize)-1)
 }
 
 type labels [dimensionCount]string
@@ -118,6 +144,7 @@ type labels [dimensionCount]string
 type group struct {
 	labels labels
 	first  int64
+	size   promptSize // of its first request
 	tally
 }
 
@@ -143,7 +170,7 @@ func (g *grouping) add(r *request) {
 	}
 	own := g.groups[key]
 	if own == nil {
-		own = &group{labels: key}
+		own = &group{labels: key, size: sizeOfPrompt(r.input)}
 		g.groups[key] = own
 	}
 	var price *Price
@@ -173,6 +200,8 @@ func (g *grouping) label(r *request, dimension Dimension) string {
 		return r.caller
 	case ByProtocol:
 		return r.protocol
+	case ByPromptSize:
+		return sizeOfPrompt(r.input).String()
 	case ByOutcome:
 		return string(r.outcome)
 	default:
@@ -186,7 +215,9 @@ func (g *grouping) compare(a, b *group) int {
 	for i, dimension := range g.query.By {
 		switch {
 		case a.labels[i] == b.labels[i]:
-		case dimension == ByHour:
+		case dimension == ByPromptSize:
+			return cmp.Compare(a.size, b.size)
+		case dimension == ByHour, dimension == ByMinute:
 			return cmp.Compare(a.first, b.first)
 		default:
 			return cmp.Compare(a.labels[i], b.labels[i])

@@ -10,7 +10,7 @@ import (
 // UsageNotes says, a sentence each, where the figures are less than they seem.
 func UsageNotes(usage ledger.Usage) (notes []string) {
 	total := usage.Total
-	notes = omissionNotes(usage.Omissions)
+	notes = OmissionNotes(usage.Omissions)
 	if total.Requests == 0 {
 		return append([]string{"No requests were found."}, notes...)
 	}
@@ -39,7 +39,8 @@ func UsageNotes(usage ledger.Usage) (notes []string) {
 	return notes
 }
 
-func omissionNotes(o ledger.Omissions) (notes []string) {
+// OmissionNotes says which requests are in no figure.
+func OmissionNotes(o ledger.Omissions) (notes []string) {
 	if o.Unmetered > 0 {
 		notes = append(notes, fmt.Sprintf("%s passed unmetered, outside these figures: %s.", plural(int(o.Unmetered), "request"), someLabels(o.Routes)))
 	}
@@ -74,5 +75,5 @@ func TraceNotes(s ledger.TraceSummary) []string {
 	if s.Models > 1 {
 		notes = append(notes, fmt.Sprintf("It mixes %s; --model picks one.", plural(s.Models, "model")))
 	}
-	return notes
+	return append(notes, OmissionNotes(s.Omissions)...)
 }

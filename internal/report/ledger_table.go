@@ -26,21 +26,13 @@ type usageColumn struct {
 
 // UsageTable writes a table of tokens and one of latencies, and then the notes.
 func UsageTable(w io.Writer, usage ledger.Usage, style Style) error {
-	page := textPage{style: style}
+	p := NewLedgerPage(style)
 	if len(usage.Groups) > 0 {
-		const layout = "2006-01-02 15:04:05 MST"
-		page.line(style.paint(strong, plural(int(usage.Total.Requests), "request")),
-			" from ", usage.First.Format(layout), " to ", usage.Last.Format(layout))
-		page.line()
-		page.usage(usage, tokenColumns(usage))
-		page.line()
-		page.usage(usage, outcomeColumns())
-		page.line()
+		p.Range(usage.Total.Requests, usage.First, usage.Last)
+		p.page.usage(usage, tokenColumns(usage))
+		p.page.usage(usage, outcomeColumns())
 	}
-	for _, note := range append(usageLegend(usage), UsageNotes(usage)...) {
-		page.hanging("", 0, quiet, wrap(note, textWidth))
-	}
-	return page.writeTo(w)
+	return p.Finish(w, append(usageLegend(usage), UsageNotes(usage)...))
 }
 
 func usageLegend(usage ledger.Usage) []string {
@@ -127,7 +119,7 @@ func UsageLabel(label string) string { return cmp.Or(scrub.Line(label), NoLabel)
 func (p *textPage) usage(usage ledger.Usage, columns []usageColumn) {
 	var header []string
 	for _, dimension := range usage.Query.By {
-		header = append(header, strings.ToUpper(string(dimension[:1]))+string(dimension[1:]))
+		header = append(header, strings.ToUpper(string(dimension[:1]))+strings.ReplaceAll(string(dimension[1:]), "_", " "))
 	}
 	labels := len(header)
 	for _, column := range columns {
@@ -157,6 +149,7 @@ func (p *textPage) usage(usage ledger.Usage, columns []usageColumn) {
 		}
 		p.line(line)
 	}
+	p.line()
 }
 
 // aligned joins each line's cells: the labels set to the left, and the rest to the right.

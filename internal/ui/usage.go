@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/ledger/printer"
 	"tokenmeter/internal/report"
 )
 
@@ -19,6 +20,7 @@ const (
 	mostUsageDays    = 366
 	mostHourlyDays   = 31
 	mostUsageRows    = 100
+	slowestShown     = 10
 	usageRefresh     = 3 * time.Second
 	usageRestPerWork = 10 // so that polling a large ledger takes a tenth of a core at most
 )
@@ -48,10 +50,11 @@ type usageView struct {
 	Requests int64 `json:"requests"`
 	report.UsageOutline
 	// Times are the periods' starts, in Unix seconds.
-	Times     []int64        `json:"times"`
-	Charts    []report.Chart `json:"charts"`
-	Tables    []report.Table `json:"tables"`
-	RefreshMs int64          `json:"refresh_ms"`
+	Times       []int64             `json:"times"`
+	Charts      []report.Chart      `json:"charts"`
+	Tables      []report.Table      `json:"tables"`
+	Explanation printer.Explanation `json:"explanation"`
+	RefreshMs   int64               `json:"refresh_ms"`
 }
 
 func (s *Server) showUsage(r *http.Request) (usageView, error) {
@@ -76,8 +79,10 @@ func parseUsageQuestion(query url.Values, now time.Time) (q usageQuestion, err e
 		return q, errors.New("zone is not known: use a name such as Europe/Paris")
 	case err != nil || days < 1 || days > mostUsageDays:
 		return q, fmt.Errorf("days must be a whole number from 1 to %d", mostUsageDays)
-	case q.step != ledger.ByHour && q.step != ledger.ByDay:
-		return q, errors.New("step must be hour or day")
+	case !slices.Contains([]ledger.Dimension{ledger.ByMinute, ledger.ByHour, ledger.ByDay}, q.step):
+		return q, errors.New("step must be minute, hour or day")
+	case q.step == ledger.ByMinute && days > 1:
+		return q, errors.New("minutes are given for the last hour: drop days")
 	case q.step == ledger.ByHour && days > mostHourlyDays:
 		return q, fmt.Errorf("hours are given for up to %d days: use step=day", mostHourlyDays)
 	case q.stack != ledger.ByModel && q.stack != ledger.ByKey:
@@ -87,8 +92,14 @@ func parseUsageQuestion(query url.Values, now time.Time) (q usageQuestion, err e
 	return q, nil
 }
 
-// periodStarts returns those of the hours or days that fill a range, the last being now's.
+// periodStarts returns those of the hours or days that fill a range, or of an hour's minutes. The last is now's.
 func periodStarts(step ledger.Dimension, days int, now time.Time) (starts []time.Time) {
+	if step == ledger.ByMinute {
+		for back := 59; back >= 0; back-- {
+			starts = append(starts, now.Truncate(time.Minute).Add(-time.Duration(back)*time.Minute))
+		}
+		return starts
+	}
 	if step == ledger.ByHour {
 		// Truncate would miss the hour in a zone that is a half hour off UTC.
 		thisHour := now.Truncate(time.Minute).Add(-time.Duration(now.Minute()) * time.Minute)
@@ -126,7 +137,16 @@ func (l *ledgers) answer(ctx context.Context, q usageQuestion) (usageView, error
 	defer reader.Close()
 	query := ledger.Query{Filter: ledger.Filter{Since: q.starts[0]}, Zone: q.starts[0].Location(), Prices: l.prices, Frugal: true}
 	usages, err := reader.Usages(ctx, query,
-		[]ledger.Dimension{ledger.ByModel}, []ledger.Dimension{ledger.ByKey}, []ledger.Dimension{q.step}, []ledger.Dimension{q.step, q.stack})
+		[]ledger.Dimension{ledger.ByModel}, []ledger.Dimension{ledger.ByKey}, []ledger.Dimension{q.step}, []ledger.Dimension{q.step, q.stack},
+		[]ledger.Dimension{ledger.ByPromptSize})
+	if err != nil {
+		return usageView{}, err
+	}
+	explanation, err := reader.Explain(ctx, query.Filter, query.Zone)
+	if err != nil {
+		return usageView{}, err
+	}
+	slowest, err := reader.Slowest(ctx, query.Filter, query.Zone, slowestShown)
 	if err != nil {
 		return usageView{}, err
 	}
@@ -137,9 +157,13 @@ func (l *ledgers) answer(ctx context.Context, q usageQuestion) (usageView, error
 	}
 	view := usageView{
 		Ledgers: len(l.paths), Requests: models.Total.Requests, UsageOutline: report.OutlineUsage(models),
-		Charts:    newUsageCharts(q, ranking).all(periods, stacked),
-		Tables:    []report.Table{usageTable(models, "Model", "By model"), usageTable(callers, "Caller", "By caller")},
-		RefreshMs: max(usageRefresh, usageRestPerWork*time.Since(began)).Milliseconds(),
+		Charts: newUsageCharts(q, ranking).all(periods, stacked),
+		Tables: []report.Table{
+			usageTable(models, "Model", "By model"), usageTable(callers, "Caller", "By caller"),
+			usageTable(usages[4], "Input tokens", "By prompt size"), printer.SlowestTable(slowest),
+		},
+		Explanation: printer.Explain(explanation, l.paths),
+		RefreshMs:   max(usageRefresh, usageRestPerWork*time.Since(began)).Milliseconds(),
 	}
 	for _, start := range q.starts {
 		view.Times = append(view.Times, start.Unix())

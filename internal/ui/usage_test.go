@@ -22,7 +22,7 @@ func TestEachPeriodStartsWhereTheLedgersLabelChanges(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, step := range []ledger.Dimension{ledger.ByHour, ledger.ByDay} {
+		for _, step := range []ledger.Dimension{ledger.ByMinute, ledger.ByHour, ledger.ByDay} {
 			starts := periodStarts(step, 3, now.In(location))
 			for i, start := range starts[1:] {
 				if before := step.Period(start.Add(-time.Second)); before == step.Period(start) || before != step.Period(starts[i]) {

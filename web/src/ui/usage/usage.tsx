@@ -7,6 +7,7 @@ import { Command } from "../command";
 import { EmptyState, ErrorState, Loading, Notice, PageHeader, Panel } from "../kit";
 import { type Card, Cards, Figures, Footnotes, type OutlineTable } from "../outline";
 import { useSession } from "../session";
+import { Delays, type Explanation } from "./delays";
 
 interface UsageReply {
   requests: number;
@@ -15,10 +16,12 @@ interface UsageReply {
   times: number[];
   charts: Chart[];
   tables: OutlineTable[];
+  explanation: Explanation;
   refresh_ms: number;
 }
 
 const ranges = [
+  { name: "1 hour", days: 1, step: "minute" },
   { name: "24 hours", days: 1, step: "hour" },
   { name: "7 days", days: 7, step: "hour" },
   { name: "30 days", days: 30, step: "day" },
@@ -28,12 +31,11 @@ const splits = [
   { name: "By model", by: "model" },
   { name: "By caller", by: "key" },
 ] as const;
+const firstRange = 1;
+const timeFormat = { month: "short", day: "numeric", hour: "numeric", minute: "numeric", hourCycle: "h23" } as const;
 const steps = {
-  hour: {
-    seconds: 3600,
-    clock: "time",
-    format: { month: "short", day: "numeric", hour: "numeric", minute: "numeric", hourCycle: "h23" },
-  },
+  minute: { seconds: 60, clock: "time", format: timeFormat },
+  hour: { seconds: 3600, clock: "time", format: timeFormat },
   day: { seconds: 86_400, clock: "date", format: { dateStyle: "medium" } },
 } as const;
 const firstPollMs = 3000;
@@ -61,9 +63,9 @@ export function Usage() {
 }
 
 function Ledger() {
-  const [rangeAt, setRangeAt] = useState(0);
+  const [rangeAt, setRangeAt] = useState(firstRange);
   const [splitAt, setSplitAt] = useState(0);
-  const { name, days, step } = ranges[rangeAt] ?? ranges[0];
+  const { name, days, step } = ranges[rangeAt] ?? ranges[firstRange];
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const query = new URLSearchParams({ days: `${days}`, step, by: (splits[splitAt] ?? splits[0]).by, zone });
   // The server sets the pace, since a large ledger is slow to read.
@@ -118,6 +120,7 @@ function Totals({ usage, step, zone }: { usage: UsageReply; step: keyof typeof s
         <LiveCharts charts={usage.charts} axis={axis} />
         <Footnotes notes={usage.notes} />
       </Panel>
+      <Delays explanation={usage.explanation} />
       {usage.tables.map((table) => (
         <Panel key={table.title} title={table.title} description={table.note}>
           <Figures table={table} />
