@@ -62,16 +62,17 @@ func (c *cursor) readChunk(ctx context.Context) error {
 	part := c.selected.Filter
 	part.Since, part.Until = time.UnixMicro(c.next), time.UnixMicro(end)
 	where, arguments := part.where()
+	limit := int64(-1) // none
 	if c.selected.oneIn > 1 {
-		where, arguments = where+" AND id % ? = 0", append(arguments, c.selected.oneIn)
+		limit = max(int64(c.chunkRows)/c.selected.oneIn, 1)
 	}
 	if c.selected.leastWait != nil {
 		where, arguments = where+" AND (ttft_ms IS NULL OR ttft_ms >= ?)", append(arguments, *c.selected.leastWait)
 	}
 	c.next, c.chunk, c.at = end, c.chunk[:0], 0
 	// The plus keeps SQLite on the index of times.
-	query := "SELECT " + c.columns + " FROM requests WHERE " + where + " AND +rowid <= ? ORDER BY time_us, id"
-	return c.file.query(ctx, query, append(arguments, c.file.lastRow), c.scan)
+	query := "SELECT " + c.columns + " FROM requests WHERE " + where + " AND +rowid <= ? ORDER BY time_us, id LIMIT ?"
+	return c.file.query(ctx, query, append(arguments, c.file.lastRow, limit), c.scan)
 }
 
 // chooseColumns reads no more than the selection needs, since each column takes its time.

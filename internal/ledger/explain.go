@@ -16,7 +16,7 @@ const (
 	// leastDelayed requests make a minute worth a look.
 	leastDelayed = 3
 	// The baseline is taken from about this many requests at most.
-	baselineRequests = 200_000
+	baselineRequests = 150_000
 	// reach is the longest episode, and how far around it the calm is sought, in minutes. Past
 	// reachRequests, it is shorter.
 	reach         = 15
@@ -61,7 +61,7 @@ func (l *latencies) add(r *request, delay float64) {
 	if delay > 0 {
 		l.delayed++
 	}
-	if l.totals.Requests > baselineRequests {
+	if l.totals.Requests > exactRequests/4 {
 		l.fold()
 	}
 }

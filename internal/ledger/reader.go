@@ -118,14 +118,14 @@ type selection struct {
 	Filter
 	// lean reads only models, outcomes, lengths and times, and prefixes reads the hashes too.
 	lean, prefixes bool
-	// oneIn, if it is set, picks that share at random.
+	// oneIn, if it is set, picks that share: the first of each chunk, so that most pages go unread.
 	oneIn int64
 	// leastWait, if it is set, may rise during the read. Requests that waited less may be left
 	// out, and the others have their response ids.
 	leastWait *float64
 }
 
-// sample visits a random share of the selected requests, of about most at most.
+// sample visits about most of the selected requests at most, spread over all of them.
 func (r *Reader) sample(ctx context.Context, selected selection, most int64, visit func(*request)) error {
 	var all int64
 	since, until := selected.bounds()

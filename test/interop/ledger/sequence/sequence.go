@@ -54,7 +54,7 @@ func Run(t *testing.T, command []string, seed uint64) {
 		{"traffic", s.startTraffic}, {"traffic", s.startTraffic}, {"quiet", s.checkWhole},
 		{"cp", s.copy}, {"backup", s.backUp}, {"mv", func() { s.move() }}, {"mv and gzip", func() { s.compress(s.move()) }},
 		{"gzip", s.compressInPlace}, {"cp and rm", s.delete},
-		{"signal", s.signal}, {"kill", s.kill}, {"restart", s.startAll},
+		{"SIGHUP", s.hangUp}, {"signal", s.signal}, {"kill", s.kill}, {"restart", s.startAll},
 	}
 	s.startTraffic()
 	for range stepsInSequence {
@@ -204,6 +204,12 @@ func (s *sequence) delete() {
 		s.run("cp", s.path, name)
 		s.check(os.Remove(s.path))
 		s.archives = append(s.archives, name)
+	}
+}
+
+func (s *sequence) hangUp() {
+	if p := s.proxies[s.random.IntN(len(s.proxies))]; p != nil {
+		s.check(p.Signal(syscall.SIGHUP))
 	}
 }
 
