@@ -20,7 +20,7 @@ func TestTheLimitThatWasSetIsNamed(t *testing.T) {
 		}},
 		{Name: "small cache", Flags: cache + " 4096", Scenarios: []diagnosis.Scenario{
 			{Name: "cache", Load: "-c 8 -d 8s --input-tokens 900 --output-tokens 50", Want: "kv_cache_full", Setting: cache},
-			{Name: "cache of one prompt", Load: "-c 4 -d 10s --input-tokens 2200 --output-tokens 16", Want: "kv_cache_full", Setting: cache},
+			{Name: "cache of one prompt", Load: "-c 4 -d 20s --input-tokens 2200 --output-tokens 16", Want: "kv_cache_full", Setting: cache},
 			{Name: "cache held for answers", Load: "-c 40 -d 10s --input-tokens 50 --output-tokens 200 --no-force-length", Want: "kv_cache_full", Setting: cache},
 		}},
 		{Name: "small budget", Flags: budget + " 128", Scenarios: []diagnosis.Scenario{
