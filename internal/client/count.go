@@ -30,6 +30,7 @@ func (t *timeline) complete(r *meter.Record, reply *wire.Reply, expected expecta
 		r.Streamed = expected.stream && r.Output.N <= fewTokens && (r.Output.Known() || t.size.Tokens() <= fewTokens)
 	}
 	t.writeTo(r)
+	r.UnexplainedTokens = max(r.UnexplainedTokens, t.uncounted(r))
 	if !r.Output.Known() && !expected.traits.Embeds && t.didWork(r) {
 		r.Output = meter.Count{N: estimateOutput(r.Events(), t.size), Source: meter.Estimate}
 	}
@@ -50,6 +51,18 @@ func SetCounts(r *meter.Record, usage wire.Usage) {
 	}
 	r.Cached, r.Reasoning = ServerCount(usage.Cached), ServerCount(usage.Reasoning)
 	r.UnexplainedTokens = usage.Unexplained
+}
+
+// uncounted returns by how much a server's count falls short of what it plainly sent. A token may
+// be long, or come in several events, so both the text and the events must show it.
+func (t *timeline) uncounted(r *meter.Record) int {
+	const fewest = 16
+	sent := min(t.events, t.size.Tokens())
+	// The count of an answer that was cut short may be an early one.
+	if r.Outcome != meter.OK || r.Output.Source != meter.Server || r.Output.N == 0 || sent < max(fewest, 2*r.Output.N) {
+		return 0
+	}
+	return sent - r.Output.N
 }
 
 // didWork reports whether the engine is known to have read the prompt.

@@ -27,6 +27,12 @@ func counted(end, tokens int, steps ...step) script {
 	return append(begun(steps...), at(end, finishEvent), chunk(usage(5, tokens)), chunk(doneEvent), endBody)
 }
 
+// reasoned is counted, where some of the tokens were reasoning.
+func reasoned(end, tokens, reasoning int, steps ...step) script {
+	details := fmt.Sprintf(`"usage":{"completion_tokens_details":{"reasoning_tokens":%d},`, reasoning)
+	return append(begun(steps...), at(end, finishEvent), chunk(strings.Replace(usage(5, tokens), `"usage":{`, details, 1)), chunk(doneEvent), endBody)
+}
+
 func call(field, value string) string {
 	return delta(fmt.Sprintf(`"tool_calls":[{"function":{%q:%q}}]`, field, value))
 }
@@ -82,6 +88,13 @@ func TestTPOTIsTheStepOrWithheld(t *testing.T) {
 		{"several tokens in every word", counted(1060, 128, every(100, 320, 4, text("word"))), meter.ByText, heldBack, "by their first output"},
 		{"phrases and a silent tail", counted(900, 81, at(100, word), every(140, 40, 10, words(4))), meter.Unplaced, heldBack, "have no TPOT"},
 		{"a summary of far more tokens", counted(5400, 540, every(5040, 40, 10, words(4))), meter.Unplaced, heldBack, "have no TPOT"},
+		{"most of the text at the start", counted(190, 40, at(160, words(31)), every(170, 10, 3, words(3))), meter.Unplaced, heldBack, "have no TPOT"},
+		{"a filter that lags by ten tokens", counted(490, 40, every(200, 10, 29, word), at(490, strings.Repeat(word, 11))), meter.ByEvents, heldBack, "by their first output"},
+		{"the last ten tokens held to the end", counted(490, 40, every(100, 10, 29, word), at(490, strings.Repeat(word, 11))), meter.ByEvents, "", ""},
+		{"lumps whose events trickle out", counted(909, 80, every(290, 1, 20, word), every(490, 1, 20, word), every(690, 1, 20, word), every(890, 1, 20, word)),
+			meter.ByEvents, heldBack, "by their first output"},
+		{"hidden reasoning before the text", reasoned(590, 50, 20, every(300, 10, 30, word)), meter.ByEvents, "", ""},
+		{"hidden reasoning amid the text", reasoned(590, 50, 20, every(100, 10, 10, word), every(400, 10, 20, word)), meter.Unplaced, heldBack, "have no TPOT"},
 		{"no text at all", counted(190, 10, every(100, 10, 10, text(""))), "", heldBack, "no TTFT"},
 
 		{"speculation in one event", counted(900, 81, at(100, word), every(140, 40, 20, words(4))), meter.ByText, "", ""},
@@ -165,4 +178,37 @@ func TestACountThatComesLaterScalesTheSpan(t *testing.T) {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 	})
+}
+
+func TestAQuickStartBeforeAPauseIsNoLump(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := serve(t, counted(414, 40, every(5, 1, 30, text(" word")), every(405, 1, 10, text(" word"))))
+		if r := &send(t.Context(), c).Record; r.Span.From != (meter.Mark{At: 5_000, Tokens: 1}) {
+			t.Errorf("got %+v, want a span from the first token", r.Span)
+		}
+	})
+}
+
+func TestACountFarBelowWhatWasStreamedIsAMismatch(t *testing.T) {
+	for _, test := range []struct {
+		name, event         string
+		tokens, unexplained int
+	}{
+		{"the count of the last event alone", " and", 1, 39},
+		{"tokens cut into letters", "a", 10, 0},
+		{"long tokens", " internationalization", 40, 0},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c, _ := serve(t, counted(490, test.tokens, every(100, 10, 40, text(test.event))))
+				r := &send(t.Context(), c).Record
+				flagged := slices.ContainsFunc(summarize(r).Verdict.Findings, func(f meter.Finding) bool {
+					return f.Code == meter.UsageMismatch && f.Severity == meter.Invalid
+				})
+				if r.UnexplainedTokens != test.unexplained || flagged != (test.unexplained > 0) {
+					t.Errorf("%d tokens are unexplained and flagged is %t, want %d", r.UnexplainedTokens, flagged, test.unexplained)
+				}
+			})
+		})
+	}
 }

@@ -137,7 +137,7 @@ func (e evidence) usageMismatch() *Finding {
 		severity = Invalid
 	}
 	return finding(UsageMismatch, severity, "The server's counts for %d of %d answers do not add up, by %s beside %d of output: a total "+
-		"is not the sum of its parts, or a part exceeds its whole. They are used as given, so token rates and TPOT may be wrong. "+
+		"is not the sum of its parts, a part exceeds its whole, or far more was streamed than counted. They are used as given, so token rates and TPOT may be wrong. "+
 		"If a gateway is in the way, measure the engine directly.", p.mismatched, e.requests.OK, plural(p.unexplained, "token"), p.outputTokens)
 }
 
