@@ -46,6 +46,9 @@ func (e *Endpoint) Detect(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.listing, e.looked = listing, time.Now()
+	if info.Stalled && err == nil {
+		e.listing = "" // the next look finishes the detection
+	}
 	if err != nil {
 		err = errors.New(e.side.Secrets.Quote(err.Error()))
 		e.state, e.problem = Down, sentence(err.Error())
@@ -68,7 +71,7 @@ func (e *Endpoint) checkAccess(ctx context.Context, info engine.Info) error {
 		return nil // an engine keeps its version behind its key, if not its list
 	}
 	page := e.tryRoute(ctx, e.bestProtocol(info))
-	said := fmt.Sprintf("HTTP %d: %.120s", page.Status, wire.ErrorMessage(page.Body))
+	said := fmt.Sprintf("HTTP %d: %.120s", page.Status, e.side.Secrets.Quote(wire.ErrorMessage(page.Body)))
 	switch {
 	case page.Status == http.StatusUnauthorized, page.Status == http.StatusForbidden:
 		return fmt.Errorf("%s denies access (%s): %s", e.URL(), said, e.keyAdvice())

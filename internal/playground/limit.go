@@ -20,14 +20,15 @@ func (a *Ask) limits(contextLength int, input meter.Count) []int {
 	// SGLang keeps a few tokens for itself, and a chat template adds some to an inexact count.
 	const reserved, template = 4, 64
 	sizes := []int{input.N, input.N + reserved, input.N + template, input.N + input.N/4 + template}
-	if input.Source == meter.Estimate {
-		sizes[0] = input.N / 2
+	// Without an exact size, or with no room, the engine decides: Ollama makes room by dropping early turns.
+	if input.Source == meter.Estimate || input.N >= contextLength {
+		sizes[0] = 0
 	}
 	var limits []int
 	for _, size := range sizes {
 		room := contextLength - size
 		if room <= 0 {
-			room = leastLimit // the engine will say that the prompt is too long, or cut it
+			room = leastLimit
 		}
 		limits = append(limits, min(room, usualLimit))
 	}

@@ -72,12 +72,13 @@ func (a *Answer) notices(r *meter.Record, stall time.Duration) []Notice {
 	tally := meter.NewTally(meter.Stage{Stream: a.request.Stream})
 	tally.Add(r)
 	summary := tally.Summarize(meter.Ending{Reason: meter.EndedByCount, Sent: 1, LongestStall: meter.ToMicros(stall)})
+	ofOneAnswer := strings.NewReplacer("1 of 1 answer", "The answer", " their ", " its ")
 	for _, finding := range summary.Verdict.Findings {
 		switch finding.Code {
 		case meter.ClientLag:
 			add(true, finding.Code, "tokenmeter's machine was too busy to read the answer on time, so the measured figures may be off. Ask again when it is quieter.")
 		case meter.HiddenReasoning, meter.TokensHeldBack, meter.UsageMismatch, meter.UnreadContent, meter.UnknownFinish:
-			notices = append(notices, Notice{finding.Code, strings.Replace(finding.Message, "1 of 1 answer", "The answer", 1)})
+			notices = append(notices, Notice{finding.Code, ofOneAnswer.Replace(finding.Message)})
 		case meter.BufferedStream:
 			notices = append(notices, Notice{finding.Code, "The answer came in lumps, or all at once. If something on the way buffers the stream " +
 				"(nginx: proxy_buffering), TTFT is too long and decode speed cannot be measured."})

@@ -1,4 +1,4 @@
-import { type Answer, restoreAnswer } from "../chat/answer";
+import { type Answer, isSilent, restoreAnswer } from "../chat/answer";
 import { buildAsk } from "../chat/ask";
 import { restoreSettings, type Settings } from "../chat/settings";
 import { measureFresh, streamAnswer } from "../chat/stream";
@@ -129,7 +129,7 @@ async function run(work: (stop: AbortSignal) => Promise<unknown>) {
 export function startRace(targets: Target[], asked: Round["asked"]) {
   return run(async (stop) => {
     const lanes = targets.map((target) => ({ choice: choiceOf(target), asked: choiceOf(target) }));
-    const answered = race.get().rounds.filter((round) => round.lanes.some(({ answer }) => answer?.arrivalsMs.length));
+    const answered = race.get().rounds.filter((round) => round.lanes.some(({ answer }) => answer && !isSilent(answer)));
     const rounds = [...answered, { lanes, asked }].slice(-maxRounds);
     changeRace({ rounds, shown: rounds.length - 1 });
     const answers = [];
