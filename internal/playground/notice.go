@@ -105,10 +105,13 @@ func (a *Answer) wasCut(r *meter.Record, contextLength int) bool {
 
 func (a *Answer) explainLimit(r *meter.Record, contextLength int) string {
 	const slack = 8
+	spare := contextLength - r.Input.N - r.Output.N
+	// Ollama goes on past a full context, by forgetting its start.
+	setByContext := a.ask.MaxTokens == nil && a.request.MaxTokens < usualLimit && spare >= -slack
 	switch {
-	case r.Output.N >= a.request.MaxTokens && (a.ask.MaxTokens != nil || a.request.MaxTokens == usualLimit):
+	case r.Output.N >= a.request.MaxTokens && !setByContext:
 		return fmt.Sprintf("The answer was cut at the limit of %d tokens. Raise Max tokens in the settings for more.", a.request.MaxTokens)
-	case contextLength > 0 && (a.ask.MaxTokens == nil || r.Input.N+r.Output.N >= contextLength-slack):
+	case contextLength > 0 && spare <= slack:
 		return fmt.Sprintf("The answer was cut: with the prompt, it has no more room in the context of %d tokens.", contextLength)
 	}
 	return fmt.Sprintf("The answer ran into a limit: the %d tokens asked for, or the model's context.", a.request.MaxTokens)
