@@ -56,7 +56,7 @@ func runBenchmark(ctx context.Context, s settings, console console) error {
 		return usageError(err)
 	}
 	shortest := slices.MinFunc(s.plan.sweep.input.orElse(s.load.Workload.Input), byMean)
-	if _, err := b.runner.Workload.With(shortest, s.load.Workload.Output, 0); err != nil {
+	if _, err := b.runner.Workload.With(workload.Spec{Input: shortest, Output: s.load.Workload.Output}, 0); err != nil {
 		return usageError(err)
 	}
 	b.runner.Watch = transport.StartWatch()

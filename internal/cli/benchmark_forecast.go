@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/load"
+	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
 )
 
@@ -19,7 +20,7 @@ func (b *benchmark) forecast() error {
 	var all load.Forecast
 	var endsItself bool
 	for _, step := range b.plan.sweep.steps(b.load) {
-		mix, err := b.runner.Workload.With(step.plan.Workload.Input, step.plan.Workload.Output, 0)
+		mix, err := b.runner.Workload.With(step.plan.Workload, 0)
 		if err != nil {
 			return usageError(err)
 		}
@@ -34,6 +35,16 @@ func (b *benchmark) forecast() error {
 			100*load.Precision, load.CapTime.Seconds(), load.CapLives)
 	}
 	return nil
+}
+
+// forecastProbe says what a long probe is for, and what it will take.
+func (b *benchmark) forecastProbe(plan load.Plan, done []meter.Summary) {
+	if plan.Probe == nil || !plan.Probe.Long || plan.Duration > 0 {
+		return
+	}
+	fit := meter.NewBracket(b.search.Unit, done).Fit
+	b.console.note("  The limit is near %g, give or take %.0f%%. The next probe takes %s; a larger --precision asks for less.",
+		meter.RoundRate(fit.Load), 200*fit.Error, b.describeCost(b.runner.Forecast(plan)))
 }
 
 func (b *benchmark) describeCost(f load.Forecast) string {

@@ -35,7 +35,7 @@ func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, last
 			conversations = 0
 		}
 		// A later stage goes on with the datasets' next rows, which no cache has seen.
-		if b.runner.Workload, err = first.With(next.plan.Workload.Input, next.plan.Workload.Output, conversations); err != nil {
+		if b.runner.Workload, err = first.With(next.plan.Workload, conversations); err != nil {
 			return stages, lastError, err
 		}
 		next.plan = b.runner.Fit(next.plan)
@@ -44,6 +44,7 @@ func (b *benchmark) runStages(ctx context.Context) (stages []meter.Summary, last
 		if b.search != nil {
 			stage.Searching = b.search.Unit
 		}
+		b.forecastProbe(next.plan, stages)
 		stopFollowing, freeHeap := b.console.follow(b.runner.Progress), fitHeapTo(next.plan)
 		outcome := b.runner.Run(ctx, next.plan, stage)
 		freeHeap()

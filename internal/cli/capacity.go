@@ -24,7 +24,7 @@ func (f *searchFlags) add(flags *pflag.FlagSet) {
 	*s = load.DefaultSearch()
 	flags.StringVar(&s.Unit, "by", "", "the `LOAD` to search over: rate, or concurrency (default rate, unless -c is given)")
 	flags.Var(rangeValue{&s.Max, 0.001, 1e6}, "max", "the heaviest load to try (default none)")
-	flags.Var(rangeValue{&s.Precision, 0.01, 1}, "precision", "stop once the load that fails is within this share of the one that passes")
+	flags.Var(rangeValue{&s.Precision, 0.01, 1}, "precision", "stop once the capacity is known to within about this share")
 	flags.Var((*countValue)(&s.MaxProbes), "max-probes", "the most probes to run, with those that confirm the answer")
 	flags.Var(rangeValue{&s.CostPerHour, 0, 1e9}, "cost-per-hour", "what the server costs, to give the cost of a million tokens")
 }

@@ -114,7 +114,7 @@ func (k *kit) equip(ctx context.Context, a *assignment) error {
 // adjust fits the generator to an order.
 func (k *kit) adjust(o *order) (err error) {
 	k.generator.Budget = &load.Budget{Limit: o.Allowance}
-	if k.generator.Workload, err = k.mix.With(o.Plan.Workload.Input, o.Plan.Workload.Output, o.Skipped); err != nil {
+	if k.generator.Workload, err = k.mix.With(o.Plan.Workload, o.Skipped); err != nil {
 		return err
 	}
 	return k.makeRoom(o.Plan.Concurrency)

@@ -1,9 +1,9 @@
 package load
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -45,7 +45,7 @@ type stretch struct {
 // between takes the readings at or next after two times.
 func (h *history) between(from, to time.Duration) stretch {
 	at := func(t time.Duration) *Status {
-		i, _ := slices.BinarySearchFunc(h.readings, t, func(s Status, t time.Duration) int { return cmp.Compare(s.At, t) })
+		i := sort.Search(len(h.readings), func(i int) bool { return h.readings[i].At >= t })
 		return &h.readings[min(i, len(h.readings)-1)]
 	}
 	return stretch{at(from), at(to)}

@@ -85,7 +85,7 @@ func (r *Runner) Forecast(plan Plan) Forecast {
 	if count := time.Duration(float64(plan.Requests) / t.Turns / rate * float64(time.Second)); plan.Requests > 0 && (window == 0 || count < window) {
 		window = count
 	} else if window == 0 && plan.Probe != nil {
-		window = max(leastLook, lookLives*life)
+		window = max(leastLook, lookLives*life, min(duration(float64(plan.Probe.Requests)/t.Turns/rate), plan.Probe.longest(capFor(life))))
 	} else if window == 0 {
 		window = min(max(leastWindow, leastLives*life, time.Duration(leastRequests/t.Turns/rate*float64(time.Second))), capFor(life))
 	}

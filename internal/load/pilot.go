@@ -48,6 +48,8 @@ type pilot struct {
 		work            int64
 		since, patience time.Duration
 	}
+	// suspected is how long the load had been full when it came to look like an overload that is not yet sure.
+	suspected time.Duration
 	rechecked bool
 	// ended is why the window closed, if the pilot closed it.
 	ended meter.Reason
@@ -123,7 +125,7 @@ func (p *pilot) warmUp() {
 	case full == never:
 	case !p.plan.AutoWarmup:
 		p.open(max(full+p.plan.Warmup, p.soon()), func(*meter.Stage) {})
-	case now.At-full >= leastOverload && p.overloaded(full):
+	case p.outrun():
 		// A probe need only know that it has failed.
 		if level := p.plateaus(full); level || p.plan.Probe != nil || now.At-full >= p.cap() {
 			p.open(p.soon(), func(s *meter.Stage) { s.Overloaded, s.Unsettled = true, !level })
@@ -134,6 +136,26 @@ func (p *pilot) warmUp() {
 		p.open(p.soon(), func(s *meter.Stage) { s.Unsettled = true })
 	}
 }
+
+// outrun reports whether the server cannot keep up. Close to its capacity, that must still seem so after three times as long.
+func (p *pilot) outrun() bool {
+	const persistence = 3
+	elapsed := p.now().At - p.full()
+	if elapsed < max(leastOverload, persistence*p.suspected) {
+		return false
+	}
+	seems := p.overloaded(p.full())
+	if seems && p.suspected == 0 && p.isClose() {
+		p.suspected = elapsed
+		return false
+	}
+	if !seems {
+		p.suspected = 0
+	}
+	return seems
+}
+
+func (p *pilot) isClose() bool { return p.plan.Probe != nil && p.plan.Probe.Close }
 
 // open also serves to open a window anew.
 func (p *pilot) open(at time.Duration, why func(*meter.Stage)) {
@@ -172,7 +194,7 @@ func (p *pilot) measure(w Window) {
 		p.pass.Halt(meter.Stalled)
 	case p.isOverloaded():
 		p.measureOverload(w)
-	case now.At-p.full() >= leastOverload && p.overloaded(p.full()):
+	case p.outrun():
 		if level := p.plateaus(p.full()); level || p.plan.Probe != nil || !p.mayReopen() {
 			p.open(p.soon(), func(s *meter.Stage) { s.Overloaded, s.Unsettled = true, !level })
 		}
@@ -266,8 +288,8 @@ func (p *pilot) measureProbe(w Window) {
 	case findsLimit:
 	case hopeless:
 		p.pass.Halt(meter.Hopeless)
-	case length < least, now.Sent == 0:
-	case length >= max(probe.longest(p.cap()), least) || p.plan.Duration > 0:
+	case length < least, now.Sent == 0, p.suspected > 0:
+	case p.plan.Duration > 0, length >= max(probe.longest(p.cap()), least) && (!probe.Close || now.Sent >= leastRequests):
 		p.close(w, meter.EndedByDuration)
 	case !enough, now.At < p.nextReview, probe.Requests > 0 && !p.arrivalsMatch(w) && float64(now.Sent) < 1.5*expected:
 	case probe.Requests > 0 && p.mayReopen() && p.review(w, life).Drifts:
@@ -302,7 +324,7 @@ func (p *pilot) recheck(w Window) {
 		return
 	}
 	p.rechecked = true
-	overloaded := p.overloaded(p.full()) || p.isOverloaded() && (p.stillBehind() || p.ended == meter.EndedOverloaded && p.backlogged(w.Opens))
+	overloaded := p.overloaded(p.full()) && !p.isClose() || p.isOverloaded() && (p.stillBehind() || p.ended == meter.EndedOverloaded && p.backlogged(w.Opens))
 	if overloaded && w.Closes != never && p.plan.Requests == 0 {
 		// More load would only lengthen the queue that the window's requests are in.
 		w.Holds, p.ended = false, meter.EndedOverloaded

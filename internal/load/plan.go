@@ -47,12 +47,12 @@ type Plan struct {
 
 // A Probe says how much a stage of a search must show. It is stopped sooner if it cannot pass.
 type Probe struct {
-	// Number gives each probe arrivals of its own, so that a second is evidence beside the first.
-	Number int `json:"number"`
 	// Requests is how many it measures, if the cap allows. With none it only looks.
 	Requests int `json:"requests,omitzero"`
-	// Long lets it go on for twice the usual time, where the probes so far have left the answer unsure.
+	// Long lifts the cap, where the probes so far have left the answer unsure.
 	Long bool `json:"long,omitzero"`
+	// Close says that it is near the capacity, where a crowd of arrivals may look like an overload for a while.
+	Close bool `json:"close,omitzero"`
 	// Least is the shortest that its window may be.
 	Least time.Duration `json:"least_ns,omitzero"`
 }
@@ -60,7 +60,7 @@ type Probe struct {
 // longest is more than the cap, since misses are rare.
 func (p *Probe) longest(limit time.Duration) time.Duration {
 	if p.Long {
-		return 3 * limit
+		return never
 	}
 	return 3 * limit / 2
 }

@@ -28,11 +28,7 @@ type schedule struct {
 
 // newSchedule gives every stage of a sweep the same pattern, so that they differ only in their load.
 func newSchedule(plan Plan) *schedule {
-	var pattern uint64
-	if plan.Probe != nil {
-		pattern = uint64(plan.Probe.Number)
-	}
-	return &schedule{plan: plan, random: rand.New(rand.NewPCG(plan.Workload.Seed, pattern))}
+	return &schedule{plan: plan, random: rand.New(rand.NewPCG(plan.Workload.Seed, uint64(plan.Workload.Draw)))}
 }
 
 // An arrivalCount goes through a schedule beside the shards that send it.

@@ -12,8 +12,6 @@ import (
 const (
 	// growth bounds each probe by the most that the server has shown it can serve. The preflight showed one stream.
 	growth = 3
-	// telling is how many times the allowed share miss at the loads that say most of where a capacity is.
-	telling = 6
 )
 
 // A Search chooses the probes that close in on a server's capacity. Each depends only on the
@@ -22,8 +20,8 @@ type Search struct {
 	meter.Search
 	// Start is the first load, and Max the heaviest.
 	Start, Max float64
-	// Precision is how far, as a share, the load that fails may lie above the one that passes. At random
-	// arrivals, it is the standard error that chance may leave in the capacity.
+	// Precision is how far, as a share, the load that fails may lie above the one that passes. Where chance
+	// decides which requests miss, it is about the standard error that may be left in the capacity.
 	Precision float64
 	// MaxProbes includes those that confirm the answer.
 	MaxProbes int
@@ -49,6 +47,8 @@ func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 	b := meter.NewBracket(s.Unit, probes)
 	load, ok := s.nextLoad(b, probes)
 	base.Rate, base.Concurrency, base.Probe = load, 0, s.size(b, probes)
+	// Each probe has arrivals and lengths of its own, so that a second is evidence beside the first.
+	base.Workload.Draw = len(probes)
 	if s.Unit == meter.ByConcurrency {
 		base.Rate, base.Concurrency = 0, int(load)
 	}
@@ -57,8 +57,8 @@ func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 
 // size spends a search's time near its answer: further off, a look tells enough.
 func (s Search) size(b meter.Bracket, probes []meter.Summary) *Probe {
-	const near, crowds, usuallySure, limiterPeriod = 1.5, 1.25, 9, time.Minute
-	probe := &Probe{Number: len(probes)}
+	const near, limiterPeriod = 1.5, time.Minute
+	probe := new(Probe)
 	if len(probes) == 0 || b.Fit == nil && (b.Low == nil || b.High == nil && b.Low.Load < s.Max) {
 		return probe
 	}
@@ -66,9 +66,10 @@ func (s Search) size(b meter.Bracket, probes []meter.Summary) *Probe {
 	requests := 2 / allowed
 	switch {
 	case b.Fit != nil:
-		probe.Long = len(probes) >= usuallySure && b.Fit.Error > s.Precision
-		// Enough to meet a crowd of misses at the loads that are tried to find the curve.
-		requests = max(requests, crowds*b.Fit.Crowd/min(telling*allowed, 1))
+		probe.Close = probes[0].RandomArrivals()
+		if s.explores(b, probes) {
+			probe.Long, requests = true, s.requestsToLearn(b, allowed)
+		}
 	case b.High != nil && b.High.Load > near*b.Low.Load:
 		requests /= 4
 	}
@@ -109,41 +110,6 @@ func (s Search) nextLoad(b meter.Bracket, probes []meter.Summary) (load float64,
 	// A server may have scaled up since the probes that failed.
 	const recent = 5
 	return high, !b.High.Confirmed() || b.High.Stage < n-recent && probes[n-1].Probe.Load != high && probes[b.High.Stage].Probe.RateLimit == nil
-}
-
-// byFit tries loads at which some requests miss until the curve through them is sure enough,
-// and then the two ends.
-func (s Search) byFit(b meter.Bracket, probes []meter.Summary) (float64, bool) {
-	const forTheEnds = 7
-	n, high := len(probes), b.High.Load
-	// A load that has been tried is worth more than one beside it, since its probes confirm each other.
-	beside := func(load float64) float64 {
-		for _, rung := range b.Rungs {
-			if math.Abs(rung.Load/load-1) < s.Precision/2 {
-				return rung.Load
-			}
-		}
-		return min(s.round(load), s.mostAllowed(probes), s.Max)
-	}
-	sure := b.Fit.Error <= s.Precision
-	switch tells := b.Fit.At(telling); {
-	case n >= s.MaxProbes-forTheEnds:
-	case !sure && n%2 == 0:
-		return beside(b.Fit.At(telling / 2)), true
-	case !sure:
-		return beside(b.Fit.At(telling * 2)), true
-	case high > tells*(1+s.Precision) && !slices.ContainsFunc(b.Rungs, func(r meter.Rung) bool { return r.Load == beside(tells) }):
-		return beside(tells), true
-	}
-	switch {
-	case !b.High.Confirmed() && n < s.MaxProbes-3:
-		return high, true
-	case b.Low == nil, b.Low.Load*(1+s.Precision/2) < min(b.Safe(), high/(1+s.Precision/2)) && n < s.MaxProbes-1:
-		return s.round(min(b.Safe(), high/(1+s.Precision/2))), true
-	case !b.Low.Confirmed() || probes[b.Low.Stage].Requests.Sent < leastRequests:
-		return b.Low.Load, true
-	}
-	return high, !b.High.Confirmed()
 }
 
 // doubts reports whether the failure that bounds the search may have been a hiccup, and should be

@@ -17,7 +17,7 @@ type Bracket struct {
 	Low, High *Rung
 	// Rungs has every load that counts, from the lightest.
 	Rungs []Rung
-	// Fit is set where arrivals are random, once there are both ends. Low is then no higher than Safe.
+	// Fit is set where chance decides which requests miss, once there are both ends. Low is then no higher than Safe.
 	Fit *stats.Threshold
 
 	probes []Summary
@@ -30,8 +30,8 @@ type Rung struct {
 	Passes, Failures int
 	// Stage indexes the probe that stands for it.
 	Stage int
-	// Marginal says that streams passed it though some requests missed, which the next probe may turn.
-	Marginal bool
+	// passedAt and failedAt index the probes that would, if only those that passed or failed counted.
+	passedAt, failedAt int
 }
 
 // Passed goes by most of the probes.
@@ -39,9 +39,6 @@ func (r *Rung) Passed() bool { return r.Passes > r.Failures }
 
 // Confirmed reports whether another probe could not turn the result.
 func (r *Rung) Confirmed() bool {
-	if r.Passed() && r.Marginal {
-		return r.Passes >= r.Failures+2*confirmations
-	}
 	if r.Passed() {
 		return r.Passes >= r.Failures+confirmations
 	}
@@ -57,7 +54,7 @@ func NewBracket(unit string, probes []Summary) Bracket {
 		if p := probes[i].Probe; counts[i] && (!down || p.Limit != limitFailures) {
 			b.add(p, i)
 			if p.RateLimit != nil && unit == ByRate && probes[i].Turns == nil && *p.RateLimit < p.Load {
-				b.Rungs = append(b.Rungs, Rung{Load: RoundRate(*p.RateLimit), Failures: confirmations, Stage: i})
+				b.Rungs = append(b.Rungs, Rung{Load: RoundRate(*p.RateLimit), Failures: confirmations, Stage: i, failedAt: i})
 			}
 		}
 	}
@@ -76,47 +73,57 @@ func NewBracket(unit string, probes []Summary) Bracket {
 	return b
 }
 
-// placeByFit lets a single failure lower the fit, and not set the high end where a heavier load has
-// failed twice: near the capacity, any short probe may meet a crowd.
+// placeByFit puts the ends on either side of the fit, which has weighed every probe. Near a capacity
+// any short one may meet a crowd of misses, or none, so there a probe counts only for the side that it is on.
 func (b *Bracket) placeByFit() {
-	if i := slices.IndexFunc(b.Rungs, func(r Rung) bool { return !r.Passed() && r.Confirmed() }); i >= 0 {
-		b.High = &b.Rungs[i]
+	var high *Rung
+	for _, r := range b.Rungs {
+		if r.Failures > 0 && r.Load > b.Fit.Load && (high == nil || !high.Confirmed() && r.Failures >= confirmations) {
+			high = &Rung{Load: r.Load, Failures: r.Failures, Stage: r.failedAt}
+		}
 	}
-	b.Low = nil
-	for i := range b.Rungs {
-		if rung := &b.Rungs[i]; rung.Passed() && rung.Load < b.High.Load && rung.Load <= b.Safe()*(1+stats.Resolution) {
-			b.Low = rung
+	b.Low, b.High = nil, cmp.Or(high, b.High)
+	for _, r := range b.Rungs {
+		// A load that is confirmed is kept while the fit moves a little.
+		kept := b.Low != nil && b.Low.Confirmed() && b.Low.Load >= b.Safe()*(1-2*stats.Resolution)
+		if r.Passes > 0 && r.Load <= b.Safe()*(1+stats.Resolution) && r.Load < b.High.Load && (!kept || r.Passes >= confirmations) {
+			b.Low = &Rung{Load: r.Load, Passes: r.Passes, Stage: r.passedAt}
 		}
 	}
 }
 
 // Safe is the heaviest load that the fit makes likely to pass a long run. At the fit itself, half of them would miss.
 func (b *Bracket) Safe() float64 {
-	// A queue takes longer than a probe's warm-up to reach its full length, so where one binds the fit is a little high.
-	const margin, withAQueue = 0.045, 0.07
-	high := b.probes[b.High.Stage].Probe
-	if high.Limit == limitQueue || (Objective{metric: Lookup(high.Metric)}).IncludesQueue() {
-		return b.Fit.Load * (1 - withAQueue)
+	const margin = 0.045
+	load := min(b.Fit.Load, b.High.Load)
+	if b.probes[0].Load.Asked.Rate == nil {
+		return max(math.Floor(load*(1-stats.Resolution)), 1) // whole streams leave a margin of their own
 	}
-	return b.Fit.Load * (1 - margin)
+	return load * (1 - margin)
 }
 
-// isShallow reports whether a load well above the low end missed by little too, so that chance chose between them.
-func (b *Bracket) isShallow() bool {
-	const wellAbove, little = 1.2, 5
-	return slices.ContainsFunc(b.Rungs, func(r Rung) bool {
-		met := b.probes[r.Stage].Objectives
-		return r.Load >= wellAbove*b.Low.Load && !b.probes[r.Stage].Overloaded() && !met.Met && 1-valueOf(met.ShareMet) < little*(1-met.ShareNeeded)
-	})
+// byChance reports whether chance decides which requests miss. Under an even load it shows in a probe of which only a few did.
+func (b *Bracket) byChance(counts []bool) bool {
+	const few = 0.1
+	for i := range b.probes {
+		s := &b.probes[i]
+		if counts[i] && (s.RandomArrivals() || s.Requests.Failed == 0 && s.missedShare() > 0 && s.missedShare() < few) {
+			return true
+		}
+	}
+	return false
 }
+
+func (s *Summary) missedShare() float64 { return 1 - valueOf(s.Objectives.ShareMet) }
 
 // fit is nil where chance plays no part in what fails.
 func (b *Bracket) fit(counts []bool) *stats.Threshold {
-	if b.Low == nil || b.High == nil {
+	passed := slices.IndexFunc(b.Rungs, func(r Rung) bool { return r.Passes > 0 })
+	if passed < 0 || b.High == nil {
 		return nil
 	}
 	high := &b.probes[b.High.Stage]
-	if !high.randomArrivals() || high.Probe.Limit == limitClient || WentDown(b.probes) ||
+	if !b.byChance(counts) || high.Probe.Limit == limitClient || WentDown(b.probes) ||
 		slices.ContainsFunc(b.probes, func(s Summary) bool { return s.Probe != nil && s.Probe.RateLimit != nil }) {
 		return nil
 	}
@@ -129,7 +136,7 @@ func (b *Bracket) fit(counts []bool) *stats.Threshold {
 		}
 		trial := stats.Trial{Load: s.Probe.Load, Sent: float64(s.Requests.Sent)}
 		// Under a queue that grows, every request would miss in the end.
-		if trial.Missed = math.Round(trial.Sent * (1 - *s.Objectives.ShareMet)); s.Overloaded() {
+		if trial.Missed = math.Round(trial.Sent * s.missedShare()); s.Overloaded() {
 			trial.Missed = trial.Sent
 		}
 		trials = append(trials, trial)
@@ -138,7 +145,7 @@ func (b *Bracket) fit(counts []bool) *stats.Threshold {
 	}
 	const leastAllowed, mostAllowed = 0.001, 0.9
 	allowed := min(max(1-high.Objectives.ShareNeeded, leastAllowed), mostAllowed)
-	return new(stats.FitThreshold(trials, allowed, b.Low.Load, valueOf(slopes.mean())))
+	return new(stats.FitThreshold(trials, allowed, cmp.Or(b.Low, &b.Rungs[passed]).Load, valueOf(slopes.mean())))
 }
 
 func (b *Bracket) add(p *Probe, stage int) {
@@ -147,15 +154,15 @@ func (b *Bracket) add(p *Probe, stage int) {
 		at, b.Rungs = len(b.Rungs), append(b.Rungs, Rung{Load: p.Load, Stage: stage})
 	}
 	rung := &b.Rungs[at]
+	count, stands := &rung.Failures, &rung.failedAt
 	if p.Passed {
-		rung.Passes++
-	} else {
-		rung.Failures++
+		count, stands = &rung.Passes, &rung.passedAt
 	}
-	now, before := &b.probes[stage], &b.probes[rung.Stage]
-	rung.Marginal = rung.Marginal || p.Passed && now.Load.Asked.Rate == nil && valueOf(now.Objectives.ShareMet) < 1
-	if p.Passed == rung.Passed() && (before.Probe.Passed != p.Passed || now.Verdict.Trustworthy || !before.Verdict.Trustworthy) {
-		rung.Stage = stage
+	if *count++; *count == 1 || b.probes[stage].Verdict.Trustworthy || !b.probes[*stands].Verdict.Trustworthy {
+		*stands = stage
+	}
+	if rung.Stage = rung.failedAt; rung.Passed() {
+		rung.Stage = rung.passedAt
 	}
 }
 
@@ -195,12 +202,13 @@ func (s *Summary) isRefutedBy(later Summary) bool {
 		return true
 	}
 	failedBadly, above := valueOf(s.Objectives.ShareMet) <= badly, later.Probe.Load/s.Probe.Load
-	if !s.randomArrivals() {
+	if !s.RandomArrivals() {
 		return later.Probe.Passed && failedBadly && above >= 1
 	}
 	return later.Probe.Passed && later.Requests.Sent >= enough && (above >= farAbove || failedBadly && above >= clearly)
 }
 
-func (s *Summary) randomArrivals() bool {
+// RandomArrivals reports whether chance set when a stage's requests were due.
+func (s *Summary) RandomArrivals() bool {
 	return s.Load.Asked.Rate != nil && s.Load.Asked.Arrival != constantArrival
 }

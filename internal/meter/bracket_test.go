@@ -20,7 +20,7 @@ func probeAt(load float64, missed int) Summary {
 
 func TestBracket(t *testing.T) {
 	pass := func(load float64) Summary { return probeAt(load, 0) }
-	miss := func(load float64) Summary { return probeAt(load, 50) }
+	miss := func(load float64) Summary { return probeAt(load, 150) } // too many to be chance
 	hiccup := func(load float64) Summary { return probeAt(load, 500) }
 	limited, queued := hiccup(9), hiccup(8)
 	limited.Probe.Limit, limited.Probe.RateLimit = limitRate, new(5.004)
@@ -58,7 +58,13 @@ func TestBracket(t *testing.T) {
 func TestARungIsShownByATrustworthyProbeThatAgreesWithIt(t *testing.T) {
 	probes := []Summary{probeAt(4, 50), probeAt(4, 0), probeAt(4, 0), probeAt(4, 0)}
 	probes[3].Verdict.Trustworthy = false
-	same(t, "rung", NewBracket(ByRate, probes).Low, &Rung{Load: 4, Passes: 3, Failures: 1, Stage: 2})
+	low := NewBracket(ByRate, probes).Low
+	same(t, "passes, failures and stage", []int{low.Passes, low.Failures, low.Stage}, []int{3, 1, 2})
+}
+
+func TestAFewMissesUnderAnEvenLoadAreFitted(t *testing.T) {
+	b := NewBracket(ByRate, []Summary{probeAt(9, 4), probeAt(14, 130), probeAt(12, 42), probeAt(11.5, 9), probeAt(12, 42)})
+	same(t, "low and high", []float64{b.Low.Load, b.High.Load}, []float64{9, 12})
 }
 
 func TestALuckyPassOfRandomArrivalsIsNotTheCapacity(t *testing.T) {

@@ -51,7 +51,7 @@ type Capacity struct {
 	// Binds is the Limit of the probe at High.
 	Binds   string `json:"binds,omitzero"`
 	Message string `json:"message"`
-	// Uncertainty is how far, as a share, chance arrivals may have moved the range.
+	// Uncertainty is how far, as a share, chance may have moved the range.
 	Uncertainty *float64 `json:"uncertainty"`
 	// Scales says that the server could do more late in the search than early.
 	Scales bool `json:"scales"`
@@ -90,6 +90,8 @@ func NewCapacity(search Search, stages []Summary) *Capacity {
 	switch {
 	case WentDown(stages):
 		c.leaveOpen(load, "The server stopped serving during the search, so its capacity is unknown: see its log.")
+	case len(stages) > 0 && stages[len(stages)-1].flattered() != nil:
+		c.leaveOpen(load, "The search was stopped, since its probes would pass too easily. "+stages[len(stages)-1].flattered().Message)
 	case cutShort && (c.Low != nil || c.High != nil) && (b.Low == nil || b.High == nil || !b.Low.Confirmed() || !b.High.Confirmed()):
 		c.leaveOpen(load, "The search was cut short, so the capacity is unknown.")
 	case c.Low == nil && c.Binds == limitFailures && stages[len(stages)-1].Requests.CutOff > stages[len(stages)-1].Requests.Failed:
@@ -205,8 +207,6 @@ func (c *Capacity) qualify(b Bracket, sized bool) {
 		c.Result, c.Message = Unconfirmed, c.Message+" More probes (--max-probes) would narrow that range."
 	case !b.Low.Confirmed() || !b.High.Confirmed():
 		c.Result, c.Message = Unconfirmed, c.Message+" That was not confirmed by second probes: raise --max-probes."
-	case c.Unit == ByConcurrency && sized && b.isShallow():
-		c.Result, c.Message = Unconfirmed, c.Message+" Heavier loads missed by so little that chance may have moved it: raise -d, or lower --slo-share."
 	case uncertainty > mostUncertain:
 		c.Message += fmt.Sprintf(" So few requests missed near that load that chance may have moved it by %.0f%%: raise -d, or lower --slo-share.", 100*uncertainty)
 		if sized {

@@ -58,7 +58,10 @@ func TestAProbeThatJustMeetsItsSharePasses(t *testing.T) {
 
 func TestCapacityFromProbes(t *testing.T) {
 	pass := func(rate float64) Summary { return probed(t, rate, func(*run) {}) }
-	fail := func(rate float64) Summary { return probed(t, rate, slowly) }
+	// So many miss that chance is not why.
+	fail := func(rate float64) Summary {
+		return probed(t, rate, func(r *run) { r.each(func(r *Record) { r.FirstOutput = new(300 * ms) }) })
+	}
 	late := probed(t, 9, func(r *run) { r.ending.Unsent = 100 })
 	for want, probes := range map[string][]Summary{
 		"found 4 4.4":        {pass(1), fail(8), pass(4), fail(4.4), pass(4), fail(4.4)},

@@ -15,8 +15,6 @@ const (
 	intervalRisk = 0.01
 	// deviations is how many standard errors an interval reaches where they are known, not estimated.
 	deviations = 2.6
-	// outOfStep is the least that TTFT may move as streams drift into and out of step, over more lives than a run has.
-	outOfStep = 0.05
 	// A block lasts a request's life or more, unless that would leave fewer than leastBlocks.
 	leastBlocks, mostBlocks = 5, 20
 )
@@ -185,7 +183,7 @@ func (c *course) intervals(s *Summary) map[string]Interval {
 	if change, drifts := c.drift(stats.Resolution); drifts {
 		c.trend = math.Abs(math.Log1p(change))
 	}
-	blocks := c.blocks(c.rated, c.blockCount(c.rated))
+	blocks, unseen := c.blocks(c.rated, c.blockCount(c.rated)), c.pattern(s)
 	for _, rate := range []struct {
 		name    string
 		value   *float64
@@ -200,7 +198,7 @@ func (c *course) intervals(s *Summary) map[string]Interval {
 		if value <= 0 || s.Requests.OK < 2 && !c.stage.Overloaded {
 			continue
 		}
-		interval := around(value, c.trend, c.trend)
+		interval := around(value, c.trend, c.trend).join(around(value, unseen.rates, unseen.rates))
 		if keepsUp(s) {
 			interval = interval.join(offered(s, rate.lengths))
 		} else if noise := stats.MeanNoise(ratios(blocks, rate.of, (*block).length)); noise != nil {
@@ -213,14 +211,16 @@ func (c *course) intervals(s *Summary) map[string]Interval {
 		found[rate.name] = interval
 	}
 	for _, key := range []Key{TTFT, TPOT, E2E, TTFTFromDue, E2EFromDue} {
-		if d := s.Metrics[key]; d != nil && !c.stage.Overloaded {
-			if interval, ok := c.medianInterval(Lookup(key), d.P50); ok {
-				interval = c.stretch(interval, d.P50)
-				if key == TTFT && c.stage.Rate == 0 && c.stage.Concurrency > 1 {
-					interval = interval.join(around(d.P50, outOfStep, outOfStep))
-				}
-				found[StatisticName(key, "p50")] = interval
-			}
+		d := s.Metrics[key]
+		if d == nil || c.stage.Overloaded {
+			continue
+		}
+		if interval, ok := c.medianInterval(Lookup(key), d.P50); ok {
+			found[StatisticName(key, "p50")] = c.stretch(interval, d.P50).join(around(d.P50, unseen.medians[key], unseen.medians[key]))
+		} else if gaps := s.Metrics[ITL]; key == TTFT && gaps != nil && gaps.Count >= leastBlocks && gaps.Min > 0 {
+			// One first token is one step of the engine, and may be as far off as its answer's steps are from each other.
+			spread := math.Log(gaps.Max / gaps.Min)
+			found[StatisticName(key, "p50")] = around(d.P50, spread, spread)
 		}
 	}
 	return found

@@ -156,6 +156,14 @@ func (o Objective) metBy(s *Sample) bool {
 	return (v.Number < o.limit) == (o.metric.Unit == Milliseconds)
 }
 
+// exempt reports whether a successful request keeps any of them only by being too short to time.
+func (o Objectives) exempt(s *Sample) bool {
+	return slices.ContainsFunc(o, func(objective Objective) bool {
+		_, exempt := objective.measure(s)
+		return exempt
+	})
+}
+
 func (o Objectives) String() string {
 	parts := make([]string, len(o))
 	for i, objective := range o {

@@ -67,7 +67,7 @@ func (t *Tally) Hopeless(expected float64) bool {
 // probe is nil for a stage that is no part of a search, or that says nothing of its load.
 func (e evidence) probe() *Probe {
 	s, stage := e.summary, &e.stage
-	if stage.Searching == "" || s.cutShort() || s.Objectives == nil || s.Requests.Sent == 0 && s.Ended != ServerFailing && s.Ended != Stalled {
+	if stage.Searching == "" || s.cutShort() || s.flattered() != nil || s.Objectives == nil || s.Requests.Sent == 0 && s.Ended != ServerFailing && s.Ended != Stalled {
 		return nil
 	}
 	p := &Probe{Load: stage.Rate, RateLimit: e.RateLimit()}

@@ -196,8 +196,12 @@ func TestWhichFiguresHaveIntervals(t *testing.T) {
 		near(t, name+" low", s.Intervals[name].Low, 0.986*figure, 0.005)
 		near(t, name+" high", s.Intervals[name].High, 1.014*figure, 0.005)
 	}
-	near(t, "the low end of TTFT, which streams in step may move", s.Intervals["ttft.p50"].Low, 9.5, 0.005)
+	near(t, "the low end of TTFT, which streams in step may move", s.Intervals["ttft.p50"].Low, 8.87, 0.005)
 	same(t, "those of one request", runOf(answer(0, ms, ms, 2)).summary().Intervals, map[string]Interval{})
+
+	uneven := answer(0, 100*ms, 10*ms, 20)
+	uneven.Gaps[3] = 12 * ms
+	near(t, "the high end of one TTFT, by its answer's steps", runOf(uneven).summary().Intervals["ttft.p50"].High, 120, 0.02)
 
 	r := steadyRun()
 	r.stage.Rate, r.stage.Overloaded = 3, true

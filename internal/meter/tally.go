@@ -58,6 +58,7 @@ type answers struct {
 	askedInput, askedOutput       int
 	madeToLength, seenInput       int // prompts that askedInput is of, and the tokens that they had
 	reused                        int
+	exempt                        int // answers too short for some objective
 	silentCutOffs                 int
 	hiddenReasoning               int
 	wrongFraming                  int // streamed when asked not to, or the reverse
@@ -171,6 +172,9 @@ func (t *Tally) Add(r *Record) {
 // judge reports whether a request succeeded and met every objective.
 func (t *Tally) judge(r *Record, sample *Sample) bool {
 	good := r.Outcome == OK
+	if good && !r.Warmup && t.stage.Objectives.exempt(sample) {
+		t.answers.exempt++
+	}
 	for i, objective := range t.stage.Objectives {
 		if r.Outcome == OK && objective.metBy(sample) {
 			continue

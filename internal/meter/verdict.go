@@ -74,7 +74,7 @@ func (e evidence) verdict() Verdict {
 		e.zeroCounts(), e.bufferedStream(), e.tpotMismatch(), e.tokensHeldBack(),
 		e.streamIgnored(), e.outputShort(), e.outputLong(), e.inputMismatch(),
 		e.usageMismatch(), e.unreadContent(), e.unknownFinish(), e.filteredAnswers(),
-		e.datasetReused(), e.otherTraffic(), e.engineMetrics(), e.workerClocks(),
+		e.datasetReused(), e.objectiveUntested(), e.otherTraffic(), e.engineMetrics(), e.workerClocks(),
 		e.estimatedCounts(), e.cacheUnknown(), e.hiddenReasoning(), e.imprecise(), e.fewSamples(),
 	} {
 		switch {

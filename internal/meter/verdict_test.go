@@ -90,6 +90,18 @@ func thresholds() []threshold {
 		{"short of the plan", "cache_misses", Note, 63, 65, false, "where 75% repeats",
 			everyRecord(func(r *Record, n int) { r.PlannedCache, r.Cached = 0.75, Count{150 - n, Server} })},
 		{"a second lap", "dataset_reused", Note, 0, 1, false, "1 of 200", nRecords(func(r *Record) { r.Reused = true })},
+		{"many rows again, and no word of the cache", "dataset_reused", Invalid, 20, 21, true, "21 of 200", func(r *run, n int) {
+			r.stage.OwnPrompts = true
+			r.each(func(r *Record) { r.Cached = Count{} })
+			r.first(n, func(r *Record) { r.Reused = true })
+		}},
+		{"answers too short for an objective", "objective_untested", Invalid, 100, 101, false, "101 of 200", func(r *run, n int) {
+			r.stage.Objectives = Objectives{{metric: Lookup(TPOT), limit: 50}}
+			for i := range n { // spread out, so that they are no drift
+				short := &r.records[i*200/n]
+				short.Gaps, short.Output.N, short.Asked.Output = nil, 1, 1
+			}
+		}},
 		{"more tokens", "other_traffic", Note, 102, 103, false, "20600 output tokens",
 			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
 		{"many more tokens", "other_traffic", Invalid, 125, 126, true, "25200 output tokens",

@@ -1,8 +1,28 @@
 package meter
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // The checks in this file ask whether the server did the work that was planned.
+
+// These findings say that a stage was easier than the workload is meant to be.
+const (
+	cacheHits         = "cache_hits"
+	datasetReused     = "dataset_reused"
+	objectiveUntested = "objective_untested"
+)
+
+// flattered returns such a finding, if it makes the stage untrustworthy.
+func (s *Summary) flattered() *Finding {
+	for i, f := range s.Verdict.Findings {
+		if f.Severity == Invalid && (f.Code == cacheHits || f.Code == datasetReused || f.Code == objectiveUntested) {
+			return &s.Verdict.Findings[i]
+		}
+	}
+	return nil
+}
 
 const (
 	lengthTolerance = 0.10
@@ -33,7 +53,7 @@ func (e evidence) cacheHits() *Finding {
 	} else if e.stage.OwnPrompts {
 		advice = "An earlier run may have sent these prompts: empty the cache, or take other rows, by --shuffle with a new --seed."
 	}
-	return finding("cache_hits", Invalid, "The server had %.0f%% of the input cached, where %s at most %.0f%%, so TTFT is too good. %s",
+	return finding(cacheHits, Invalid, "The server had %.0f%% of the input cached, where %s at most %.0f%%, so TTFT is too good. %s",
 		100**share, cause, 100*planned, advice)
 }
 
@@ -41,8 +61,27 @@ func (e evidence) datasetReused() *Finding {
 	if e.answers.reused == 0 {
 		return nil
 	}
-	return finding("dataset_reused", Note, "The dataset ran out, so %d of %d requests repeat earlier ones, and a prefix cache makes those too fast. "+
+	// Where the hits are known, cacheHits judges them.
+	known := e.cachedShare() != nil || e.summary.withCacheOff() != nil || e.summary.countsNoHits()
+	if !known && e.stage.OwnPrompts && float64(e.answers.reused) > cacheTolerance*float64(e.requests.Sent) {
+		return finding(datasetReused, Invalid, "The dataset ran out, so %d of %d requests repeat earlier ones. A prefix cache makes those too fast, "+
+			"and the server does not say whether it had them cached. Use a larger dataset, or generated prompts of its lengths.", e.answers.reused, e.requests.Sent)
+	}
+	return finding(datasetReused, Note, "The dataset ran out, so %d of %d requests repeat earlier ones, and a prefix cache makes those too fast. "+
 		"Use a larger dataset or fewer requests.", e.answers.reused, e.requests.Sent)
+}
+
+// objectiveUntested is given where answers keep an objective only by being too short to have its metric.
+func (e evidence) objectiveUntested() *Finding {
+	if 2*e.answers.exempt <= e.requests.OK {
+		return nil
+	}
+	severity, advice := Invalid, "Ask for longer answers, or give objectives on ttft or e2e."
+	if valueOf(e.summary.Asked.OutputTokens) <= 2 && slices.ContainsFunc(e.stage.Objectives, Objective.IncludesQueue) {
+		severity, advice = Note, "Only the other objectives were judged."
+	}
+	return finding(objectiveUntested, severity, "%d of %d answers had only one or two tokens, so they say nothing of an objective on the time between tokens. %s",
+		e.answers.exempt, e.requests.OK, advice)
 }
 
 func (e evidence) cacheUnknown() *Finding {

@@ -20,8 +20,8 @@ type Threshold struct {
 	Error float64
 	// Steepness is by how many percent the odds of a miss grow for each percent of load.
 	Steepness float64
-	// Crowd is how many misses come together, as they do behind one burst of arrivals.
-	Crowd float64
+	// Requests is how many were sent at loads near enough to say much of it.
+	Requests float64
 }
 
 // At returns the load at which the odds of a miss are so many times those allowed.
@@ -39,43 +39,58 @@ func FitThreshold(trials []Trial, allowed, near, steepnessSeen float64) Threshol
 		reach, step = 1.0, 0.02 // of the load's logarithm, to either side of near
 		// Any trial may have met a hiccup, which says nothing of its load.
 		hiccups = 0.02
+		// No real curve is quite a power. The logarithm of its odds strays by this share of their distance from the threshold.
+		bend = 0.15
 		// What one load shows of the steepness is too low by up to half, for a queue of equal requests.
 		underSeen, seenError = 1.3, 0.25
 	)
+	// A hiccup is as likely to give any number of misses. That is put on the scale of betaBinomial.
+	byHiccup := make([]float64, len(trials))
+	for i, t := range trials {
+		byHiccup[i] = mathext.Lbeta(t.Missed+1, t.Sent-t.Missed+1)
+	}
 	var logLoads, weights []float64
-	var steepness, crowd float64
+	var steepness float64
 	for x := -reach; x <= reach; x += step {
 		var atLoad float64
 		for _, b := range []float64{1.5, 2, 2.6, 3.3, 4.2, 5.4, 7, 9, 12, 15, 20, 26, 34, 45, 60, 80} {
-			for _, k := range []float64{1, 2, 4, 8, 16, 32, 64} {
-				// Steep curves are of servers that many requests share, and those miss together.
+			// Steep curves are of servers that many requests share, and those miss together.
+			for _, k := range []float64{b / 4, b, 4 * b} {
 				weight := logNormal(k/b, 1)
 				if steepnessSeen > 1 {
 					weight *= logNormal(b/steepnessSeen/underSeen, seenError) + hiccups/2
 				}
-				for _, t := range trials {
-					odds := allowed / (1 - allowed) * math.Exp(b*(math.Log(t.Load/near)-x))
-					weight *= (1-hiccups)*betaBinomial(t, 1/(1+1/odds), k)*(t.Sent+1) + hiccups
+				for i, t := range trials {
+					distance := b * (math.Log(t.Load/near) - x)
+					odds := allowed / (1 - allowed) * math.Exp(distance)
+					weight *= (1-hiccups)*math.Exp(betaBinomial(t, 1/(1+1/odds), k, bend*distance)-byHiccup[i]) + hiccups
 				}
-				atLoad, steepness, crowd = atLoad+weight, steepness+weight*math.Log(b), crowd+weight*math.Log(k)
+				atLoad, steepness = atLoad+weight, steepness+weight*math.Log(b)
 			}
 		}
 		logLoads, weights = append(logLoads, x), append(weights, atLoad)
 	}
 	// The median, since shallow curves leave a long tail of light loads. Each weight is of the step around its load.
 	total, middle := floats.Sum(weights), stat.Quantile(0.5, stat.LinInterp, logLoads, weights)+step/2
-	return Threshold{
+	fit := Threshold{
 		Load: near * math.Exp(middle), Error: max(stat.PopStdDev(logLoads, weights), step/math.Sqrt(12)),
-		Steepness: math.Exp(steepness / total), Crowd: math.Exp(crowd / total),
+		Steepness: math.Exp(steepness / total),
 	}
+	for _, t := range trials {
+		if t.Load > fit.At(0.5) && t.Load < fit.At(16) {
+			fit.Requests += t.Sent
+		}
+	}
+	return fit
 }
 
-// betaBinomial is the chance of a trial's misses, if they are a share of requests and come in crowds.
-func betaBinomial(t Trial, share, crowd float64) float64 {
+// betaBinomial is the logarithm of the chance of one sequence of a trial's misses, if they are a share of
+// requests and come in crowds. Stray is the standard deviation of that share's log odds.
+func betaBinomial(t Trial, share, crowd, stray float64) float64 {
 	const least = 1e-9
-	crowds := t.Sent / crowd
+	crowds := 1 / (crowd/t.Sent + share*(1-share)*stray*stray)
 	a, b := max(share*crowds, least), max((1-share)*crowds, least)
-	return math.Exp(mathext.Lbeta(t.Missed+a, t.Sent-t.Missed+b) - mathext.Lbeta(a, b) - mathext.Lbeta(t.Missed+1, t.Sent-t.Missed+1) - math.Log(t.Sent+1))
+	return mathext.Lbeta(t.Missed+a, t.Sent-t.Missed+b) - mathext.Lbeta(a, b)
 }
 
 func logNormal(ratio, deviation float64) float64 {

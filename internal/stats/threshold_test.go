@@ -17,7 +17,6 @@ func trialsAt(sent float64, loads ...float64) (trials []Trial) {
 func TestFitThreshold(t *testing.T) {
 	for name, trials := range map[string][]Trial{
 		"around it":        trialsAt(5000, 8, 10, 11, 13, 16),
-		"only above it":    trialsAt(5000, 12, 13, 15, 18),
 		"a lucky trial":    append(trialsAt(5000, 8, 10, 11, 13, 16), Trial{12, 0, 200}),
 		"a hiccup":         append(trialsAt(5000, 8, 10, 11, 13, 16), Trial{6, 900, 1000}),
 		"a load far above": append(trialsAt(5000, 8, 10, 11, 13, 16), Trial{1e5, 100, 100}),
@@ -31,6 +30,13 @@ func TestFitThreshold(t *testing.T) {
 				t.Errorf("the odds double at %v, want %v", got, want)
 			}
 		})
+	}
+}
+
+// However long they are, trials far above a threshold do not show that the curve keeps its shape down to it.
+func TestTrialsAboveAThresholdLeaveItUnsure(t *testing.T) {
+	if fit := FitThreshold(trialsAt(5000, 12, 13, 15, 18), 0.01, 12, 0); !(math.Abs(fit.Load-10) < 0.5 && fit.Error > 0.05) {
+		t.Errorf("got %+v", fit)
 	}
 }
 

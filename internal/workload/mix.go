@@ -29,11 +29,11 @@ func NewMix(spec Spec) (*Mix, error) {
 	return newMix(synthetic, 0)
 }
 
-// With returns the mix of a later stage, with other default lengths, and all that this one has
-// learnt of the server's counting.
-func (m *Mix) With(input, output Length, skipped int) (*Mix, error) {
+// With returns the mix of a later stage, with that stage's default lengths and draw, and all that
+// this one has learnt of the server's counting.
+func (m *Mix) With(stage Spec, skipped int) (*Mix, error) {
 	synthetic := &Synthetic{spec: m.spec, salt: m.salt, composer: m.composer}
-	synthetic.spec.Input, synthetic.spec.Output = input, output
+	synthetic.spec.Input, synthetic.spec.Output, synthetic.spec.Draw = stage.Input, stage.Output, stage.Draw
 	synthetic.SetScale(m.Scale())
 	synthetic.fitter.Store(m.fitter.Load())
 	return newMix(synthetic, skipped)

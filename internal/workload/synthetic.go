@@ -21,6 +21,8 @@ type Spec struct {
 	Output Length `json:"output_tokens"`
 	// Seed fixes the lengths and the bodies of the prompts.
 	Seed uint64 `json:"seed"`
+	// Draw chooses among the seed's sequences of lengths, so that stages can be evidence beside each other.
+	Draw int `json:"draw,omitzero"`
 	// Salt fixes their first words. A new one keeps a run out of the prefix cache that the last run filled.
 	Salt string `json:"salt"`
 	// Corpus is the path of a text file to take passages from, in place of generated sentences.
@@ -136,7 +138,7 @@ func (s *Synthetic) Scale() Scale { return *s.scale.Load() }
 // SetScale takes on what another process has learnt.
 func (s *Synthetic) SetScale(scale Scale) { s.scale.Store(&scale) }
 
-// random is the same in every stage, so that stages differ only in their load and their words.
+// random is the same in every stage of one draw, so that stages differ only in their load and their words.
 func (s *Synthetic) random(stream uint64, k int) random {
-	return random(hash(s.spec.Seed, stream, 0, uint64(k)))
+	return random(hash(s.spec.Seed, stream, uint64(s.spec.Draw), uint64(k)))
 }

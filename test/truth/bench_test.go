@@ -94,8 +94,7 @@ func TestBenchGivesTheTruthOrSaysThatItCannot(t *testing.T) {
 				c, s.Ended, took, want.life, s.Lead, s.Window, s.Requests.Sent, strings.Join(problems, "\n"))
 		}
 	})
-	// This floor holds what has been reached. The aim is 0.99.
-	right.atLeast(t, 0.985, "trustworthy runs with no figure over 5% off and outside its interval")
+	right.atLeast(t, 0.99, "trustworthy runs with no figure over 5% off and outside its interval")
 	covered.atLeast(t, 0.9, "intervals that hold the truth")
 	trusted.atLeast(t, 0.97, "healthy servers that got a trustworthy result")
 	t.Logf("overloads that were recognised: %s", &recognised)

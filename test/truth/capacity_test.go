@@ -12,36 +12,16 @@ import (
 	"tokenmeter/internal/meter"
 )
 
-// meets reports whether a long run at a load meets the trial's objectives, by the server's log.
-func (c trial) meets(t *testing.T, load float64, low *meter.Summary) bool {
-	const leastRequests = 20_000
-	t.Helper()
-	life := seconds(low.Metrics[meter.E2E].Mean / 1e3)
-	length := max(longer*seconds(low.Window), seconds(leastRequests / *low.RequestsPerSecond))
-	if c.plan.Rate = load; c.unit == meter.ByConcurrency {
-		c.plan.Rate, c.plan.Concurrency = 0, int(load)
-	}
-	found := c.hold(t, 20*life, length)
-	limits := map[string]float64{"ttft": math.Inf(1), "tpot": math.Inf(1)}
-	for objective := range strings.SplitSeq(c.slo, ",") {
-		name, limit, _ := strings.Cut(objective, "<")
-		limits[name] = must(time.ParseDuration(limit)).Seconds() * 1e3
-	}
-	met := len(slices.DeleteFunc(found.log, func(r entry) bool { return r.ttft() >= limits["ttft"] || r.tpot() >= limits["tpot"] }))
-	return found.keptUp && float64(met) >= share*float64(len(found.log)+found.refused)
-}
-
 // isWithin reports whether the true capacity is such that the one found is off by no more than a share of it.
-func (c trial) isWithin(t *testing.T, off, found float64, low *meter.Summary) (bool, string) {
-	t.Helper()
+func (c trial) isWithin(off, found float64, requests int) (bool, string) {
 	least, most := found/(1+off), found/(1-off)
 	if c.unit == meter.ByConcurrency {
 		least, most = math.Ceil(least), math.Floor(most)+1
 	}
-	if !c.meets(t, least, low) {
+	if !c.meets(least, requests) {
 		return false, "too high"
 	}
-	return !c.meets(t, most, low), "too low"
+	return !c.meets(most, requests), "too low"
 }
 
 func TestCapacityIsNearTheTruthOrNotFound(t *testing.T) {
@@ -62,14 +42,18 @@ func TestCapacityIsNearTheTruthOrNotFound(t *testing.T) {
 			return
 		}
 		low := &stages[*found.Stage]
-		isNear, direction := c.isWithin(t, 0.1, *found.Low, low)
+		requests := 0
+		for i := range stages {
+			requests += longer * stages[i].Requests.Sent
+		}
+		isNear, direction := c.isWithin(0.1, *found.Low, requests)
 		near.add(isNear)
 		if found.Result == meter.Found {
 			nearIfFound.add(isNear)
-			holds.add(c.meets(t, *found.Low, low))
+			holds.add(c.meets(*found.Low, requests))
 			within := isNear
 			if !within {
-				within, _ = c.isWithin(t, 0.2, *found.Low, low)
+				within, _ = c.isWithin(0.2, *found.Low, requests)
 			}
 			if neverFar.add(within); !within {
 				t.Errorf("found, and over 20%% %s", direction)
@@ -82,9 +66,8 @@ func TestCapacityIsNearTheTruthOrNotFound(t *testing.T) {
 		defer mu.Unlock()
 		probes, lives = append(probes, float64(len(stages))), append(lives, took.Seconds()/(low.Metrics[meter.E2E].Mean/1e3))
 	})
-	// These floors hold what has been reached, which is short of the aims in docs/steady-state.md.
-	near.atLeast(t, 0.8, "capacities within 10%")
-	nearIfFound.atLeast(t, 0.9, "of those that were found, within 10%")
+	near.atLeast(t, 0.95, "capacities within 10%")
+	nearIfFound.atLeast(t, 0.95, "of those that were found, within 10%")
 	t.Logf("found: %s; of those, within 20%%: %s; a long run at it meets the objectives: %s", &settled, &neverFar, &holds)
 	t.Logf("the median search has %.0f probes, and takes %.0f lives", median(probes), median(lives))
 }

@@ -55,13 +55,15 @@ type sequence struct {
 	arrived            time.Time
 	input, output      int
 	unread             int // of its prompt, with what it had written if it was preempted
-	times              []time.Time
+	written            int
+	first              time.Time
+	times              []time.Time // of each token, if it is streamed
 	onOutput           func()
 	streamed, listened bool
-	done               chan struct{}
+	onEnd              func(entry)
 }
 
-func (q *sequence) tokens() int { return q.input + len(q.times) }
+func (q *sequence) tokens() int { return q.input + q.written }
 
 // An entry is the server's own record of a request that it finished.
 type entry struct {
@@ -95,23 +97,30 @@ func newEngine(s server, seed uint64) *engine {
 
 func (*engine) Preconnect(context.Context, int) time.Duration { return 0 }
 
+// network is how long a request takes to reach the engine.
+const network = 100 * time.Microsecond
+
 func words(prompt string) int { return strings.Count(prompt, " ") + 1 }
 
 func (e *engine) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
-	const network = 100 * time.Microsecond
 	if !gate() {
 		return nil, false
 	}
 	result := &client.Result{Started: time.Now()}
 	r := &result.Record
 	time.Sleep(network)
-	q := &sequence{arrived: time.Now(), input: words(req.Prompt), output: req.MaxTokens, streamed: req.Stream, listened: true, onOutput: req.OnOutput, done: make(chan struct{})}
+	done := make(chan struct{})
+	q := &sequence{arrived: time.Now(), input: words(req.Prompt), output: req.MaxTokens, streamed: req.Stream, listened: true, onOutput: req.OnOutput}
+	q.onEnd = func(finished entry) {
+		e.log = append(e.log, finished)
+		close(done)
+	}
 	if e.endsAt > 0 {
 		q.output = max(int(e.endsAt*float64(q.output)), min(q.output, 16))
 	}
 	if e.admit(q, r); r.Outcome == "" {
 		select {
-		case <-q.done:
+		case <-done:
 			r.Outcome, r.Input = meter.OK, meter.Count{N: q.input, Source: meter.Server}
 		case <-ctx.Done():
 			r.Outcome = meter.CutOff
@@ -129,9 +138,9 @@ func (e *engine) Do(ctx context.Context, req wire.Request, gate func() bool) (*c
 func (q *sequence) describe(r *meter.Record, started time.Time) {
 	r.Streamed, r.Cached = q.streamed, meter.Count{Source: meter.Server}
 	if q.streamed || r.Outcome == meter.OK {
-		r.Output = meter.Count{N: len(q.times), Source: meter.Server}
+		r.Output = meter.Count{N: q.written, Source: meter.Server}
 	}
-	if !q.streamed || len(q.times) == 0 {
+	if len(q.times) == 0 {
 		return
 	}
 	r.FirstOutput, r.Gaps = new(meter.ToMicros(q.times[0].Sub(started))), make([]meter.Micros, len(q.times)-1)
@@ -146,22 +155,19 @@ func (e *engine) admit(q *sequence, r *meter.Record) {
 	defer e.mu.Unlock()
 	e.requests++
 	now := time.Since(e.began)
-	if e.quota > 0 && int(now/e.server.period) != e.period {
-		e.period, e.taken = int(now/e.server.period), 0
-	}
 	switch {
 	case now >= e.outageAt && now < e.outageAt+e.outage:
 		r.Outcome, r.Error = meter.Connect, "connection refused"
 	case e.failAt > 0 && now >= e.failAt && !e.failed:
 		r.Outcome, r.Status, r.Error, e.failed = meter.HTTP, 500, "HTTP 500", true
-	case e.quota > 0 && e.taken >= e.quota:
+	case !e.withinQuota(now):
 		r.Outcome, r.Status, r.Error = meter.RateLimited, 429, "HTTP 429"
 		if at := time.Now(); !at.Before(e.from) && at.Before(e.until) {
 			e.refused++
 		}
 		r.RetryAfter = meter.Micros(1e6 * math.Ceil((e.server.period - now%e.server.period).Seconds()))
 	default:
-		e.taken, q.unread, e.waiting = e.taken+1, q.input, append(e.waiting, q)
+		q.unread, e.waiting = q.input, append(e.waiting, q)
 		if !e.stepping {
 			e.stepping = true
 			go e.run()
@@ -169,10 +175,22 @@ func (e *engine) admit(q *sequence, r *meter.Record) {
 	}
 }
 
+// withinQuota counts a request against the quota, if there is one.
+func (e *engine) withinQuota(now time.Duration) bool {
+	if e.quota == 0 {
+		return true
+	}
+	if period := int(now / e.server.period); period != e.period {
+		e.period, e.taken = period, 0
+	}
+	e.taken++
+	return e.taken <= e.quota
+}
+
 func (e *engine) run() {
 	for {
 		e.mu.Lock()
-		takes, ok := e.schedule()
+		takes, ok := e.schedule(time.Since(e.began))
 		e.stepping = ok
 		e.mu.Unlock()
 		if !ok {
@@ -180,13 +198,13 @@ func (e *engine) run() {
 		}
 		time.Sleep(takes)
 		e.mu.Lock()
-		e.emit()
+		e.emit(time.Now())
 		e.mu.Unlock()
 	}
 }
 
 // schedule plans one step, and returns its length.
-func (e *engine) schedule() (time.Duration, bool) {
+func (e *engine) schedule(now time.Duration) (time.Duration, bool) {
 	gone := func(q *sequence) bool { return e.stopped || !q.listened && !e.ignoresHangUp }
 	e.running = slices.DeleteFunc(e.running, gone)
 	used := 0
@@ -203,7 +221,7 @@ func (e *engine) schedule() (time.Duration, bool) {
 	if e.budget > 0 {
 		budget = e.budget
 	}
-	if e.scaledBatch > 0 && time.Since(e.began) >= e.scaleAt {
+	if e.scaledBatch > 0 && now >= e.scaleAt {
 		batch = e.scaledBatch
 	}
 	read := 0
@@ -226,11 +244,10 @@ func (e *engine) schedule() (time.Duration, bool) {
 		e.waiting = e.waiting[1:]
 	}
 	work := e.step + time.Duration(len(e.running)-1)*e.perSequence + time.Duration(read)*e.perPromptToken
-	return e.slowed(work), len(e.running) > 0
+	return e.slowed(work, now), len(e.running) > 0
 }
 
-func (e *engine) slowed(work time.Duration) time.Duration {
-	now := time.Since(e.began)
+func (e *engine) slowed(work, now time.Duration) time.Duration {
 	factor := (1 + e.jitter*(2*e.random.Float64()-1)) * (1 + e.slowsBy*now.Seconds())
 	switch {
 	case e.coldFactor == 0:
@@ -247,27 +264,28 @@ func (e *engine) slowed(work time.Duration) time.Duration {
 }
 
 // emit ends a step.
-func (e *engine) emit() {
-	now := time.Now()
+func (e *engine) emit(now time.Time) {
 	counts := !now.Before(e.from) && now.Before(e.until)
 	e.running = slices.DeleteFunc(e.running, func(q *sequence) bool {
 		if q.unread > 0 {
 			return false
 		}
-		if q.times == nil {
-			q.times = make([]time.Time, 0, q.output)
+		if q.written++; q.written == 1 {
+			q.first = now
 		}
-		if q.times = append(q.times, now); counts {
+		if counts {
 			e.made++
+		}
+		if q.streamed {
+			q.times = append(slices.Grow(q.times, q.output-len(q.times)), now)
 		}
 		if q.listened && q.streamed && q.onOutput != nil {
 			q.onOutput()
 		}
-		if len(q.times) < q.output {
+		if q.written < q.output {
 			return false
 		}
-		e.log = append(e.log, entry{q.arrived, q.times[0], now, len(q.times)})
-		close(q.done)
+		q.onEnd(entry{q.arrived, q.first, now, q.written})
 		return true
 	})
 }

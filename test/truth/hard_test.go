@@ -250,6 +250,19 @@ func TestARateLimitIsNamed(t *testing.T) {
 	finds(t, &got, "rate_limit", meter.Invalid, "refused every request")
 }
 
+func TestASearchStopsWhereNoAnswerTestsTheObjective(t *testing.T) {
+	c := newTrial(slots(4, 10*ms), "32", "1")
+	c.unit, c.slo = meter.ByRate, "tpot<50ms"
+	c.open(t, func(s *session) {
+		if found := s.search(0); found.Result != meter.Unconfirmed || found.Low != nil || len(s.stages) != 1 || !strings.Contains(found.Message, "one or two tokens") {
+			t.Errorf("%s after %d probes: %s", found.Result, len(s.stages), found.Message)
+		}
+	})
+	c.slo = "ttft<100ms,tpot<50ms"
+	c.plan.Arrival = load.Constant
+	c.findsCapacity(t, 370, 400)
+}
+
 func TestARestartIsOneOutage(t *testing.T) {
 	s := unlimited(10 * ms)
 	s.outageAt, s.outage = 8*sec, 1500*ms

@@ -120,6 +120,7 @@ func (s *session) run(plan load.Plan) meter.Summary {
 	if s.slo != "" {
 		stage.Objectives, stage.Share = must(meter.ParseObjectives(s.slo)), share
 	}
+	s.runner.Workload = must(s.runner.Workload.With(plan.Workload, 0))
 	s.stages = append(s.stages, s.runner.Run(s.t.Context(), s.runner.Fit(plan), stage).Summary)
 	return s.stages[len(s.stages)-1]
 }
