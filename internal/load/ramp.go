@@ -45,7 +45,7 @@ func (r *ramp) await(ctx context.Context, stream int) (time.Time, bool) {
 
 // catchUp adds the time that answers have lost since the last reading.
 func (r *ramp) catchUp() {
-	const mostSlowdown = 10
+	const mostSlowdown = 50
 	now, last := r.Status(), r.last
 	r.last = now
 	answering := float64(now.InFlight-now.Waiting+last.InFlight-last.Waiting) / 2
