@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"crypto/rand"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"tokenmeter/internal/client"
+	"tokenmeter/benchmark"
 	"tokenmeter/internal/peer/translate"
 )
 
@@ -48,16 +45,15 @@ The tool's defaults apply. A flag that cannot be honoured is an error.`,
 }
 
 func runAs(cmd *cobra.Command, command translate.Command, printOnly bool) error {
-	console, flags := newConsole(cmd), new(benchFlags)
-	bench := flags.command()
-	bench.SetContext(cmd.Context())
-	cmd.Root().AddCommand(bench) // for its streams, and its name in the command that repeats the run
-	if err := bench.ParseFlags(command.Flags); err != nil {
-		return usageError(fmt.Errorf("bench refuses the translation: %w", err))
+	console, spec := newConsole(cmd), benchmark.Spec{URL: command.URL}
+	for _, setting := range command.Settings {
+		if err := spec.Set(setting.Key, setting.Value); err != nil {
+			return usageError(fmt.Errorf("bench refuses the translation: --%s: %w", setting.Key, err))
+		}
 	}
-	line, err := flags.maskedLine(bench, command.URL)
+	line, err := spec.Command()
 	if err != nil {
-		return usageError(err)
+		return err
 	}
 	if printOnly {
 		_, err = fmt.Fprintln(console.out, line)
@@ -70,17 +66,16 @@ func runAs(cmd *cobra.Command, command translate.Command, printOnly bool) error 
 	if printOnly {
 		return err
 	}
-	if command.File == nil {
-		return asTheTool(bench.RunE(bench, []string{command.URL}))
+	if command.File != nil {
+		if err := checkResultFolder(command.File.Dir); err != nil {
+			return usageError(err)
+		}
 	}
-
-	if err := checkResultFolder(command.File.Dir); err != nil {
-		return usageError(err)
+	result, err := runBenchmark(cmd, spec)
+	if command.File == nil || result == nil {
+		return asTheTool(err)
 	}
-	// The file is made from the run folder, so its name must be known here, and free.
-	flags.result.out = filepath.Join(runsFolder, time.Now().Format("20060102-150405-")+strings.ToLower(rand.Text()[:6]))
-	benchErr := asTheTool(bench.RunE(bench, []string{command.URL}))
-	return afterBench(benchErr, saveResult(console, flags.result.out, command.File))
+	return afterBench(asTheTool(err), saveResult(console, result, command.File))
 }
 
 // asTheTool drops the exit codes that judge a run, which the other tools do not have.
@@ -89,25 +84,4 @@ func asTheTool(err error) error {
 		return nil
 	}
 	return err
-}
-
-// maskedLine returns the parsed flags as a command for a shell, with its secrets masked.
-func (f *benchFlags) maskedLine(cmd *cobra.Command, url string) (string, error) {
-	endpoint, err := client.ParseEndpoint(url, protocols())
-	if err != nil {
-		return "", err
-	}
-	extra, err := f.request.resolve()
-	if err != nil {
-		return "", err
-	}
-	access, _, err := f.server.access(endpoint, nil)
-	if err != nil {
-		return "", err
-	}
-	access.Secrets = append(access.Secrets, extraSecrets(extra)...)
-	server := client.NewServer(endpoint, access) // it knows every secret, and connects to nothing yet
-	defer server.Close()
-	in := invocation{cmd: cmd, url: url}
-	return in.recipe(nil, server.Secrets).commandLine(), nil
 }

@@ -6,14 +6,12 @@ import (
 	"io"
 	"os"
 
+	"tokenmeter/benchmark"
 	"tokenmeter/internal/peer"
 	"tokenmeter/internal/peer/translate"
 	"tokenmeter/internal/run"
 	"tokenmeter/internal/scrub"
 )
-
-// errNoRun says that bench ended before it stored a stage.
-var errNoRun = errors.New("there is no run to make a result file of")
 
 // reportAs prints one stage in another tool's format. The stage counts from 1, and is 0 if none was chosen.
 func reportAs(console console, format peer.Format, folder *run.Folder, result run.Result, stage int) error {
@@ -54,12 +52,8 @@ func checkResultFolder(dir string) error {
 	return nil
 }
 
-func saveResult(console console, dir string, file *translate.File) error {
-	folder, err := run.Open(dir)
-	if err != nil {
-		return errNoRun
-	}
-	result, err := folder.Result()
+func saveResult(console console, result *benchmark.Result, file *translate.File) error {
+	folder, err := run.Open(result.Dir)
 	if err != nil {
 		return err
 	}
@@ -102,7 +96,7 @@ func appendLine(path string, line []byte) error {
 
 // afterBench keeps bench's exit code, except that a lost result file is a failure, which only an interrupt outranks.
 func afterBench(benchErr, saveErr error) error {
-	if saveErr == nil || benchErr != nil && errors.Is(saveErr, errNoRun) {
+	if saveErr == nil {
 		return benchErr
 	}
 	err := errors.Join(benchErr, fmt.Errorf("the result file is not written: %w", saveErr))

@@ -3,38 +3,21 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"tokenmeter/internal/client"
-	"tokenmeter/internal/count/store"
-	"tokenmeter/internal/dataset"
-	"tokenmeter/internal/load"
+	"tokenmeter/benchmark"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/transport"
-	"tokenmeter/internal/vitals"
-	"tokenmeter/internal/wire"
+	"tokenmeter/internal/report"
 )
 
-// benchFlags are all the flags of bench.
-type benchFlags struct {
-	plan      planFlags
-	workload  workloadFlags
-	dataset   datasetFlags
-	request   requestFlags
-	server    serverFlags
-	tokenizer tokenizerFlags
-	metrics   metricsFlags
-	result    resultFlags
-	fleet     fleetFlags
-	search    *searchFlags // nil but in capacity
+const runsFolder = "tokenmeter-runs"
 
-	invoked invocation
-}
-
-func newBenchCommand() *cobra.Command { return new(benchFlags).command() }
-
-func (f *benchFlags) command() *cobra.Command {
+func newBenchCommand() *cobra.Command {
+	var f specFlags
 	cmd := &cobra.Command{
 		Use:   "bench URL",
 		Short: "Load a server and report its speed, with a verdict",
@@ -49,134 +32,114 @@ waits for the load to settle, and measures until the figures are precise.`,
   tokenmeter bench http://vllm.serving:8000 --kubernetes 8 --image IMAGE -c 4096 -d 2m
   tokenmeter bench --config chat-mix.yaml`,
 		Args: urlArgument,
-		RunE: f.runConfigured,
+		RunE: f.run,
 	}
-	addFlagGroups(cmd, f.groups("Load")...)
+	addFlagGroups(cmd, f.benchGroups("Load")...)
 	return cmd
 }
 
-func (f *benchFlags) groups(loadTitle string) []flagGroup {
+func (f *specFlags) benchGroups(loadTitle string) []flagGroup {
 	return []flagGroup{
-		{loadTitle, f.plan.addLoad},
-		{"Prompts", f.plan.addPrompts},
-		{"Datasets, conversations and mixes", f.workload.add},
-		{"Reading a dataset", f.dataset.add},
-		{"Requests", f.request.add},
-		{"Counting tokens", f.tokenizer.add},
-		{"The engine's metrics", f.metrics.add},
-		{"Connection", f.server.add},
-		{"Load from several machines", f.fleet.add},
-		{"Results", f.result.add},
+		f.group(loadTitle, loadFlags()...),
+		f.group("Prompts", promptFlags()...),
+		f.group("Datasets, conversations and mixes", workloadFlags()...),
+		f.group("Reading a dataset", datasetFlags()...),
+		f.group("Requests", requestFlags()...),
+		f.group("Counting tokens", tokenizerFlags()...),
+		f.group("The engine's metrics", metricsFlags()...),
+		f.group("Connection", connectionFlags()...),
+		f.group("Load from several machines", fleetFlags()...),
+		f.group("Results", resultFlags()...),
 	}
 }
 
-// settings are the flags of bench, checked as far as they can be without the server.
-type settings struct {
-	*benchFlags
-	load           load.Plan
-	search         *load.Search // nil but in capacity
-	saltGiven      bool
-	endpoint       client.Endpoint
-	access         client.Access
-	key            keyOrigin
-	candidates     []wire.Protocol // with none or several, detection chooses
-	model          string          // from -m or the URL
-	extra          wire.Extra
-	tokenizers     tokenizers
-	objectives     meter.Objectives
-	maxConnections int
-	placement      placement
-
-	metricsEndpoints []client.Endpoint
-	metricNames      *vitals.Table
-	datasets         []*dataset.Set
-}
-
-func (f *benchFlags) resolve(cmd *cobra.Command, url string) (s settings, err error) {
-	f.invoked.cmd, f.invoked.url = cmd, url
-	flags := cmd.Flags()
-	s = settings{benchFlags: f, saltGiven: f.plan.plan.Workload.Salt != ""}
-	if err = checkThousands(flags, newConsole(cmd)); err != nil {
-		return s, err
+// urlArgument asks for the server's URL, unless a config file may give it.
+func urlArgument(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 && cmd.Flags().Changed(configFlag) {
+		return nil
 	}
-	if s.load, err = f.plan.resolve(flags); err != nil {
-		return s, err
-	}
-	if s.load.Workload.Classes, err = f.workload.resolve(); err != nil {
-		return s, err
-	}
-	if s.load.Workload.CancelShare = f.workload.cancelShare; f.workload.cancelShare > 0 && f.request.noStream {
-		return s, errors.New("--cancel-share hangs up in mid-answer, which a whole answer has none of: drop it, or --no-stream")
-	}
-	if s.endpoint, err = client.ParseEndpoint(url, protocols()); err != nil {
-		return s, err
-	}
-	if s.extra, err = f.request.resolve(); err != nil {
-		return s, err
-	}
-	if s.candidates, s.model, err = f.request.aim(&s.endpoint); err != nil {
-		return s, err
-	}
-	if s.access, s.key, err = f.server.access(s.endpoint, s.candidates); err != nil {
-		return s, err
-	}
-	if err = f.invoked.guard(s.endpoint, &s.access, &s.key); err != nil {
-		return s, err
-	}
-	s.access.Secrets = append(s.access.Secrets, extraSecrets(s.extra)...)
-	if s.objectives, err = f.result.objectives(flags, !f.request.noStream); err != nil {
-		return s, err
-	}
-	if s.placement, err = f.fleet.resolve(flags, f.request.dryRun); err != nil {
-		return s, err
-	}
-	if f.search != nil {
-		if s.search, err = f.search.resolve(&s); err != nil {
-			return s, err
-		}
-	}
-	f.tokenizer.keepFiles = s.placement.size() > 0
-	if s.tokenizers, err = f.tokenizer.resolve(newConsole(cmd)); err != nil {
-		return s, err
-	}
-	if s.metricsEndpoints, err = f.metrics.resolve(); err != nil {
-		return s, err
-	}
-	if s.metricNames, err = metricNames(s.tokenizers.config); err != nil {
-		return s, err
-	}
-	if err := s.openDatasets(cmd.Context(), flags, cmd.InOrStdin(), newConsole(cmd)); err != nil {
-		return s, err
-	}
-	if err := f.plan.sweep.checkOverrides(flags, s.load.Workload.Classes, newConsole(cmd)); err != nil {
-		return s, err
-	}
-	if s.placement.size() == 0 {
-		s.maxConnections, err = transport.EnsureRoom(f.plan.mostStreams())
-	}
-	return s, err
-}
-
-// close releases whatever resolve got as far as opening.
-func (s *settings) close() {
-	if s.tokenizers.store != nil {
-		s.tokenizers.store.Close()
-	}
-	for _, set := range s.datasets {
-		_ = set.Close() // it was only read
-	}
-}
-
-func (f *benchFlags) run(cmd *cobra.Command, url string) error {
-	s, err := f.resolve(cmd, url)
-	defer s.close()
-	if err == nil {
-		err = runBenchmark(cmd.Context(), s, newConsole(cmd))
-	} else if cmd.Context().Err() == nil && !store.Unreachable(err) {
-		return usageError(err)
-	}
-	if errors.Is(err, context.Canceled) {
-		return &exitError{exitInterrupted, errors.New("interrupted before anything was measured")}
+	err := oneArgument("the server's URL")(cmd, args)
+	if len(args) == 0 {
+		return fmt.Errorf("%w\nUsually Ollama is at localhost:11434, llama.cpp at localhost:8080 and vLLM at localhost:8000", err)
 	}
 	return err
+}
+
+func (f *specFlags) run(cmd *cobra.Command, args []string) error {
+	spec, err := f.overConfig()
+	if err != nil {
+		return err
+	}
+	for _, url := range args {
+		_ = spec.Set("url", url) // it takes any text
+	}
+	_, err = runBenchmark(cmd, spec)
+	return err
+}
+
+// runBenchmark prints a benchmark as it goes and once it has ended. Its error carries the exit code.
+func runBenchmark(cmd *cobra.Command, spec benchmark.Spec) (result *benchmark.Result, err error) {
+	console := newConsole(cmd)
+	options := benchmark.Options{
+		Runs: runsFolder, Stdin: cmd.InOrStdin(), TuneProcess: true,
+		Note: func(line string) { console.note("%s", line) }, Follow: console.follow, Download: console.downloads(),
+	}
+	if spec.DryRun {
+		err = benchmark.DryRun(cmd.Context(), spec, options, console.out)
+	} else {
+		result, err = benchmark.Run(cmd.Context(), spec, options)
+	}
+	switch {
+	case result != nil:
+		err = errors.Join(err, console.showResult(result, spec.JSON))
+		return result, judge(result, spec.Strict == nil || *spec.Strict, err)
+	case errors.Is(err, context.Canceled):
+		return nil, &exitError{exitInterrupted, errors.New("interrupted before anything was measured")}
+	}
+	return nil, err
+}
+
+func (c console) showResult(result *benchmark.Result, asJSON bool) (err error) {
+	if asJSON {
+		err = report.JSON(c.out, result.Result)
+	} else {
+		c.note("")
+		err = report.Text(c.out, result.Result, styleOf(c.out))
+		c.note("")
+	}
+	if err != nil {
+		err = fmt.Errorf("cannot print the summary: %w; read it with tokenmeter report", err)
+	}
+	stop := c.noteAfter(2*time.Second, "Writing the report.")
+	path, reportErr := result.SaveHTML()
+	stop()
+	if reportErr != nil { // the run is whole without it
+		c.note("No report was written: %s. Make one with tokenmeter report --format html.", reportErr)
+	} else {
+		c.note("Report: %s", path)
+	}
+	c.note("Saved in %s", result.Dir)
+	return err
+}
+
+// judge returns the error whose exit code sums up a finished run. Of several that apply, the first here wins.
+func judge(result *benchmark.Result, strict bool, failure error) error {
+	found, measured := result.Capacity, slices.ContainsFunc(result.Stages, func(s benchmark.Stage) bool { return s.Requests.Sent > 0 })
+	switch {
+	case result.Interrupted() && !measured && found == nil:
+		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted in the warm-up, so nothing was measured"), failure)}
+	case result.Interrupted():
+		return &exitError{exitInterrupted, errors.Join(errors.New("interrupted; the results cover what was measured"), failure)}
+	case failure != nil:
+		return failure
+	case found != nil && found.Result == meter.LightestFails:
+		return &exitError{exitObjective, errors.New("no load meets the objectives")}
+	case strict && found != nil && found.Result != meter.Found:
+		return &exitError{exitUntrustworthy, errors.New("the search did not settle the capacity")}
+	case strict && !result.Trustworthy():
+		return &exitError{exitUntrustworthy, errors.New("the run is not trustworthy; the verdict says why, and --strict=false accepts it")}
+	case !result.Met():
+		return &exitError{exitObjective, errors.New("the objectives were missed")}
+	}
+	return nil
 }

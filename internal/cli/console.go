@@ -34,17 +34,9 @@ func (c console) noteAfter(delay time.Duration, text string) (stop func()) {
 	return every(delay, func() { once.Do(func() { c.note("%s", text) }) })
 }
 
-// A follower is a standard error that shows a stage's progress in a way of its own.
-type follower interface {
-	Follow(progress func() load.Progress) (stop func())
-}
-
 // follow shows progress until stop is called. It runs apart from the streams, so
 // a slow terminal holds up none.
 func (c console) follow(progress func() load.Progress) (stop func()) {
-	if f, ok := c.err.(follower); ok {
-		return f.Follow(progress)
-	}
 	live := report.NewLive(c.err, styleOf(c.err), widthOf(c.err))
 	stopUpdates := every(200*time.Millisecond, func() { live.Update(report.Status(progress())) })
 	return func() {

@@ -11,16 +11,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/client"
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/engine"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/target"
 )
 
 type countFlags struct {
-	tokenizer tokenizerFlags
-	server    serverFlags
+	shared    specFlags
 	url       string
 	model     string
 	jsonl     bool
@@ -44,7 +42,7 @@ else a tokenizer from a path or the Hugging Face Hub, else one from S3, else an 
 		flagGroup{"Where counts come from", func(flags *pflag.FlagSet) {
 			flags.StringVar(&f.url, "url", "", "ask the server at this `URL`")
 			flags.StringVarP(&f.model, "model", "m", "", "the model's `NAME`, to ask the server for and to look up in --config or on the Hub")
-			f.tokenizer.add(flags)
+			f.shared.add(flags, tokenizerFlags()...)
 		}},
 		flagGroup{"Input", func(flags *pflag.FlagSet) {
 			flags.BoolVar(&f.jsonl, "jsonl", false, `count each line: a JSON object with "text" or "messages"`)
@@ -56,7 +54,7 @@ else a tokenizer from a path or the Hugging Face Hub, else one from S3, else an 
 			flags.BoolVar(&f.view.Pieces, "pieces", false, "show the text cut into its tokens")
 			flags.BoolVar(&f.view.Explain, "explain", false, "show each source that was tried, and why it was passed over")
 		}},
-		flagGroup{"Connection", f.server.add},
+		f.shared.group("Connection", connectionFlags()...),
 	)
 	return cmd
 }
@@ -65,7 +63,7 @@ else a tokenizer from a path or the Hugging Face Hub, else one from S3, else an 
 type counter struct {
 	*countFlags
 	console    console
-	tokenizers tokenizers
+	tokenizers *target.Tokenizers
 	engine     func(model string) count.Step
 	secrets    scrub.Secrets
 	printer    *report.CountPrinter
@@ -74,10 +72,10 @@ type counter struct {
 func (f *countFlags) run(cmd *cobra.Command, paths []string) (err error) {
 	ctx := cmd.Context()
 	c := &counter{countFlags: f, console: newConsole(cmd)}
-	if c.tokenizers, err = f.tokenizer.resolve(c.console); err != nil {
-		return usageError(err)
+	if c.tokenizers, _, err = f.shared.tokenizers(c.console); err != nil {
+		return err
 	}
-	defer c.tokenizers.store.Close()
+	defer c.tokenizers.Close()
 	if len(paths) == 0 {
 		paths = []string{stdinPath}
 	}
@@ -108,31 +106,24 @@ func (c *counter) findEngine(ctx context.Context) error {
 		c.engine = noEngine(errors.New("no --url was given"))
 		return nil
 	}
-	endpoint, err := client.ParseEndpoint(c.url, protocols())
+	server, err := target.New(c.shared.connection(c.url)) // it keeps no connection for unmeasured requests
 	if err != nil {
-		return usageError(err)
+		return err
 	}
-	access, _, err := c.server.access(endpoint, endpoint.Protocols)
-	if err != nil {
-		return usageError(err)
-	}
-	server := client.NewServer(endpoint, access) // it keeps no connection for unmeasured requests
 	c.secrets = server.Secrets
-
-	info, err := engine.Detect(ctx, server)
+	info, err := server.Detect(ctx)
 	if err != nil {
-		err = fmt.Errorf("cannot reach %s: %w", server.Secrets.Hide(endpoint.String()), err)
-		if ctx.Err() != nil || (c.tokenizers.chosen == nil && c.model == "") {
+		if ctx.Err() != nil || (!c.tokenizers.Chosen() && c.model == "") {
 			return err
 		}
 		c.console.note("Passing over the engine: %s", err)
 		c.engine = noEngine(err)
 		return nil
 	}
-	if c.model, err = chooseModel(info, c.model, true); err != nil {
+	if c.model, err = target.ChooseModel(info, c.model, true); err != nil {
 		return usageError(err)
 	}
-	if c.tokenizers.chosen != nil {
+	if c.tokenizers.Chosen() {
 		c.console.note("The engine is asked first; --tokenizer counts only what it cannot.")
 	}
 	// Lines may name different models, and each has its route to find.
@@ -141,7 +132,7 @@ func (c *counter) findEngine(ctx context.Context) error {
 	c.engine = func(model string) count.Step {
 		step, ok := steps.Get(model)
 		if !ok {
-			step = count.FromEngine(server, info.Engine, model)
+			step = count.FromEngine(server.Server, info.Engine, model)
 			steps.Add(model, step)
 		}
 		return step
@@ -156,12 +147,12 @@ func noEngine(reason error) func(string) count.Step {
 func (c *counter) count(ctx context.Context, item countItem) error {
 	item.NoSpecial, item.Detail = c.noSpecial, c.view.IDs || c.view.Pieces
 	model := cmp.Or(c.model, item.model)
-	steps := append(count.Waterfall{c.engine(model)}, c.tokenizers.steps(model)...)
+	steps := append(count.Waterfall{c.engine(model)}, c.tokenizers.Steps(model)...)
 	result, err := steps.Count(ctx, item.Input)
 	if err != nil {
 		return cmp.Or(ctx.Err(), usageError(fmt.Errorf("%s: %w", item.name, err)))
 	}
-	if err := c.tokenizers.refuseGuess(result); err != nil {
+	if err := c.tokenizers.RefuseGuess(result); err != nil {
 		return err
 	}
 	if item.Detail && result.IDs == nil {

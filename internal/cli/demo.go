@@ -1,26 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"tokenmeter/benchmark"
 	"tokenmeter/internal/sim"
-	"tokenmeter/internal/workload"
-)
-
-const (
-	demoStreams = 16
-	demoOutput  = 64
 )
 
 // The demo is bench with other defaults, so that any flag can be tried on it.
 func newDemoCommand() *cobra.Command {
-	var flags benchFlags
-	flags.plan.plan.Workload.Output = workload.Fixed(demoOutput)
+	f := specFlags{spec: benchmark.Spec{Mode: benchmark.Demo}}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Benchmark the built-in simulated engine; needs nothing",
@@ -29,45 +24,36 @@ Its figures describe no real model or hardware.`,
 		Example: `  tokenmeter demo
   tokenmeter demo --rate 30 --slo 'ttft<200ms'`,
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, &flags) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, f.spec) },
 	}
 	addFlagGroups(cmd,
-		flagGroup{"Load (the demo starts from -c 16 -d 7s)", flags.plan.addLoad},
-		flagGroup{"Prompts", flags.plan.addPrompts},
-		flagGroup{"Datasets, conversations and mixes", flags.workload.add},
-		flagGroup{"Reading a dataset", flags.dataset.add},
-		flagGroup{"Requests", flags.request.add},
-		flagGroup{"The engine's metrics", flags.metrics.add},
-		flagGroup{"Results", flags.result.add},
+		f.group("Load (the demo starts from -c 16 -d 7s)", loadFlags()...),
+		f.group("Prompts", promptFlags()...),
+		f.group("Datasets, conversations and mixes", workloadFlags()...),
+		f.group("Reading a dataset", datasetFlags()...),
+		f.group("Requests", requestFlags()...),
+		f.group("The engine's metrics", metricsFlags()...),
+		f.group("Results", resultFlags()...),
 	)
 	return cmd
 }
 
-func runDemo(cmd *cobra.Command, flags *benchFlags) error {
-	set := cmd.Flags()
-	streams := demoStreams
-	if set.Changed("requests") {
-		streams = min(streams, flags.plan.plan.Requests)
+func runDemo(cmd *cobra.Command, spec benchmark.Spec) error {
+	const streams, duration = 16, 7 * time.Second
+	if spec.Concurrency == nil && spec.Rate == nil {
+		spec.Concurrency = []int{min(streams, cmp.Or(spec.Requests, streams))}
 	}
-	for _, preset := range []struct{ name, value, unless string }{
-		{"concurrency", strconv.Itoa(streams), "rate"},
-		{"duration", "7s", "requests"},
-	} {
-		if set.Changed(preset.name) || set.Changed(preset.unless) {
-			continue
-		}
-		if err := set.Set(preset.name, preset.value); err != nil {
-			return fmt.Errorf("set the demo's --%s: %w", preset.name, err)
-		}
+	if spec.Requests == 0 {
+		spec.Duration = cmp.Or(spec.Duration, duration)
 	}
-
 	url, stop, err := startDemoEngine(cmd.Context(), sim.DemoConfig())
 	if err != nil {
 		return err
 	}
 	console := newConsole(cmd)
 	console.note("This engine is simulated: its figures describe no real model or hardware.")
-	if err = flags.run(cmd, url); err == nil {
+	spec.URL = url
+	if _, err = runBenchmark(cmd, spec); err == nil {
 		console.note("To measure a real server: tokenmeter bench http://127.0.0.1:8080")
 	}
 	return errors.Join(err, stop())

@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"tokenmeter/benchmark"
 )
 
 // Exit codes. Scripts depend on them.
@@ -31,6 +34,14 @@ func usageError(err error) error {
 	return &exitError{exitUsage, err}
 }
 
+// flagError lays an error, if there is one, to a flag.
+func flagError(flag string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError(fmt.Errorf("--%s: %w", flag, err))
+}
+
 // exitOnInterrupt gives an interrupt its exit code, in a command that then has nothing to show.
 func exitOnInterrupt(run func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
@@ -48,6 +59,9 @@ func exitCode(err error) int {
 	}
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.code
+	}
+	if _, ok := errors.AsType[*benchmark.Error](err); ok {
+		return exitUsage
 	}
 	return exitFailed
 }

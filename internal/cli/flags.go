@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/workload"
+	"tokenmeter/internal/config"
 )
 
 // A flagGroup is a titled section of a command's help.
@@ -60,8 +59,6 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("%s takes only flags, and no argument", cmd.Name())
 }
 
-var errNoTime = errors.New("want a time with a unit, such as 500ms, 30s or 5m")
-
 // durationValue is a flag for a time that is not negative.
 type durationValue time.Duration
 
@@ -71,34 +68,21 @@ func durationFlag(flags *pflag.FlagSet, d *time.Duration, name, shorthand string
 }
 
 func (d *durationValue) Set(text string) error {
-	const longest = 365 * 24 * time.Hour
-	value, err := time.ParseDuration(text)
-	if err != nil || value < 0 || value > longest {
-		return errNoTime
-	}
+	value, err := config.ParseTime(text)
 	*d = durationValue(value)
-	return nil
+	return err
 }
 
-func (d *durationValue) String() string {
-	if *d == 0 {
-		return "0"
-	}
-	return time.Duration(*d).String()
-}
-
-func (*durationValue) Type() string { return "TIME" }
+func (d *durationValue) String() string { return config.FormatTime(time.Duration(*d)) }
+func (*durationValue) Type() string     { return "TIME" }
 
 // countValue is a flag for a whole number above zero.
 type countValue int
 
 func (c *countValue) Set(text string) error {
-	value, err := strconv.ParseInt(workload.ExpandThousands(text), 10, 0)
-	if err != nil || value < 1 {
-		return errors.New("want a whole number, 1 or more")
-	}
+	value, err := config.ParseCount(text)
 	*c = countValue(value)
-	return nil
+	return err
 }
 
 func (c *countValue) String() string { return strconv.Itoa(int(*c)) }
@@ -110,19 +94,13 @@ type rangeValue struct {
 	low, high float64
 }
 
-func (r rangeValue) Set(text string) error {
-	value, err := strconv.ParseFloat(text, 64)
-	if inRange := value >= r.low && value <= r.high; err != nil || !inRange {
-		return fmt.Errorf("want a number from %s to %s", formatNumber(r.low), formatNumber(r.high))
-	}
-	*r.value = value
-	return nil
+func (r rangeValue) Set(text string) (err error) {
+	*r.value, err = config.ParseNumber(text, r.low, r.high)
+	return err
 }
 
-func (r rangeValue) String() string { return formatNumber(*r.value) }
+func (r rangeValue) String() string { return config.FormatNumber(*r.value) }
 func (rangeValue) Type() string     { return "NUMBER" }
-
-func formatNumber(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
 
 // firstGiven returns the first of the named flags that was given, if any.
 func firstGiven(flags *pflag.FlagSet, names ...string) string {

@@ -6,16 +6,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/net/http/httpguts"
 
-	"tokenmeter/internal/client"
 	"tokenmeter/internal/proxy"
+	"tokenmeter/internal/target"
 	"tokenmeter/internal/transport"
 )
 
@@ -37,8 +35,7 @@ type proxyFlags struct {
 	otlpEndpoint        string
 	logLevel, logFormat string
 
-	server    serverFlags
-	tokenizer tokenizerFlags
+	shared specFlags
 }
 
 func (f *proxyFlags) addServing(flags *pflag.FlagSet) {
@@ -88,9 +85,12 @@ func (f *proxyFlags) resolve(url string, log io.Writer) (cfg proxy.Config, err e
 	if cfg.Log, err = f.logger(log); err != nil {
 		return cfg, err
 	}
-	if cfg.Upstream, err = client.ParseEndpoint(url, protocols()); err != nil {
+	upstream, err := target.New(f.shared.connection(url))
+	if err != nil {
 		return cfg, err
 	}
+	cfg.Upstream, cfg.Access = upstream.Endpoint, upstream.Access
+	transport.RaiseFileLimit(wantedConnections)
 	switch {
 	case cfg.Upstream.GRPC:
 		return cfg, errors.New("the proxy meters HTTP, and only passes gRPC through: give an http or https URL")
@@ -103,11 +103,8 @@ func (f *proxyFlags) resolve(url string, log io.Writer) (cfg proxy.Config, err e
 	case f.noLedger && (f.traceHashes || f.retention > 0):
 		return cfg, errors.New("--trace-hashes and --retention are of the ledger: drop them, or --no-ledger")
 	}
-	if cfg.Access, _, err = f.server.access(cfg.Upstream, nil); err != nil {
-		return cfg, err
-	}
-	cfg.Protocols, cfg.Passthrough, cfg.CallerHeader = protocols(), f.passthrough, f.callerHeader
-	cfg.MaxBody, cfg.MaxConnections = int64(f.maxBodyMiB)<<20, max(min(transport.RoomForConnections(wantedConnections), wantedConnections)/2, 1)
+	cfg.Protocols, cfg.Passthrough, cfg.CallerHeader = target.Protocols(), f.passthrough, f.callerHeader
+	cfg.MaxBody, cfg.MaxConnections = int64(f.maxBodyMiB)<<20, max(min(transport.RoomForConnections(), wantedConnections)/2, 1)
 	if f.traceHashes {
 		if cfg.PrefixKey = []byte(os.Getenv(traceKeyVariable)); len(cfg.PrefixKey) == 0 {
 			cfg.Log.Warn(traceKeyVariable + " is not set, so prompts' hashes will match only within this process")
@@ -115,17 +112,6 @@ func (f *proxyFlags) resolve(url string, log io.Writer) (cfg proxy.Config, err e
 		}
 	}
 	return cfg, nil
-}
-
-// configuredModels returns the config's models, and those of them that it gives a tokenizer.
-func (t tokenizers) configuredModels() (all, withTokenizer []string) {
-	all = slices.Sorted(maps.Keys(t.config.Models))
-	for _, name := range all {
-		if model := t.config.Models[name]; model.Tokenizer != "" || model.S3 != "" {
-			withTokenizer = append(withTokenizer, name)
-		}
-	}
-	return all, withTokenizer
 }
 
 // ageValue is the flag for a retention, which is refused if a slip could have made it short.

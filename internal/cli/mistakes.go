@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"tokenmeter/internal/config"
 	"tokenmeter/internal/scrub"
 )
 
@@ -61,7 +62,7 @@ func explainUsage(cmd *cobra.Command, args []string, err error) string {
 		return "a flag is not valid: write --NAME VALUE or --NAME=VALUE"
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return strings.TrimSuffix(err.Error(), invalid.Unwrap().Error()) + explainValue(invalid.GetFlag(), err).Error()
+		return strings.TrimSuffix(err.Error(), invalid.Unwrap().Error()) + explainValue(invalid.GetFlag(), invalid.Unwrap()).Error()
 	}
 	if !cmd.HasParent() && slices.Equal(args, []string{"version"}) {
 		return "version is a flag: write --version"
@@ -72,6 +73,22 @@ func explainUsage(cmd *cobra.Command, args []string, err error) string {
 		}
 	}
 	return strings.TrimSpace(err.Error())
+}
+
+// explainValue drops what pflag and strconv add to a cause.
+func explainValue(flag *pflag.Flag, cause error) error {
+	if _, ok := errors.AsType[*strconv.NumError](cause); !ok {
+		return cause
+	}
+	switch kind := flag.Value.Type(); {
+	case kind == "bool":
+		return errors.New("want true or false")
+	case strings.HasPrefix(kind, "uint"):
+		return errors.New("want a whole number, 0 or more")
+	case strings.HasPrefix(kind, "int"):
+		return errors.New("want a whole number")
+	}
+	return errors.New("want a number")
 }
 
 func strayURL(cmd *cobra.Command) error {
@@ -88,46 +105,10 @@ func insteadOf(cmd *cobra.Command, typed string) string {
 	case typed == "users" && cmd.Flag("concurrency") != nil:
 		return "-c sets the number of users"
 	}
-	if nearest := nearestFlag(cmd.Flags(), typed); nearest != "" {
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	if nearest := config.Nearest(names, typed); nearest != "" {
 		return "did you mean --" + nearest + "?"
 	}
 	return ""
-}
-
-// nearestFlag returns the flag that typed is a slip or a part of, if any.
-func nearestFlag(flags *pflag.FlagSet, typed string) (nearest string) {
-	const shortestPart = 3
-	tolerated := min(2, len(typed)/3) // any two short names are alike
-	best := tolerated + 1
-	flags.VisitAll(func(flag *pflag.Flag) {
-		distance := editDistance(typed, flag.Name)
-		if len(typed) >= shortestPart && strings.Contains(flag.Name, typed) {
-			distance = min(distance, tolerated)
-		}
-		if distance < best {
-			nearest, best = flag.Name, distance
-		}
-	})
-	return nearest
-}
-
-// editDistance counts the insertions, deletions and changes of a byte that turn a into b.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			change := diagonal
-			if a[i] != b[j] {
-				change++
-			}
-			diagonal = row[j+1]
-			row[j+1] = min(change, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

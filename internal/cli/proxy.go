@@ -18,9 +18,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/proxy"
+	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/telemetry"
+	"tokenmeter/internal/version"
 )
 
 func newProxyCommand() *cobra.Command {
@@ -40,9 +43,9 @@ that tokenmeter usage reads. No prompt, answer or key is stored.`,
 	addFlagGroups(cmd,
 		flagGroup{"Serving", flags.addServing},
 		flagGroup{"Ledger", flags.addLedger},
-		flagGroup{"Counting tokens", flags.tokenizer.add},
+		flags.shared.group("Counting tokens", tokenizerFlags()...),
 		flagGroup{"Metrics and logs", flags.addTelemetry},
-		flagGroup{"The upstream (a key and headers go only with the proxy's own requests, which list models and count)", flags.server.addBasic},
+		flags.shared.group("The upstream (a key and headers go only with the proxy's own requests, which list models and count)", accessFlags()...),
 	)
 	return cmd
 }
@@ -56,13 +59,13 @@ func (f *proxyFlags) run(ctx context.Context, url string, console console) (err 
 	go log.drain(console.err, func(lines int64) { cfg.Log.Warn("lines were dropped while the log was not being read", "lines", lines) })
 	defer log.close()
 	cfg.Hurry = hurryOf(ctx)
-	tokenizers, err := f.tokenizer.resolve(console.silent())
+	tokenizers, _, err := f.shared.tokenizers(console.silent())
 	if err != nil {
-		return usageError(err)
+		return err
 	}
-	defer tokenizers.store.Close()
-	cfg.Models, cfg.Preload = tokenizers.configuredModels()
-	cfg.Tokenizers = tokenizers.steps
+	defer tokenizers.Close()
+	cfg.Models, cfg.Preload = tokenizers.Configured()
+	cfg.Tokenizers = tokenizers.Steps
 
 	listener, err := listen(ctx, plainTCP, "--listen", f.listen)
 	if err != nil {
@@ -96,7 +99,7 @@ func (f *proxyFlags) run(ctx context.Context, url string, console console) (err 
 	}
 	cfg.Log.Info("forwarding", "listen", listener.Addr().String(), "upstream", cfg.Upstream.String(), "max_connections", cfg.MaxConnections)
 	if !f.noLedger {
-		cfg.Log.Info(fmt.Sprintf("point clients at http://%s, and see their totals with: tokenmeter usage --db %s", listener.Addr(), shellQuote(f.db)))
+		cfg.Log.Info(fmt.Sprintf("point clients at http://%s, and see their totals with: tokenmeter usage --db %s", listener.Addr(), scrub.ShellWord(f.db)))
 	}
 	return p.Serve(ctx, listener, f.drain)
 }
@@ -106,9 +109,9 @@ func (f *proxyFlags) run(ctx context.Context, url string, console console) (err 
 func fitHeapToProxy() (stop func()) {
 	const garbageRoom, roomPercent = 32 << 20, 50
 	if os.Getenv("GOGC") != "" {
-		return spaceOutCollections(garbageRoom)
+		return load.SpaceOutCollections(garbageRoom)
 	}
-	before, free := debug.SetGCPercent(roomPercent), spaceOutCollections(garbageRoom*100/roomPercent)
+	before, free := debug.SetGCPercent(roomPercent), load.SpaceOutCollections(garbageRoom*100/roomPercent)
 	return func() {
 		free()
 		debug.SetGCPercent(before)
@@ -155,7 +158,7 @@ func (f *proxyFlags) openSink(ctx context.Context, cfg *proxy.Config) (s *proxyS
 	s = &proxySink{}
 	host, port, _ := net.SplitHostPort(cfg.Upstream.Address()) // an endpoint's address has both
 	options := telemetry.Options{
-		Version: version(), UpstreamHost: host, OTLPEndpoint: f.otlpEndpoint, Log: cfg.Log, FaultKinds: proxy.FaultKinds(), InFlight: s.inFlight,
+		Version: version.String(), UpstreamHost: host, OTLPEndpoint: f.otlpEndpoint, Log: cfg.Log, FaultKinds: proxy.FaultKinds(), InFlight: s.inFlight,
 	}
 	options.UpstreamPort, _ = strconv.Atoi(port)
 	if !f.noLedger {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"tokenmeter/internal/version"
 )
 
 // Main runs the command line of this process and returns its exit code.
@@ -70,7 +72,7 @@ func newRootCommand() *cobra.Command {
   tokenmeter bench localhost:8000 -c 64 -d 1m           # why is TTFT high under load?
   tokenmeter compare before after                       # did the upgrade slow it?
   tokenmeter usage --by key                             # who used the tokens, through proxy?`,
-		Version:       version(),
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"tokenmeter/internal/scrape"
+	"tokenmeter/internal/target"
 	"tokenmeter/internal/top"
 	"tokenmeter/internal/vitals"
 )
@@ -22,7 +23,7 @@ type topFlags struct {
 	options    top.Options
 	config     string
 	once, json bool
-	server     serverFlags
+	shared     specFlags
 }
 
 func newTopCommand() *cobra.Command {
@@ -46,7 +47,7 @@ A URL names a server or its page of metrics. On the dashboard, ? lists the keys 
 	addFlagGroups(cmd,
 		flagGroup{"Scraping", flags.addScraping},
 		flagGroup{"Output", flags.addOutput},
-		flagGroup{"Connection, to every server", flags.server.add},
+		flags.shared.group("Connection, to every server", connectionFlags()...),
 	)
 	return cmd
 }
@@ -66,8 +67,8 @@ func (f *topFlags) addOutput(flags *pflag.FlagSet) {
 func (f *topFlags) checkTimes(flags *pflag.FlagSet) error {
 	o := &f.options
 	switch {
-	case o.Interval < leastInterval:
-		return fmt.Errorf("--interval must be at least %s", leastInterval)
+	case o.Interval < target.LeastInterval:
+		return fmt.Errorf("--interval must be at least %s", target.LeastInterval)
 	case !flags.Changed("window"):
 		o.Window = max(o.Window, o.Interval)
 	case f.once:
@@ -89,11 +90,11 @@ func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []topTa
 	if err != nil {
 		return nil, err
 	}
-	names, err := metricNames(file)
+	names, err := target.MetricNames(file.Engines)
 	if err != nil {
 		return nil, err
 	}
-	endpoints, err := metricsEndpoints("URL", urls)
+	endpoints, err := target.ParseMetricsURLs("URL", urls)
 	if err != nil {
 		return nil, err
 	}
@@ -102,12 +103,12 @@ func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []topTa
 		if slices.Contains(urls[:i], urls[i]) {
 			continue
 		}
-		access, key, err := f.server.access(endpoint, nil)
+		server, err := target.New(f.shared.connection(urls[i]))
 		if err != nil {
 			return nil, err
 		}
-		target := scrape.New(endpoint, access, names)
-		plain, targets = append(plain, target), append(targets, topTarget{target, key})
+		page := scrape.New(endpoint, server.Access, names)
+		plain, targets = append(plain, page), append(targets, topTarget{page, server.Key})
 	}
 	scrape.Number(plain)
 	return targets, nil
@@ -116,7 +117,7 @@ func (f *topFlags) resolve(flags *pflag.FlagSet, urls []string) (targets []topTa
 // A topTarget adds to a target what only the command line knows.
 type topTarget struct {
 	*scrape.Target
-	key keyOrigin
+	key target.Key
 }
 
 // Scrape explains a refusal by the key that was sent.
@@ -124,7 +125,7 @@ func (t topTarget) Scrape(ctx context.Context) vitals.Scrape {
 	s := t.Target.Scrape(ctx)
 	if s.State == vitals.Denied {
 		status, _, _ := strings.Cut(s.Problem, ": ")
-		s.Problem = status + ": " + t.key.advice()
+		s.Problem = status + ": " + t.key.Advice()
 	}
 	return s
 }

@@ -15,10 +15,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/client"
+	"tokenmeter/benchmark"
 	"tokenmeter/internal/playground"
 	"tokenmeter/internal/sim"
+	"tokenmeter/internal/target"
 	"tokenmeter/internal/ui"
+	"tokenmeter/internal/version"
 )
 
 const (
@@ -30,12 +32,11 @@ const (
 
 // uiFlags are all the flags of ui.
 type uiFlags struct {
-	listen    string
-	runs      string
-	ledgers   []string
-	prices    string
-	server    serverFlags
-	tokenizer tokenizerFlags
+	listen  string
+	runs    string
+	ledgers []string
+	prices  string
+	shared  specFlags
 }
 
 func newUICommand() *cobra.Command {
@@ -57,8 +58,8 @@ proxy's ledger. With no URL it opens on a simulated engine, and you can add a re
 			flags.StringArrayVar(&f.ledgers, "db", nil, "show usage from this ledger's `FILE`; repeat it for several")
 			flags.StringVar(&f.prices, "prices", "", "add cost to usage, from a YAML `FILE` with a price for each model")
 		}},
-		flagGroup{"Counting tokens", f.tokenizer.add},
-		flagGroup{"Connection (a key and headers go only to the URLs given here)", f.server.addBasic},
+		f.shared.group("Counting tokens", tokenizerFlags()...),
+		f.shared.group("Connection (a key and headers go only to the URLs given here)", accessFlags()...),
 	)
 	return cmd
 }
@@ -69,16 +70,16 @@ func (f *uiFlags) run(cmd *cobra.Command, urls []string) (err error) {
 	if err != nil {
 		return usageError(err)
 	}
-	tokenizers, err := f.tokenizer.resolve(console)
+	tokenizers, file, err := f.shared.tokenizers(console)
+	if err != nil {
+		return err
+	}
+	defer tokenizers.Close()
+	names, err := target.MetricNames(file.Engines)
 	if err != nil {
 		return usageError(err)
 	}
-	defer tokenizers.store.Close()
-	names, err := metricNames(tokenizers.config)
-	if err != nil {
-		return usageError(err)
-	}
-	prices, err := f.readPrices(tokenizers.config)
+	prices, err := f.readPrices(file)
 	if err != nil {
 		return usageError(err)
 	}
@@ -95,22 +96,23 @@ func (f *uiFlags) run(cmd *cobra.Command, urls []string) (err error) {
 			return err
 		}
 		defer func() { _ = stop() }() // it has nothing to lose
-		target, err := f.addedTarget(address, "")
+		simulated, err := f.addedTarget(address, "")
 		if err != nil {
 			return err
 		}
-		target.BuiltIn = true
-		targets = append(targets, target)
+		simulated.BuiltIn = true
+		targets = append(targets, simulated)
 		console.note("No URL was given, so the page opens on a simulated engine: its figures describe no real model or hardware.")
 	}
-	endpoints, err := playground.NewEndpoints(playground.Options{Protocols: protocols(), Tokenizers: tokenizers.steps}, targets...)
+	endpoints, err := playground.NewEndpoints(playground.Options{Tokenizers: tokenizers.Steps}, targets...)
 	if err != nil {
 		return usageError(err)
 	}
 	defer endpoints.Close()
 	options := ui.Options{
-		Version: version(), Token: token, Endpoints: endpoints, Resolve: f.addedTarget, Ledgers: f.ledgers,
-		Prices: prices, MetricNames: names, Runs: f.runs, Bench: benchForUI(tokenizers.config, f.benchFlags()),
+		Version: version.String(), Token: token, Endpoints: endpoints, Resolve: f.addedTarget, Ledgers: f.ledgers,
+		Prices: prices, MetricNames: names, Runs: f.runs,
+		Spec: benchmark.Spec{Tokenizer: f.shared.spec.Tokenizer, ModelSettings: file.Models, Engines: file.Engines},
 	}
 	return f.serve(cmd.Context(), options, console)
 }
@@ -158,11 +160,11 @@ const shortestToken = 16
 
 func (f *uiFlags) targets(urls []string) (targets []playground.Target, err error) {
 	for i, text := range urls {
-		target, _, err := uiTarget(&f.server, text)
+		server, err := uiTarget(f.shared.connection(text))
 		if err != nil {
 			return nil, fmt.Errorf("URL number %d: %w", i+1, err)
 		}
-		targets = append(targets, target)
+		targets = append(targets, server)
 	}
 	return targets, nil
 }
@@ -170,24 +172,14 @@ func (f *uiFlags) targets(urls []string) (targets []playground.Target, err error
 // addedTarget gives an address that the page chose none of the command line's or the
 // environment's secrets, or whoever uses the page could have them sent anywhere.
 func (f *uiFlags) addedTarget(text, apiKey string) (playground.Target, error) {
-	target, key, err := uiTarget(&serverFlags{apiKey: apiKey, caCert: f.server.caCert, insecure: f.server.insecure}, text)
-	if key.source == keyFromEnvironment {
-		target.Access.APIKey = ""
-	}
-	return target, err
+	s := &f.shared.spec
+	return uiTarget(target.Config{URL: text, APIKey: apiKey, CACert: s.CACert, Insecure: s.Insecure, Untrusted: "the page chose that server"})
 }
 
-func uiTarget(server *serverFlags, text string) (target playground.Target, key keyOrigin, err error) {
-	target.URL = text
-	if target.Address, err = client.ParseEndpoint(text, protocols()); err != nil {
-		return target, key, err
+func uiTarget(connection target.Config) (playground.Target, error) {
+	server, err := target.New(connection)
+	if err == nil && len(server.Candidates) > 0 && server.Candidates[0].Traits().Embeds {
+		err = errors.New("that route embeds, and generates no text: give the server's own address")
 	}
-	if target.Candidates, _, err = (&requestFlags{protocol: autoProtocol}).aim(&target.Address); err != nil {
-		return target, key, err
-	}
-	if len(target.Candidates) > 0 && target.Candidates[0].Traits().Embeds {
-		return target, key, errors.New("that route embeds, and generates no text: give the server's own address")
-	}
-	target.Access, key, err = server.access(target.Address, target.Candidates)
-	return target, key, err
+	return playground.Target{Target: server}, err
 }

@@ -68,9 +68,9 @@ func TestUIPreviewsARunAsItsCommandOrItsError(t *testing.T) {
 
 	for _, c := range []struct{ field, value, problem, blamed string }{
 		{"duration", "soon", "want a time with a unit", "duration"},
-		{"concurrency", "9", "-n 3 cannot fill 9 streams", ""},
-		{"slo", "fast", "--slo", ""},
-		{"protocol", "smoke", "unknown --protocol", ""},
+		{"concurrency", "9", "-n 3 cannot fill 9 streams", "requests"},
+		{"slo", "fast", "--slo", "slo"},
+		{"protocol", "smoke", "unknown --protocol", "protocol"},
 		{"model", strings.Repeat("m", 600), "longer than", "model"},
 		{"endpoint", "gone", "no longer listed", ""},
 	} {

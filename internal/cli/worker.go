@@ -6,58 +6,44 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"tokenmeter/internal/fleet"
-)
-
-const (
-	workerTokenVariable = "TOKENMETER_WORKER_TOKEN"
-	// workerAccessVariable carries the server's URL and key to a pod, from a Secret.
-	workerAccessVariable = "TOKENMETER_WORKER_ACCESS"
-	workerPort           = 7790
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/version"
 )
 
 func newWorkerCommand() *cobra.Command {
-	worker := fleet.Worker{Version: version(), Protocols: protocols()}
+	worker := fleet.Worker{Version: version.String()}
 	var address string
 	cmd := &cobra.Command{
 		Use:   "worker",
 		Short: "Send a share of the load for bench --workers",
 		Long: `Wait for a coordinator, which is bench or capacity with --workers, and send a share of its load.
-Both sides need the same token in ` + workerTokenVariable + `. It also encrypts all that they exchange.`,
-		Example: `  export ` + workerTokenVariable + `=$(openssl rand -hex 16)
+Both sides need the same token in ` + fleet.TokenVariable + `. It also encrypts all that they exchange.`,
+		Example: `  export ` + fleet.TokenVariable + `=$(openssl rand -hex 16)
   tokenmeter worker --listen :7790
   tokenmeter bench http://gpu-1:8000 --workers client-1,client-2 -c 2048 -d 1m`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runWorker(cmd, &worker, address) },
 	}
 	addFlagGroups(cmd, flagGroup{"Serving", func(flags *pflag.FlagSet) {
-		flags.StringVar(&address, "listen", fmt.Sprintf("127.0.0.1:%d", workerPort), "serve on `ADDR`; port 0 picks a free one")
+		flags.StringVar(&address, "listen", fmt.Sprintf("127.0.0.1:%d", fleet.Port), "serve on `ADDR`; port 0 picks a free one")
 		flags.BoolVar(&worker.Once, "once", false, "exit after one run, as a batch job should")
 		durationFlag(flags, &worker.Wait, "wait", "", 0, "exit 1 if no run has begun within this time (default no limit)")
 	}})
 	return cmd
 }
 
-func workerToken() (string, error) {
-	token := strings.TrimSpace(os.Getenv(workerTokenVariable))
-	if token == "" {
-		return "", fmt.Errorf("%s is not set: give the workers and their coordinator the same one, such as the output of openssl rand -hex 16", workerTokenVariable)
-	}
-	return token, nil
-}
-
 func runWorker(cmd *cobra.Command, worker *fleet.Worker, address string) (err error) {
-	if worker.Token, err = workerToken(); err != nil {
+	if worker.Token, err = fleet.TokenFromEnvironment(); err != nil {
 		return usageError(err)
 	}
-	if text := os.Getenv(workerAccessVariable); text != "" && json.Unmarshal([]byte(text), &worker.Access) != nil {
-		return usageError(errors.New(workerAccessVariable + " is damaged: it is for bench --kubernetes to set, so unset it"))
+	if text := os.Getenv(fleet.AccessVariable); text != "" && json.Unmarshal([]byte(text), &worker.Access) != nil {
+		return usageError(errors.New(fleet.AccessVariable + " is damaged: it is for bench --kubernetes to set, so unset it"))
 	}
 	listener, err := listen(cmd.Context(), plainTCP, "--listen", address)
 	if err != nil {
@@ -65,7 +51,7 @@ func runWorker(cmd *cobra.Command, worker *fleet.Worker, address string) (err er
 	}
 	defer listener.Close()
 	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && len(worker.Token) < shortestToken {
-		return usageError(fmt.Errorf("%s is too easy to guess for a worker that others can reach: use %d characters or more", workerTokenVariable, shortestToken))
+		return usageError(fmt.Errorf("%s is too easy to guess for a worker that others can reach: use %d characters or more", fleet.TokenVariable, shortestToken))
 	}
 
 	console := newConsole(cmd)
@@ -79,6 +65,6 @@ func runWorker(cmd *cobra.Command, worker *fleet.Worker, address string) (err er
 		defer printing.Unlock()
 		console.note("%s", line)
 	}
-	defer spaceOutCollections(mostCollectionRoom)()
+	defer load.SpaceOutCollections(load.MostCollectionRoom)()
 	return worker.Serve(cmd.Context(), listener)
 }

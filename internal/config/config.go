@@ -35,13 +35,15 @@ A config file looks like this:
 
 // A File is a parsed config file. Its zero value is an empty one.
 type File struct {
-	// Bench is a Mapping, or Null. Its keys are a command's flags, so the command checks them.
-	Bench Value `yaml:"bench,omitempty"`
+	// Bench is a map, if it is there. Its keys are those of a benchmark's spec, which reads them.
+	Bench yaml.Node `yaml:"bench,omitempty"`
 	// Models is keyed by the name under which a model is served.
-	Models map[string]Model `yaml:"models,omitempty"`
-	// Engines adds metric names. It is keyed by engine, and then by quantity.
-	Engines map[string]map[string]List `yaml:"engines,omitempty"`
+	Models  map[string]Model `yaml:"models,omitempty"`
+	Engines Engines          `yaml:"engines,omitempty"`
 }
+
+// Engines adds metric names. It is keyed by engine, and then by quantity.
+type Engines = map[string]map[string]List
 
 // A List is of strings. One alone needs no brackets.
 type List []string
@@ -91,13 +93,14 @@ func parse(data []byte) (File, error) {
 	if len(data) > maxSize {
 		return File{}, fmt.Errorf("it is larger than the limit of %d MiB", maxSize>>20)
 	}
-	if err := checkBounds(data); err != nil {
-		return File{}, err
-	}
 	var f File
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	err := decoder.Decode(&f)
+	if err == nil {
+		// A Node is taken as it stands. This finds its repeated keys, and aliases that never end.
+		err = f.Bench.Decode(new(any))
+	}
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
 		return File{}, explain(typeErr.Errors[0])
 	}
@@ -108,7 +111,7 @@ func parse(data []byte) (File, error) {
 	if err := decoder.Decode(&second); second != nil || (err != nil && !errors.Is(err, io.EOF)) {
 		return File{}, errors.New("it holds more than one YAML document")
 	}
-	if f.Bench.Kind != Mapping && f.Bench.Kind != Null {
+	if bench := resolve(&f.Bench); bench.Kind != yaml.MappingNode && !IsNull(bench) {
 		return File{}, fmt.Errorf("line %d: bench must be a map, with a space after each colon", f.Bench.Line)
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Models)) {
@@ -120,19 +123,4 @@ func parse(data []byte) (File, error) {
 		}
 	}
 	return f, nil
-}
-
-// checkBounds goes before the YAML library's decoding, which compares every key of a map with
-// every other, and keeps a message for each equal pair. It leaves syntax errors to that decoding.
-func checkBounds(data []byte) error {
-	var e expansion
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	var document yaml.Node
-	for decoder.Decode(&document) == nil {
-		const aboveSections = 2 // the document, and its map
-		if _, err := e.value(&document, -aboveSections); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"go.yaml.in/yaml/v3"
 )
 
 func read(t *testing.T, dir, text string) (File, error) {
@@ -37,7 +38,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"models:\n  m:\n    tokeniser: x\n": `line 3: unknown key "tokeniser"`,
 		"models:\n  m: org/repo\n":          "line 2: a value of the wrong kind",
 		"models:\n  m: {s3: bucket}\n":      "must start with s3://",
-		"models:\n  m: {}\n  m: {}\n":       "already on line 2",
+		"models:\n  m: {}\n  m: {}\n":       "already defined at line 2",
 		"models: {}\n---\nmodels: {}\n":     "more than one",
 		"models:\n\tm: {}\n":                "line 2",
 		strings.Repeat("#", maxSize+1):      "limit of 1 MiB",
@@ -82,7 +83,7 @@ func TestBenchAsJSON(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := f.Bench.JSON(); got != want || err != nil {
+		if got, err := JSON(&f.Bench); got != want || err != nil {
 			t.Errorf("%s gave %s, %v; want %s", text, got, err, want)
 		}
 	}
@@ -95,14 +96,14 @@ func TestBenchErrors(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"bench:\n  rate:4\n":          "line 2: bench must be a map",
-		"bench:\n  a: 1\n  a: 2\n":    `line 3: the key "a" is already on line 2`,
-		"bench:\n  a: {{ name }}\n":   "line 2: a key must be a word",
+		"bench:\n  a: 1\n  a: 2\n":    `line 3: mapping key "a" already defined at line 2`,
+		"bench:\n  a: {{ name }}\n":   "line 2 has {{",
 		"bench:\n\ta: 1\n":            "line 2 is indented with a tab",
 		"bench:\n  a:\u00a01\n  b: 2": "line 2 has a no-break space",
 		"```yaml\nbench: {}\n```":     "line 1 is a Markdown fence",
-		"bench:\n  <<: 1\n":           "merges only maps",
-		"bench: &self {again: *self}": "passes the limit",
-		laughs:                        "passes the limit",
+		"bench:\n  <<: 1\n":           "map merge requires map",
+		"bench: &self {again: *self}": "contains itself",
+		laughs:                        "excessive aliasing",
 	} {
 		if _, err := parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
@@ -127,7 +128,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%v in:\n%s", err, written)
 		}
-		if diff := cmp.Diff(first, second, cmpopts.IgnoreFields(Value{}, "Line", "Tag"), cmpopts.EquateEmpty()); diff != "" {
+		if diff := cmp.Diff(first, second, cmp.Transformer("JSON", func(n yaml.Node) string { text, _ := JSON(&n); return text }), cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("(-read +read again):\n%s\n%s", diff, written)
 		}
 	})

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -18,6 +17,7 @@ import (
 	"tokenmeter/internal/engine"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/target"
 	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
@@ -32,29 +32,20 @@ const (
 
 // Access is all of a run that may be secret.
 type Access struct {
-	URL    string      `json:"url"`
-	APIKey string      `json:"api_key,omitzero"`
-	Header http.Header `json:"header,omitzero"`
-	Extra  wire.Extra  `json:"extra,omitzero"`
-	// Secrets are masked, along with the key and the headers.
-	Secrets []string `json:"secrets,omitzero"`
+	target.Config
+	Extra wire.Extra
 }
 
 // A Target says how to ask the server, as the preflight has settled it.
 type Target struct {
 	// Access is nil if the workers were started with it.
-	Access          *Access
-	CACert          []byte // PEM
-	Insecure, HTTP2 bool
+	Access *Access
 
 	Protocol string
-	// OwnHeaders says that the protocol was known early enough to add its headers.
-	OwnHeaders bool
 	// Description is the model's, for a protocol that is built from one. Refusals are the
 	// preflight's failed requests, to which the protocol may have adapted.
 	Description []byte
 	Refusals    []meter.Record
-	Route       *wire.Route
 	Request     wire.Request
 	Timeout     time.Duration
 	KeepText    bool

@@ -16,8 +16,7 @@ import (
 
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/wire"
-	"tokenmeter/internal/wire/openai"
+	"tokenmeter/internal/target"
 	"tokenmeter/internal/workload"
 )
 
@@ -36,7 +35,7 @@ func listen(t testing.TB) net.Listener {
 
 func startWorker(t *testing.T, w Worker) (address string) {
 	t.Helper()
-	w.Token, w.Protocols, w.Log = token, []wire.Protocol{openai.Chat{}}, func(string) {}
+	w.Token, w.Log = token, func(string) {}
 	listener, served := listen(t), make(chan error)
 	go func() { served <- w.Serve(t.Context(), listener) }()
 	t.Cleanup(func() {
@@ -83,7 +82,7 @@ func serve(ctx context.Context, t *testing.T, f *Fleet, plan load.Plan, handle f
 	defer server.Close()
 	var kept journal
 	runner, spec := newRunner(t, &kept)
-	target := Target{Access: &Access{URL: server.URL}, Protocol: "openai-chat", Timeout: time.Minute}
+	target := Target{Access: &Access{Config: target.Config{URL: server.URL}}, Protocol: "openai-chat", Timeout: time.Minute}
 	if err := f.Equip(ctx, Run{Target: target, Workload: spec, Scale: runner.Workload.Scale()}); err != nil {
 		t.Fatal(err)
 	}

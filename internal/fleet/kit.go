@@ -13,6 +13,7 @@ import (
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/count/store"
 	"tokenmeter/internal/load"
+	"tokenmeter/internal/target"
 	"tokenmeter/internal/transport"
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
@@ -121,7 +122,9 @@ func (k *kit) adjust(o *order) (err error) {
 }
 
 func (k *kit) makeRoom(concurrency int) (err error) {
-	k.generator.MaxConnections, err = transport.EnsureRoom(k.generator.Shard.Streams(concurrency))
+	streams := k.generator.Shard.Streams(concurrency)
+	transport.RaiseFileLimit(streams)
+	k.generator.MaxConnections, err = transport.CheckRoom(streams)
 	return err
 }
 
@@ -156,40 +159,28 @@ func (k *kit) newClient(t *Target) (*client.Client, error) {
 	if given == nil {
 		return nil, errors.New("it was not told how to reach the server")
 	}
-	endpoint, err := client.ParseEndpoint(given.URL, k.worker.Protocols)
+	protocol, err := t.protocol()
 	if err != nil {
 		return nil, err
 	}
-	protocol, err := k.protocol(t)
+	connection := given.Config
+	connection.Direct, connection.Watch = true, k.generator.Watch
+	server, err := target.New(connection)
 	if err != nil {
 		return nil, err
 	}
-	config, err := transport.NewTLS(t.CACert, t.Insecure)
-	if err != nil {
-		return nil, err
-	}
-	access := client.Access{
-		APIKey: given.APIKey, Header: given.Header, Secrets: given.Secrets, UserAgent: "tokenmeter/" + k.worker.Version,
-		Transport: transport.Options{TLS: config, HTTP2: t.HTTP2, Watch: k.generator.Watch},
-	}
-	if t.OwnHeaders {
-		access.Protocol = protocol
-	}
-	server := client.NewServer(endpoint, access)
 	k.closers = append(k.closers, server.Close)
-	return &client.Client{
-		Server: server, Protocol: protocol, Route: t.Route, Extra: given.Extra,
-		Timeout: t.Timeout, HidesCache: t.Engine.HidesCache, KeepText: t.KeepText,
-	}, nil
+	sender := server.NewClient(protocol, t.Engine)
+	sender.Extra, sender.Timeout, sender.KeepText = given.Extra, t.Timeout, t.KeepText
+	return sender, nil
 }
 
 // protocol brings a protocol to the form that the coordinator's has, by the same steps.
-func (k *kit) protocol(t *Target) (protocol wire.Protocol, err error) {
-	i := slices.IndexFunc(k.worker.Protocols, func(p wire.Protocol) bool { return p.Traits().Name == t.Protocol })
-	if i < 0 {
-		return nil, fmt.Errorf("it does not speak %s", t.Protocol)
+func (t *Target) protocol() (wire.Protocol, error) {
+	protocol, err := target.ProtocolNamed(t.Protocol)
+	if err != nil {
+		return nil, err
 	}
-	protocol = k.worker.Protocols[i]
 	if configurer, ok := protocol.(wire.Configurer); ok {
 		if protocol, err = configurer.Configure(t.Description); err != nil {
 			return nil, err

@@ -11,14 +11,12 @@ import (
 	"time"
 
 	"tokenmeter/internal/transport"
-	"tokenmeter/internal/wire"
 )
 
 // A Worker sends load for one coordinator at a time.
 type Worker struct {
-	Token     string
-	Version   string
-	Protocols []wire.Protocol
+	Token   string
+	Version string
 	// Access, if set, is for a coordinator that sends none.
 	Access *Access
 	// Once ends Serve after the first run, and Wait if none has begun by then.

@@ -3,7 +3,6 @@ package playground
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/engine"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/target"
 	"tokenmeter/internal/transport"
 	"tokenmeter/internal/wire"
 )
@@ -77,7 +77,7 @@ func (e *Endpoint) Prepare(ctx context.Context, ask Ask) (a *Answer, err error) 
 	limits := a.ask.limits(contextLength, a.counted)
 	a.request.MaxTokens, a.limits = limits[0], limits[1:]
 	if err := a.tryEncoding(); err != nil {
-		return nil, fmt.Errorf("%s cannot carry this request: %s", a.protocol.Traits().Name, e.side.Secrets.Quote(err.Error()))
+		return nil, fmt.Errorf("%s cannot carry this request: %s", a.protocol.Traits().Name, e.target.Secrets.Quote(err.Error()))
 	}
 	a.fingerprint = e.fingerprint(&a.ask)
 	if seen := e.sent.add(&a.ask, a.fingerprint); !ask.Fresh {
@@ -129,8 +129,8 @@ func (a *Answer) tryEncoding() (err error) {
 }
 
 func (e *Endpoint) protocolNamed(name string) (wire.Protocol, error) {
-	name = cmp.Or(name, e.bestProtocol(e.Info()))
-	for _, protocol := range e.protocols {
+	name = cmp.Or(name, e.target.BestProtocol(e.Info()))
+	for _, protocol := range target.Protocols() {
 		if traits := protocol.Traits(); traits.Name == name && !traits.Embeds {
 			return protocol, nil
 		}
@@ -141,30 +141,10 @@ func (e *Endpoint) protocolNamed(name string) (wire.Protocol, error) {
 // protocolFor returns the Ask's protocol, fitted to its model if it has to be.
 func (e *Endpoint) protocolFor(ctx context.Context, ask *Ask) (wire.Protocol, error) {
 	protocol, err := e.protocolNamed(ask.Protocol)
-	configurer, ok := protocol.(wire.Configurer)
-	switch {
-	case !ok:
-		return protocol, err
-	case ask.Model == "":
-		return nil, errors.New("this protocol needs a model: name one")
-	}
-	call, err := configurer.ConfigCall(ask.Model)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, configTimeout)
-	defer cancel()
-	page, err := e.side.Fetch(ctx, call)
-	if err == nil && page.Status != http.StatusOK {
-		err = fmt.Errorf("status %d: %s", page.Status, wire.ErrorMessage(page.Body))
-	}
 	if err == nil {
-		protocol, err = configurer.Configure([]byte(page.Body))
+		protocol, _, err = e.target.Configure(ctx, protocol, e.Info(), ask.Model)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the model's config: %s; check its name and the protocol", e.side.Secrets.Quote(err.Error()))
-	}
-	return protocol, nil
+	return protocol, err
 }
 
 // An Ending is how an answer ended, with its final figures.
@@ -220,7 +200,7 @@ func (a *Answer) exchange(ctx context.Context, watch *transport.Watch) *client.R
 	access := a.endpoint.target.Access
 	access.Protocol, access.Transport.Watch = a.protocol, watch
 	c := &client.Client{
-		Server: client.NewServer(a.endpoint.target.Address, access), Protocol: a.protocol, Extra: a.ask.sampling(a.protocol.Traits()),
+		Server: client.NewServer(a.endpoint.target.Endpoint, access), Protocol: a.protocol, Extra: a.ask.sampling(a.protocol.Traits()),
 		Timeout: answerTimeout, HidesCache: a.info.HidesCache, ReturnAnswer: true, Follow: a.live.add,
 	}
 	defer c.Close()

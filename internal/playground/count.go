@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"tokenmeter/internal/count"
@@ -37,7 +36,7 @@ func (e *Endpoint) Count(ctx context.Context, ask Ask) (PromptCount, error) {
 			explanation += " An estimate: " + strings.Join(result.Caveats, "; ") + "."
 		}
 	}
-	return PromptCount{result.N, result.Source, e.side.Secrets.Quote(explanation)}, nil
+	return PromptCount{result.N, result.Source, e.target.Secrets.Quote(explanation)}, nil
 }
 
 func (e *Endpoint) countPrompt(ctx context.Context, ask *Ask, traits wire.Traits) (count.Result, error) {
@@ -77,7 +76,7 @@ func (e *Endpoint) counter(model string) count.Waterfall {
 		if e.counters == nil || len(e.counters) == mostModels {
 			e.counters = map[string]count.Waterfall{}
 		}
-		steps = slices.Concat(count.Waterfall{count.FromEngine(e.side, e.info.Engine, model)}, e.tokenizers(model))
+		steps = e.target.Counters(e.info.Engine, model, e.tokenizers(model))
 		e.counters[model] = steps
 	}
 	if resting {

@@ -4,7 +4,6 @@
 package playground
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"net"
@@ -13,22 +12,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tokenmeter/internal/client"
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/engine"
-	"tokenmeter/internal/wire"
+	"tokenmeter/internal/target"
 )
 
-const defaultProtocol = "openai-chat"
-
-// A Target says where a server is, and how to be let in.
+// A Target is a server, with how it came to be listed.
 type Target struct {
-	// URL is the address as it was typed, which may hold a secret.
-	URL     string
-	Address client.Endpoint
-	Access  client.Access
-	// Candidates are the protocols that the address points to, if any.
-	Candidates []wire.Protocol
+	*target.Target
 	// BuiltIn marks the simulated engine of this process, whose port differs each time.
 	BuiltIn bool
 	// Added marks one that the page gave, and not the command line.
@@ -51,10 +42,7 @@ type Endpoint struct {
 	ID string
 
 	target     Target
-	protocols  []wire.Protocol
 	tokenizers func(model string) count.Waterfall
-	// side carries detection and counting, apart from the measured requests.
-	side *client.Server
 	// asking counts the answers under way.
 	asking     atomic.Int32
 	rechecking atomic.Bool
@@ -71,17 +59,17 @@ type Endpoint struct {
 	counters map[string]count.Waterfall // by model
 }
 
-func newEndpoint(target Target, options Options) *Endpoint {
+func newEndpoint(server Target, options Options) *Endpoint {
 	e := &Endpoint{
-		ID: "sim", target: target, protocols: options.Protocols, tokenizers: options.Tokenizers,
-		side: client.NewServer(target.Address, target.Access), state: Connecting,
+		ID: "sim", target: server, tokenizers: options.Tokenizers,
+		state: Connecting,
 	}
-	if !target.BuiltIn {
+	if !server.BuiltIn {
 		identity := e.URL()
-		for _, candidate := range target.Candidates {
+		for _, candidate := range server.Candidates {
 			identity += " " + candidate.Traits().Name
 		}
-		digest := sha256.Sum256([]byte(identity + " " + target.Address.Model))
+		digest := sha256.Sum256([]byte(identity + " " + server.Endpoint.Model))
 		e.ID = hex.EncodeToString(digest[:6])
 	}
 	return e
@@ -91,11 +79,11 @@ func newEndpoint(target Target, options Options) *Endpoint {
 func (e *Endpoint) Target() Target { return e.target }
 
 // URL returns the address, fit to show.
-func (e *Endpoint) URL() string { return e.side.Secrets.Hide(e.target.Address.String()) }
+func (e *Endpoint) URL() string { return e.target.URL() }
 
 // hostAndPort is the same for the spellings of one server's address.
 func (e *Endpoint) hostAndPort() (host, port string) {
-	host, port, _ = net.SplitHostPort(strings.ToLower(e.target.Address.Address())) // it was joined from its parts
+	host, port, _ = net.SplitHostPort(strings.ToLower(e.target.Endpoint.Address())) // it was joined from its parts
 	if ip := net.ParseIP(host); ip.IsLoopback() || ip.IsUnspecified() {
 		host = "localhost"
 	}
@@ -139,7 +127,7 @@ func (e *Endpoint) View() View {
 	defer e.mu.Unlock()
 	v := View{
 		ID: e.ID, URL: e.URL(), Engine: e.info.Title(), Simulated: e.info.Simulated || e.target.BuiltIn,
-		State: e.state, Problem: e.problem, Models: []ModelView{}, Protocol: e.bestProtocol(e.info),
+		State: e.state, Problem: e.problem, Models: []ModelView{}, Protocol: e.target.BestProtocol(e.info),
 		Added: e.target.Added, HasKey: e.target.Access.APIKey != "",
 	}
 	v.Machine, _ = e.hostAndPort()
@@ -147,22 +135,15 @@ func (e *Endpoint) View() View {
 		v.Machine = v.URL
 	}
 	for _, model := range e.info.Models {
-		v.Models = append(v.Models, ModelView{e.side.Secrets.Hide(model.ID), model.Label, e.info.ContextOf(model.ID)})
+		v.Models = append(v.Models, ModelView{e.target.Secrets.Hide(model.ID), model.Label, e.info.ContextOf(model.ID)})
 	}
-	if named := e.target.Address.Model; named != "" {
+	if named := e.target.Endpoint.Model; named != "" {
 		v.Models = []ModelView{{named, named, e.info.ContextOf(named)}}
 	}
-	for _, protocol := range e.protocols {
+	for _, protocol := range target.Protocols() {
 		if traits := protocol.Traits(); !traits.Embeds {
 			v.Protocols = append(v.Protocols, traits.Name)
 		}
 	}
 	return v
-}
-
-func (e *Endpoint) bestProtocol(info engine.Info) string {
-	if chosen := info.Among(e.target.Candidates); chosen != nil {
-		return chosen.Traits().Name
-	}
-	return cmp.Or(info.Protocol, defaultProtocol)
 }

@@ -9,14 +9,13 @@ import (
 	"time"
 
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/wire"
+	"tokenmeter/internal/target"
 )
 
 const maxEndpoints = 32
 
 // Options are what every endpoint shares.
 type Options struct {
-	Protocols []wire.Protocol
 	// Tokenizers gives the steps that count for a model when its engine does not.
 	Tokenizers func(model string) count.Waterfall
 }
@@ -41,8 +40,8 @@ type Endpoints struct {
 func NewEndpoints(options Options, targets ...Target) (*Endpoints, error) {
 	s := &Endpoints{options: options}
 	s.lifetime, s.end = context.WithCancel(context.Background())
-	for _, target := range targets {
-		if err := s.put(newEndpoint(target, options)); err != nil {
+	for _, server := range targets {
+		if err := s.put(newEndpoint(server, options)); err != nil {
 			s.Close()
 			return nil, err
 		}
@@ -52,22 +51,24 @@ func NewEndpoints(options Options, targets ...Target) (*Endpoints, error) {
 
 // Add lists a target that would take a request. It replaces one that was added with the same
 // address, and keeps that one's key unless it brings another.
-func (s *Endpoints) Add(ctx context.Context, target Target) (*Endpoint, error) {
-	e := newEndpoint(target, s.options)
+func (s *Endpoints) Add(ctx context.Context, server Target) (_ *Endpoint, err error) {
+	e := newEndpoint(server, s.options)
 	if listed := s.Get(e.ID); listed != nil {
-		e.side.Close()
 		if !listed.target.Added {
 			return nil, fmt.Errorf("the command line lists %s already", e.URL())
 		}
-		target.Access.APIKey = cmp.Or(target.Access.APIKey, listed.target.Access.APIKey)
-		e = newEndpoint(target, s.options)
+		connection := server.Config
+		connection.APIKey = cmp.Or(server.Access.APIKey, listed.target.Access.APIKey)
+		if e.target.Target, err = target.New(connection); err != nil {
+			return nil, err
+		}
 	}
-	err := e.Detect(ctx)
+	err = e.Detect(ctx)
 	if err == nil {
 		err = s.put(e)
 	}
 	if err != nil {
-		e.side.Close()
+		e.target.Close()
 		return nil, err
 	}
 	return e, nil
@@ -79,7 +80,7 @@ func (s *Endpoints) put(e *Endpoint) error {
 	e.sent, e.traffic = &s.sent, &s.traffic
 	switch i := s.index(e.ID); {
 	case i >= 0:
-		s.list[i].side.Close()
+		s.list[i].target.Close()
 		s.list[i] = e
 	case len(s.list) == maxEndpoints:
 		return fmt.Errorf("at most %d endpoints can be listed: remove one", maxEndpoints)
@@ -115,7 +116,7 @@ func (s *Endpoints) Remove(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := s.index(id); i >= 0 {
-		s.list[i].side.Close()
+		s.list[i].target.Close()
 		s.list = slices.Delete(s.list, i, i+1)
 	}
 }
@@ -155,6 +156,6 @@ func (s *Endpoints) Close() {
 	s.end()
 	s.rechecks.Wait()
 	for _, e := range s.All() {
-		e.side.Close()
+		e.target.Close()
 	}
 }

@@ -31,13 +31,11 @@ func (e *Endpoint) Detect(ctx context.Context) error {
 	if e.mustRest() {
 		return nil
 	}
-	info, err := engine.Detect(ctx, e.side)
+	info, err := e.target.Detect(ctx)
 	listing := unreachable
 	if err == nil {
 		listing = e.readListing(ctx)
 		err = e.checkAccess(ctx, info)
-	} else {
-		err = fmt.Errorf("cannot reach %s: %w", e.URL(), err)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -50,7 +48,7 @@ func (e *Endpoint) Detect(ctx context.Context) error {
 		e.listing = "" // the next look finishes the detection
 	}
 	if err != nil {
-		err = errors.New(e.side.Secrets.Quote(err.Error()))
+		err = errors.New(e.target.Secrets.Quote(err.Error()))
 		e.state, e.problem = Down, sentence(err.Error())
 		return err
 	}
@@ -70,8 +68,8 @@ func (e *Endpoint) checkAccess(ctx context.Context, info engine.Info) error {
 	case listed && info.Version != "":
 		return nil // an engine keeps its version behind its key, if not its list
 	}
-	page := e.tryRoute(ctx, e.bestProtocol(info))
-	said := fmt.Sprintf("HTTP %d: %.120s", page.Status, e.side.Secrets.Quote(wire.ErrorMessage(page.Body)))
+	page := e.tryRoute(ctx, e.target.BestProtocol(info))
+	said := fmt.Sprintf("HTTP %d: %.120s", page.Status, e.target.Secrets.Quote(wire.ErrorMessage(page.Body)))
 	switch {
 	case page.Status == http.StatusUnauthorized, page.Status == http.StatusForbidden:
 		return fmt.Errorf("%s denies access (%s): %s", e.URL(), said, e.keyAdvice())
@@ -97,7 +95,7 @@ func (e *Endpoint) tryRoute(ctx context.Context, name string) (page client.Page)
 		if route.GRPC || strings.Contains(route.Path, wire.ModelSegment) {
 			continue
 		}
-		page, _ = e.side.Post(ctx, route, []byte("[]")) // a real request will meet the same trouble
+		page, _ = e.target.Post(ctx, route, []byte("[]")) // a real request will meet the same trouble
 		if !hasNoRoute(page) {
 			break
 		}
@@ -134,7 +132,7 @@ func (e *Endpoint) readListing(ctx context.Context) string {
 func (e *Endpoint) get(ctx context.Context, route wire.Route) (page client.Page, failure string) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	page, err := e.side.Fetch(ctx, wire.Call{Route: route})
+	page, err := e.target.Fetch(ctx, wire.Call{Route: route})
 	_, refused := errors.AsType[*client.UnreachableError](err)
 	switch {
 	case err == nil:
@@ -182,7 +180,7 @@ func (e *Endpoint) claimLook() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	period := lookPeriod
-	if e.info.Name == "" && e.target.Address.Root().Scheme == "https" {
+	if e.info.Name == "" && e.target.Endpoint.Root().Scheme == "https" {
 		period = providerLookPeriod
 	}
 	if e.state == Connecting || e.asking.Load() > 0 || time.Since(e.looked) < period {
@@ -212,7 +210,7 @@ func (e *Endpoint) refreshContexts(ctx context.Context) engine.Info {
 	info, listing := e.info, e.listing
 	e.mu.Unlock()
 	info.Models = slices.Clone(info.Models)
-	info.Refresh(ctx, e.side)
+	info.Refresh(ctx, e.target.Server)
 
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -46,7 +46,7 @@ func (a *Answer) Progress() Progress {
 	l := &a.live
 	ended := l.ended.Load()
 	take := func(text *strings.Builder) string {
-		shown, held := a.endpoint.side.Secrets.HideInProse(text.String())
+		shown, held := a.endpoint.target.Secrets.HideInProse(text.String())
 		text.Reset()
 		if ended {
 			return shown + held

@@ -2,6 +2,8 @@
 
 package transport
 
-// RoomForConnections returns how many connections fit. This system has no limit
-// on open files to raise.
-func RoomForConnections(int) int { return maxConnections }
+// RaiseFileLimit does nothing, since this system has no limit on open files.
+func RaiseFileLimit(int) {}
+
+// RoomForConnections returns how many connections fit.
+func RoomForConnections() int { return maxConnections }

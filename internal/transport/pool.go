@@ -159,11 +159,11 @@ func (p *Pool) Close() {
 	}
 }
 
-// EnsureRoom makes sure that streams can each have a connection, so that our own limit is never
+// CheckRoom makes sure that streams can each have a connection, so that our own limit is never
 // taken for the server's failure. It returns how many connections fit.
-func EnsureRoom(streams int) (int, error) {
+func CheckRoom(streams int) (int, error) {
 	needed := max(streams, 1)
-	room := RoomForConnections(needed)
+	room := RoomForConnections()
 	if room < needed {
 		return 0, fmt.Errorf("%d streams need a connection each, and the limit on open files leaves room for %d: "+
 			"raise it (ulimit -n) or lower -c", needed, room)

@@ -161,7 +161,8 @@ func TestOpeningHasADeadline(t *testing.T) {
 }
 
 func TestRoomForConnections(t *testing.T) {
-	if room := RoomForConnections(10); room < 10 || room > maxConnections {
+	RaiseFileLimit(10)
+	if room := RoomForConnections(); room < 10 || room > maxConnections {
 		t.Errorf("room for %d", room)
 	}
 }

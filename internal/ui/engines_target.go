@@ -68,7 +68,7 @@ func newEngineTarget(endpoint *playground.Endpoint, names *vitals.Table, demand 
 
 func (t *engineTarget) open() {
 	server := t.endpoint.Target()
-	t.Target = scrape.New(server.Address, server.Access, t.names)
+	t.Target = scrape.New(server.Endpoint, server.Access, t.names)
 }
 
 func (t *engineTarget) Scrape(ctx context.Context) vitals.Scrape {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"tokenmeter/benchmark"
 	"tokenmeter/internal/compare"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/run"
@@ -21,31 +22,19 @@ type runPreview struct {
 	Field   string `json:"field"`
 }
 
-func (s *Server) benchmarkOf(form runForm) (Benchmark, error) {
-	endpoint, err := s.endpoint(form.Endpoint)
-	if err != nil {
-		return Benchmark{}, err
-	}
-	flags, err := form.flags()
-	if err != nil {
-		return Benchmark{}, err
-	}
-	return s.options.Bench(endpoint, flags)
-}
-
 // previewRun takes a wrong form for no failure, since most are wrong while they are typed.
 func (s *Server) previewRun(r *http.Request) (runPreview, error) {
 	form, err := readJSON[runForm](r)
 	if err != nil {
 		return runPreview{}, err
 	}
-	benchmark, err := s.benchmarkOf(form)
-	preview := runPreview{Command: benchmark.Command, Stages: benchmark.Stages}
-	if err != nil {
-		preview.Problem = err.Error()
+	planned, err := s.plan(form)
+	if err == nil {
+		return runPreview{Command: planned.command, Stages: planned.spec.Stages()}, nil
 	}
-	if fault, ok := errors.AsType[*FlagError](err); ok {
-		preview.Field = fault.Flag
+	preview := runPreview{Problem: err.Error()}
+	if fault, ok := errors.AsType[*benchmark.Error](err); ok && len(fault.Keys) > 0 {
+		preview.Field = fault.Keys[0]
 	}
 	return preview, nil
 }
@@ -60,11 +49,11 @@ func (s *Server) startRun(r *http.Request) (latestRun, error) {
 	if err != nil {
 		return latestRun{}, err
 	}
-	benchmark, err := s.benchmarkOf(form)
+	planned, err := s.plan(form)
 	if err != nil {
 		return latestRun{}, err
 	}
-	started, err := s.runner.start(benchmark)
+	started, err := s.runner.start(planned)
 	return latestRun{started.view()}, err
 }
 

@@ -1,76 +1,52 @@
 package ui
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"strings"
 
-	"tokenmeter/internal/load"
-	"tokenmeter/internal/playground"
+	"tokenmeter/benchmark"
+	"tokenmeter/internal/config"
 )
 
-const longestField = 512
+// A runForm is a benchmark's spec as the page posts it, by its keys, with the endpoint's ID.
+type runForm map[string]string
 
-// A Flag is one of bench's, by its long name.
-type Flag struct{ Name, Value string }
-
-// A FlagError is bench's refusal of one flag's value.
-type FlagError struct {
-	Flag string
-	Err  error
+// formKeys are all that a page may say of a run. None is a path, or says where a secret goes.
+func formKeys() []string {
+	return []string{"model", "protocol", "concurrency", "rate", "requests", "duration", "warmup", "input-tokens", "output-tokens", "slo"}
 }
 
-func (e *FlagError) Error() string { return e.Err.Error() }
-
-// A BenchFunc checks flags as bench does, and sends nothing.
-type BenchFunc func(*playground.Endpoint, []Flag) (Benchmark, error)
-
-// A Benchmark is a bench command that is ready to run.
-type Benchmark struct {
-	// Command is the equal command line, with its secrets masked.
-	Command   string
-	Stages    int
-	Simulated bool
-	// Run fills the folder dir. Ending ctx stops it and keeps the results. Neither that nor a
-	// missed objective is an error.
-	Run func(ctx context.Context, dir string, watcher Watcher) error
+// A plannedRun has been checked, and is ready to start.
+type plannedRun struct {
+	spec benchmark.Spec
+	// command is the equal command line, with its secrets masked.
+	command   string
+	simulated bool
 }
 
-// A Watcher is written a run's notes, and is told of each stage.
-type Watcher interface {
-	io.Writer
-	Follow(progress func() load.Progress) (stop func())
-}
-
-// A runForm is all that a page may say of a run. No field is a path, or names a flag.
-type runForm struct {
-	Endpoint     string `json:"endpoint"`
-	Model        string `json:"model"`
-	Protocol     string `json:"protocol"`
-	Concurrency  string `json:"concurrency"`
-	Rate         string `json:"rate"`
-	Requests     string `json:"requests"`
-	Duration     string `json:"duration"`
-	Warmup       string `json:"warmup"`
-	InputTokens  string `json:"input-tokens"`
-	OutputTokens string `json:"output-tokens"`
-	Objectives   string `json:"slo"`
-}
-
-// flags leaves out the empty fields, which so keep bench's defaults.
-func (f runForm) flags() (flags []Flag, err error) {
-	for _, flag := range []Flag{
-		{"model", f.Model}, {"protocol", f.Protocol}, {"concurrency", f.Concurrency}, {"rate", f.Rate},
-		{"requests", f.Requests}, {"duration", f.Duration}, {"warmup", f.Warmup},
-		{"input-tokens", f.InputTokens}, {"output-tokens", f.OutputTokens}, {"slo", f.Objectives},
-	} {
-		if len(flag.Value) > longestField {
-			return nil, &FlagError{flag.Name, fmt.Errorf("--%s is longer than %d bytes", flag.Name, longestField)}
+// plan leaves out the empty fields, which so keep their defaults.
+func (s *Server) plan(form runForm) (plannedRun, error) {
+	const longestField = 512
+	endpoint, err := s.endpoint(form["endpoint"])
+	if err != nil {
+		return plannedRun{}, err
+	}
+	spec, server := s.options.Spec, endpoint.Target().Settled()
+	spec.URL, spec.APIKey, spec.Headers, spec.CACert, spec.Insecure = server.URL, server.APIKey, server.Headers, server.CACert, server.Insecure
+	for _, key := range formKeys() {
+		switch value := strings.TrimSpace(form[key]); {
+		case len(value) > longestField:
+			err = fmt.Errorf("--%s is longer than %d bytes", key, longestField)
+		case value != "":
+			err = spec.Set(key, value)
 		}
-		if flag.Value = strings.TrimSpace(flag.Value); flag.Value != "" {
-			flags = append(flags, flag)
+		if err != nil {
+			return plannedRun{}, config.Invalid(err, key)
 		}
 	}
-	return flags, nil
+	if err := spec.Validate(); err != nil {
+		return plannedRun{}, err
+	}
+	command, err := spec.Command()
+	return plannedRun{spec, command, endpoint.View().Simulated}, err
 }

@@ -27,7 +27,7 @@ const (
 	jobFailed   = "failed"
 )
 
-// A job is one run, as a page sees it. It is that run's Watcher.
+// A job is one run, as a page sees it.
 type job struct {
 	name, command string
 	stages        int
@@ -47,9 +47,9 @@ type job struct {
 	step    time.Duration // the least between samples
 }
 
-func newJob(name string, benchmark Benchmark, cancel context.CancelFunc) *job {
+func newJob(name string, planned plannedRun, cancel context.CancelFunc) *job {
 	return &job{
-		name: name, command: benchmark.Command, stages: benchmark.Stages, simulated: benchmark.Simulated, began: time.Now(), cancel: cancel,
+		name: name, command: planned.command, stages: planned.spec.Stages(), simulated: planned.simulated, began: time.Now(), cancel: cancel,
 		state: jobRunning, status: report.Status{Phase: "preparing", Fraction: -1}, step: firstSampleStep,
 	}
 }
@@ -96,19 +96,17 @@ func (j *job) finish(err error, result *runEntry) {
 	}
 }
 
-// Write takes whole lines, as notes are.
-func (j *job) Write(text []byte) (int, error) {
+func (j *job) note(text string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(text) {
 		if line = scrub.Line(line); line != "" {
 			j.notes = append(j.notes[max(0, len(j.notes)+1-mostNotes):], line)
 		}
 	}
-	return len(text), nil
 }
 
-func (j *job) Follow(progress func() load.Progress) (stop func()) {
+func (j *job) follow(progress func() load.Progress) (stop func()) {
 	j.mu.Lock()
 	j.stage++
 	j.mu.Unlock()

@@ -15,7 +15,7 @@ func TestALongRunKeepsItsWholeSpanInBoundedMemory(t *testing.T) {
 		j.observe(report.Status{}, at)
 	}
 	for i := range 2 * mostNotes {
-		fmt.Fprintln(j, "note", i)
+		j.note(fmt.Sprint("note ", i))
 	}
 	view := j.view()
 	n := len(view.Times)

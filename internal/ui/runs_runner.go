@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"tokenmeter/benchmark"
 )
 
 // A runner runs one benchmark at a time, apart from the request that started it.
@@ -17,7 +19,7 @@ type runner struct {
 	running sync.WaitGroup
 }
 
-func (r *runner) start(benchmark Benchmark) (*job, error) {
+func (r *runner) start(planned plannedRun) (*job, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed || r.latest.active() {
@@ -28,11 +30,19 @@ func (r *runner) start(benchmark Benchmark) (*job, error) {
 		return nil, failure(http.StatusInternalServerError, "%w", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	j := newJob(name, benchmark, cancel)
+	j := newJob(name, planned, cancel)
 	r.latest = j
 	r.running.Go(func() {
 		defer cancel()
-		err := benchmark.Run(ctx, dir, j)
+		planned.spec.Out = dir
+		// The endpoint has had any key that is its due, and the page may have chosen its URL.
+		options := benchmark.Options{Note: j.note, Follow: j.follow, NoEnvironmentKey: true, TuneProcess: true}
+		result, err := benchmark.Run(ctx, planned.spec, options)
+		if result != nil {
+			_, _ = result.SaveHTML() // the page draws its own
+		} else if ctx.Err() != nil {
+			err = nil // it was stopped before it began
+		}
 		j.finish(err, r.folders.release(name))
 	})
 	return j, nil

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"tokenmeter/benchmark"
 	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/playground"
 	"tokenmeter/internal/vitals"
@@ -29,9 +30,9 @@ type Options struct {
 	Prices map[string]ledger.Price
 	// MetricNames is the table by which engines' metrics are read.
 	MetricNames *vitals.Table
-	// Runs is the folder of run folders, and Bench makes a new one's benchmark.
-	Runs  string
-	Bench BenchFunc
+	// Runs is the folder of run folders, and Spec what every new one starts from.
+	Runs string
+	Spec benchmark.Spec
 }
 
 // A Server serves the page.

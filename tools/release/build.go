@@ -20,7 +20,7 @@ import (
 
 const (
 	mainPackage     = "./cmd/tokenmeter"
-	versionVariable = "tokenmeter/internal/cli.releaseVersion"
+	versionVariable = "tokenmeter/internal/version.releaseVersion"
 )
 
 var licenceFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)([.-].*)?$`)

@@ -300,8 +300,8 @@ func standIn(t *testing.T) string {
 		".gitignore": "/dist/\n", "LICENSE": "ours", "README.md": "read me",
 		"docs/a.md": "a", "docs/.a.md.swp": "hidden", "examples/b.yaml": "b", "deploy/c.yaml": "c",
 		"dependency/go.mod": "module dependency\n", "dependency/d.go": "package dependency\n", "dependency/LICENSE.txt": "theirs",
-		"cmd/tokenmeter/main.go": "package main\nimport (_ \"dependency\"; \"tokenmeter/internal/cli\")\nfunc main() { cli.Main() }\n",
-		"internal/cli/cli.go": `package cli
+		"cmd/tokenmeter/main.go": "package main\nimport (_ \"dependency\"; \"tokenmeter/internal/version\")\nfunc main() { version.Main() }\n",
+		"internal/version/version.go": `package version
 import ("os"; "runtime/debug")
 var releaseVersion string
 func Main() {
@@ -380,9 +380,9 @@ func TestReleaseWithoutGit(t *testing.T) {
 		t.Errorf("got files %q", slices.Sorted(maps.Keys(entries)))
 	}
 
-	writeFiles(t, dir, map[string]string{"internal/cli/cli.go": "package cli\nfunc Main() {}\n"})
+	writeFiles(t, dir, map[string]string{"internal/version/version.go": "package version\nfunc Main() {}\n"})
 	wantError(t, run(t.Context(), args, io.Discard), "check that it still reads")
-	writeFiles(t, dir, map[string]string{"internal/cli/cli.go": "package cli\n"})
+	writeFiles(t, dir, map[string]string{"internal/version/version.go": "package version\n"})
 	wantError(t, run(t.Context(), args, io.Discard), "undefined: cli.Main")
 }
 

@@ -148,13 +148,13 @@ func (l *line) fail(name, problem string) {
 	}
 }
 
-func (l *line) enable(native string) { l.Flags = append(l.Flags, native) }
+func (l *line) enable(native string) { l.set(native, true) }
 
 func (l *line) set(native string, value any) {
 	if n, ok := value.(float64); ok {
 		value = decimal(n)
 	}
-	l.Flags = append(l.Flags, fmt.Sprintf("%s=%v", native, value))
+	l.Settings = append(l.Settings, Setting{strings.TrimPrefix(native, "--"), fmt.Sprint(value)})
 }
 
 // setAny leaves a flag out if its number is zero.
@@ -174,7 +174,7 @@ func (l *line) setTime(native string, n float64, unit string) {
 // keepToolsLoad turns off what tokenmeter does for a steady state, since none of the tools does it.
 func (l *line) keepToolsLoad() {
 	isSet := func(native string) bool {
-		return slices.ContainsFunc(l.Flags, func(flag string) bool { return strings.HasPrefix(flag, native+"=") })
+		return slices.ContainsFunc(l.Settings, func(s Setting) bool { return "--"+s.Key == native })
 	}
 	l.set("--ramp", 0)
 	if isSet("--duration") {

@@ -11,15 +11,18 @@ import (
 	"tokenmeter/internal/scrub"
 )
 
-// A Command is what to run in a tool's place. Its URL and Flags may hold secrets.
+// A Command is what to run in a tool's place. Its URL and Settings may hold secrets.
 type Command struct {
-	URL   string
-	Flags []string // each is --name or --name=value
+	URL      string
+	Settings []Setting
 	// Notes say where the run will differ from the tool's own.
 	Notes []string
 	// File is nil if the tool would write none.
 	File *File
 }
+
+// A Setting is a key of a benchmark's spec, with its value as it would be typed.
+type Setting struct{ Key, Value string }
 
 // A File is a tool's result, and where the tool would leave it.
 type File struct {

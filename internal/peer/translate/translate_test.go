@@ -86,7 +86,15 @@ func TestTranslations(t *testing.T) {
 			t.Errorf("%s: %v", c.line, err)
 			continue
 		}
-		got := translation{c.line, command.URL, strings.Join(slices.Sorted(slices.Values(command.Flags)), " "), ""}
+		var flags []string
+		for _, s := range command.Settings {
+			flag := "--" + s.Key + "=" + s.Value
+			if s.Key != "no-hold" {
+				flag = strings.TrimSuffix(flag, map[bool]string{true: "=true"}[s.Value == "true"])
+			}
+			flags = append(flags, flag)
+		}
+		got := translation{c.line, command.URL, strings.Join(slices.Sorted(slices.Values(flags)), " "), ""}
 		if command.File != nil {
 			got.path = strings.Replace(filepath.ToSlash(command.File.Path(r)), r.Ended().Format(peer.VLLMDate), "DATE", 1)
 		}
@@ -173,10 +181,9 @@ func FuzzTranslate(f *testing.F) {
 			}
 			return
 		}
-		// A value that stood alone could be taken for a flag of bench.
-		for _, flag := range command.Flags {
-			if name, _, _ := strings.Cut(flag, "="); !strings.HasPrefix(name, "--") || strings.Trim(name, "-abcdefghijklmnopqrstuvwxyz") != "" {
-				t.Errorf("%q is not a flag", flag)
+		for _, s := range command.Settings {
+			if s.Key == "" || strings.Trim(s.Key, "-abcdefghijklmnopqrstuvwxyz") != "" {
+				t.Errorf("%q is not a key", s.Key)
 			}
 		}
 		if _, err := Translate(words[0], append(words[1:], "--no-such-flag")); err == nil {

@@ -31,11 +31,13 @@ func (l *line) vllmDataset(protocol string) {
 		l.noteTemplate(protocol)
 	case "sharegpt":
 		l.vllmRows()
-		l.Flags = append(l.Flags, "--min-input-tokens=4", "--max-input-tokens=1024")
+		l.set("--min-input-tokens", 4)
+		l.set("--max-input-tokens", 1024)
 		if output := l.vllmOutput("--sharegpt-output-len", 0); output > 0 {
 			l.set("--output-tokens", output)
 		} else {
-			l.Flags = append(l.Flags, "--min-output-tokens=4", "--max-output-tokens=2044")
+			l.set("--min-output-tokens", 4)
+			l.set("--max-output-tokens", 2044)
 		}
 		l.note("vLLM also drops the rows whose prompt and answer together pass 2048 tokens, and draws other rows from the same seed.")
 	case "custom":

@@ -1,0 +1,216 @@
+// Package benchmark loads an LLM server, and reports its throughput, its latencies and whether they
+// can be trusted. A benchmark is a value and a function: [Run] takes a [Spec] and gives a [Result].
+// The tokenmeter command, its config files and its web page all go through it.
+package benchmark
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/count"
+	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/engine"
+	"tokenmeter/internal/fleet"
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/run"
+	"tokenmeter/internal/target"
+	"tokenmeter/internal/transport"
+	"tokenmeter/internal/workload"
+)
+
+// Options say how a run fits into the program around it. With the zero value, it tells of nothing,
+// changes nothing in the process, and stores nothing unless the Spec has an Out.
+type Options struct {
+	// Runs is where a run folder is made, named for the time, if the Spec names none.
+	Runs string
+
+	// Note is told what the run finds and chooses, a line at a time. It is never called twice at once.
+	Note func(line string)
+	// Follow is called as each stage begins, and stop as it ends. In between, any goroutine may call progress.
+	Follow func(progress func() Progress) (stop func())
+	// Download is told how the download of a tokenizer or a dataset is going.
+	Download func(Download)
+
+	// Stdin is what the dataset "-" reads.
+	Stdin io.Reader
+	// Dial replaces the network.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// NoEnvironmentKey keeps OPENAI_API_KEY and its like from the server, as is right where someone else chose the URL.
+	NoEnvironmentKey bool
+	// TuneProcess lets the run raise the limit on open files, and space out garbage collections while it lasts.
+	// Loads of thousands of streams need that.
+	TuneProcess bool
+}
+
+// Progress is a view of the stage under way.
+type Progress = load.Progress
+
+// A Download is how far a file has come.
+type Download = store.Progress
+
+// Run finds out what the server speaks, sends the Spec's load, and sums it up. Ending ctx interrupts it.
+//
+// The Result is nil if no stage began. Otherwise it holds what was measured, even beside an error,
+// such as that of a server which went down. A run that was interrupted, is not trustworthy or missed
+// its objectives is no error: the Result says so.
+func Run(ctx context.Context, spec Spec, options Options) (*Result, error) {
+	var result *Result
+	err := withBench(ctx, spec, options, func(b *bench) (err error) {
+		if err := b.createFolder(); err != nil {
+			return err
+		}
+		if err := b.prepare(ctx); err != nil {
+			b.discardFolder()
+			return err
+		}
+		b.findMetrics(ctx)
+		result, err = b.measure(ctx)
+		return err
+	})
+	if result == nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return result, err
+}
+
+// DryRun writes the first request that [Run] would send, with its secrets masked, and sends no load.
+// For a run in Kubernetes it writes the manifests instead.
+func DryRun(ctx context.Context, spec Spec, options Options, w io.Writer) error {
+	return withBench(ctx, spec, options, func(b *bench) error {
+		if b.placement.pods != nil {
+			return b.writeManifests(w)
+		}
+		return b.writeFirstRequest(ctx, w)
+	})
+}
+
+// A bench is one run, from detection to the summary.
+type bench struct {
+	*settings
+	options Options
+	noting  sync.Mutex
+	closers []func()
+
+	tokenizers *target.Tokenizers
+	datasets   []*dataset.Set
+	folder     *run.Writer // nil if nothing is stored
+
+	info     engine.Info
+	models   []string // the first is that of requests whose class names none
+	client   *client.Client
+	runner   load.Runner
+	stage    meter.Stage
+	manifest run.Manifest
+	forcing  forcing
+
+	filler       *count.Filler // nil if nothing but the responses counts tokens
+	sample       count.Result  // the filler's first count of a prompt
+	exactLengths bool
+	rulerOffset  *int // set if the filler cuts prompts to length
+
+	fleet       *fleet.Fleet // nil if this process sends the load
+	description []byte       // of the model, if the protocol was built from one
+}
+
+// withBench opens all that a Spec names but its server, for as long as use runs.
+func withBench(ctx context.Context, spec Spec, options Options, use func(*bench) error) error {
+	resolved, err := spec.resolve(options)
+	if err != nil {
+		return spec.locate(err)
+	}
+	b := &bench{settings: resolved, options: options}
+	defer b.close()
+	for _, warning := range b.warnings {
+		b.note("%s", warning)
+	}
+	if err = b.open(ctx); err == nil {
+		err = use(b)
+	}
+	return spec.locate(err)
+}
+
+func (b *bench) open(ctx context.Context) (err error) {
+	downloads := store.Options{Progress: b.options.Download, KeepFiles: b.placement.size() > 0}
+	if b.tokenizers, err = target.NewTokenizers(b.spec.Tokenizer, b.spec.ModelSettings, downloads); err != nil {
+		return err
+	}
+	b.onClose(b.tokenizers.Close)
+	if err := b.openDatasets(ctx); err != nil {
+		if _, isInvalid := errors.AsType[*Error](err); isInvalid || ctx.Err() != nil || store.Unreachable(err) {
+			return err
+		}
+		return config.Invalid(err, "dataset", classesKey)
+	}
+	if err := b.makeRoom(); err != nil {
+		return err
+	}
+	if b.runner.Workload, err = workload.NewMix(b.load.Workload); err == nil {
+		_, err = b.runner.Workload.With(workload.Spec{Input: b.spec.shortestInput(), Output: b.load.Workload.Output}, 0)
+	}
+	return config.Invalid(err, "corpus", "prefix-tokens", "prefix-share", "input-tokens")
+}
+
+// makeRoom makes sure that our own limit on connections is never taken for the server's.
+func (b *bench) makeRoom() (err error) {
+	const mostStreams = 10_000 // that a search asks of one process
+	searchesStreams := b.search != nil && b.search.Unit == meter.ByConcurrency
+	if workers := b.placement.size(); workers > 0 {
+		if searchesStreams {
+			b.search.Max = min(b.search.Max, float64(workers*mostStreams))
+		}
+		return nil
+	}
+	wanted := b.spec.mostStreams()
+	if searchesStreams {
+		wanted = max(wanted, mostStreams)
+	}
+	if b.options.TuneProcess {
+		transport.RaiseFileLimit(wanted)
+	}
+	b.runner.MaxConnections, err = transport.CheckRoom(b.spec.mostStreams())
+	if searchesStreams {
+		b.search.Max = min(b.search.Max, float64(b.runner.MaxConnections))
+	}
+	return config.Invalid(err, "concurrency")
+}
+
+func (b *bench) onClose(release func()) { b.closers = append(b.closers, release) }
+
+func (b *bench) close() {
+	for i := len(b.closers) - 1; i >= 0; i-- {
+		b.closers[i]()
+	}
+}
+
+func (b *bench) note(format string, args ...any) {
+	if b.options.Note == nil {
+		return
+	}
+	b.noting.Lock()
+	defer b.noting.Unlock()
+	b.options.Note(fmt.Sprintf(format, args...))
+}
+
+// noteAfter gives a note unless stop is called first.
+func (b *bench) noteAfter(delay time.Duration, text string) (stop func()) {
+	given := make(chan struct{})
+	timer := time.AfterFunc(delay, func() {
+		b.note("%s", text)
+		close(given)
+	})
+	return func() {
+		if !timer.Stop() {
+			<-given
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package benchmark
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/workload"
+)
+
+// historyShare is the least of a conversation's earlier turns that its last request is taken
+// to hold: their answers are tokenized anew, and their template is not repeated.
+const historyShare = 0.9
+
+// A demand is the room that the longest request of some kind needs, in tokens.
+type demand struct {
+	// sure is what is known of it. The total adds what is estimated, or may not be used.
+	sure, total  int
+	what, remedy string
+}
+
+// checkContextEarly comes before the preflight, which the server would refuse in its own words.
+// Ollama's context is not yet known: the preflight may load the model anew, with another.
+func (b *bench) checkContextEarly(ctx context.Context) error {
+	if b.info.Name == "Ollama" {
+		return nil
+	}
+	_, err := b.fitContext(ctx)
+	return err
+}
+
+// checkContext refuses requests that cannot fit, and notes those that may not. An engine that
+// cuts the prompt or the answer is no exception, since it would measure other lengths.
+func (b *bench) checkContext(ctx context.Context) error {
+	doubts, err := b.fitContext(ctx)
+	for _, doubt := range doubts {
+		b.note("%s", doubt)
+	}
+	return err
+}
+
+func (b *bench) fitContext(ctx context.Context) (doubts []string, err error) {
+	for _, class := range b.classesAtTheirLongest() {
+		room := b.info.ContextOf(cmp.Or(class.Model, b.runner.Request.Model))
+		if room == 0 {
+			continue
+		}
+		var d demand
+		if class.Rows == nil {
+			d = b.generatedDemand(class)
+		} else if d, err = b.datasetDemand(ctx, class, room); err != nil {
+			return nil, err
+		}
+		if class.Name != "" {
+			d.what = "class " + scrub.Line(class.Name) + ": " + d.what
+		}
+		switch {
+		case d.sure > room:
+			return nil, refuse("input-tokens output-tokens turns", "%s can need %d tokens, which is over the context of %d: %s, or give the server a longer context",
+				d.what, d.total, room, d.remedy)
+		case d.total > room:
+			doubts = append(doubts, fmt.Sprintf("By estimate, %s can need %d tokens, which is over the context of %d. If requests fail or are cut, %s.",
+				d.what, d.total, room, d.remedy))
+		}
+	}
+	return doubts, nil
+}
+
+// classesAtTheirLongest fills in the longest lengths of any stage. Output stays unset where a
+// dataset's rows give it.
+func (b *bench) classesAtTheirLongest() []workload.Class {
+	spec := b.load.Workload
+	byPeak := func(a, b workload.Length) int { return cmp.Compare(a.Peak(), b.Peak()) }
+	input := slices.MaxFunc(b.spec.InputTokens, byPeak)
+	output := slices.MaxFunc(listOr(b.spec.OutputTokens, spec.Output), byPeak)
+	classes := slices.Clone(spec.Classes)
+	if len(classes) == 0 {
+		classes = []workload.Class{{}}
+	}
+	for i := range classes {
+		c := &classes[i]
+		c.Input = cmp.Or(c.Input, input)
+		if c.Rows == nil || spec.OutputGiven {
+			c.Output = cmp.Or(c.Output, output)
+		}
+	}
+	return classes
+}
+
+// asksForOutput is false of embeddings, and of a model that takes no limit.
+func (b *bench) asksForOutput() bool { return b.stage.BatchSize == 0 && !b.stage.Unlimited }
+
+// newDemand is for a request that follows earlier prompts and answers of the given lengths.
+func (b *bench) newDemand(input, output int, prompts, answers float64) demand {
+	if !b.asksForOutput() {
+		output, answers = 0, 0
+	}
+	history := prompts
+	if b.stage.ForcedLength {
+		history += answers
+	}
+	return demand{sure: input + output + int(historyShare*history), total: input + output + int(prompts+answers)}
+}
+
+func (b *bench) generatedDemand(c workload.Class) demand {
+	// Earlier turns count at their mean, since not all will be long at once.
+	turns := min(max(c.Turns.Peak(), 1), workload.MaxTurns)
+	earlier := float64(turns - 1)
+	d := b.newDemand(c.Input.Peak(), c.Output.Peak(), earlier*c.Input.Mean(), earlier*c.Output.Mean())
+	d.what, d.remedy = "an input of "+c.Input.String(), "lower --input-tokens"
+	if b.asksForOutput() {
+		d.what += " and an output of " + c.Output.String()
+		d.remedy += " or --output-tokens"
+	}
+	if turns > 1 {
+		d.what = fmt.Sprintf("%d turns, each with %s,", turns, d.what)
+		d.remedy += ", take fewer --turns"
+	}
+	return d
+}
+
+// datasetDemand is that of the first row that is sure not to fit, or else of the longest.
+func (b *bench) datasetDemand(ctx context.Context, c workload.Class, room int) (longest demand, err error) {
+	set := b.datasets[slices.IndexFunc(b.datasets, func(set *dataset.Set) bool { return c.Rows == set })]
+	count, err := b.textCounter(ctx)
+	if err != nil {
+		return longest, err
+	}
+	for i := 0; i < set.Len() && ctx.Err() == nil; i++ {
+		outline := set.Outline(i)
+		turns := []dataset.Turn{{InputTokens: outline.InputTokens, OutputTokens: outline.OutputTokens}}
+		// Only a trace's conversations are read whole, since text takes long to measure.
+		if b.rowDemand(c, turns).total <= room && (outline.Turns == 1 || !c.Info.LengthsOnly) {
+			continue
+		}
+		row, err := set.Row(i)
+		if err != nil {
+			return longest, config.Invalid(err, "dataset")
+		}
+		d := b.rowDemand(c, row.Turns)
+		d.what = "the row at " + scrub.Line(set.Where(i)) + ", " + d.what + ","
+		d.sure = b.rowDemand(c, withKnownInputs(row.Turns, count)).sure
+		if d.sure > room {
+			return d, nil
+		}
+		if d.total > longest.total {
+			longest = d
+		}
+	}
+	return longest, ctx.Err()
+}
+
+// withKnownInputs keeps the lengths that prompts are made to, and counts any text. With no
+// tokenizer, the length of text is an estimate, and is left out.
+func withKnownInputs(turns []dataset.Turn, count func(string) int) []dataset.Turn {
+	turns = slices.Clone(turns)
+	for i := range turns {
+		switch turn := &turns[i]; {
+		case turn.Text == "" && turn.Messages == nil:
+		case count == nil:
+			turn.InputTokens = 0
+		default:
+			turn.InputTokens = count(turn.Text)
+		}
+	}
+	return turns
+}
+
+func (b *bench) rowDemand(c workload.Class, turns []dataset.Turn) demand {
+	outputOf := func(turn dataset.Turn) workload.Length {
+		return cmp.Or(c.Output, workload.Fixed(turn.OutputTokens), b.load.Workload.Output)
+	}
+	var prompts, answers float64
+	for _, turn := range turns[:len(turns)-1] {
+		prompts += float64(turn.InputTokens)
+		answers += outputOf(turn).Mean()
+	}
+	last := turns[len(turns)-1]
+	input := last.InputTokens
+	if !c.Info.LengthsOnly {
+		input += c.PrefixTokens // a prompt that is made to a length includes its prefix
+	}
+	d := b.newDemand(input, outputOf(last).Peak(), prompts, answers)
+	d.what, d.remedy = fmt.Sprintf("with an input of %d", input), "leave out long rows with --max-input-tokens"
+	if b.asksForOutput() {
+		d.what += " and an output of " + outputOf(last).String()
+		d.remedy += " or --max-output-tokens"
+	}
+	if len(turns) > 1 {
+		d.what += fmt.Sprintf(" in its turn %d", len(turns))
+		d.remedy += ", take fewer --turns"
+	}
+	return d
+}

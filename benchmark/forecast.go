@@ -1,0 +1,56 @@
+package benchmark
+
+import (
+	"time"
+
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/report"
+)
+
+// forecast says what the run is about to take, by the pace of its preflight, and aims any search by it.
+func (b *bench) forecast() error {
+	if b.search != nil {
+		b.search.Aim(b.runner.Forecast(b.load.WithDefaults()).Life)
+		first, _ := b.search.Next(b.load, nil)
+		b.note("  Searching by %s, in up to %d probes. The first takes %s; those near the limit take longest.",
+			b.search.Unit, b.search.MaxProbes, b.describeCost(b.runner.Forecast(first)))
+		return nil
+	}
+	var all load.Forecast
+	var endsItself bool
+	for _, step := range b.spec.steps(b.load) {
+		mix, err := b.runner.Workload.With(step.plan.Workload, 0)
+		if err != nil {
+			return config.Invalid(err, "input-tokens")
+		}
+		stage := load.Runner{Generator: load.Generator{Workload: mix}, Pace: b.runner.Pace}
+		plan := stage.Fit(step.plan)
+		own := stage.Forecast(plan)
+		all.Takes, all.Tokens, endsItself = all.Takes+own.Takes, all.Tokens+own.Tokens, endsItself || plan.EndsItself()
+	}
+	b.note("  This will take %s, if load does not slow the server.", b.describeCost(all))
+	if endsItself {
+		b.note("  It measures until the figures are precise to %.0f%%, or at most for %.0f s or %d requests' lives, whichever is longer.",
+			100*load.Precision, load.CapTime.Seconds(), load.CapLives)
+	}
+	return nil
+}
+
+// forecastProbe says what a long probe is for, and what it will take.
+func (b *bench) forecastProbe(plan load.Plan, done []meter.Summary) {
+	if plan.Probe == nil || !plan.Probe.Long || plan.Duration > 0 {
+		return
+	}
+	fit := meter.NewBracket(b.search.Unit, done).Fit
+	b.note("  The limit is near %g, give or take %.0f%%. The next probe takes %s; a larger --precision asks for less.",
+		meter.RoundRate(fit.Load), 200*fit.Error, b.describeCost(b.runner.Forecast(plan)))
+}
+
+func (b *bench) describeCost(f load.Forecast) string {
+	if limit := b.load.MaxTotalTokens; limit > 0 && f.Tokens > limit {
+		f.Takes, f.Tokens = time.Duration(float64(f.Takes)*float64(limit)/float64(f.Tokens)), limit
+	}
+	return report.Cost(f.Takes, f.Tokens)
+}

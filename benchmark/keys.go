@@ -1,0 +1,151 @@
+package benchmark
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/target"
+)
+
+// The keys that have rules of their own.
+const (
+	urlKey     = "url"
+	classesKey = "classes"
+	apiKeyKey  = "api-key"
+	headerKey  = "header"
+	extraKey   = "extra"
+)
+
+// A field is a keyed one of a Spec or a Class.
+type field struct {
+	key   string
+	tag   reflect.StructTag
+	value reflect.Value
+}
+
+func fieldsOf[T Spec | Class](of *T) (fields []field) {
+	for described, value := range reflect.ValueOf(of).Elem().Fields() {
+		if key := described.Tag.Get("key"); key != "" {
+			fields = append(fields, field{key, described.Tag, value})
+		}
+	}
+	return fields
+}
+
+// fieldOf takes a key in any case, and with underscores for its dashes.
+func fieldOf[T Spec | Class](of *T, key string) (field, bool) {
+	key = config.NormalKey(key)
+	for _, f := range fieldsOf(of) {
+		if f.key == key || flagOf(f.key) == key {
+			return f, true
+		}
+	}
+	return field{}, false
+}
+
+func keysOf[T Spec | Class]() (keys []string) {
+	for _, f := range fieldsOf(new(T)) {
+		keys = append(keys, f.key)
+	}
+	return keys
+}
+
+// flagOf returns the name of a key's flag. Each --class gives one of the classes.
+func flagOf(key string) string {
+	if key == classesKey {
+		return "class"
+	}
+	return key
+}
+
+// fillIn gives each field that is zero the value that it has in defaults.
+func fillIn[T Spec | Class](to, defaults *T) {
+	from := fieldsOf(defaults)
+	for i, f := range fieldsOf(to) {
+		if !f.isSet() {
+			f.value.Set(from[i].value)
+		}
+	}
+}
+
+// Keys returns those of a Spec.
+func Keys() []string { return keysOf[Spec]() }
+
+// Get returns the value of a key as it would be typed. A repeatable flag may have several, and a key that is not set has none.
+func (s *Spec) Get(key string) []string {
+	if f, ok := fieldOf(s, key); ok {
+		return f.texts()
+	}
+	return nil
+}
+
+// Set takes the value of a key as it is typed after its flag. Its error gives only the cause, and
+// never quotes a value that may be secret.
+//
+// A repeatable flag adds to its list. Any value replaces what [ReadConfig] gave the key, except
+// that a header or an extra field replaces only the one of its name.
+func (s *Spec) Set(key, text string) error {
+	f, ok := fieldOf(s, key)
+	if !ok {
+		return fmt.Errorf("unknown key %.40q", key)
+	}
+	var kept []fileValue
+	for _, v := range s.file.values {
+		if v.key != f.key || isNamed(f.key) && nameIn(f.key, v.text) != nameIn(f.key, text) {
+			kept = append(kept, v)
+		} else if f.isRepeatable() {
+			f.remove(v.text)
+		}
+	}
+	s.file.values = kept
+	return f.set(text)
+}
+
+// isNamed reports whether each of a key's values opens with a name of its own.
+func isNamed(key string) bool { return key == headerKey || key == extraKey }
+
+// nameIn returns that name.
+func nameIn(key, text string) string {
+	if key != headerKey {
+		name, _, _ := strings.Cut(text, "=")
+		return name
+	}
+	header, _ := target.ParseHeaders([]string{text}) // one that is not valid is refused later
+	for name := range header {
+		return name
+	}
+	return ""
+}
+
+// setFor returns the keys that are set, of those that serve only one purpose.
+func (s *Spec) setFor(purpose string) (keys []string) {
+	for _, f := range fieldsOf(s) {
+		if f.tag.Get("for") == purpose && f.isSet() {
+			keys = append(keys, f.key)
+		}
+	}
+	return keys
+}
+
+func (f field) isSet() bool {
+	return !f.value.IsZero() && (f.value.Kind() != reflect.Slice || f.value.Len() > 0)
+}
+
+// isRepeatable reports whether each text adds to a list. A list to sweep is given whole.
+func (f field) isRepeatable() bool {
+	switch f.value.Interface().(type) {
+	case []string, []Class:
+		return true
+	}
+	return false
+}
+
+// remove leaves the old list as it was, since a copy of the Spec may share it.
+func (f field) remove(text string) {
+	if i := slices.Index(f.texts(), text); i >= 0 {
+		f.value.Set(reflect.AppendSlice(f.value.Slice3(0, i, i), f.value.Slice(i+1, f.value.Len())))
+	}
+}

@@ -1,0 +1,84 @@
+package benchmark
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"tokenmeter/internal/client"
+	"tokenmeter/internal/scrape"
+	"tokenmeter/internal/vitals"
+)
+
+// findMetrics has the run follow every server whose metrics can be read. One that cannot
+// be is reported and left out, and never stops the run.
+func (b *bench) findMetrics(ctx context.Context) {
+	targets := b.metricsTargets()
+	scrape.Number(targets)
+	trials := make([]vitals.Scrape, len(targets))
+	var running sync.WaitGroup
+	for i, target := range targets {
+		b.onClose(target.Close)
+		running.Go(func() { trials[i] = target.Scrape(ctx) })
+	}
+	running.Wait()
+
+	b.runner.ScrapeInterval = b.spec.MetricsInterval
+	var followed []string
+	for i, trial := range trials {
+		isOwn := i == 0 && b.scrapesOwnPage()
+		switch {
+		case ctx.Err() != nil:
+		case isOwn && b.info.Routes && slices.ContainsFunc(trials[1:], func(s vitals.Scrape) bool { return len(s.Models) > 0 }):
+			// A router's page repeats those of its workers.
+		case trial.State != vitals.Up:
+			b.note("Not scraping %s: %s.", trial.URL, trial.Problem)
+		case !slices.Contains(followed, targets[i].Page()):
+			followed, b.runner.Scrapers = append(followed, targets[i].Page()), append(b.runner.Scrapers, targets[i])
+			if isOwn && b.info.Name == "" {
+				b.note("  Found: metrics at %s, with the names of %s", b.info.MetricsPath, trial.Engine)
+			}
+		}
+	}
+	if ctx.Err() == nil {
+		b.checkGPUs(trials)
+	}
+}
+
+// checkGPUs reports each of --gpus that no page shows, since its energy would be left out unseen.
+func (b *bench) checkGPUs(trials []vitals.Scrape) {
+	var shown []string
+	for _, trial := range trials {
+		for _, gpu := range trial.GPUs {
+			shown = append(shown, gpu.Name, gpu.Role)
+		}
+	}
+	for _, chosen := range b.spec.GPUs {
+		if !slices.Contains(shown, chosen) {
+			b.note("--gpus names %q, which no page shows: check it, and give the exporter with --metrics-url.", chosen)
+		}
+	}
+}
+
+func (b *bench) scrapesOwnPage() bool {
+	return b.info.MetricsPath != "" && !b.spec.NoMetrics
+}
+
+func (b *bench) metricsTargets() (targets []*scrape.Target) {
+	if b.scrapesOwnPage() {
+		own := scrape.New(b.target.Endpoint.At(b.target.Endpoint.Path()+b.info.MetricsPath), b.target.Access, b.metricNames)
+		info := b.info
+		info.MetricsPath = "" // the URL has it already
+		own.Know(info)
+		targets = append(targets, own)
+	}
+	for _, endpoint := range b.metricsEndpoints {
+		access := b.target.Access
+		if !endpoint.SameServer(b.target.Endpoint) {
+			// The key and the headers were given for one server.
+			access = client.Access{UserAgent: access.UserAgent, Transport: access.Transport, Secrets: append(slices.Clip(access.Secrets), access.APIKey)}
+		}
+		targets = append(targets, scrape.New(endpoint, access, b.metricNames))
+	}
+	return targets
+}

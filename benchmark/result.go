@@ -1,0 +1,100 @@
+package benchmark
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/run"
+)
+
+// A Result is what a run found: its Stages, and the Sweep or the Capacity that they show together.
+// Its JSON is what the command prints with --json, and [encoding/json] reads that back.
+type Result struct {
+	run.Result
+	// Dir is the run folder, if one was made.
+	Dir string `json:"-"`
+}
+
+// A Stage sums up one load. docs/metrics.md defines its figures.
+type Stage = meter.Summary
+
+// A Distribution has the mean and the percentiles of a metric.
+type Distribution = meter.Distribution
+
+// The usual keys of a Stage's Metrics. These times are in milliseconds.
+const (
+	// TTFT is the time to the first token.
+	TTFT = meter.TTFT
+	// TPOT is the time for each output token after the first.
+	TPOT = meter.TPOT
+	// E2E is the time to the end of the answer.
+	E2E = meter.E2E
+)
+
+// Interrupted reports whether the run's context ended before it did.
+func (r *Result) Interrupted() bool {
+	return slices.ContainsFunc(r.Stages, func(s Stage) bool { return s.Ended == meter.Interrupted })
+}
+
+// Trustworthy reports whether the figures can be relied on. Each Stage's Verdict says why not.
+// A search must also have found its capacity.
+func (r *Result) Trustworthy() bool {
+	settled := r.Capacity == nil || r.Capacity.Result == meter.Found
+	return settled && !slices.ContainsFunc(r.judged(), func(s Stage) bool { return !s.Verdict.Trustworthy })
+}
+
+// Met reports whether the objectives were met, if there are any.
+func (r *Result) Met() bool {
+	return !slices.ContainsFunc(r.judged(), func(s Stage) bool { return s.Objectives != nil && !s.Objectives.Met })
+}
+
+// judged leaves out the probes of a search that only led the way, since some are meant to fail.
+func (r *Result) judged() []Stage {
+	if c := r.Capacity; c != nil && c.Stage != nil {
+		return r.Stages[*c.Stage : *c.Stage+1]
+	}
+	return r.Stages
+}
+
+// WriteText writes the summary that the command prints, without colour.
+func (r *Result) WriteText(w io.Writer) error { return report.Text(w, r.Result, report.Style{}) }
+
+// SaveHTML adds report.html to the run folder, and returns its path. It never replaces a file.
+func (r *Result) SaveHTML() (path string, err error) {
+	if r.Dir == "" {
+		return "", errors.New("the run was not stored: give its Spec an Out")
+	}
+	return report.SaveHTML(r.Dir, r.Result)
+}
+
+// failure says what kept a run from measuring the server, if anything did. lastError is that of its latest failed request.
+func (r *Result) failure(lastError string) error {
+	var last Stage
+	if n := len(r.Stages); n > 0 {
+		last = r.Stages[n-1]
+	}
+	searches, served := r.Capacity != nil, slices.ContainsFunc(r.Stages, func(s Stage) bool { return s.Served() })
+	switch {
+	case r.Interrupted():
+		return nil
+	case last.Ended == meter.WorkerLost:
+		return fmt.Errorf("stopped early, because a worker was lost: %s", last.LostWorkers())
+	case last.Ended == meter.ServerFailing && last.FailingWorker() != "":
+		return fmt.Errorf("stopped early, because every request from the worker %s was failing: %s", last.FailingWorker(), lastError)
+	case !served && last.Ended == meter.EndedByBudget && last.Requests.Sent == 0:
+		return errors.New("--max-total-tokens ran out in the warm-up, so nothing was measured: raise it")
+	case !searches && last.Ended == meter.Stalled:
+		return errors.New("stopped early, because the server sent nothing")
+	case !searches && last.Ended == meter.ServerFailing, searches && meter.WentDown(r.Stages):
+		return fmt.Errorf("stopped early, because every request was failing: %s", lastError)
+	case !served && lastError != "":
+		return fmt.Errorf("no request succeeded: %s", lastError)
+	case !served:
+		return errors.New("no request succeeded; the verdict says why")
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+package benchmark
+
+import (
+	"time"
+
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/load"
+	"tokenmeter/internal/target"
+	"tokenmeter/internal/workload"
+)
+
+// A Spec says what to measure. Only URL is needed: a field that is left zero takes its value from [Defaults].
+//
+// The key of a field is the name of its flag and of its entry in a config file, and docs/bench.md
+// explains each. [Spec.Set] takes a value as it is typed.
+type Spec struct {
+	// Mode is the command that the Spec is for.
+	Mode Mode
+
+	URL string `key:"url"`
+	// Model and Protocol are detected unless they are set.
+	Model    string `key:"model"`
+	Protocol string `key:"protocol"`
+
+	// Concurrency is the requests in flight, and Rate those sent a second. Each value makes a stage.
+	Concurrency []int     `key:"concurrency"`
+	Rate        []float64 `key:"rate" range:"0.0001,1e6"`
+	// Arrival is constant, poisson or gamma, and Burstiness the shape of the last.
+	Arrival    string  `key:"arrival"`
+	Burstiness float64 `key:"burstiness" range:"0.01,1000"`
+	// With neither Requests nor Duration, a stage lasts until its figures are precise.
+	Requests       int           `key:"requests"`
+	Duration       time.Duration `key:"duration" example:"-d 30s"`
+	Ramp           *Phase        `key:"ramp"`
+	Warmup         *Phase        `key:"warmup"`
+	Grace          *Phase        `key:"grace"`
+	NoHold         bool          `key:"no-hold"`
+	MaxTotalTokens int           `key:"max-total-tokens"`
+	Repeat         int           `key:"repeat"`
+	Cooldown       time.Duration `key:"cooldown"`
+
+	// InputTokens and OutputTokens are the lengths of prompts and answers. Each value makes a stage.
+	InputTokens  []Length `key:"input-tokens"`
+	OutputTokens []Length `key:"output-tokens"`
+	BatchSize    int      `key:"batch-size"`
+	Corpus       string   `key:"corpus"`
+	Seed         *uint64  `key:"seed"`
+	Salt         string   `key:"salt"`
+
+	// These six are the only class of requests, or else the defaults of each of Classes and Models.
+	Dataset      string         `key:"dataset"`
+	Turns        Length         `key:"turns"`
+	ThinkTime    *time.Duration `key:"think-time"`
+	PrefixTokens int            `key:"prefix-tokens"`
+	PrefixShare  float64        `key:"prefix-share" range:"0.001,0.99"`
+	Prefixes     int            `key:"prefixes"`
+
+	Classes []Class `key:"classes"`
+	// Models makes a class of each NAME or NAME=WEIGHT.
+	Models      []string `key:"models" list:"commas"`
+	CancelShare float64  `key:"cancel-share" range:"0,1"`
+
+	// These say how a dataset is read.
+	DatasetFormat    string  `key:"dataset-format" for:"dataset"`
+	Column           string  `key:"column" for:"dataset"`
+	MinInputTokens   int     `key:"min-input-tokens" for:"dataset"`
+	MaxInputTokens   int     `key:"max-input-tokens" for:"dataset"`
+	MinOutputTokens  int     `key:"min-output-tokens" for:"dataset"`
+	MaxOutputTokens  int     `key:"max-output-tokens" for:"dataset"`
+	Shuffle          bool    `key:"shuffle" for:"dataset"`
+	Limit            int     `key:"limit" for:"dataset"`
+	IgnoreTimestamps bool    `key:"ignore-timestamps" for:"dataset"`
+	Speed            float64 `key:"speed" for:"dataset" range:"1e-3,1e6"`
+	TraceWindow      string  `key:"trace-window" for:"dataset"`
+	TimeUnit         string  `key:"time-unit" for:"dataset"`
+	BlockTokens      int     `key:"block-tokens" for:"dataset"`
+
+	// SLO holds objectives such as "ttft<500ms,tpot<50ms", which SLOShare of the requests must meet.
+	SLO      string  `key:"slo" example:"--slo 'ttft<500ms,tpot<50ms'"`
+	SLOShare float64 `key:"slo-share" range:"0.01,1"`
+
+	// These steer the search for a capacity. By is rate or concurrency.
+	By          string  `key:"by" for:"search"`
+	Max         float64 `key:"max" for:"search" range:"0.001,1e6"`
+	Precision   float64 `key:"precision" for:"search" range:"0.01,1"`
+	MaxProbes   int     `key:"max-probes" for:"search"`
+	CostPerHour float64 `key:"cost-per-hour" for:"search" range:"0,1e9"`
+
+	NoStream      bool `key:"no-stream"`
+	NoForceLength bool `key:"no-force-length"`
+	// Extra adds each KEY=VALUE to the body of every request.
+	Extra     []string      `key:"extra"`
+	Route     string        `key:"route"`
+	Timeout   time.Duration `key:"timeout" example:"--timeout 2m"`
+	Tokenizer string        `key:"tokenizer"`
+
+	MetricsURLs     []string      `key:"metrics-url"`
+	NoMetrics       bool          `key:"no-metrics"`
+	MetricsInterval time.Duration `key:"metrics-interval" example:"--metrics-interval 1s"`
+	GPUs            []string      `key:"gpus" list:"commas"`
+
+	APIKey string `key:"api-key"`
+	// Headers are lines of NAME: VALUE.
+	Headers  []string `key:"header"`
+	CACert   string   `key:"ca-cert"`
+	Insecure bool     `key:"insecure"`
+	HTTP2    bool     `key:"http2"`
+
+	// The load comes from Workers, or from that many pods in Kubernetes, or else from this process.
+	Workers         []string      `key:"workers" list:"commas" example:"--workers client-1,client-2"`
+	Kubernetes      int           `key:"kubernetes"`
+	StartTimeout    time.Duration `key:"start-timeout"`
+	Image           string        `key:"image" for:"pods"`
+	ImagePullSecret string        `key:"image-pull-secret" for:"pods"`
+	Kubeconfig      string        `key:"kubeconfig" for:"pods"`
+	KubeContext     string        `key:"kube-context" for:"pods"`
+	Namespace       string        `key:"namespace" for:"pods"`
+	WorkerCPU       string        `key:"worker-cpu" for:"pods"`
+	WorkerMemory    string        `key:"worker-memory" for:"pods"`
+	NodeSelector    []string      `key:"node-selector" for:"pods" list:"commas"`
+	Tolerations     []string      `key:"toleration" for:"pods"`
+
+	// Out is the run folder to create. SaveText stores the prompts and the answers in it.
+	Out      string `key:"out"`
+	SaveText bool   `key:"save-text"`
+
+	// These are for the command, which prints and exits. [Run] only stores Strict with the run.
+	Strict *bool `key:"strict"`
+	JSON   bool  `key:"json"`
+	DryRun bool  `key:"dry-run"`
+
+	// ModelSettings and Engines are the models and engines sections of a config file.
+	ModelSettings map[string]config.Model
+	Engines       config.Engines
+
+	file origin
+}
+
+// A Mode is a kind of run.
+type Mode int
+
+// The modes.
+const (
+	// Bench measures the loads that the Spec gives.
+	Bench Mode = iota
+	// Capacity searches for the highest load that meets the objectives.
+	Capacity
+	// Demo is Bench with shorter answers, on a server that will not outlive the run.
+	Demo
+)
+
+// String returns the name of the command.
+func (m Mode) String() string { return [...]string{"bench", "capacity", "demo"}[m] }
+
+// A Class is one kind of request in a mix. What it leaves zero, it takes from its Spec.
+type Class struct {
+	Name         string         `key:"name"`
+	Model        string         `key:"model"`
+	Weight       float64        `key:"weight" range:"1e-6,1e9"`
+	InputTokens  Length         `key:"input-tokens"`
+	OutputTokens Length         `key:"output-tokens"`
+	Dataset      string         `key:"dataset"`
+	Turns        Length         `key:"turns"`
+	ThinkTime    *time.Duration `key:"think-time"`
+	PrefixTokens int            `key:"prefix-tokens"`
+	PrefixShare  float64        `key:"prefix-share" range:"0.001,0.99"`
+	Prefixes     int            `key:"prefixes"`
+}
+
+// A Phase is the length of a ramp, a warm-up or a grace. The zero Phase leaves it out.
+type Phase struct {
+	// Auto lets the run find the length that it needs.
+	Auto bool
+	Time time.Duration
+	// Requests is another way to give the length of a warm-up.
+	Requests int
+}
+
+// A Length is a number of tokens, or a distribution of them.
+type Length = workload.Length
+
+// Fixed returns the Length that is always n.
+func Fixed(n int) Length { return workload.Fixed(n) }
+
+// ParseLength reads a number ("256"), a mean with a standard deviation ("256+-32") or a range ("128-512").
+func ParseLength(text string) (Length, error) { return workload.ParseLength(text) }
+
+// Defaults returns the values that a Spec takes where it has none.
+func Defaults(mode Mode) Spec {
+	search := load.DefaultSearch()
+	s := Spec{
+		Mode: mode, Protocol: target.AutoProtocol, Timeout: 10 * time.Minute, MetricsInterval: time.Second,
+		Arrival: string(load.Poisson), Burstiness: 0.5, Ramp: &Phase{Auto: true}, Warmup: &Phase{Auto: true}, Grace: &Phase{Auto: true},
+		InputTokens: []Length{Fixed(256)}, OutputTokens: []Length{Fixed(128)}, Seed: new(uint64(1)), Speed: 1,
+		SLOShare: 0.99, Precision: search.Precision, MaxProbes: search.MaxProbes, Strict: new(true),
+	}
+	if mode == Demo {
+		s.OutputTokens = []Length{Fixed(64)}
+	}
+	return s
+}
+
+func (s Spec) withDefaults() Spec {
+	defaults := Defaults(s.Mode)
+	fillIn(&s, &defaults)
+	return s
+}

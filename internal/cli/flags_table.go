@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"strings"
+
+	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/target"
+)
+
+// These are the flags of a benchmark, by their sections in the help.
+
+const inputTokensUsage = "the prompt's length, chat template included: 256, 256+-32, 128-512 or 2k (1k = 1,000)"
+
+func loadFlags() []specFlag {
+	return []specFlag{
+		{"concurrency,c", "N", "requests in flight (default 1); with --rate, a cap on them (default none); a list sweeps"},
+		{"rate", "NUMBER", "requests a second, sent on schedule however the server copes; a list sweeps"},
+		{"arrival", "PATTERN", "the pattern of gaps at a rate: constant, poisson or gamma"},
+		{"burstiness", "NUMBER", "the shape of gamma arrivals: below 1 is burstier than Poisson"},
+		{"requests,n", "N", "send exactly this many requests (with neither -n nor -d: until the figures are precise)"},
+		{"duration,d", "TIME", "measure for this long, once the load has settled"},
+		{"ramp", "TIME", "raise the load from zero over this long; auto is one request's life, and 0 a burst"},
+		{"warmup", "TIME|N", "unmeasured load first: a time or a number of requests; auto is until it has settled, and 0 a cold start"},
+		{"grace", "TIME", "cut requests off this long after the window; auto waits while they make progress"},
+		{"no-hold", "", "send nothing after the window, so that its last requests run on an emptying server"},
+		{"max-total-tokens", "N", "a cap: end early, before input and output together pass this many tokens"},
+		{"repeat", "N", "run every stage this many times, for compare to judge the noise"},
+		{"cooldown", "TIME", "rest this long between stages, once the server has recovered"},
+	}
+}
+
+func promptFlags() []specFlag {
+	return []specFlag{
+		{"input-tokens", "LENGTH", inputTokensUsage + "; a list sweeps"},
+		{"output-tokens", "LENGTH", "the answer's length, in the same forms"},
+		{"batch-size", "N", "texts in each request for embeddings (default 1)"},
+		{"corpus", "FILE", "take the prompts' text from this file"},
+		{"seed", "N", "the number that fixes lengths and arrivals"},
+		{"salt", "TEXT", "the text that fixes how prompts open (default random, to miss the prefix cache)"},
+	}
+}
+
+func workloadFlags() []specFlag {
+	return []specFlag{
+		{"dataset", "FILE", "take prompts, conversations or a trace from this file, - or hf://datasets/OWNER/NAME/FILE"},
+		{"turns", "NUMBER", "the turns in a conversation, as 4 or 2-6; with a dataset, the most to take (default 1, or all)"},
+		{"think-time", "TIME", "the pause after each answer of a conversation (default a dataset's own)"},
+		{"prefix-tokens", "N", "open each prompt with a shared system prompt of this many tokens"},
+		{"prefix-share", "NUMBER", "or with one that is this share of the mean input"},
+		{"prefixes", "N", "how many different system prompts there are (default 1)"},
+		{"class", "LIST", "add a class to a mix, from a list such as name=chat,weight=70,input-tokens=128; repeatable"},
+		{"models", "LIST", "mix several models or adapters, from a list such as a,b or a=3,b=1"},
+		{"cancel-share", "NUMBER", "hang up on this share of the requests in mid-answer"},
+	}
+}
+
+func datasetFlags() []specFlag {
+	return []specFlag{
+		{"dataset-format", "NAME", "the format (default by extension, or content): " + strings.Join(dataset.Formats(), ", ")},
+		{"column", "NAME", "the column or key that holds the prompt; A,B joins several"},
+		{"min-input-tokens", "N", "leave out rows with a shorter prompt"},
+		{"max-input-tokens", "N", "leave out rows with a longer prompt"},
+		{"min-output-tokens", "N", "leave out rows with a shorter answer"},
+		{"max-output-tokens", "N", "leave out rows with a longer answer"},
+		{"shuffle", "", "take the rows in an order that --seed fixes"},
+		{"limit", "N", "take only this many rows"},
+		{"ignore-timestamps", "", "send a trace's requests at -c or --rate, and not on its own clock"},
+		{"speed", "NUMBER", "replay a trace this many times as fast"},
+		{"trace-window", "FROM..TO", "replay only this part of a trace, as in 10m..20m; either end may be left out"},
+		{"time-unit", "UNIT", "the unit of a trace's timestamps: s, ms, us or ns (default the format's own)"},
+		{"block-tokens", "N", "the tokens that each of a trace's hash_ids stands for (default 512)"},
+	}
+}
+
+func requestFlags() []specFlag {
+	return []specFlag{
+		{"protocol", "NAME", "the protocol: " + target.ProtocolNames()},
+		{"model,m", "NAME", "the model (default the server's only one)"},
+		{"no-stream", "", "ask for whole answers, which have no TTFT or TPOT"},
+		{"no-force-length", "", "never send ignore_eos or min_tokens, so that answers may end early"},
+		{"extra", "KEY=VALUE", "add a field to the body, or a tensor; dots nest, and the value may be JSON; repeatable"},
+		{"dry-run", "", "print the first request, secrets masked, and send no load"},
+		{"route", "PATH", "post to this path instead of the protocol's own"},
+		{"timeout", "TIME", "the longest that one request may take"},
+	}
+}
+
+func tokenizerFlags() []specFlag {
+	return []specFlag{
+		{"tokenizer", "SOURCE", "a Hub repository, a folder, a tokenizer.json or GGUF file, s3://BUCKET/PREFIX, cl100k or o200k"},
+		{configFlag, "FILE", "a YAML `FILE` with bench's settings, models' tokenizers and engines' metric names; flags override it"},
+	}
+}
+
+func metricsFlags() []specFlag {
+	return []specFlag{
+		{"metrics-url", "URL", "also scrape this page, such as a replica's or the DCGM exporter's; repeatable"},
+		{"no-metrics", "", "do not scrape the server's own metrics"},
+		{"metrics-interval", "TIME", "the mean time between scrapes"},
+		{"gpus", "LIST", "count only these GPUs, by their indexes or UUIDs (default all that are exposed)"},
+	}
+}
+
+// accessFlags take any text, since pflag's errors would quote a secret. It is checked later.
+func accessFlags() []specFlag {
+	return []specFlag{
+		{"api-key", "KEY", "the key to send (default $" + target.KeyVariable + " or, for anthropic, $ANTHROPIC_API_KEY, over HTTPS or loopback only)"},
+		{"header,H", "'NAME: VALUE'", "add a header; repeatable"},
+		{"ca-cert", "FILE", "also trust the CA in this PEM file"},
+		{"insecure", "", "do not check the server's certificate"},
+	}
+}
+
+func connectionFlags() []specFlag {
+	return append(accessFlags(), specFlag{"http2", "", "use HTTP/2, which has no kernel time stamps"})
+}
+
+func fleetFlags() []specFlag {
+	return []specFlag{
+		{"workers", "LIST", "send the load from each HOST[:PORT], where tokenmeter worker runs"},
+		{"kubernetes", "N", "or from this many pods, which are made for the run"},
+		{"start-timeout", "TIME", "how long the workers may take to start (default 5s, and 2m for pods)"},
+		{"image", "IMAGE", "the pods' image, of this version (default tokenmeter:VERSION)"},
+		{"image-pull-secret", "NAME", "the Secret to pull it with"},
+		{"kubeconfig", "FILE", "the kubeconfig (default as kubectl finds it)"},
+		{"kube-context", "NAME", "the context in it (default the current one)"},
+		{"namespace", "NAMESPACE", "the pods' namespace (default the context's)"},
+		{"worker-cpu", "CORES", "the cores that each pod requests"},
+		{"worker-memory", "MEMORY", "the memory of each pod, as in 2Gi"},
+		{"node-selector", "KEY=VALUE,...", "run only on nodes with these labels"},
+		{"toleration", "KEY[=VALUE][:EFFECT]", "tolerate a taint; repeatable"},
+	}
+}
+
+func resultFlags() []specFlag {
+	return []specFlag{
+		{"slo", "OBJECTIVES", "objectives such as 'ttft<500ms,tpot<50ms'; exit 3 if they are missed"},
+		{"slo-share", "NUMBER", "the share of requests that must meet every objective"},
+		{"strict", "", "exit 4 if the run is not trustworthy; --strict=false turns it off"},
+		{"json", "", "print the summary as JSON"},
+		{"out", "DIR", "the run folder to create (default " + runsFolder + "/DATE-TIME)"},
+		{"save-text", "", "store prompts and answers in the run folder"},
+	}
+}
+
+func searchFlags() []specFlag {
+	return []specFlag{
+		{"by", "LOAD", "the load to search over: rate, or concurrency (default rate, unless -c is given)"},
+		{"max", "NUMBER", "the heaviest load to try (default none)"},
+		{"precision", "NUMBER", "stop once the capacity is known to within about this share"},
+		{"max-probes", "N", "the most probes to run, with those that confirm the answer"},
+		{"cost-per-hour", "NUMBER", "what the server costs, to give the cost of a million tokens"},
+	}
+}

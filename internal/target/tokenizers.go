@@ -1,0 +1,103 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/count"
+	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/scrub"
+)
+
+// Tokenizers finds the ways to count any model's tokens that need no server.
+type Tokenizers struct {
+	Store  *store.Store
+	chosen *store.Source
+	models map[string]config.Model
+}
+
+// NewTokenizers takes a source for every model, if one was chosen, and else those of a config file.
+// The caller must Close the result.
+func NewTokenizers(chosen string, models map[string]config.Model, options store.Options) (*Tokenizers, error) {
+	t := &Tokenizers{models: models}
+	if chosen != "" {
+		source, err := store.ParseSource(chosen)
+		if err != nil {
+			return nil, config.Invalid(fmt.Errorf("--tokenizer: %w", err), "tokenizer")
+		}
+		t.chosen = &source
+	}
+	t.Store = store.New(options)
+	return t, nil
+}
+
+// Close ends any download.
+func (t *Tokenizers) Close() { t.Store.Close() }
+
+// Chosen reports whether one tokenizer was named for every model.
+func (t *Tokenizers) Chosen() bool { return t.chosen != nil }
+
+// Configured returns the config file's models, and those of them that it gives a tokenizer.
+func (t *Tokenizers) Configured() (all, withTokenizer []string) {
+	all = slices.Sorted(maps.Keys(t.models))
+	for _, name := range all {
+		if model := t.models[name]; model.Tokenizer != "" || model.S3 != "" {
+			withTokenizer = append(withTokenizer, name)
+		}
+	}
+	return all, withTokenizer
+}
+
+// Steps returns a model's tokenizer, from a path or the Hub, and then its copy in S3.
+func (t *Tokenizers) Steps(model string) count.Waterfall {
+	const first, second = "a tokenizer from a path or the Hub", "a tokenizer from S3"
+	entry := t.models[model]
+	configured := func(name, text string) count.Step {
+		source, err := store.ParseSource(text)
+		if err != nil {
+			return count.Broken(name, err)
+		}
+		return count.FromStore(t.Store, source)
+	}
+
+	var steps count.Waterfall
+	switch {
+	case t.chosen != nil:
+		steps = append(steps, count.FromStore(t.Store, *t.chosen))
+	case entry.Tokenizer != "":
+		steps = append(steps, configured(first, entry.Tokenizer))
+	case model != "":
+		if source, err := store.HubSource(model); err == nil {
+			steps = append(steps, count.FromStore(t.Store, source))
+		} else {
+			steps = append(steps, count.Missing(first, err))
+		}
+	default:
+		steps = append(steps, count.Missing(first, errors.New("neither --tokenizer nor a model was named")))
+	}
+	if entry.S3 == "" {
+		return append(steps, count.Missing(second, errors.New("no --config names one for this model")))
+	}
+	return append(steps, configured(second, entry.S3))
+}
+
+// RefuseGuess returns an error if the user chose a tokenizer and got a guess instead.
+func (t *Tokenizers) RefuseGuess(result count.Result) error {
+	if t.chosen == nil || result.By != nil {
+		return nil
+	}
+	var reasons []error
+	for _, pass := range result.PassedOver {
+		if pass.Tried && pass.Step != count.EngineStep {
+			reasons = append(reasons, errors.New(scrub.Line(pass.Reason.Error())))
+		}
+	}
+	err := fmt.Errorf("--tokenizer: %w", errors.Join(reasons...))
+	if t.chosen.Kind() == store.Local {
+		return config.Invalid(err, "tokenizer")
+	}
+	return err
+}
