@@ -49,12 +49,19 @@ func (r *ramp) catchUp() {
 	now, last := r.Status(), r.last
 	r.last = now
 	answering := float64(now.InFlight-now.Waiting+last.InFlight-last.Waiting) / 2
-	if answering < 1 || r.gap == 0 {
+	lost := float64(now.At - last.At)
+	switch {
+	case r.gap == 0:
 		return
+	case now.Work == 0 && now.InFlight > 0:
+		// Those that joined while the first prompt is read would all be read in the next step, and stay together.
+	case answering < 1:
+		return
+	default:
+		lost -= float64(now.Work-last.Work) * float64(r.gap) / answering
+		lost *= float64(now.InFlight) / float64(max(now.Active, now.InFlight, 1)) // thinking is never slowed
 	}
-	lost := float64(now.At-last.At) - float64(now.Work-last.Work)*float64(r.gap)/answering
-	busy := float64(now.InFlight) / float64(max(now.Active, now.InFlight, 1)) // thinking is never slowed
-	r.lag = min(max(r.lag+time.Duration(lost*busy), 0), (mostSlowdown-1)*r.due)
+	r.lag = min(max(r.lag+time.Duration(lost), 0), (mostSlowdown-1)*r.due)
 }
 
 func (p *pass) rampLife() time.Duration {

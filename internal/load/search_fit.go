@@ -35,6 +35,9 @@ func (s Search) requestsToLearn(b meter.Bracket, allowed float64) float64 {
 
 func (s Search) byFit(b meter.Bracket, probes []meter.Summary) (float64, bool) {
 	switch n := len(probes); {
+	case s.explores(b, probes) && s.Unit == meter.ByConcurrency && n%3 == 0:
+		// Where streams are few, every load that is above the fit may be the same one.
+		return min(b.Safe(), s.mostAllowed(probes)), true
 	case s.explores(b, probes):
 		// Loads at which more miss say more, but of a part of the curve that is further off.
 		timesAllowed := []float64{10, 3, 3}
