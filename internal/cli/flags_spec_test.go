@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/pflag"
+
+	"tokenmeter/benchmark"
+)
+
+func TestEachFlagHasItsKeyAndEachKeyItsFlag(t *testing.T) {
+	// The URL is the argument, --class gives one of the classes, and a config file names no other.
+	flags := []string{"url"}
+	newCapacityCommand().Flags().VisitAll(func(flag *pflag.Flag) {
+		switch flag.Name {
+		case configFlag:
+		case "class":
+			flags = append(flags, "classes")
+		default:
+			flags = append(flags, flag.Name)
+		}
+	})
+	if diff := cmp.Diff(slices.Sorted(slices.Values(benchmark.Keys())), slices.Sorted(slices.Values(flags))); diff != "" {
+		t.Errorf("(-keys +flags):\n%s", diff)
+	}
+}
