@@ -236,6 +236,7 @@ linters:
             - tokenmeter/internal/count
             - tokenmeter/internal/engine
             - tokenmeter/internal/meter
+            - tokenmeter/internal/target
             - tokenmeter/internal/tokenizer/chat
             - tokenmeter/internal/transport
             - tokenmeter/internal/wire
@@ -247,7 +248,9 @@ linters:
           files: ["**/internal/ui/**", "!$test"]
           list-mode: lax
           allow:
+            - tokenmeter/benchmark
             - tokenmeter/internal/compare
+            - tokenmeter/internal/config
             - tokenmeter/internal/ledger
             - tokenmeter/internal/load
             - tokenmeter/internal/meter
@@ -262,7 +265,7 @@ linters:
             - pkg: tokenmeter/
               desc: ui serves what others measured; talking to an engine belongs in playground or scrape
         below-cli:
-          files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
+          files: ["**/internal/**", "**/benchmark/**", "!**/internal/cli/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: tokenmeter/internal/cli$ # exact, or it would match client
@@ -270,7 +273,7 @@ linters:
             - pkg: github.com/spf13/
               desc: flags belong in cli; take a plain struct
         product:
-          files: ["**/internal/**", "**/cmd/**", "!**/internal/testbed/**", "!$test"]
+          files: ["**/internal/**", "**/benchmark/**", "**/cmd/**", "!**/internal/testbed/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: tokenmeter/internal/testbed

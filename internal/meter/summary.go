@@ -3,6 +3,8 @@ package meter
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tidwall/sjson"
@@ -152,6 +154,26 @@ func (s Summary) MarshalJSON() ([]byte, error) {
 		data, err = sjson.SetBytes(data, string(m.Key), s.Metrics[m.Key])
 	}
 	return data, err
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Summary) UnmarshalJSON(data []byte) error {
+	type plain Summary
+	var keys map[Key]json.RawMessage
+	if err := errors.Join(json.Unmarshal(data, (*plain)(s)), json.Unmarshal(data, &keys)); err != nil {
+		return err
+	}
+	s.Metrics = map[Key]*Distribution{}
+	for _, m := range Metrics() {
+		var d *Distribution
+		if raw, ok := keys[m.Key]; ok {
+			if err := json.Unmarshal(raw, &d); err != nil {
+				return fmt.Errorf("%s: %w", m.Key, err)
+			}
+		}
+		s.Metrics[m.Key] = d
+	}
+	return nil
 }
 
 // cutShort reports whether a stage was ended by something other than its load.
