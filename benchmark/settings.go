@@ -160,7 +160,7 @@ func (s *settings) resolveObjectives() (err error) {
 func (s *settings) resolveSearch() error {
 	spec, plan := &s.spec, &s.load
 	if spec.Mode != Capacity {
-		if ignored := s.given.setFor("search"); len(ignored) > 0 {
+		if ignored := slices.Sorted(slices.Values(s.given.setFor("search"))); len(ignored) > 0 {
 			s.warn("The config is of a capacity search. bench runs one load, and ignores %s. To search: tokenmeter capacity --config %s",
 				strings.Join(ignored, ", "), scrub.ShellWord(spec.file.path))
 		}

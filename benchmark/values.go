@@ -34,7 +34,7 @@ func (f field) set(text string) error {
 		if _, isTime := f.value.Interface().(time.Duration); isTime {
 			return errors.New("it must be above zero, as in " + example)
 		}
-		return errors.New("it is empty: leave it out, or give a value, as in " + example)
+		return fmt.Errorf("it names no %s: leave it out, or give a value, as in %s", f.key, example)
 	}
 	return err
 }
