@@ -15,7 +15,11 @@ func TestEveryProtocolStreamedAndWhole(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			common := []string{"protocol", quote(protocol), "model", `"sim"`, "requests.ok", "3", "e2e_ms.count", "3",
 				"output_tokens.total", "60", "output_tokens.source", `"server"`}
-			bench(t, url, "--protocol", protocol).healthy().has(common...).has("ttft_ms.count", "3", "tpot_ms.count", "3")
+			streamed := bench(t, url, "--protocol", protocol).healthy().has(common...).has("ttft_ms.count", "3")
+			// A busy machine may make sim send in lumps. The benchmark package checks each protocol's TPOT under a fake clock.
+			if streamed.stage("tpot_ms.count").Int() != 3 {
+				streamed.finds("tokens_held_back", "note")
+			}
 			bench(t, url, "--protocol", protocol, "--no-stream").healthy().has(common...).
 				has("ttft_ms", "null", "tpot_ms", "null", "itl_ms", "null", "stream", "false")
 		})
