@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"math"
 	"strings"
 	"time"
@@ -83,50 +84,83 @@ func (c *cursor) chooseColumns() {
 		names, c.targets = append(names, expression), append(c.targets, into)
 	}
 	*r = request{cacheWrite: unknown, cacheWriteHour: unknown, reasoning: unknown, duration: unknown}
-	read(&r.time, "time_us")
-	read(&r.id, "id")
-	read(&r.model, "ifnull(model, '')")
-	read((*string)(&r.outcome), "outcome")
+	read((*keyColumn)(&r.time), "time_us")
+	read((*keyColumn)(&r.id), "id")
+	read((*textColumn)(&r.model), "model")
+	read((*textColumn)(&r.outcome), "outcome")
 	read(&r.stream, "stream")
-	read(&r.input, "ifnull(input_tokens, -1)")
-	read(&r.cached, "ifnull(cached_tokens, -1)")
-	read(&r.output, "ifnull(output_tokens, -1)")
-	read(&r.ttft, "ifnull(ttft_ms, -1.0)")
-	read(&r.tpot, "ifnull(tpot_ms, -1.0)")
-	read(&r.e2e, "ifnull(e2e_ms, -1.0)")
+	read((*countColumn)(&r.input), "input_tokens")
+	read((*countColumn)(&r.cached), "cached_tokens")
+	read((*countColumn)(&r.output), "output_tokens")
+	read((*timeColumn)(&r.ttft), "ttft_ms")
+	read((*timeColumn)(&r.tpot), "tpot_ms")
+	read((*timeColumn)(&r.e2e), "e2e_ms")
 	if c.file.version >= 2 {
-		read(&r.duration, "ifnull(duration_ms, -1.0)")
+		read((*timeColumn)(&r.duration), "duration_ms")
 	}
 	if !c.selected.lean {
-		read(&r.protocol, "ifnull(protocol, '')")
-		read(&r.caller, "ifnull(caller, '')")
-		read(&r.reasoning, "ifnull(reasoning_tokens, -1)")
+		read((*textColumn)(&r.protocol), "protocol")
+		read((*textColumn)(&r.caller), "caller")
+		read((*countColumn)(&r.reasoning), "reasoning_tokens")
 		read(&r.inputGuessed, "input_tokens_source IS 'estimate'")
 		read(&r.outputGuessed, "output_tokens_source IS 'estimate'")
 	}
 	if !c.selected.lean && c.file.version >= 2 {
-		read(&r.cacheWrite, "ifnull(cache_write_tokens, -1)")
-		read(&r.cacheWriteHour, "ifnull(cache_write_1h_tokens, -1)")
+		read((*countColumn)(&r.cacheWrite), "cache_write_tokens")
+		read((*countColumn)(&r.cacheWriteHour), "cache_write_1h_tokens")
 	}
 	if c.selected.prefixes {
 		read(&r.promptBytes, "ifnull(prompt_bytes, 0)")
 		read(&r.prefixes, "prefixes")
 	}
 	if c.selected.leastWait != nil {
-		read(&r.responseID, "ifnull(response_id, '')")
+		read((*textColumn)(&r.responseID), "response_id")
 	}
 	c.columns = strings.Join(names, ", ")
 }
 
 func (c *cursor) scan(rows *sql.Rows) error {
-	r := &c.scanned
 	err := rows.Scan(c.targets...)
-	// A server may claim any count, and one that no request can have must not overflow a total.
-	for _, count := range [...]*int64{&r.input, &r.cached, &r.output, &r.reasoning, &r.cacheWrite, &r.cacheWriteHour} {
-		if *count < 0 || *count > math.MaxInt32 {
-			*count = unknown
-		}
-	}
-	c.chunk = append(c.chunk, *r)
+	c.chunk = append(c.chunk, c.scanned)
 	return err
+}
+
+// Columns scan themselves, which is quicker than reflection. NULL is unknown, or empty.
+type (
+	keyColumn   int64
+	textColumn  string
+	countColumn int64
+	timeColumn  float64
+)
+
+func (c *keyColumn) Scan(value any) error {
+	key, ok := value.(int64)
+	if !ok {
+		return errors.New("it is not a whole number")
+	}
+	*c = keyColumn(key)
+	return nil
+}
+
+func (c *textColumn) Scan(value any) error {
+	text, _ := value.(string)
+	*c = textColumn(text)
+	return nil
+}
+
+// A server may claim any count, and one that no request can have must not overflow a total.
+func (c *countColumn) Scan(value any) error {
+	*c = unknown
+	if count, ok := value.(int64); ok && count >= 0 && count <= math.MaxInt32 {
+		*c = countColumn(count)
+	}
+	return nil
+}
+
+func (c *timeColumn) Scan(value any) error {
+	*c = unknown
+	if ms, ok := value.(float64); ok {
+		*c = timeColumn(ms)
+	}
+	return nil
 }

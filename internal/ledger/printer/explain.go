@@ -143,14 +143,10 @@ func callersTable(e *ledger.Episode) report.Table {
 		Columns: []string{"Caller", "Role", "Requests", "Delayed", "Input p50", "Output p50", "TTFT p99", "TPOT p99", "E2E p99"},
 	}
 	for _, c := range e.Callers[:min(len(e.Callers), mostCallers)] {
-		row := report.TableRow{Cells: []string{
+		table.Rows = append(table.Rows, report.TableRow{Cells: []string{
 			report.UsageLabel(c.Caller), cmp.Or(string(c.Role), missing), count(c.Requests), count(c.Delayed),
 			medianTokens(c.Input), medianTokens(c.Output), p99(c.TTFT), p99(c.TPOT), p99(c.E2E),
-		}}
-		if c.Role == ledger.Caused {
-			row.Tone = "caution"
-		}
-		table.Rows = append(table.Rows, row)
+		}})
 	}
 	if len(e.Callers) > mostCallers {
 		table.Note = fmt.Sprintf("These are %d of %s. tokenmeter usage --explain --json lists them all.", mostCallers, report.Plural(len(e.Callers), "caller"))
