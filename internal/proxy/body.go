@@ -78,7 +78,8 @@ func (b *heldBody) grow(r *http.Request, limit int64) bool {
 	if r.ContentLength > 0 {
 		growth, expected, limit = 8, r.ContentLength, r.ContentLength
 	}
-	if cap(b.bytes) == smallBody {
+	// In HTTP/2 a body that waits would use up the window that it shares with those that do not.
+	if cap(b.bytes) == smallBody && r.ProtoMajor == 1 {
 		b.endTurn = b.room.awaitTurn(r.Context(), expected)
 	}
 	// One byte over the limit shows the end, or that there is more.

@@ -196,7 +196,7 @@ func (x *exchange) fill(r *meter.Record, patience time.Duration) {
 	if counted, ok := x.await(ctx, output); ok {
 		t.output = counted
 		// The engine took off a wrapping that the model wrote, or the answers ran together.
-		if r.CalledTool || x.ask.Several || x.ask.Partial && counted.N == 0 {
+		if r.CalledTool || x.ask.Several {
 			t.output.Source = meter.Estimate
 		}
 	}
