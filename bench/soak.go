@@ -52,6 +52,7 @@ func measureSoak(ctx context.Context, l *lab) error {
 	if _, err := fetch(ctx, proxy.URL+"/_tokenmeter/healthz"); err != nil {
 		return err
 	}
+	http.DefaultClient.CloseIdleConnections()
 	cold, err := idleMetrics(ctx, proxy.MetricsURL, math.Inf(1))
 	if err != nil {
 		return err
