@@ -144,6 +144,10 @@ func TestEachDiagnosisIsGivenInItsStateAlone(t *testing.T) {
 			c.Faults, c.Stall = []sim.Fault{{Kind: sim.FaultStall, Share: 1}}, time.Second
 		}, "", ""},
 
+		"nor as long as every other stream's": {"llama.cpp", "-c 16", func(c *sim.Config) {
+			c.Faults, c.Stall = []sim.Fault{{Kind: sim.FaultStall, Share: 1}}, 300*ms
+		}, "", ""},
+
 		"a slow gateway":  {"tgi", "-c 1", func(c *sim.Config) { c.FrontDelay = 100 * ms }, "outside_engine", "gateway"},
 		"beside headroom": {"vllm sglang", "-c 4", func(c *sim.Config) { c.FrontDelay = 100 * ms }, "outside_engine headroom", ""},
 		"a quick gateway": {"vllm sglang", "-c 4", func(c *sim.Config) { c.FrontDelay = 5 * ms }, "headroom", "Raise -c"},

@@ -101,13 +101,15 @@ func (p patient) prefillStalls() *Diagnosis {
 	// A stall is a gap this many times the usual one, and stalls matter if they make the mean gap
 	// this many times the usual one.
 	const stallFactor, stallCost = 3, 1.2
+	// More prefills than this seldom come in a row, so a longer pause has another cause.
+	const inARow = 3
 	gaps, stall, others := p.Metrics[ITL], p.Metrics[Stall], valueOf(p.Load.Achieved.Concurrency)-1
 	if gaps == nil || stall == nil || p.Split == nil || p.Split.Prefill == nil || others < 0.5 {
 		return nil
 	}
 	prefill, pause := *p.Split.Prefill, stall.P50-gaps.P50
 	if pause < tellingWait || stall.P50 < stallFactor*gaps.P50 || gaps.Mean < stallCost*gaps.P50 ||
-		pause < prefill/2 || pause > 1.5*prefill*max(others, 1) || p.hasFinding(BufferedStream) {
+		pause < prefill/2 || pause > 1.5*prefill*min(max(others, 1), inARow) || p.hasFinding(BufferedStream) {
 		return nil
 	}
 	return &Diagnosis{
