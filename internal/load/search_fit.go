@@ -13,7 +13,7 @@ import (
 const forTheEnds = 6
 
 // errorAimed is the standard error at which the fit is sure enough.
-func (s Search) errorAimed() float64 { return 0.8 * s.Precision }
+func (s Search) errorAimed() float64 { return 0.7 * s.Precision }
 
 // explores reports whether the next probe is to make the fit surer.
 func (s Search) explores(b meter.Bracket, probes []meter.Summary) bool {

@@ -55,8 +55,8 @@ type endless struct {
 
 // advance takes in what has arrived, and makes one step.
 func (r *endless) advance() {
-	// Streams of one length keep their distance for ever, so they are spread evenly over an answer's steps.
-	for ; r.joined < r.streams && float64(r.steps*r.streams) >= float64(r.joined)*r.trial.plan.Workload.Output.Mean(); r.joined++ {
+	// Streams of one length keep their distance for ever, so they are spread evenly over a request's steps.
+	for ; r.joined < r.streams && float64(r.steps*r.streams) >= float64(r.joined)*r.requestSteps(); r.joined++ {
 		r.arrive(r.now)
 	}
 	for len(r.arrivals) > 0 && r.arrivals[0] <= r.now {
@@ -70,6 +70,15 @@ func (r *endless) advance() {
 	}
 	r.now, r.steps = r.now+takes, r.steps+1
 	r.emit(r.began.Add(r.now))
+}
+
+// requestSteps has one step in which a request arrives, those that read its prompt, and those that write the rest of its answer.
+func (r *endless) requestSteps() float64 {
+	lengths, reading := r.trial.plan.Workload, 1.0
+	if r.budget > 0 {
+		reading = math.Ceil(lengths.Input.Mean() / float64(r.budget))
+	}
+	return reading + lengths.Output.Mean()
 }
 
 func (r *endless) arrive(at time.Duration) {
