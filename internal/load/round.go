@@ -38,6 +38,7 @@ func (r *Runner) ready(ctx context.Context, plan Plan, stage meter.Stage, measur
 	}
 	if measured {
 		own.stage.Varied, own.stage.Pauses = own.typical.Varied, meter.ToMicros(own.typical.Pauses)
+		own.stage.MeanOutput = own.typical.Output
 		own.stage.Began, own.stage.Joined, own.stage.Opens = r.clock(own.begins), r.clock(own.begins.Add(plan.Ramp)), meter.Never
 		own.tally = meter.NewTally(own.stage)
 		for _, record := range r.early {

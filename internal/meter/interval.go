@@ -201,6 +201,10 @@ func (c *course) intervals(s *Summary) map[string]Interval {
 		interval := around(value, c.trend, c.trend).join(around(value, unseen.rates, unseen.rates))
 		if keepsUp(s) {
 			interval = interval.join(offered(s, rate.lengths))
+			// A few answers may all be long by chance, and then their own spread does not show it.
+			if rate.name == "output_tokens_per_s" && c.stage.ForcedLength && c.stage.MeanOutput > 0 {
+				interval = interval.join(around(c.stage.Rate*c.stage.MeanOutput, 0, 0))
+			}
 		} else if noise := stats.MeanNoise(ratios(blocks, rate.of, (*block).length)); noise != nil {
 			interval = interval.join(intervalOf(value, noise))
 			if c.stage.randomArrivals() && !c.stage.Overloaded { // a few blocks may agree better than the count of arrivals allows

@@ -11,8 +11,8 @@ type pattern struct {
 func (c *course) pattern(s *Summary) pattern {
 	const (
 		// Answers of like length keep their distances, and so do conversations with pauses of like length.
-		likeLengths                             = 0.05
-		drifting, frozen, inBunches, conversing = 0.05, 0.12, 0.1, 0.07
+		likeLengths                          = 0.05
+		drifting, frozen, inBunches, unknown = 0.05, 0.12, 0.1, 0.07
 	)
 	ttft, e2e, output := s.Metrics[TTFT], s.Metrics[E2E], s.Metrics[OutputTokens]
 	if c.stage.Rate > 0 || c.stage.Concurrency < 2 || e2e == nil || output == nil {
@@ -20,10 +20,13 @@ func (c *course) pattern(s *Summary) pattern {
 	}
 	switch {
 	case c.stage.Conversations:
-		return pattern{conversing, map[Key]float64{TTFT: frozen, TPOT: conversing, E2E: conversing}}
+		return pattern{unknown, map[Key]float64{TTFT: frozen, TPOT: unknown, E2E: unknown}}
+	case ttft == nil:
+		// Whole answers give the ramp nothing to keep time by, so their streams may have joined in a bunch.
+		return pattern{rates: unknown, medians: map[Key]float64{E2E: unknown}}
 	case output.variation() > likeLengths:
 		return pattern{medians: map[Key]float64{TTFT: drifting}}
-	case ttft == nil || 3*ttft.P50 < e2e.P50:
+	case 3*ttft.P50 < e2e.P50:
 		return pattern{medians: map[Key]float64{TTFT: frozen}}
 	}
 	// Behind a queue, the first streams to join took all the places in the batch, which free up in a bunch ever after.
