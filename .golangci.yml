@@ -40,7 +40,7 @@ linters:
       - linters: [errcheck]
         text: 'Error return value of `(.*\.Close|os\.Remove(All)?|fmt\.Fprint(f|ln)?)` is not checked'
       - linters: [forbidigo]
-        path: ^(internal/cli|bench)/|(^|/)cmd/|^tools/release/main\.go$|_test\.go$
+        path: ^(internal/cli|tools/perf|examples)/|(^|/)cmd/|^tools/release/main\.go$|_test\.go$
 
   settings:
     nolintlint:
@@ -69,21 +69,21 @@ linters:
         meter:
           files: ["**/internal/meter/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/meter, tokenmeter/internal/stats, tokenmeter/internal/vitals, tokenmeter/internal/wire]
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/stats, tokenmeter/internal/enginemetrics, tokenmeter/internal/wire]
           deny:
             - pkg: tokenmeter/
-              desc: meter derives numbers from records and knows only wire, vitals and stats; put the fact in the record
+              desc: meter derives numbers from records and knows only wire, enginemetrics and stats; put the fact in the record
             - pkg: net/http
               desc: meter does no I/O; client turns a response into a record
-        vitals:
-          files: ["**/internal/vitals/**", "!$test"]
+        enginemetrics:
+          files: ["**/internal/enginemetrics/**", "!**/scrape/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/vitals]
+          allow: [tokenmeter/internal/enginemetrics]
           deny:
             - pkg: tokenmeter/
-              desc: vitals turns a page into figures and knows nothing else; fetching belongs in scrape
+              desc: enginemetrics turns a page into figures and knows nothing else; fetching belongs in scrape
         no-io:
-          files: ["**/internal/wire/**", "**/internal/vitals/**", "**/internal/meter/**", "!$test"]
+          files: ["**/internal/wire/**", "**/internal/enginemetrics/**", "!**/scrape/**", "**/internal/meter/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: os
@@ -99,9 +99,9 @@ linters:
             - pkg: crypto/tls
               desc: connections belong in transport
         tokenizer:
-          files: ["**/internal/tokenizer/**", "!$test"]
+          files: ["**/tokenizer/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/tokenizer]
+          allow: [tokenmeter/tokenizer]
           deny:
             - pkg: tokenmeter/
               desc: tokenizer turns text into ids and knows nothing else; choosing one belongs in count
@@ -131,14 +131,14 @@ linters:
             - pkg: tokenmeter/
               desc: client turns one request into one record; what to send and when belongs in load
         workload:
-          files: ["**/internal/workload/**", "!$test"]
+          files: ["**/internal/workload/**", "!**/dataset/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/dataset]
+          allow: [tokenmeter/internal/workload/dataset]
           deny:
             - pkg: tokenmeter/
               desc: a prompt depends only on its seed and index; take anything else as a function
         dataset:
-          files: ["**/internal/dataset/**", "!$test"]
+          files: ["**/internal/workload/dataset/**", "!$test"]
           list-mode: lax
           allow: [tokenmeter/internal/meter, tokenmeter/internal/scrub]
           deny:
@@ -151,21 +151,21 @@ linters:
             - tokenmeter/internal/client
             - tokenmeter/internal/meter
             - tokenmeter/internal/transport
-            - tokenmeter/internal/vitals
+            - tokenmeter/internal/enginemetrics
             - tokenmeter/internal/wire
             - tokenmeter/internal/workload
           deny:
             - pkg: tokenmeter/
               desc: load hands out records; storing and showing them belongs in run, report and cli
         telemetry:
-          files: ["**/internal/telemetry/**", "!$test"]
+          files: ["**/internal/proxy/telemetry/**", "!$test"]
           list-mode: lax
           allow: [tokenmeter/internal/meter, tokenmeter/internal/scrub]
           deny:
             - pkg: tokenmeter/
               desc: telemetry publishes entries and knows nothing of their making; take anything else as a function
         ledger:
-          files: ["**/internal/ledger/**", "!**/internal/ledger/printer/**", "!$test"]
+          files: ["**/internal/proxy/ledger/**", "!**/internal/proxy/ledger/printer/**", "!$test"]
           list-mode: lax
           allow: [tokenmeter/internal/meter]
           deny:
@@ -174,14 +174,14 @@ linters:
         compare:
           files: ["**/internal/compare/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/meter, tokenmeter/internal/run, tokenmeter/internal/stats]
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/runfolder, tokenmeter/internal/stats]
           deny:
             - pkg: tokenmeter/
               desc: compare weighs meter's figures against their noise; showing them belongs in report
         peer:
-          files: ["**/internal/peer/**", "!$test"]
+          files: ["**/internal/compat/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/meter, tokenmeter/internal/peer, tokenmeter/internal/run, tokenmeter/internal/scrub]
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/compat, tokenmeter/internal/runfolder, tokenmeter/internal/scrub]
           deny:
             - pkg: tokenmeter/
               desc: peer turns arguments into arguments, and records into text; running and writing belong in cli
@@ -197,26 +197,26 @@ linters:
           list-mode: lax
           allow:
             - tokenmeter/internal/report
-            - tokenmeter/internal/scrape
+            - tokenmeter/internal/enginemetrics/scrape
             - tokenmeter/internal/scrub
-            - tokenmeter/internal/vitals
+            - tokenmeter/internal/enginemetrics
           deny:
             - pkg: tokenmeter/
-              desc: top shows what scrape and vitals give it; a new figure belongs in vitals
+              desc: top shows what scrape and enginemetrics give it; a new figure belongs in enginemetrics
             - pkg: charm.land/lipgloss
               desc: importing it makes every command run `tmux info` as it starts; style with x/ansi
         fleet:
-          files: ["**/internal/fleet/**", "!$test"]
+          files: ["**/internal/fleet/**", "!**/kube/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: tokenmeter/internal/kube
+            - pkg: tokenmeter/internal/fleet/kube
               desc: fleet reaches workers through a Roster, wherever they run
-            - pkg: tokenmeter/internal/run
+            - pkg: tokenmeter/internal/runfolder
               desc: fleet hands out records; storing and showing them belongs in run, report and cli
             - pkg: tokenmeter/internal/report
               desc: fleet hands out records; storing and showing them belongs in run, report and cli
         kube:
-          files: ["**/internal/kube/**", "!$test"]
+          files: ["**/internal/fleet/kube/**", "!$test"]
           list-mode: lax
           allow: [tokenmeter/internal/scrub]
           deny:
@@ -229,15 +229,15 @@ linters:
             - pkg: k8s.io/client-go/tools/portforward
               desc: it links k8s.io/api/core; see tunnel.go
         playground:
-          files: ["**/internal/playground/**", "!$test"]
+          files: ["**/internal/ui/playground/**", "!$test"]
           list-mode: lax
           allow:
             - tokenmeter/internal/client
             - tokenmeter/internal/count
-            - tokenmeter/internal/engine
+            - tokenmeter/internal/target/engine
             - tokenmeter/internal/meter
             - tokenmeter/internal/target
-            - tokenmeter/internal/tokenizer/chat
+            - tokenmeter/tokenizer/chat
             - tokenmeter/internal/transport
             - tokenmeter/internal/wire
             - tokenmeter/internal/workload
@@ -245,27 +245,27 @@ linters:
             - pkg: tokenmeter/
               desc: playground turns one conversation into an answer and its figures; serving them belongs in ui
         ui:
-          files: ["**/internal/ui/**", "!$test"]
+          files: ["**/internal/ui/**", "!**/playground/**", "!$test"]
           list-mode: lax
           allow:
             - tokenmeter/benchmark
             - tokenmeter/internal/compare
             - tokenmeter/internal/config
-            - tokenmeter/internal/ledger
+            - tokenmeter/internal/proxy/ledger
             - tokenmeter/internal/load
             - tokenmeter/internal/meter
-            - tokenmeter/internal/playground
+            - tokenmeter/internal/ui/playground
             - tokenmeter/internal/report
-            - tokenmeter/internal/run
-            - tokenmeter/internal/scrape
+            - tokenmeter/internal/runfolder
+            - tokenmeter/internal/enginemetrics/scrape
             - tokenmeter/internal/scrub
             - tokenmeter/internal/top
-            - tokenmeter/internal/vitals
+            - tokenmeter/internal/enginemetrics
           deny:
             - pkg: tokenmeter/
               desc: ui serves what others measured; talking to an engine belongs in playground or scrape
         below-cli:
-          files: ["**/internal/**", "**/benchmark/**", "!**/internal/cli/**", "!$test"]
+          files: ["**/internal/**", "**/benchmark/**", "**/tokenizer/**", "!**/internal/cli/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: tokenmeter/internal/cli$ # exact, or it would match client
@@ -273,8 +273,8 @@ linters:
             - pkg: github.com/spf13/
               desc: flags belong in cli; take a plain struct
         product:
-          files: ["**/internal/**", "**/benchmark/**", "**/cmd/**", "!**/internal/testbed/**", "!$test"]
+          files: ["**/internal/**", "**/benchmark/**", "**/tokenizer/**", "**/cmd/**", "!**/test/testbed/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: tokenmeter/internal/testbed
+            - pkg: tokenmeter/test/testbed
               desc: testbed installs programs; only tests and benchmarks may use it

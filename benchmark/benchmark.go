@@ -16,16 +16,16 @@ import (
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/count/store"
-	"tokenmeter/internal/dataset"
-	"tokenmeter/internal/engine"
 	"tokenmeter/internal/fleet"
+	"tokenmeter/internal/hub"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/target"
+	"tokenmeter/internal/target/engine"
 	"tokenmeter/internal/transport"
 	"tokenmeter/internal/workload"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // Options say how a run fits into the program around it. With the zero value, it tells of nothing,
@@ -56,7 +56,7 @@ type Options struct {
 type Progress = load.Progress
 
 // A Download is how far a file has come.
-type Download = store.Progress
+type Download = hub.Progress
 
 // Run finds out what the server speaks, sends the Spec's load, and sums it up. Ending ctx interrupts it.
 //
@@ -103,20 +103,20 @@ type bench struct {
 
 	tokenizers *target.Tokenizers
 	datasets   []*dataset.Set
-	folder     *run.Writer // nil if nothing is stored
+	folder     *runfolder.Writer // nil if nothing is stored
 
 	info     engine.Info
 	models   []string // the first is that of requests whose class names none
 	client   *client.Client
 	runner   load.Runner
 	stage    meter.Stage
-	manifest run.Manifest
+	manifest runfolder.Manifest
 	forcing  forcing
 
-	filler       *count.Filler // nil if nothing but the responses counts tokens
-	sample       count.Result  // the filler's first count of a prompt
+	counter      *count.Counter // nil if nothing but the responses counts tokens
+	sample       count.Result   // the counter's first count of a prompt
 	exactLengths bool
-	rulerOffset  *int // set if the filler cuts prompts to length
+	countOffset  *int // set if the counter cuts prompts to length
 
 	fleet       *fleet.Fleet // nil if this process sends the load
 	description []byte       // of the model, if the protocol was built from one
@@ -140,13 +140,13 @@ func withBench(ctx context.Context, spec Spec, options Options, use func(*bench)
 }
 
 func (b *bench) open(ctx context.Context) (err error) {
-	downloads := store.Options{Progress: b.options.Download, KeepFiles: b.placement.size() > 0}
+	downloads := hub.Options{Progress: b.options.Download, KeepFiles: b.placement.size() > 0}
 	if b.tokenizers, err = target.NewTokenizers(b.spec.Tokenizer, b.spec.ModelSettings, downloads); err != nil {
 		return err
 	}
 	b.onClose(b.tokenizers.Close)
 	if err := b.openDatasets(ctx); err != nil {
-		if _, isInvalid := errors.AsType[*Error](err); isInvalid || ctx.Err() != nil || store.Unreachable(err) {
+		if _, isInvalid := errors.AsType[*Error](err); isInvalid || ctx.Err() != nil || hub.Unreachable(err) {
 			return err
 		}
 		return config.Invalid(err, "dataset", classesKey)

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"tokenmeter/internal/config"
-	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/workload"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // historyShare is the least of a conversation's earlier turns that its last request is taken

@@ -13,8 +13,8 @@ import (
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
-	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/internal/workload"
+	"tokenmeter/tokenizer/chat"
 )
 
 // samplePrompt finds the step of the waterfall that works.
@@ -46,8 +46,8 @@ func (b *bench) conversation() *chat.Conversation {
 // can count answers, for the whole run. A run does not change its way of counting,
 // or wait for a download, halfway.
 func (b *bench) findCounter(ctx context.Context, steps count.Waterfall) error {
-	filler := &count.Filler{Prompts: steps, Answers: steps, Chat: b.conversation(), Converses: b.client.Protocol.Traits().Converses}
-	answer, err := filler.Answer(ctx, samplePrompt)
+	counter := &count.Counter{Prompts: steps, Answers: steps, Chat: b.conversation(), Converses: b.client.Protocol.Traits().Converses}
+	answer, err := counter.Answer(ctx, samplePrompt)
 	if err != nil {
 		return err
 	}
@@ -61,16 +61,16 @@ func (b *bench) findCounter(ctx context.Context, steps count.Waterfall) error {
 		}
 		return nil
 	}
-	if b.sample, err = filler.Prompt(ctx, samplePrompt); err != nil {
+	if b.sample, err = counter.Prompt(ctx, samplePrompt); err != nil {
 		return err
 	}
-	filler.Prompts, filler.Answers = nil, count.Waterfall{*answer.By}
+	counter.Prompts, counter.Answers = nil, count.Waterfall{*answer.By}
 	if b.sample.By != nil {
-		filler.Prompts = count.Waterfall{*b.sample.By}
+		counter.Prompts = count.Waterfall{*b.sample.By}
 	}
-	b.filler, b.runner.Counter, b.client.ReturnAnswer = filler, filler, true
+	b.counter, b.runner.Counter, b.client.ReturnAnswer = counter, counter, true
 	b.note("Counting with %s.", b.counterName())
-	usesEngine := slices.ContainsFunc(slices.Concat(filler.Answers, filler.Prompts), func(s count.Step) bool { return s.Name == count.EngineStep })
+	usesEngine := slices.ContainsFunc(slices.Concat(counter.Answers, counter.Prompts), func(s count.Step) bool { return s.Name == count.EngineStep })
 	if b.runner.CountLater = usesEngine && b.info.CutsStreams; b.runner.CountLater {
 		b.note("That would cut a running stream, so requests are counted and stored once the load has ended; --tokenizer avoids the wait.")
 	}
@@ -81,11 +81,11 @@ func (b *bench) findCounter(ctx context.Context, steps count.Waterfall) error {
 }
 
 func (b *bench) counterName() string {
-	if b.filler == nil {
+	if b.counter == nil {
 		return ""
 	}
 	var names []string
-	for _, step := range slices.Concat(b.filler.Answers, b.filler.Prompts) {
+	for _, step := range slices.Concat(b.counter.Answers, b.counter.Prompts) {
 		names = append(names, step.Name)
 	}
 	return b.client.Secrets.Quote(strings.Join(slices.Compact(names), " and "))
@@ -103,7 +103,7 @@ func (b *bench) loadChosenTokenizer(ctx context.Context) error {
 // and has it set the prompts' length as well as it can.
 func (b *bench) settleCounting(ctx context.Context, probes []load.Answer) error {
 	needed := slices.ContainsFunc(probes, func(p load.Answer) bool { return p.Record.Estimated() })
-	if b.filler == nil && needed {
+	if b.counter == nil && needed {
 		model := b.runner.Request.Model
 		steps := b.target.Counters(b.info.Engine, model, b.tokenizers.Steps(model))
 		if b.fleet != nil && b.info.CutsStreams {
@@ -119,7 +119,7 @@ func (b *bench) settleCounting(ctx context.Context, probes []load.Answer) error 
 
 	if prompts := b.runner.Workload; !prompts.Scale().Calibrated {
 		err := prompts.Calibrate(func(item workload.Item) (int, error) {
-			n, err := b.filler.Ruler(ctx, 0)(item.Prompt)
+			n, err := b.counter.PromptCounter(ctx, 0)(item.Prompt)
 			if errors.Is(err, count.ErrNoCount) {
 				err = workload.ErrNoCount
 			}
@@ -139,16 +139,16 @@ func (b *bench) settleCounting(ctx context.Context, probes []load.Answer) error 
 
 // fitPrompts has prompts cut to their length by a local tokenizer, and says how exact that is.
 func (b *bench) fitPrompts(ctx context.Context, probes []load.Answer) {
-	offset, err := offsetFromServer(probes, b.filler.Ruler(ctx, 0))
-	ruler := b.filler.Ruler(ctx, offset)
+	offset, err := offsetFromServer(probes, b.counter.PromptCounter(ctx, 0))
+	countPrompt := b.counter.PromptCounter(ctx, offset)
 	if err == nil {
-		err = b.runner.Workload.UseRuler(ruler)
+		err = b.runner.Workload.UseCounter(countPrompt)
 	}
 	if err == nil {
-		b.rulerOffset = &offset
+		b.countOffset = &offset
 	}
 	if err == nil && len(b.load.Workload.Classes) == 0 {
-		err = checkLength(b.runner.Workload.Item(0, 0), ruler)
+		err = checkLength(b.runner.Workload.Item(0, 0), countPrompt)
 	}
 	switch {
 	case err != nil:
@@ -160,10 +160,10 @@ func (b *bench) fitPrompts(ctx context.Context, probes []load.Answer) {
 	b.exactLengths = err == nil && !b.runner.Workload.Shares() && (checked || len(b.sample.Caveats) == 0)
 }
 
-func checkLength(item workload.Item, ruler workload.Ruler) error {
+func checkLength(item workload.Item, countPrompt workload.TokenCounter) error {
 	total := 0
 	for _, text := range append([]string{item.Prompt}, item.More...) {
-		n, _ := ruler(text) // a ruler that fails is as far off
+		n, _ := countPrompt(text) // a counter that fails is as far off
 		total += n
 	}
 	if total != item.InputTokens {
@@ -175,7 +175,7 @@ func checkLength(item workload.Item, ruler workload.Ruler) error {
 // offsetFromServer returns what the server adds to every prompt that the tokenizer
 // does not know of, such as a system prompt. If that varies, it is another model's
 // tokenizer.
-func offsetFromServer(probes []load.Answer, measure workload.Ruler) (offset int, err error) {
+func offsetFromServer(probes []load.Answer, measure workload.TokenCounter) (offset int, err error) {
 	seen := false
 	for _, probe := range probes {
 		theirs := probe.Record.Input

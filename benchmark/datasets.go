@@ -15,12 +15,12 @@ import (
 
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/workload"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // resolveReading finds how datasets are read.

@@ -15,7 +15,7 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/sim"
 )
 
@@ -106,7 +106,7 @@ func commandAndNotes(t *testing.T, mode Mode, change func(*sim.Config), args str
 
 func reread(t *testing.T, dir string) string {
 	t.Helper()
-	folder, err := run.Open(dir)
+	folder, err := runfolder.Open(dir)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tokenmeter/internal/client"
-	"tokenmeter/internal/engine"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/sim"
 	"tokenmeter/internal/target"
+	"tokenmeter/internal/target/engine"
 	"tokenmeter/internal/wire"
 )
 

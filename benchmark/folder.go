@@ -13,7 +13,7 @@ import (
 
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/version"
 	"tokenmeter/internal/workload"
 )
@@ -36,10 +36,10 @@ func (b *bench) createFolder() (err error) {
 	if dir == "" {
 		dir = timed
 	}
-	b.folder, err = run.Create(dir)
-	for attempt := 2; b.spec.Out == "" && errors.Is(err, run.ErrExists); attempt++ {
+	b.folder, err = runfolder.Create(dir)
+	for attempt := 2; b.spec.Out == "" && errors.Is(err, runfolder.ErrExists); attempt++ {
 		dir = fmt.Sprintf("%s-%d", timed, attempt)
-		b.folder, err = run.Create(dir)
+		b.folder, err = runfolder.Create(dir)
 	}
 	if err != nil {
 		return refuse("out", "cannot use %s as the run folder: %w; name another with --out", dir, err)
@@ -118,14 +118,14 @@ func (b *bench) storeManifest(preflight []meter.Record) error {
 	if err != nil {
 		return fmt.Errorf("encode the plan: %w", err)
 	}
-	b.manifest = run.Manifest{
-		Format: run.Format, Version: version.String(), Started: b.runner.Epoch.UTC(), Plan: encoded,
+	b.manifest = runfolder.Manifest{
+		Format: runfolder.Format, Version: version.String(), Started: b.runner.Epoch.UTC(), Plan: encoded,
 		Command: b.recipe().commandLine(),
-		Target: run.Target{
+		Target: runfolder.Server{
 			URL: b.target.URL(), Engine: b.info.Name, EngineVersion: b.info.Version, Simulated: b.info.Simulated,
 			ContextLength: b.stage.ContextLength, TokenizePath: b.info.TokenizePath(), MetricsPath: b.info.MetricsPath,
 		},
-		Environment: run.Environment{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
+		Environment: runfolder.Environment{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
 	}
 	if b.search != nil {
 		b.manifest.Search = &b.search.Search

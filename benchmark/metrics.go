@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"tokenmeter/internal/client"
-	"tokenmeter/internal/scrape"
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
+	"tokenmeter/internal/enginemetrics/scrape"
 )
 
 // findMetrics has the run follow every server whose metrics can be read. One that cannot
@@ -15,7 +15,7 @@ import (
 func (b *bench) findMetrics(ctx context.Context) {
 	targets := b.metricsTargets()
 	scrape.Number(targets)
-	trials := make([]vitals.Scrape, len(targets))
+	trials := make([]enginemetrics.Scrape, len(targets))
 	var running sync.WaitGroup
 	for i, target := range targets {
 		b.onClose(target.Close)
@@ -29,9 +29,9 @@ func (b *bench) findMetrics(ctx context.Context) {
 		isOwn := i == 0 && b.scrapesOwnPage()
 		switch {
 		case ctx.Err() != nil:
-		case isOwn && b.info.Routes && slices.ContainsFunc(trials[1:], func(s vitals.Scrape) bool { return len(s.Models) > 0 }):
+		case isOwn && b.info.Routes && slices.ContainsFunc(trials[1:], func(s enginemetrics.Scrape) bool { return len(s.Models) > 0 }):
 			// A router's page repeats those of its workers.
-		case trial.State != vitals.Up:
+		case trial.State != enginemetrics.Up:
 			b.note("Not scraping %s: %s.", trial.URL, trial.Problem)
 		case !slices.Contains(followed, targets[i].Page()):
 			followed, b.runner.Scrapers = append(followed, targets[i].Page()), append(b.runner.Scrapers, targets[i])
@@ -46,7 +46,7 @@ func (b *bench) findMetrics(ctx context.Context) {
 }
 
 // checkGPUs reports each of --gpus that no page shows, since its energy would be left out unseen.
-func (b *bench) checkGPUs(trials []vitals.Scrape) {
+func (b *bench) checkGPUs(trials []enginemetrics.Scrape) {
 	var shown []string
 	for _, trial := range trials {
 		for _, gpu := range trial.GPUs {

@@ -12,7 +12,7 @@ import (
 
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/fleet"
-	"tokenmeter/internal/kube"
+	"tokenmeter/internal/fleet/kube"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/version"
 )

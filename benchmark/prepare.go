@@ -146,7 +146,7 @@ func (b *bench) settleRequest(ctx context.Context) (err error) {
 	}
 	b.runner.Sender, b.runner.Epoch = b.client, time.Now()
 	if b.fleet != nil {
-		if err := b.equipWorkers(ctx, preflight.Records); err != nil {
+		if err := b.assignWorkers(ctx, preflight.Records); err != nil {
 			return err
 		}
 	}

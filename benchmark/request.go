@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"tokenmeter/internal/config"
-	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/target"
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // chooseRequest settles all that a request holds but its prompt.

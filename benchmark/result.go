@@ -8,13 +8,13 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // A Result is what a run found: its Stages, and the Sweep or the Capacity that they show together.
 // Its JSON is what the command prints with --json, and [encoding/json] reads that back.
 type Result struct {
-	run.Result
+	runfolder.Result
 	// Dir is the run folder, if one was made.
 	Dir string `json:"-"`
 }

@@ -10,14 +10,14 @@ import (
 
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/config"
-	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/target"
-	"tokenmeter/internal/vitals"
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // An Error is a Spec that cannot be run as it is. Its Keys name the fields at fault, the likeliest first.
@@ -52,7 +52,7 @@ type settings struct {
 	target           *target.Target
 	extra            wire.Extra
 	metricsEndpoints []client.Endpoint
-	metricNames      *vitals.Table
+	metricNames      *enginemetrics.Table
 }
 
 func (s Spec) resolve(options Options) (*settings, error) {

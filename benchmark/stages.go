@@ -8,7 +8,7 @@ import (
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // nextStage returns the stage that follows those done, if there is one.
@@ -71,7 +71,7 @@ func (b *bench) runStage(ctx context.Context, plan load.Plan, stage meter.Stage)
 
 func (b *bench) measure(ctx context.Context) (*Result, error) {
 	stages, lastError, err := b.runStages(ctx)
-	result := &Result{Result: run.NewResult(b.manifest, stages...)}
+	result := &Result{Result: runfolder.NewResult(b.manifest, stages...)}
 	storeErr := b.closeFolder(result)
 	b.explainEnd(stages)
 	return result, errors.Join(result.failure(lastError), err, storeErr)

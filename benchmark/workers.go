@@ -10,7 +10,7 @@ import (
 
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/fleet"
-	"tokenmeter/internal/kube"
+	"tokenmeter/internal/fleet/kube"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/version"
 )
@@ -80,22 +80,22 @@ func (b *bench) startPods(ctx context.Context) (_ fleet.Roster, token string, er
 	return job, spec.Secrets[fleet.TokenVariable], nil
 }
 
-// equipWorkers hands on all that detection and the preflight have settled.
-func (b *bench) equipWorkers(ctx context.Context, preflight []meter.Record) error {
+// assignWorkers hands on all that detection and the preflight have settled.
+func (b *bench) assignWorkers(ctx context.Context, preflight []meter.Record) error {
 	defer b.noteAfter(2*time.Second, "Sending the workers their files.")()
 	run := fleet.Run{
-		Target: fleet.Target{
+		Target: fleet.Request{
 			Protocol: b.stage.Protocol, Description: b.description,
 			Refusals: slices.DeleteFunc(slices.Clone(preflight), func(r meter.Record) bool { return !r.Outcome.Failed() }),
 			Request:  b.runner.Request, Timeout: b.client.Timeout, KeepText: b.client.KeepText, Engine: b.info.Engine,
 		},
 		Workload: b.load.Workload, Scale: b.runner.Workload.Scale(), Streams: b.spec.mostStreams(),
-		Filler: b.filler, RulerOffset: b.rulerOffset,
+		Counter: b.counter, CountOffset: b.countOffset,
 	}
 	if b.placement.pods == nil {
 		run.Target.Access = b.workerAccess()
 	}
-	if err := b.fleet.Equip(ctx, run); err != nil {
+	if err := b.fleet.Assign(ctx, run); err != nil {
 		return err
 	}
 	b.fleet.Join(&b.runner)

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tokenmeter/benchmark"
-	"tokenmeter/internal/peer/translate"
+	"tokenmeter/internal/compat/translate"
 )
 
 func newAsCommand() *cobra.Command {

@@ -7,18 +7,18 @@ import (
 	"os"
 
 	"tokenmeter/benchmark"
-	"tokenmeter/internal/peer"
-	"tokenmeter/internal/peer/translate"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/compat"
+	"tokenmeter/internal/compat/translate"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/scrub"
 )
 
 // reportAs prints one stage in another tool's format. The stage counts from 1, and is 0 if none was chosen.
-func reportAs(console console, format peer.Format, folder *run.Folder, result run.Result, stage int) error {
+func reportAs(console console, format compat.Format, folder *runfolder.Folder, result runfolder.Result, stage int) error {
 	if len(result.Stages) > 1 {
 		return usageError(fmt.Errorf("the run has %d stages, and this format holds one: choose it with --stage N, counting from 1", len(result.Stages)))
 	}
-	measured, err := peer.NewRun(folder.Manifest, result.Stages[0], folder.RecordsOf(max(stage-1, 0)))
+	measured, err := compat.NewRun(folder.Manifest, result.Stages[0], folder.RecordsOf(max(stage-1, 0)))
 	if err != nil {
 		return usageError(err)
 	}
@@ -29,7 +29,7 @@ func reportAs(console console, format peer.Format, folder *run.Folder, result ru
 	return err
 }
 
-func render(console console, format peer.Format, measured *peer.Run) ([]byte, error) {
+func render(console console, format compat.Format, measured *compat.Run) ([]byte, error) {
 	text, notes, err := format.Render(measured)
 	for _, note := range notes {
 		console.note("%s", note)
@@ -53,11 +53,11 @@ func checkResultFolder(dir string) error {
 }
 
 func saveResult(console console, result *benchmark.Result, file *translate.File) error {
-	folder, err := run.Open(result.Dir)
+	folder, err := runfolder.Open(result.Dir)
 	if err != nil {
 		return err
 	}
-	measured, err := peer.NewRun(folder.Manifest, result.Stages[0], folder.RecordsOf(0))
+	measured, err := compat.NewRun(folder.Manifest, result.Stages[0], folder.RecordsOf(0))
 	if err != nil {
 		return err
 	}

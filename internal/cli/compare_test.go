@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // A storedStage is written to a run folder, so that no figure depends on this machine's speed.
@@ -20,7 +20,7 @@ type storedStage struct {
 	ending           meter.Reason
 }
 
-func (s storedStage) write(w *run.Writer) {
+func (s storedStage) write(w *runfolder.Writer) {
 	s.Model, s.Protocol, s.Stream = "m", "openai-chat", true
 	w.Begin(s.Stage)
 	var now meter.Micros
@@ -45,18 +45,18 @@ func (s storedStage) write(w *run.Writer) {
 
 func storedStages(t *testing.T, search *meter.Search, stages ...storedStage) string {
 	t.Helper()
-	w, err := run.Create(t.TempDir())
+	w, err := runfolder.Create(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := w.Describe(run.Manifest{Format: run.Format, Search: search}); err != nil {
+	if err := w.Describe(runfolder.Manifest{Format: runfolder.Format, Search: search}); err != nil {
 		t.Fatal(err)
 	}
 	for i, s := range stages {
 		s.Index = i
 		s.write(w)
 	}
-	if err := w.Close(run.Result{}); err != nil {
+	if err := w.Close(runfolder.Result{}); err != nil {
 		t.Fatal(err)
 	}
 	return w.Dir()

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/hub"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/scrub"
@@ -109,12 +109,12 @@ func (c console) input(stdin io.Reader) func() io.Reader {
 
 // downloads returns a function that shows the progress of downloads: in place on
 // a terminal, and now and then in a pipe.
-func (c console) downloads() func(store.Progress) {
+func (c console) downloads() func(hub.Progress) {
 	const smallFile = 100_000 // not worth a line of its own
 	_, inPlace := terminalOf(c.err)
 	var mu sync.Mutex
 	var shown time.Time
-	return func(p store.Progress) {
+	return func(p hub.Progress) {
 		mu.Lock()
 		defer mu.Unlock()
 		line := fmt.Sprintf("Downloading %s: %d kB", p.File, p.Done/1000)

@@ -17,8 +17,8 @@ import (
 
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/scrub"
-	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/internal/wire"
+	"tokenmeter/tokenizer/chat"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"tokenmeter/benchmark"
 	"tokenmeter/internal/config"
-	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/hub"
 	"tokenmeter/internal/target"
 )
 
@@ -74,7 +74,7 @@ func (f *specFlags) tokenizers(console console) (*target.Tokenizers, config.File
 	if err != nil {
 		return nil, file, err
 	}
-	tokenizers, err := target.NewTokenizers(f.spec.Tokenizer, file.Models, store.Options{Progress: console.downloads()})
+	tokenizers, err := target.NewTokenizers(f.spec.Tokenizer, file.Models, hub.Options{Progress: console.downloads()})
 	return tokenizers, file, err
 }
 

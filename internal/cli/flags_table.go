@@ -3,8 +3,8 @@ package cli
 import (
 	"strings"
 
-	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/target"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // These are the flags of a benchmark, by their sections in the help.

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/ledger"
-	"tokenmeter/internal/ledger/printer"
+	"tokenmeter/internal/proxy/ledger"
+	"tokenmeter/internal/proxy/ledger/printer"
 	"tokenmeter/internal/report"
 )
 

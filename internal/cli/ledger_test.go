@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/proxy/ledger"
 )
 
 const ledgerPrices = "models:\n  small:\n    price: {input: 2, cached_input: 0.5, output: 10}\n"

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"tokenmeter/internal/config"
-	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/proxy/ledger"
 )
 
 // readPrices returns nil unless cost was asked for. A config file may well be for something else.

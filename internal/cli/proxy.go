@@ -17,12 +17,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/proxy"
+	"tokenmeter/internal/proxy/ledger"
+	"tokenmeter/internal/proxy/telemetry"
 	"tokenmeter/internal/scrub"
-	"tokenmeter/internal/telemetry"
 	"tokenmeter/internal/version"
 )
 

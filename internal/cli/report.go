@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/peer"
+	"tokenmeter/internal/compat"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 func newReportCommand() *cobra.Command {
@@ -42,7 +42,7 @@ func newReportCommand() *cobra.Command {
 
 func writeReport(console console, dir, format string, stage int) error {
 	w := console.out
-	folder, err := run.Open(dir)
+	folder, err := runfolder.Open(dir)
 	if err != nil {
 		return usageError(err)
 	}
@@ -70,9 +70,9 @@ func writeReport(console console, dir, format string, stage int) error {
 	case "csv":
 		return report.CSV(w, records)
 	case "vllm":
-		return reportAs(console, peer.VLLM{}, folder, result, stage)
+		return reportAs(console, compat.VLLM{}, folder, result, stage)
 	case "aiperf":
-		return reportAs(console, peer.AIPerf{}, folder, result, stage)
+		return reportAs(console, compat.AIPerf{}, folder, result, stage)
 	}
 	return report.Text(w, result, styleOf(w))
 }

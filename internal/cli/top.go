@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/scrape"
+	"tokenmeter/internal/enginemetrics"
+	"tokenmeter/internal/enginemetrics/scrape"
 	"tokenmeter/internal/target"
 	"tokenmeter/internal/top"
-	"tokenmeter/internal/vitals"
 )
 
 // topFlags are all the flags of top.
@@ -121,9 +121,9 @@ type topTarget struct {
 }
 
 // Scrape explains a refusal by the key that was sent.
-func (t topTarget) Scrape(ctx context.Context) vitals.Scrape {
+func (t topTarget) Scrape(ctx context.Context) enginemetrics.Scrape {
 	s := t.Target.Scrape(ctx)
-	if s.State == vitals.Denied {
+	if s.State == enginemetrics.Denied {
 		status, _, _ := strings.Cut(s.Problem, ": ")
 		s.Problem = status + ": " + t.key.Advice()
 	}
@@ -135,7 +135,7 @@ func (f *topFlags) run(cmd *cobra.Command, urls []string) error {
 	if err != nil {
 		return usageError(err)
 	}
-	var targets []top.Target
+	var targets []top.Scraper
 	for _, target := range opened {
 		defer target.Close()
 		targets = append(targets, target)

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/term"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/top"
-	"tokenmeter/internal/vitals"
 )
 
 func (f *topFlags) printOnce(ctx context.Context, board *top.Board, out io.Writer) error {
@@ -24,7 +24,7 @@ func (f *topFlags) printOnce(ctx context.Context, board *top.Board, out io.Write
 	if err := f.print(out, rows); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(rows, func(r *top.Row) bool { return r.State == vitals.Up }) {
+	if !slices.ContainsFunc(rows, func(r *top.Row) bool { return r.State == enginemetrics.Up }) {
 		return errors.New("no server's metrics could be read: each row gives the cause")
 	}
 	return nil

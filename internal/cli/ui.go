@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"tokenmeter/benchmark"
-	"tokenmeter/internal/playground"
 	"tokenmeter/internal/sim"
 	"tokenmeter/internal/target"
 	"tokenmeter/internal/ui"
+	"tokenmeter/internal/ui/playground"
 	"tokenmeter/internal/version"
 )
 
@@ -158,7 +158,7 @@ func givenUIToken() (string, error) {
 // shortestToken is the least length of a secret that guards one of our own servers.
 const shortestToken = 16
 
-func (f *uiFlags) targets(urls []string) (targets []playground.Target, err error) {
+func (f *uiFlags) targets(urls []string) (targets []playground.Server, err error) {
 	for i, text := range urls {
 		server, err := uiTarget(f.shared.connection(text))
 		if err != nil {
@@ -171,15 +171,15 @@ func (f *uiFlags) targets(urls []string) (targets []playground.Target, err error
 
 // addedTarget gives an address that the page chose none of the command line's or the
 // environment's secrets, or whoever uses the page could have them sent anywhere.
-func (f *uiFlags) addedTarget(text, apiKey string) (playground.Target, error) {
+func (f *uiFlags) addedTarget(text, apiKey string) (playground.Server, error) {
 	s := &f.shared.spec
 	return uiTarget(target.Config{URL: text, APIKey: apiKey, CACert: s.CACert, Insecure: s.Insecure, Untrusted: "the page chose that server"})
 }
 
-func uiTarget(connection target.Config) (playground.Target, error) {
+func uiTarget(connection target.Config) (playground.Server, error) {
 	server, err := target.New(connection)
 	if err == nil && len(server.Candidates) > 0 && server.Candidates[0].Traits().Embeds {
 		err = errors.New("that route embeds, and generates no text: give the server's own address")
 	}
-	return playground.Target{Target: server}, err
+	return playground.Server{Target: server}, err
 }

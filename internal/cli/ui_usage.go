@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"tokenmeter/internal/config"
-	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/proxy/ledger"
 )
 
 // readPrices prefers --prices to the config file, which may be there for something else.

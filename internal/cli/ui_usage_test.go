@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/proxy/ledger"
 )
 
 func TestUIShowsALedgerWhileItIsWritten(t *testing.T) {

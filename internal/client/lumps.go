@@ -34,7 +34,7 @@ func (l *lumps) add(arrival transport.Arrival, bytes, eventsSoFar int) {
 		l.bytes, l.eventsSoFar, l.late = 0, eventsSoFar, false
 	}
 	l.last, l.bytes = arrival.At, l.bytes+bytes
-	l.late = l.late || arrival.Doubt >= lateRead
+	l.late = l.late || arrival.Uncertainty >= lateRead
 }
 
 func (l *lumps) close(events int) {

@@ -42,12 +42,12 @@ type timeline struct {
 	silent int // events with an empty text, since the first output
 	stream meter.Stream
 	lumps  lumps
-	// tailDoubt is that of the latest event with no output that may end the span.
-	tailDoubt time.Duration
+	// tailUncertainty is that of the latest event with no output that may end the span.
+	tailUncertainty time.Duration
 
 	// The latest event had output, and nothing newer has shared its read.
 	lastIsNewest bool
-	doubt        meter.Doubt
+	uncertainty  meter.Uncertainty
 	userspace    bool
 }
 
@@ -63,7 +63,7 @@ func (t *timeline) supersede() {
 		t.arrival.At = t.last.At // packets can be reordered, and clocks set
 	}
 	if t.lastIsNewest && t.arrival.At.Equal(t.last.At) {
-		t.doubtLastOutput()
+		t.markLastOutputUncertain()
 	}
 	t.lastIsNewest = false
 }
@@ -89,12 +89,12 @@ func (t *timeline) add(delta wire.Delta, reply *wire.Reply) wire.Delta {
 		t.firstAnswer = new(now)
 	}
 	t.events++
-	t.last, t.doubt.LastOutput = t.arrival, 0
+	t.last, t.uncertainty.LastOutput = t.arrival, 0
 	if t.arrival.Kernel {
 		t.lastIsNewest = true
 	} else {
 		t.userspace = true
-		t.doubtLastOutput()
+		t.markLastOutputUncertain()
 	}
 
 	if t.keepSaid {
@@ -147,7 +147,7 @@ func (t *timeline) addQuiet(delta wire.Delta, reply *wire.Reply) {
 	if t.events == 0 || t.stream.Finish.Events == t.events || !delta.Silent && !reply.Complete {
 		return
 	}
-	t.tailDoubt = t.arrival.Doubt
+	t.tailUncertainty = t.arrival.Uncertainty
 	if delta.Silent {
 		t.silent++
 	}
@@ -168,13 +168,13 @@ func (t *timeline) push(decoder *wire.Decoder, p []byte, arrival transport.Arriv
 	return err
 }
 
-func (t *timeline) doubtLastOutput() {
-	t.doubt.LastOutput = meter.ToMicros(t.last.Doubt)
+func (t *timeline) markLastOutputUncertain() {
+	t.uncertainty.LastOutput = meter.ToMicros(t.last.Uncertainty)
 	if t.events == 1 {
-		t.doubt.FirstOutput = t.doubt.LastOutput
+		t.uncertainty.FirstOutput = t.uncertainty.LastOutput
 	}
-	if t.last.Doubt >= lateRead {
-		t.doubt.LateEvents++
+	if t.last.Uncertainty >= lateRead {
+		t.uncertainty.LateEvents++
 	}
 }
 
@@ -192,7 +192,7 @@ func (t *timeline) checkLimits() error {
 func (t *timeline) end() meter.Micros {
 	if !t.arrival.Kernel {
 		t.userspace = true
-		t.doubt.End = meter.ToMicros(t.arrival.Doubt)
+		t.uncertainty.End = meter.ToMicros(t.arrival.Uncertainty)
 	}
 	return t.offset(t.arrival)
 }
@@ -205,7 +205,7 @@ func (t *timeline) writeTo(r *meter.Record) {
 	default:
 		r.Timing = meter.KernelTiming
 	}
-	r.Doubt, r.CalledTool = t.doubt, t.tool
+	r.Uncertainty, r.CalledTool = t.uncertainty, t.tool
 	if !r.Streamed || t.events == 0 {
 		return
 	}
@@ -227,6 +227,6 @@ func (t *timeline) place(r *meter.Record) {
 	t.stream.Gathered = t.lumps.gathered()
 	r.Place(&t.stream)
 	if r.Span.Until.At > t.offset(t.last) {
-		r.Doubt.LastOutput = meter.ToMicros(t.tailDoubt)
+		r.Uncertainty.LastOutput = meter.ToMicros(t.tailUncertainty)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/stats"
 )
 
@@ -214,7 +214,7 @@ func TestADatasetIsKnownByItsHash(t *testing.T) {
 }
 
 func TestEmptyRun(t *testing.T) {
-	if _, err := NewRun("empty", run.Manifest{}, []meter.Summary{{}}, nil); err == nil || !strings.Contains(err.Error(), "measured no request") {
+	if _, err := NewRun("empty", runfolder.Manifest{}, []meter.Summary{{}}, nil); err == nil || !strings.Contains(err.Error(), "measured no request") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // A recipe generates a stage of one stream. TTFT is 100 ms with 20% of log-normal noise
@@ -82,7 +82,7 @@ func generateRun(t *testing.T, random *rand.Rand, recipes ...recipe) *Run {
 		summary, more := c.generate(random, i)
 		stages, records = append(stages, summary), append(records, more...)
 	}
-	r, err := NewRun("run", run.Manifest{}, stages, func(yield func(*meter.Record, error) bool) {
+	r, err := NewRun("run", runfolder.Manifest{}, stages, func(yield func(*meter.Record, error) bool) {
 		for _, record := range records {
 			if !yield(record, nil) {
 				return

@@ -10,14 +10,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/stats"
 )
 
 // A Run is one side of a comparison.
 type Run struct {
 	Name     string
-	Manifest run.Manifest
+	Manifest runfolder.Manifest
 	// Capacity is set for a search, which has only one point.
 	Capacity *meter.Capacity
 	points   []*point
@@ -41,7 +41,7 @@ type place struct {
 
 // Open reads the run folder in dir.
 func Open(dir string) (*Run, error) {
-	folder, err := run.Open(dir)
+	folder, err := runfolder.Open(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +53,8 @@ func Open(dir string) (*Run, error) {
 }
 
 // NewRun takes the records in the order in which they ended, and keeps none of them.
-func NewRun(name string, manifest run.Manifest, stages []meter.Summary, records iter.Seq2[*meter.Record, error]) (*Run, error) {
-	r := &Run{Name: name, Manifest: manifest, Capacity: run.NewResult(manifest, stages...).Capacity}
+func NewRun(name string, manifest runfolder.Manifest, stages []meter.Summary, records iter.Seq2[*meter.Record, error]) (*Run, error) {
+	r := &Run{Name: name, Manifest: manifest, Capacity: runfolder.NewResult(manifest, stages...).Capacity}
 	for i := range stages {
 		if r.Capacity != nil && i != standsForSearch(r.Capacity, stages) {
 			continue

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"tokenmeter/internal/client"
-	"tokenmeter/internal/count/store"
-	"tokenmeter/internal/engine"
+	"tokenmeter/internal/hub"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/target/engine"
 )
 
 // EngineStep names the step that asks the engine.
@@ -83,7 +83,7 @@ func (r *remote) count(ctx context.Context, in Input) (Result, error) {
 // FromStore returns the step that counts with the tokenizer at source, which it
 // loads when a count is first needed. The By of its results holds that tokenizer,
 // and so can be used with no further look at the store.
-func FromStore(s *store.Store, source store.Source) Step {
+func FromStore(s *hub.Store, source hub.Source) Step {
 	return Step{Name: stepName(source), count: func(ctx context.Context, in Input) (Result, error) {
 		model, err := s.Load(ctx, source)
 		if err != nil {
@@ -97,7 +97,7 @@ func FromStore(s *store.Store, source store.Source) Step {
 }
 
 // FromModel returns the step that counts with a tokenizer that was loaded from source.
-func FromModel(model *store.Model, source store.Source) Step {
+func FromModel(model *hub.Model, source hub.Source) Step {
 	step := Step{Name: stepName(source), Model: model}
 	step.count = func(_ context.Context, in Input) (Result, error) { return countLocally(model, source, in) }
 	if model.Origin != "" {
@@ -106,9 +106,9 @@ func FromModel(model *store.Model, source store.Source) Step {
 	return step
 }
 
-func stepName(source store.Source) string { return "the tokenizer " + source.String() }
+func stepName(source hub.Source) string { return "the tokenizer " + source.String() }
 
-func countLocally(model *store.Model, source store.Source, in Input) (result Result, err error) {
+func countLocally(model *hub.Model, source hub.Source, in Input) (result Result, err error) {
 	text, special := in.Text, !in.NoSpecial
 	if in.Chat != nil {
 		if text, result.Caveats, err = render(model, in); err != nil {
@@ -131,7 +131,7 @@ func countLocally(model *store.Model, source store.Source, in Input) (result Res
 	return result, err
 }
 
-func render(model *store.Model, in Input) (text string, caveats []string, err error) {
+func render(model *hub.Model, in Input) (text string, caveats []string, err error) {
 	if model.Template == nil {
 		return "", nil, model.TemplateErr
 	}

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/hub"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/tokenizer/chat"
+	"tokenmeter/tokenizer/chat"
 )
 
 // An Input is a text or a conversation to count.
@@ -51,7 +51,7 @@ type Pass struct {
 type Step struct {
 	Name string
 	// Model is set in a step that holds a loaded tokenizer.
-	Model   *store.Model
+	Model   *hub.Model
 	count   func(context.Context, Input) (Result, error)
 	missing bool
 }

@@ -13,14 +13,14 @@ import (
 	"time"
 
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/count/store"
-	"tokenmeter/internal/engine"
+	"tokenmeter/internal/hub"
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/target"
-	"tokenmeter/internal/tokenizer/chat"
+	"tokenmeter/internal/target/engine"
 	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
+	"tokenmeter/tokenizer/chat"
 )
 
 // The files that a worker is sent.
@@ -36,8 +36,8 @@ type Access struct {
 	Extra wire.Extra
 }
 
-// A Target says how to ask the server, as the preflight has settled it.
-type Target struct {
+// A Request says how to ask the server, as the preflight has settled it.
+type Request struct {
 	// Access is nil if the workers were started with it.
 	Access *Access
 
@@ -54,21 +54,21 @@ type Target struct {
 
 // A Run is what the workers need in order to send what one process would.
 type Run struct {
-	Target   Target
+	Target   Request
 	Workload workload.Spec
 	Scale    workload.Scale
 	// Streams is the highest concurrency that is planned.
 	Streams int
 
-	Filler *count.Filler // may be nil
-	// RulerOffset is set if prompts are cut to length by the Filler's count plus this.
-	RulerOffset *int
+	Counter *count.Counter // may be nil
+	// CountOffset is set if prompts are cut to length by the Counter's count plus this.
+	CountOffset *int
 }
 
 // An assignment is a Run as one worker is told it, once it has the files.
 type assignment struct {
 	Shard    load.Shard
-	Target   Target
+	Target   Request
 	Workload workload.Spec
 	Scale    workload.Scale
 	Streams  int
@@ -77,12 +77,12 @@ type assignment struct {
 	Counting *counting
 }
 
-// counting describes a count.Filler.
+// counting describes a count.Counter.
 type counting struct {
 	Prompts, Answers countSource
 	Builtin          string // the tokenizer, if it needs no file
 	Chat             *chat.Conversation
-	RulerOffset      *int
+	CountOffset      *int
 }
 
 type countSource int
@@ -93,8 +93,8 @@ const (
 	byTokenizer
 )
 
-// Equip sends every worker the run with its files, and returns when all could begin.
-func (f *Fleet) Equip(ctx context.Context, run Run) error {
+// Assign sends every worker the run with its files, and returns when all could begin.
+func (f *Fleet) Assign(ctx context.Context, run Run) error {
 	a := assignment{Target: run.Target, Workload: run.Workload, Scale: run.Scale, Streams: run.Streams}
 	if err := errors.Join(f.shipPrompts(ctx, &a), f.shipCounting(ctx, run, &a)); err != nil {
 		return cmp.Or(ctx.Err(), err)
@@ -112,7 +112,7 @@ func (f *Fleet) Equip(ctx context.Context, run Run) error {
 
 // Join has the fleet send a runner's load, on its clock and its budget.
 func (f *Fleet) Join(runner *load.Runner) {
-	f.epoch, f.budget, f.watch, runner.Crew = runner.Epoch, runner.Budget, runner.Watch, f
+	f.epoch, f.budget, f.watch, runner.Executor = runner.Epoch, runner.Budget, runner.Watch, f
 	if runner.Workload.Shares() {
 		f.ideal = workload.NewIdealCache()
 	}
@@ -152,10 +152,10 @@ func (f *Fleet) shipPrompts(ctx context.Context, a *assignment) error {
 }
 
 func (f *Fleet) shipCounting(ctx context.Context, run Run, a *assignment) error {
-	if run.Filler == nil {
+	if run.Counter == nil {
 		return nil
 	}
-	var model *store.Model
+	var model *hub.Model
 	source := func(steps count.Waterfall) countSource {
 		switch {
 		case len(steps) == 0:
@@ -167,8 +167,8 @@ func (f *Fleet) shipCounting(ctx context.Context, run Run, a *assignment) error 
 		return byTokenizer
 	}
 	a.Counting = &counting{
-		Answers: source(run.Filler.Answers), Prompts: source(run.Filler.Prompts),
-		Chat: run.Filler.Chat, RulerOffset: run.RulerOffset,
+		Answers: source(run.Counter.Answers), Prompts: source(run.Counter.Prompts),
+		Chat: run.Counter.Chat, CountOffset: run.CountOffset,
 	}
 	if model == nil {
 		return nil

@@ -63,12 +63,12 @@ func TestAFixBoundsItsOwnError(t *testing.T) {
 		l := newLink(ours, "w", load.Shard{})
 		defer l.drop(net.ErrClosed) //nolint:errcheck // it returns the cause
 		fix, err := l.takeFix(t.Context())
-		if err != nil || fix.doubt != 20*time.Millisecond || fix.zero.Sub(zero) != -10*time.Millisecond || fix.wallOffset != 5010*time.Millisecond {
+		if err != nil || fix.uncertainty != 20*time.Millisecond || fix.zero.Sub(zero) != -10*time.Millisecond || fix.wallOffset != 5010*time.Millisecond {
 			t.Errorf("got %+v, %v", fix, err)
 		}
 		drifted := fix
-		if drifted.zero = fix.zero.Add(7 * time.Millisecond); fix.doubtUntil(drifted) != 27*time.Millisecond {
-			t.Errorf("with drift the doubt is %s", fix.doubtUntil(drifted))
+		if drifted.zero = fix.zero.Add(7 * time.Millisecond); fix.uncertainUntil(drifted) != 27*time.Millisecond {
+			t.Errorf("with drift the uncertainty is %s", fix.uncertainUntil(drifted))
 		}
 	})
 }

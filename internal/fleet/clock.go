@@ -18,8 +18,8 @@ type reading struct {
 type fix struct {
 	// zero is when, on our clock, its steady clock read zero. That is right to within doubt,
 	// whichever way the delay lay.
-	zero  time.Time
-	doubt time.Duration
+	zero        time.Time
+	uncertainty time.Duration
 	// wallOffset is how far its wall clock is ahead.
 	wallOffset time.Duration
 }
@@ -27,15 +27,15 @@ type fix struct {
 // theirs returns what the worker's steady clock reads at t.
 func (f fix) theirs(t time.Time) time.Duration { return t.Sub(f.zero) }
 
-// doubtUntil bounds the error of f up to a later fix, by when the clocks may have drifted.
-func (f fix) doubtUntil(later fix) time.Duration {
-	return max(f.doubt, later.zero.Sub(f.zero).Abs()+later.doubt)
+// uncertainUntil bounds the error of f up to a later fix, by when the clocks may have drifted.
+func (f fix) uncertainUntil(later fix) time.Duration {
+	return max(f.uncertainty, later.zero.Sub(f.zero).Abs()+later.uncertainty)
 }
 
 // takeFix believes the quickest of a few exchanges, as NTP does.
 func (l *link) takeFix(ctx context.Context) (fix, error) {
 	const exchanges = 5
-	best := fix{doubt: math.MaxInt64}
+	best := fix{uncertainty: math.MaxInt64}
 	for range exchanges {
 		asked := time.Now()
 		answer, err := l.ask(ctx, &command{Ping: true})
@@ -45,7 +45,7 @@ func (l *link) takeFix(ctx context.Context) (fix, error) {
 		if answer.Clock == nil {
 			return best, l.drop(errOutOfTurn)
 		}
-		if half := time.Since(asked) / 2; half < best.doubt {
+		if half := time.Since(asked) / 2; half < best.uncertainty {
 			read := asked.Add(half)
 			best = fix{read.Add(-answer.Clock.Steady), half, time.Unix(0, answer.Clock.Wall).Sub(read)}
 		}

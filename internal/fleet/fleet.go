@@ -54,7 +54,7 @@ type Options struct {
 	Patience time.Duration
 }
 
-// A Fleet is a coordinator's hold on its workers. Once it has been equipped it is a load.Crew.
+// A Fleet is a coordinator's hold on its workers. Once it has been assigned its run it is a load.Executor.
 type Fleet struct {
 	options Options
 	tls     *tls.Config

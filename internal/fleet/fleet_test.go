@@ -82,8 +82,8 @@ func serve(ctx context.Context, t *testing.T, f *Fleet, plan load.Plan, handle f
 	defer server.Close()
 	var kept journal
 	runner, spec := newRunner(t, &kept)
-	target := Target{Access: &Access{Config: target.Config{URL: server.URL}}, Protocol: "openai-chat", Timeout: time.Minute}
-	if err := f.Equip(ctx, Run{Target: target, Workload: spec, Scale: runner.Workload.Scale()}); err != nil {
+	target := Request{Access: &Access{Config: target.Config{URL: server.URL}}, Protocol: "openai-chat", Timeout: time.Minute}
+	if err := f.Assign(ctx, Run{Target: target, Workload: spec, Scale: runner.Workload.Scale()}); err != nil {
 		t.Fatal(err)
 	}
 	f.Join(runner)
@@ -159,7 +159,7 @@ func TestRefusalsAreNamed(t *testing.T) {
 		return err
 	})
 	if err == nil {
-		err = f.Equip(t.Context(), Run{})
+		err = f.Assign(t.Context(), Run{})
 	}
 	if err == nil || !strings.Contains(err.Error(), "leads out of its folder") {
 		t.Errorf("a file outside the folder gave %v", err)

@@ -10,7 +10,7 @@ import (
 
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // feed plays a worker that has its records ready, so that the coordinator is the limit.
@@ -44,7 +44,7 @@ func feed(listener net.Listener, config *tls.Config, batch []byte, batches int) 
 
 // A heapJournal notes the time and the live heap when a stage's last record is in.
 type heapJournal struct {
-	*run.Writer
+	*runfolder.Writer
 	ended time.Time
 	heap  uint64
 }
@@ -85,7 +85,7 @@ func BenchmarkMerge(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	folder, err := run.Create(b.TempDir())
+	folder, err := runfolder.Create(b.TempDir())
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -96,7 +96,7 @@ func BenchmarkMerge(b *testing.B) {
 	began := time.Now()
 	outcome := runner.Run(b.Context(), load.Plan{Rate: 1}, meter.Stage{Stream: true})
 	records := b.N * workers * perBatch
-	if err := folder.Close(run.Result{}); err != nil || outcome.Summary.Requests.OK != records {
+	if err := folder.Close(runfolder.Result{}); err != nil || outcome.Summary.Requests.OK != records {
 		b.Fatalf("%d of %d records were merged: %v", outcome.Summary.Requests.OK, records, err)
 	}
 	b.ReportMetric(float64(records)/journal.ended.Sub(began).Seconds(), "records/s")

@@ -54,7 +54,7 @@ type part struct {
 	reported   atomic.Bool // so that Status may read the report
 }
 
-// Ready implements load.Crew.
+// Ready implements load.Executor.
 func (f *Fleet) Ready(ctx context.Context, o load.Order) (load.Pass, time.Duration) {
 	if f.ideal != nil && f.idealStage != o.Stage.Index {
 		f.ideal, f.idealStage = workload.NewIdealCache(), o.Stage.Index
@@ -77,7 +77,7 @@ func (f *Fleet) Ready(ctx context.Context, o load.Order) (load.Pass, time.Durati
 	var lead time.Duration
 	for _, part := range p.parts {
 		if part.ready {
-			lead = max(lead, part.lead+4*part.fix.doubt+startMargin)
+			lead = max(lead, part.lead+4*part.fix.uncertainty+startMargin)
 		}
 	}
 	return p, lead
@@ -165,7 +165,7 @@ func (p *part) send(ctx context.Context, begins time.Time) {
 	}
 	// A worker that is lost only now has done its part.
 	if later, err := l.takeFix(ctx); err == nil {
-		p.fix.doubt = p.fix.doubtUntil(later)
+		p.fix.uncertainty = p.fix.uncertainUntil(later)
 	}
 }
 
@@ -241,7 +241,7 @@ func (p *part) ending(ctx context.Context) meter.WorkerEnding {
 		Name: p.link.name, Sent: own.Sent, Unsent: own.Unsent, LongestStall: own.LongestStall, StartLag: p.report.StartLag,
 	}
 	if !p.fix.zero.IsZero() {
-		ending.Clock = &meter.Clock{Offset: meter.ToMicros(p.fix.wallOffset), Error: meter.ToMicros(p.fix.doubt)}
+		ending.Clock = &meter.Clock{Offset: meter.ToMicros(p.fix.wallOffset), Error: meter.ToMicros(p.fix.uncertainty)}
 	}
 	if p.lost != nil {
 		ending.Lost = cmp.Or(p.fate(ctx, p.link.shard.Index), p.lost.Error())

@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 
-	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/workload"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // writeRows writes a dataset as the run will send it: filtered, in order, and with its images.

@@ -23,7 +23,7 @@ type session struct {
 	*channel[update, command]
 	worker    *Worker
 	zero      time.Time // of the steady clock
-	kit       *kit
+	workspace *workspace
 	interrupt context.CancelFunc
 
 	mu   sync.Mutex
@@ -32,8 +32,8 @@ type session struct {
 
 // runSession returns nil if the coordinator left between passes, as it does at the end.
 func runSession(ctx context.Context, w *Worker, conn net.Conn) error {
-	s := &session{worker: w, zero: time.Now(), kit: &kit{worker: w}}
-	defer s.kit.close()
+	s := &session{worker: w, zero: time.Now(), workspace: &workspace{worker: w}}
+	defer s.workspace.close()
 	s.channel = newChannel[update, command](conn, recordBacklog, s.beat)
 	loading, interrupt := context.WithCancel(ctx)
 	defer interrupt()
@@ -72,7 +72,7 @@ func (s *session) read(work chan<- *command) {
 			}
 			s.send(&update{Clock: &reading{time.Since(s.zero), wall().UnixNano()}})
 		case c.Chunk != nil && storeErr == nil:
-			if storeErr = s.kit.store(c.Chunk); storeErr != nil {
+			if storeErr = s.workspace.store(c.Chunk); storeErr != nil {
 				s.send(&update{Failure: storeErr.Error()})
 			}
 		case c.Steer != nil:
@@ -122,14 +122,14 @@ func lostCoordinator(cause error) error { return fmt.Errorf("the coordinator was
 
 func (s *session) obey(ctx context.Context, c *command) (*update, error) {
 	switch pass := s.current(); {
-	case c.Assign != nil && s.kit.mix == nil:
-		s.kit.generator.Opening = func(index int, prompt workload.Fingerprint) { s.offer(&update{Opening: &opening{index, prompt}}) }
-		return &update{Lead: new(time.Duration)}, s.kit.equip(ctx, c.Assign)
-	case c.Order != nil && s.kit.mix != nil:
-		if err := s.kit.adjust(c.Order); err != nil {
+	case c.Assign != nil && s.workspace.mix == nil:
+		s.workspace.generator.Opening = func(index int, prompt workload.Fingerprint) { s.offer(&update{Opening: &opening{index, prompt}}) }
+		return &update{Lead: new(time.Duration)}, s.workspace.assign(ctx, c.Assign)
+	case c.Order != nil && s.workspace.mix != nil:
+		if err := s.workspace.adjust(c.Order); err != nil {
 			return nil, err
 		}
-		pass, lead := s.kit.generator.Ready(ctx, c.Order.Order)
+		pass, lead := s.workspace.generator.Ready(ctx, c.Order.Order)
 		s.setCurrent(pass)
 		return &update{Lead: &lead}, nil
 	case c.Start != nil && pass != nil:
@@ -140,7 +140,7 @@ func (s *session) obey(ctx context.Context, c *command) (*update, error) {
 
 func (s *session) run(ctx context.Context, pass load.Pass, times *start) *report {
 	defer s.setCurrent(nil)
-	s.kit.generator.Epoch = s.zero.Add(times.Epoch)
+	s.workspace.generator.Epoch = s.zero.Add(times.Epoch)
 	begins := s.zero.Add(times.Begins)
 	lag := make(chan meter.Micros, 1)
 	timer := time.AfterFunc(time.Until(begins), func() { lag <- meter.ToMicros(time.Since(begins)) })
@@ -156,7 +156,7 @@ func (s *session) run(ctx context.Context, pass load.Pass, times *start) *report
 		}
 		s.offer(&update{Record: pack(r)})
 	})}
-	r.Spent, r.Status = s.kit.generator.Budget.Spent(), pass.Status()
+	r.Spent, r.Status = s.workspace.generator.Budget.Spent(), pass.Status()
 	if !timer.Stop() {
 		r.StartLag = new(<-lag)
 	}

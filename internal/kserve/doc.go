@@ -2,4 +2,4 @@
 // Triton speaks. They are generated from inference.proto; go generate needs protoc.
 package kserve
 
-//go:generate sh -c "protoc --plugin=protoc-gen-go=$(go tool -n -modfile=../../tools/go.mod protoc-gen-go) --plugin=protoc-gen-go-grpc=$(go tool -n -modfile=../../tools/go.mod protoc-gen-go-grpc) --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. inference.proto"
+//go:generate sh -c "protoc --plugin=protoc-gen-go=$(go tool -n -modfile=../../tools/pinned/go.mod protoc-gen-go) --plugin=protoc-gen-go-grpc=$(go tool -n -modfile=../../tools/pinned/go.mod protoc-gen-go-grpc) --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. inference.proto"

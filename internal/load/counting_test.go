@@ -56,7 +56,7 @@ func TestCountingHoldsUpNoStream(t *testing.T) {
 func TestExactPromptsAreBuiltAhead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, always(sec, meter.OK))
-		err := r.Workload.UseRuler(func(prompt string) (int, error) {
+		err := r.Workload.UseCounter(func(prompt string) (int, error) {
 			time.Sleep(10 * ms)
 			return len(strings.Fields(prompt)), nil
 		})

@@ -43,7 +43,7 @@ type Generator struct {
 	warmups    atomic.Int64 // warm-up requests so far; they take the indexes below zero
 }
 
-// Ready implements Crew.
+// Ready implements Executor.
 func (g *Generator) Ready(ctx context.Context, order Order) (Pass, time.Duration) {
 	if !g.Workload.Shares() {
 		g.ideal = nil

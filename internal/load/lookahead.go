@@ -29,7 +29,7 @@ func newLookahead(p *pass, firstWarmup int) *lookahead {
 	l := &lookahead{workload: p.Workload, stage: p.stage.Index, builders: make(semaphore, builders), built: map[int]func() (*workload.Script, error){}}
 	period := p.Shard.period(p.plan)
 	own := p.Shard.Streams(period)
-	if own == 0 || !p.Workload.HasRuler() {
+	if own == 0 || !p.Workload.HasCounter() {
 		return l
 	}
 	const leastAhead = 4

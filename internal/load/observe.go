@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/vitals"
 )
 
 // settleTime lets an engine's counters catch up with the last answer that it sent.
@@ -15,12 +15,12 @@ const settleTime = 100 * time.Millisecond
 
 // A Scraper reads one server's metrics, in bounded time. A scrape.Target is one.
 type Scraper interface {
-	Scrape(ctx context.Context) vitals.Scrape
+	Scrape(ctx context.Context) enginemetrics.Scrape
 }
 
 // baseline scrapes every server before any load.
-func (r *Runner) baseline(ctx context.Context) []vitals.Scrape {
-	scrapes := make([]vitals.Scrape, len(r.Scrapers))
+func (r *Runner) baseline(ctx context.Context) []enginemetrics.Scrape {
+	scrapes := make([]enginemetrics.Scrape, len(r.Scrapers))
 	if len(scrapes) == 0 || !sleepUntil(ctx, time.Now().Add(settleTime)) {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (r *Runner) baseline(ctx context.Context) []vitals.Scrape {
 }
 
 // observe scrapes every server until finish is called, and then once more.
-func (r *round) observe(ctx context.Context, baseline []vitals.Scrape) (finish func()) {
+func (r *round) observe(ctx context.Context, baseline []enginemetrics.Scrape) (finish func()) {
 	loading, loaded := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	for i, first := range baseline {
@@ -106,14 +106,14 @@ func (w *watcher) scrapeUntil(ctx context.Context, revised <-chan struct{}, edge
 // scrape keeps nothing of an attempt that we cut short.
 func (w *watcher) scrape(ctx context.Context, phase meter.Phase, final bool) bool {
 	scrape := w.scraper.Scrape(ctx)
-	if ctx.Err() != nil && scrape.State != vitals.Up {
+	if ctx.Err() != nil && scrape.State != enginemetrics.Up {
 		return false
 	}
 	w.keep(scrape, phase, final)
 	return true
 }
 
-func (w *watcher) keep(scrape vitals.Scrape, phase meter.Phase, final bool) {
+func (w *watcher) keep(scrape enginemetrics.Scrape, phase meter.Phase, final bool) {
 	w.restUntil = scrape.At.Add(scrape.Rest)
 	w.recording.Lock()
 	defer w.recording.Unlock()

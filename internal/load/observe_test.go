@@ -7,18 +7,18 @@ import (
 	"testing/synctest"
 	"time"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/vitals"
 )
 
 // A page takes some time to scrape, and asks for a rest.
 type page struct{ takes, rest time.Duration }
 
-func (p page) Scrape(ctx context.Context) vitals.Scrape {
+func (p page) Scrape(ctx context.Context) enginemetrics.Scrape {
 	if !sleepUntil(ctx, time.Now().Add(p.takes)) {
-		return vitals.Scrape{State: vitals.Down, At: time.Now()}
+		return enginemetrics.Scrape{State: enginemetrics.Down, At: time.Now()}
 	}
-	return vitals.Scrape{State: vitals.Up, At: time.Now(), Rest: p.rest}
+	return enginemetrics.Scrape{State: enginemetrics.Up, At: time.Now(), Rest: p.rest}
 }
 
 func observed(ctx context.Context, t *testing.T, plan Plan, p page) (*rig, Outcome) {

@@ -54,7 +54,7 @@ func TestForecast(t *testing.T) {
 		"a rate behind a cap":       {Plan{Rate: 100, Concurrency: 8}, 14 * sec, 112},
 		"time for 30 requests":      {Plan{Rate: 1}, 34 * sec, 34},
 		"but no more than the cap":  {Plan{Rate: 0.25}, 44 * sec, 11},
-		"a probe":                   {Plan{Rate: 10, Probe: &Probe{}}, 8 * sec, 80},
+		"a probe":                   {Plan{Rate: 10, Probe: &ProbePlan{}}, 8 * sec, 80},
 	} {
 		got := r.Forecast(auto(test.plan))
 		check(t, name+": life and time", []time.Duration{got.Life.Round(ms), got.Takes.Round(ms)}, []time.Duration{sec, test.takes})
@@ -83,7 +83,7 @@ func TestFitSpendsNothingScarceOnWarmingUp(t *testing.T) {
 		"many for one stream":     {Plan{Rows: 500}, fitted{Requests: 20}},
 		"a count stands":          {Plan{Concurrency: 8, Rows: 5, Requests: 50}, fitted{Requests: 50}},
 		"so does a duration":      {Plan{Concurrency: 8, Rows: 5, Duration: time.Minute}, fitted{0, true, true}},
-		"and a probe":             {Plan{Concurrency: 8, Rows: 5, MaxTotalTokens: 1, Probe: &Probe{}}, fitted{0, true, true}},
+		"and a probe":             {Plan{Concurrency: 8, Rows: 5, MaxTotalTokens: 1, Probe: &ProbePlan{}}, fitted{0, true, true}},
 	} {
 		test.plan.AutoWarmup, test.plan.Hold = true, true
 		got := r.Fit(test.plan)

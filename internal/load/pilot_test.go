@@ -162,7 +162,7 @@ func TestAProbeMeasuresItsRequestsUnlessItIsHopeless(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			plan := auto(Plan{Rate: 20, Arrival: Constant, Probe: &Probe{Requests: 300}})
+			plan := auto(Plan{Rate: 20, Arrival: Constant, Probe: &ProbePlan{Requests: 300}})
 			stage := meter.Stage{Searching: meter.ByRate, Objectives: objectives, Share: 0.99}
 			s := newStreamingRig(t, sec, always(sec, meter.OK)).Run(t.Context(), plan, stage).Summary
 			passes := reason != meter.Hopeless

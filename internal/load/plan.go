@@ -39,14 +39,14 @@ type Plan struct {
 	Rows int `json:"rows,omitzero"`
 
 	// Probe is set in a search.
-	Probe *Probe `json:"probe,omitzero"`
+	Probe *ProbePlan `json:"probe,omitzero"`
 
 	MaxTotalTokens int           `json:"max_total_tokens,omitzero"`
 	Workload       workload.Spec `json:"workload"`
 }
 
-// A Probe says how much a stage of a search must show. It is stopped sooner if it cannot pass.
-type Probe struct {
+// A ProbePlan says how much a stage of a search must show. It is stopped sooner if it cannot pass.
+type ProbePlan struct {
 	// Requests is how many it measures, if the cap allows. With none it only looks.
 	Requests int `json:"requests,omitzero"`
 	// Long lifts the cap, where the probes so far have left the answer unsure.
@@ -58,7 +58,7 @@ type Probe struct {
 }
 
 // longest is more than the cap, since misses are rare.
-func (p *Probe) longest(limit time.Duration) time.Duration {
+func (p *ProbePlan) longest(limit time.Duration) time.Duration {
 	if p.Long {
 		return never
 	}

@@ -27,11 +27,11 @@ type round struct {
 }
 
 func (r *Runner) ready(ctx context.Context, plan Plan, stage meter.Stage, measured bool) *round {
-	crew := r.Crew
-	if crew == nil {
-		crew = &r.Generator
+	executor := r.Executor
+	if executor == nil {
+		executor = &r.Generator
 	}
-	pass, lead := crew.Ready(ctx, Order{plan, stage, measured, r.Workload.Skipped(), r.Pace.Gap})
+	pass, lead := executor.Ready(ctx, Order{plan, stage, measured, r.Workload.Skipped(), r.Pace.Gap})
 	own := &round{
 		Runner: r, pass: pass, plan: plan, typical: typical(r.Workload.Typical()), begins: time.Now().Add(lead), lead: lead,
 		stage: stage, bounds: plan.window(), revised: make(chan struct{}),

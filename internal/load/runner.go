@@ -21,9 +21,9 @@ type Journal interface {
 // A Runner runs the stages of one run, one at a time, and keeps their facts.
 type Runner struct {
 	Generator
-	// Crew, if set, sends the load in the Generator's place.
-	Crew    Crew
-	Journal Journal
+	// Executor, if set, sends the load in the Generator's place.
+	Executor Executor
+	Journal  Journal
 	// Scrapers are read about every ScrapeInterval.
 	Scrapers       []Scraper
 	ScrapeInterval time.Duration

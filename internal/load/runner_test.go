@@ -7,9 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"tokenmeter/internal/dataset"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/workload"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // By count, the window is the part during which the load was held: it ends when a request is due and none is left.

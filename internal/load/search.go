@@ -56,9 +56,9 @@ func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 }
 
 // size spends a search's time near its answer: further off, a look tells enough.
-func (s Search) size(b meter.Bracket, probes []meter.Summary) *Probe {
+func (s Search) size(b meter.Bracket, probes []meter.Summary) *ProbePlan {
 	const near, limiterPeriod = 1.5, time.Minute
-	probe := new(Probe)
+	probe := new(ProbePlan)
 	if len(probes) == 0 || b.Fit == nil && (b.Low == nil || b.High == nil && b.Low.Load < s.Max) {
 		return probe
 	}

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // A diagnosis first finds where the wait is: outside the engine, in its front end, or in its
@@ -59,7 +59,7 @@ func (d Diagnosis) showsLimit() bool {
 type patient struct {
 	*Summary
 	replicas []EngineModel // those with enough fresh samples of their queue
-	settings vitals.Settings
+	settings enginemetrics.Settings
 	// idleStep is the time for a token on the idle server, in milliseconds, or zero.
 	idleStep float64
 }
@@ -104,7 +104,7 @@ func newPatient(s *Summary, idle Pace) patient {
 		p.replicas = slices.DeleteFunc(sampled, func(m EngineModel) bool { return !m.Measured })
 	}
 	if served := slices.Concat(p.replicas, s.Engine.Models); len(served) > 0 {
-		p.settings = vitals.SettingsOf(served[0].Engine)
+		p.settings = enginemetrics.SettingsOf(served[0].Engine)
 	}
 	return p
 }
@@ -113,7 +113,7 @@ func telling(wait, latency float64) bool { return wait >= max(tellingWait, telli
 
 // engineMean is one of the engine's own times over the window, in milliseconds, or nil. Unlike
 // the split of TTFT, it need not be of our requests alone.
-func (p patient) engineMean(q vitals.Quantity) *float64 {
+func (p patient) engineMean(q enginemetrics.Quantity) *float64 {
 	if p.Engine == nil {
 		return nil
 	}
@@ -129,7 +129,7 @@ func (p patient) engineMean(q vitals.Quantity) *float64 {
 type engineTimes struct{ ttft, queue, prefill, held, step float64 }
 
 func (p patient) engineTimes() *engineTimes {
-	ttft, queue, prefill := p.engineMean(vitals.TTFT), p.engineMean(vitals.QueueTime), p.engineMean(vitals.PrefillTime)
+	ttft, queue, prefill := p.engineMean(enginemetrics.TTFT), p.engineMean(enginemetrics.QueueTime), p.engineMean(enginemetrics.PrefillTime)
 	if ttft == nil || queue == nil || prefill == nil {
 		return nil
 	}

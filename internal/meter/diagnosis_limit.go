@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // A scheduler starts a request if there is room in the batch, in the KV cache and in the step's
@@ -23,7 +23,7 @@ const (
 type queue struct {
 	EngineModel
 	patient patient
-	window  *vitals.Window
+	window  *enginemetrics.Window
 	waited  []snapshot
 	// waitShare is the share of all snapshots that waited holds.
 	waitShare float64
@@ -33,7 +33,7 @@ type queue struct {
 func (p patient) queueOf(m EngineModel) queue {
 	all, window := m.subject.snapshots.kept, &m.subject.window
 	return queue{
-		EngineModel: m, patient: p, window: window, ranks: max(valueOf(window.Mean(vitals.Replicas)), 1),
+		EngineModel: m, patient: p, window: window, ranks: max(valueOf(window.Mean(enginemetrics.Replicas)), 1),
 		waited:    slices.DeleteFunc(slices.Clone(all), func(s snapshot) bool { return !s.hasQueue() }),
 		waitShare: shareOf(all, snapshot.hasQueue),
 	}
@@ -52,7 +52,7 @@ func (q queue) limit() *Diagnosis {
 		return nil
 	}
 	// The gauges missed the waits. Their peaks can still rule the batch and the cache out, though not in.
-	q.waited, q.waitShare = []snapshot{{running: cmp.Or(q.window.Level(vitals.RunningMost), q.Running).Max, cache: q.KVCacheFullest.Max}}, 1
+	q.waited, q.waitShare = []snapshot{{running: cmp.Or(q.window.Gauge(enginemetrics.RunningMost), q.Running).Max, cache: q.KVCacheFullest.Max}}, 1
 	if d := q.binding(); d != nil && (d.Code == diagnosedFullBudget || d.Code == diagnosedPrefills) {
 		return d
 	}
@@ -88,7 +88,7 @@ func (q queue) binding() *Diagnosis {
 // ceiling returns the most that a rank ran, and whether it ran that many while requests waited.
 // stated says that this is known to be the batch's limit.
 func (q queue) ceiling() (most float64, reached, stated bool) {
-	if limit := valueOf(q.window.Mean(vitals.BatchLimit)) / q.ranks; limit > 0 {
+	if limit := valueOf(q.window.Mean(enginemetrics.BatchLimit)) / q.ranks; limit > 0 {
 		// SGLang sets its gauge as it starts requests, and leaves them out. Its times are not late.
 		running := slices.MaxFunc(q.waited, func(a, b snapshot) int { return cmp.Compare(a.running, b.running) }).running
 		if q.E2E != nil && q.TTFT != nil && q.Prefill != nil && !q.patient.Overloaded() {
@@ -181,7 +181,7 @@ func (q queue) cacheRoom() (c cacheRoom) {
 	for _, s := range q.waited {
 		c.usage, running = c.usage+s.cache/float64(len(q.waited)), running+s.running/float64(len(q.waited))
 	}
-	c.pool, c.need = valueOf(q.window.Mean(vitals.KVCacheTokens))/q.ranks, input*(1-valueOf(q.CacheHitRate))
+	c.pool, c.need = valueOf(q.window.Mean(enginemetrics.KVCacheTokens))/q.ranks, input*(1-valueOf(q.CacheHitRate))
 	if q.patient.settings.ReservesOutput {
 		// Those that run are half done, on average.
 		c.promised, c.need, longest = running*output/2, c.need+output, longest+output
@@ -237,7 +237,7 @@ type prefillWork struct {
 	share, step float64
 	// mostlyFixed says that so much of step is what any step takes that twice the budget would gain
 	// a quarter. mostlyPrompts says that it would not, and that the time goes to prompts. Where it
-	// may go to answers, or the share is in doubt, neither is set.
+	// may go to answers, or the share is uncertain, neither is set.
 	mostlyFixed, mostlyPrompts bool
 	// longPrompts says that a request is mostly prefill.
 	longPrompts bool
@@ -263,7 +263,7 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 		usual = max(gaps.P50, idle)
 	}
 	// The time of a prefill may hold a step more: the one that ran while it was scheduled.
-	if steps := valueOf(q.window.Rate(vitals.PrefillSteps)) / q.ranks; steps > 0 {
+	if steps := valueOf(q.window.Rate(enginemetrics.PrefillSteps)) / q.ranks; steps > 0 {
 		w.step = min(max((q.Prefill.Mean-idle)/max(steps/rate, 1), idle), 1000/steps)
 		w.share, w.inChunks = steps*w.step/1000, steps >= 2*rate
 		w.mostlyFixed = idle >= fixedShare*w.step
@@ -277,7 +277,7 @@ func (q queue) prefillWork() (w prefillWork, known bool) {
 	// budget that is always spent keeps one prompt in prefill, beyond the step that each takes anyway.
 	inPrefill, perStep := rate*q.Prefill.Mean/1000, rate*gap/1000
 	w.share = min(max(inPrefill-perStep, 0), 1)
-	w.inChunks = q.Prefill.Mean >= 3.5*gap && inPrefill-2*perStep < 1.3 && q.window.Total(vitals.Steps) != nil
+	w.inChunks = q.Prefill.Mean >= 3.5*gap && inPrefill-2*perStep < 1.3 && q.window.Total(enginemetrics.Steps) != nil
 	if idle == 0 || w.share == 0 {
 		return w, true
 	}
@@ -311,7 +311,7 @@ func (q queue) stepsHaveRoom() bool {
 		}
 	}
 	// A step that puts out no token is not counted, and each of several front ends counts the others.
-	counted := valueOf(q.window.Rate(vitals.Steps)) / q.ranks * q.gap() / 1000
+	counted := valueOf(q.window.Rate(enginemetrics.Steps)) / q.ranks * q.gap() / 1000
 	// And if the queue comes and goes, some of these steps had too little to do.
 	return math.Abs(counted-1) < 0.1 && q.waitShare >= always && tokens < smaller*budget*steps
 }

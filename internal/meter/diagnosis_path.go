@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // The diagnoses in this file are of time that is lost outside the scheduler's queue.
@@ -50,7 +50,7 @@ func (s *Summary) longestPrefill(mean float64) float64 {
 // frontCPU is the share of a core that the busiest front end used, or zero if none says.
 func (p patient) frontCPU() (most float64) {
 	for _, m := range p.replicas {
-		most = max(most, valueOf(m.subject.window.Rate(vitals.FrontCPU)))
+		most = max(most, valueOf(m.subject.window.Rate(enginemetrics.FrontCPU)))
 	}
 	return most
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // The diagnoses in this file are of requests that wait for the engine's scheduler.
@@ -58,7 +58,7 @@ func (p patient) queueWait() string {
 	}
 	// An engine's own time cannot be stale, as a gauge can. But where its queue grows, that time
 	// is of requests that came long before ours.
-	if queue := p.engineMean(vitals.QueueTime); queue != nil && !p.Overloaded() {
+	if queue := p.engineMean(enginemetrics.QueueTime); queue != nil && !p.Overloaded() {
 		if !telling(*queue, latency) {
 			return ""
 		}
@@ -83,7 +83,7 @@ func (p patient) rateThroughQueue() float64 {
 	ours := valueOf(p.RequestsPerSecond)
 	var all float64
 	for _, m := range p.replicas {
-		if m.Role != vitals.Prefill && m.Role != vitals.Front {
+		if m.Role != enginemetrics.Prefill && m.Role != enginemetrics.Front {
 			all += valueOf(m.RequestRate)
 		}
 	}
@@ -106,7 +106,7 @@ func (p patient) uneven() *Diagnosis {
 		}
 		if shareOf(q.waited, func(s snapshot) bool { return s.idleRank }) >= mostly {
 			d.Evidence = fmt.Sprintf("The busiest of %.0f ranks ran %.1f requests on average, and the idlest %.1f with no queue.",
-				q.ranks, valueOf(q.window.Mean(vitals.RunningMost)), valueOf(q.window.Mean(vitals.RunningFewest)))
+				q.ranks, valueOf(q.window.Mean(enginemetrics.RunningMost)), valueOf(q.window.Mean(enginemetrics.RunningFewest)))
 			return d
 		}
 		for _, other := range p.replicas {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // A scene is an engine under a load. The figures are like those of real engines with steps of 25 ms.
@@ -21,10 +21,10 @@ type scene struct {
 	more                    []trait
 }
 
-func inTurn(q vitals.Quantity, levels ...float64) trait {
-	return func(r *vitals.Reading, second int) {
+func inTurn(q enginemetrics.Quantity, levels ...float64) trait {
+	return func(r *enginemetrics.Reading, second int) {
 		if len(levels) > 0 {
-			r.Levels[q] = levels[second%len(levels)]
+			r.Gauges[q] = levels[second%len(levels)]
 		}
 	}
 }
@@ -39,18 +39,18 @@ func (s scene) run() *run {
 		}))
 	}
 	traits := []trait{
-		counting(vitals.Requests, rate), counting(vitals.InputTokens, rate*float64(s.input)), counting(vitals.OutputTokens, rate*float64(s.output)),
-		timing(vitals.QueueTime, rate, s.queue), timing(vitals.PrefillTime, rate, s.prefill), timing(vitals.TTFT, rate, ttft),
-		timing(vitals.ITL, rate, s.gap), timing(vitals.E2E, rate, ttft+s.gap*float64(s.output-1)),
-		inTurn(vitals.Running, s.running...), inTurn(vitals.Waiting, s.waiting...), inTurn(vitals.KVCacheFullest, s.cache...),
-		showing(vitals.KVCacheTokens, s.pool),
+		counting(enginemetrics.Requests, rate), counting(enginemetrics.InputTokens, rate*float64(s.input)), counting(enginemetrics.OutputTokens, rate*float64(s.output)),
+		timing(enginemetrics.QueueTime, rate, s.queue), timing(enginemetrics.PrefillTime, rate, s.prefill), timing(enginemetrics.TTFT, rate, ttft),
+		timing(enginemetrics.ITL, rate, s.gap), timing(enginemetrics.E2E, rate, ttft+s.gap*float64(s.output-1)),
+		inTurn(enginemetrics.Running, s.running...), inTurn(enginemetrics.Waiting, s.waiting...), inTurn(enginemetrics.KVCacheFullest, s.cache...),
+		showing(enginemetrics.KVCacheTokens, s.pool),
 	}
 	if s.engine == "" {
 		s.engine = "vLLM"
-		traits = append(traits, counting(vitals.Steps, 1000/s.gap), counting(vitals.SteppedTokens, rate*float64(s.input+s.output)))
+		traits = append(traits, counting(enginemetrics.Steps, 1000/s.gap), counting(enginemetrics.SteppedTokens, rate*float64(s.input+s.output)))
 	}
-	return r.follow("http://a", func(second int) vitals.Sample {
-		return vitals.Sample{Engine: s.engine, Models: reading(vitals.Subject{Name: "m"}, second, slices.Concat(traits, s.more)...)}
+	return r.follow("http://a", func(second int) enginemetrics.Sample {
+		return enginemetrics.Sample{Engine: s.engine, Models: reading(enginemetrics.Subject{Name: "m"}, second, slices.Concat(traits, s.more)...)}
 	})
 }
 
@@ -73,8 +73,8 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 	prompts := scene{input: 6000, output: 8, rate: 3, queue: 900, prefill: 800, held: 300, gap: 300, running: levels{4, 5, 3}, waiting: levels{3}, cache: levels{0.03}, pool: 1e6}
 	// Two answers end in each step, so nearly every step has a prompt in it.
 	brisk := scene{input: 64, output: 16, rate: 64, queue: 500, prefill: 66, held: 30, gap: 32, running: levels{32, 30, 29}, waiting: levels{32}, cache: levels{0.01}, pool: 1e6}
-	sglang := batch.but(func(s *scene) { s.engine, s.running = "SGLang", levels{0} }).showing(showing(vitals.BatchLimit, 8), counting(vitals.PrefillSteps, 1))
-	ranks := []trait{showing(vitals.Replicas, 2), showing(vitals.RunningMost, 8), showing(vitals.WaitingFewest, 0)}
+	sglang := batch.but(func(s *scene) { s.engine, s.running = "SGLang", levels{0} }).showing(showing(enginemetrics.BatchLimit, 8), counting(enginemetrics.PrefillSteps, 1))
+	ranks := []trait{showing(enginemetrics.Replicas, 2), showing(enginemetrics.RunningMost, 8), showing(enginemetrics.WaitingFewest, 0)}
 
 	for name, test := range map[string]struct {
 		scene
@@ -84,14 +84,14 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 		"a full batch":                          {batch, "batch_full", "--max-num-seqs"},
 		"a batch whose answers end at random":   {batch.but(func(s *scene) { s.rate, s.running = 6, levels{8, 7, 8, 7, 8} }), "batch_full", "--max-num-seqs"},
 		"a level that does not hold":            {batch.but(func(s *scene) { s.running = levels{8, 3, 5} }), "queueing", ""},
-		"a wait for adapters":                   {batch.showing(showing(vitals.WaitingDeferred, 8)), "queueing", ""},
+		"a wait for adapters":                   {batch.showing(showing(enginemetrics.WaitingDeferred, 8)), "queueing", ""},
 		"a cache that is not shown":             {batch.but(func(s *scene) { s.cache = nil }), "queueing", ""},
 		"slots":                                 {batch.but(func(s *scene) { s.engine, s.cache = "llama.cpp", nil }), "batch_full", "--parallel"},
 		"a large cache, nearly full":            {batch.but(func(s *scene) { s.cache = levels{0.92} }), "batch_full", "--max-num-seqs"},
 		"half a cache, too little":              {cache, "kv_cache_full", "--gpu-memory-utilization"},
 		"the same in a pool of any size":        {cache.but(func(s *scene) { s.pool = 0 }), "kv_cache_full", "--gpu-memory-utilization"},
 		"half a cache, enough":                  {cache.but(func(s *scene) { s.pool = 20000 }), "batch_full", "--max-num-seqs"},
-		"preemption":                            {healthy.showing(counting(vitals.Preemptions, 1), showing(vitals.KVCacheFullest, 0.9)), "kv_cache_full", "--gpu"},
+		"preemption":                            {healthy.showing(counting(enginemetrics.Preemptions, 1), showing(enginemetrics.KVCacheFullest, 0.9)), "kv_cache_full", "--gpu"},
 		"a full budget":                         {budget, "token_budget_full", "--max-num-batched-tokens"},
 		"steps that are all computation":        {prompts, "behind_prefills", ""},
 		"the same with no queue":                {prompts.but(func(s *scene) { s.queue, s.waiting = 0, levels{0} }), "behind_prefills", ""},
@@ -103,15 +103,17 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 		"a batch or a budget":                   {brisk, "queueing", ""},
 		"steps that answers make long":          {brisk.but(func(s *scene) { s.rate, s.gap, s.prefill = 20, 100, 200 }), "queueing", ""},
 		"the same in a healthy engine":          {healthy.but(func(s *scene) { s.gap, s.prefill, s.held = 100, 200, 100 }), Headroom, ""},
-		"many short prefills":                   {healthy.but(func(s *scene) { s.engine, s.prefill, s.held = "SGLang", 68, 58 }).showing(counting(vitals.PrefillSteps, 8)), Headroom, ""},
-		"steps of several sizes":                {brisk.showing(func(r *vitals.Reading, second int) { r.Increases[vitals.SteppedTokens] *= 0.5 + float64(second%2) }), "batch_full", "--max-num-seqs"},
-		"a gauge that is set too early":         {sglang, "batch_full", "--max-running-requests"},
-		"a limit that is not reached":           {sglang.showing(showing(vitals.BatchLimit, 64)), "queueing", ""},
-		"room that is held for answers":         {sglang.showing(showing(vitals.BatchLimit, 64), showing(vitals.Running, 8), showing(vitals.KVCacheTokens, 800), showing(vitals.KVCacheFullest, 0.75)), "kv_cache_full", "--mem-fraction-static"},
-		"a queue that only a gauge shows":       {healthy.showing(showing(vitals.Waiting, 5)), "", ""},
-		"an idle rank":                          {batch.showing(ranks...).showing(showing(vitals.RunningFewest, 0)), "uneven_ranks", ""},
-		"a rank that is just full":              {batch.showing(ranks...).showing(showing(vitals.RunningFewest, 8)), "batch_full", "--max-num-seqs"},
-		"a slow front end":                      {healthy.but(func(s *scene) { s.held = 400 }), "front_end_busy", "VLLM_USE_RUST_FRONTEND"},
+		"many short prefills":                   {healthy.but(func(s *scene) { s.engine, s.prefill, s.held = "SGLang", 68, 58 }).showing(counting(enginemetrics.PrefillSteps, 8)), Headroom, ""},
+		"steps of several sizes": {brisk.showing(func(r *enginemetrics.Reading, second int) {
+			r.Increases[enginemetrics.SteppedTokens] *= 0.5 + float64(second%2)
+		}), "batch_full", "--max-num-seqs"},
+		"a gauge that is set too early":   {sglang, "batch_full", "--max-running-requests"},
+		"a limit that is not reached":     {sglang.showing(showing(enginemetrics.BatchLimit, 64)), "queueing", ""},
+		"room that is held for answers":   {sglang.showing(showing(enginemetrics.BatchLimit, 64), showing(enginemetrics.Running, 8), showing(enginemetrics.KVCacheTokens, 800), showing(enginemetrics.KVCacheFullest, 0.75)), "kv_cache_full", "--mem-fraction-static"},
+		"a queue that only a gauge shows": {healthy.showing(showing(enginemetrics.Waiting, 5)), "", ""},
+		"an idle rank":                    {batch.showing(ranks...).showing(showing(enginemetrics.RunningFewest, 0)), "uneven_ranks", ""},
+		"a rank that is just full":        {batch.showing(ranks...).showing(showing(enginemetrics.RunningFewest, 8)), "batch_full", "--max-num-seqs"},
+		"a slow front end":                {healthy.but(func(s *scene) { s.held = 400 }), "front_end_busy", "VLLM_USE_RUST_FRONTEND"},
 	} {
 		got := test.run().summary().Diagnosis
 		var codes, setting string
@@ -127,7 +129,7 @@ func TestOnlyALimitThatBindsIsNamed(t *testing.T) {
 
 func TestAQueueOnOneOfTwoReplicas(t *testing.T) {
 	replica := func(running, waiting float64) []trait {
-		return []trait{counting(vitals.OutputTokens, 50), showing(vitals.Running, running), showing(vitals.Waiting, waiting)}
+		return []trait{counting(enginemetrics.OutputTokens, 50), showing(enginemetrics.Running, running), showing(enginemetrics.Waiting, waiting)}
 	}
 	for want, running := range map[string]float64{"uneven_ranks": 1, "queueing": 4} {
 		got := steadyRun().scrape(replica(4, 1)...).scrape(replica(running, 0)...).summary().Diagnosis
@@ -140,8 +142,8 @@ func TestAQueueOnOneOfTwoReplicas(t *testing.T) {
 func TestSnapshotsAreFreshAndSpreadOverTheWindow(t *testing.T) {
 	var stale, long snapshots
 	for second := range 10_000 {
-		stale.add(&reading(vitals.Subject{}, second, showing(vitals.Waiting, 3))[0])
-		long.add(&reading(vitals.Subject{}, second, showing(vitals.Waiting, float64(second/5000)), counting(vitals.OutputTokens, 1))[0])
+		stale.add(&reading(enginemetrics.Subject{}, second, showing(enginemetrics.Waiting, 3))[0])
+		long.add(&reading(enginemetrics.Subject{}, second, showing(enginemetrics.Waiting, float64(second/5000)), counting(enginemetrics.OutputTokens, 1))[0])
 	}
 	same(t, "snapshots of a page that never changes", len(stale.kept), 1)
 	same(t, "snapshots of a long run", len(long.kept), 312)
@@ -150,15 +152,15 @@ func TestSnapshotsAreFreshAndSpreadOverTheWindow(t *testing.T) {
 
 func TestCacheMisses(t *testing.T) {
 	hits := func(tokens float64) []trait {
-		return []trait{counting(vitals.CacheQueries, 200), counting(vitals.CacheHits, tokens)}
+		return []trait{counting(enginemetrics.CacheQueries, 200), counting(enginemetrics.CacheHits, tokens)}
 	}
 	for name, test := range map[string]struct {
 		planned float64
 		traits  []trait
 		want    string
 	}{
-		"off":                       {0.75, []trait{showing(vitals.PrefixCacheOn, 0)}, "--enable-prefix-caching"},
-		"off, with nothing to find": {0, []trait{showing(vitals.PrefixCacheOn, 0)}, ""},
+		"off":                       {0.75, []trait{showing(enginemetrics.PrefixCacheOn, 0)}, "--enable-prefix-caching"},
+		"off, with nothing to find": {0, []trait{showing(enginemetrics.PrefixCacheOn, 0)}, ""},
 		"too few hits":              {0.75, hits(20), "10% of the input cached, where 75%"},
 		"all the whole blocks":      {0.75, hits(128), ""},
 		"hits that are not counted": {0.75, nil, ""},
@@ -179,7 +181,7 @@ func TestCacheMisses(t *testing.T) {
 
 // The states themselves are tested by driving sim into them. These are the edges of the evidence.
 func TestTooLittleEvidenceGivesNoDiagnosis(t *testing.T) {
-	roomy := []trait{showing(vitals.Running, 1), showing(vitals.Waiting, 0), showing(vitals.KVCacheFullest, 0.2)}
+	roomy := []trait{showing(enginemetrics.Running, 1), showing(enginemetrics.Waiting, 0), showing(enginemetrics.KVCacheFullest, 0.2)}
 	for name, test := range map[string]struct {
 		set  func(*run)
 		want int
@@ -191,17 +193,17 @@ func TestTooLittleEvidenceGivesNoDiagnosis(t *testing.T) {
 		"few samples":  {func(r *run) { r.scrapes = r.scrape(roomy...).scrapes[:4] }, 0},
 		"a failure":    {func(r *run) { r.scrape(roomy...).records[0].Outcome = HTTP }, 0},
 		"another server's metrics": {func(r *run) {
-			r.scrape(append(roomy, counting(vitals.OutputTokens, 10))...)
+			r.scrape(append(roomy, counting(enginemetrics.OutputTokens, 10))...)
 		}, 0},
-		"a queue of our own": {func(r *run) { r.scrape(roomy[0], showing(vitals.Waiting, 1)) }, 1},
+		"a queue of our own": {func(r *run) { r.scrape(roomy[0], showing(enginemetrics.Waiting, 1)) }, 1},
 		"a queue that others pass through quickly": {func(r *run) {
-			r.scrape(roomy[0], showing(vitals.Waiting, 1), counting(vitals.Requests, 100))
+			r.scrape(roomy[0], showing(enginemetrics.Waiting, 1), counting(enginemetrics.Requests, 100))
 		}, 0},
 		"others that show only in the tokens": {func(r *run) {
-			r.scrape(roomy[0], showing(vitals.Waiting, 1), counting(vitals.OutputTokens, 10_000))
+			r.scrape(roomy[0], showing(enginemetrics.Waiting, 1), counting(enginemetrics.OutputTokens, 10_000))
 		}, 0},
 		"our own lateness is not the network's": {func(r *run) {
-			r.scrape(timing(vitals.TTFT, 1, 100)).ending.LongestStall = second
+			r.scrape(timing(enginemetrics.TTFT, 1, 100)).ending.LongestStall = second
 		}, 0},
 	} {
 		r := steadyRun()

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // An EngineView is what the servers' own metrics say of a stage's window.
@@ -39,19 +39,19 @@ type EngineModel struct {
 	// CountsAtEnd says that its token rates miss the requests that outlast the window.
 	CountsAtEnd bool `json:"counts_at_end,omitzero"`
 
-	Running        *vitals.Level `json:"running"`
-	Waiting        *vitals.Level `json:"waiting"`
-	FrontWaiting   *vitals.Level `json:"front_waiting"`
-	KVCacheUsage   *vitals.Level `json:"kv_cache_usage"`
-	KVCacheFullest *vitals.Level `json:"kv_cache_fullest"`
-	vitals.Figures
+	Running        *enginemetrics.Gauge `json:"running"`
+	Waiting        *enginemetrics.Gauge `json:"waiting"`
+	FrontWaiting   *enginemetrics.Gauge `json:"front_waiting"`
+	KVCacheUsage   *enginemetrics.Gauge `json:"kv_cache_usage"`
+	KVCacheFullest *enginemetrics.Gauge `json:"kv_cache_fullest"`
+	enginemetrics.Figures
 
 	subject *subject
 }
 
 // EngineGPUs holds the means of the GPUs together.
 type EngineGPUs struct {
-	vitals.GPUFigures
+	enginemetrics.GPUFigures
 	// TokensPerJoule is of output. The energy includes what the GPUs draw when idle.
 	TokensPerJoule *float64 `json:"output_tokens_per_joule"`
 }
@@ -92,8 +92,8 @@ func (t *Tally) engineModels(src *source, window float64) (models []EngineModel)
 		w := &m.window
 		model := EngineModel{
 			URL: src.url, Engine: src.engine, Model: m.Name, Role: t.roleOf(m), Measured: slices.Contains(names, m.Name) || !severalNames,
-			Running: w.Level(vitals.Running), Waiting: w.Level(vitals.Waiting), FrontWaiting: w.Level(vitals.FrontWaiting),
-			KVCacheUsage: w.Level(vitals.KVCacheUsage), KVCacheFullest: w.Level(vitals.KVCacheFullest),
+			Running: w.Gauge(enginemetrics.Running), Waiting: w.Gauge(enginemetrics.Waiting), FrontWaiting: w.Gauge(enginemetrics.FrontWaiting),
+			KVCacheUsage: w.Gauge(enginemetrics.KVCacheUsage), KVCacheFullest: w.Gauge(enginemetrics.KVCacheFullest),
 			Figures: w.FiguresOver(to - from), CountsAtEnd: src.countsAtEnd || src.delayed, subject: m,
 		}
 		if model.Measured || model.Running != nil && model.Running.Max > 0 || valueOf(model.OutputTokens) > 0 {
@@ -104,7 +104,7 @@ func (t *Tally) engineModels(src *source, window float64) (models []EngineModel)
 }
 
 func (t *Tally) engineGPUs(s *Summary, view *EngineView) *EngineGPUs {
-	var windows []*vitals.Window
+	var windows []*enginemetrics.Window
 	watts, seen := new(0.0), map[string]bool{}
 	for _, src := range t.sources {
 		for _, gpu := range src.gpus {
@@ -127,7 +127,7 @@ func (t *Tally) engineGPUs(s *Summary, view *EngineView) *EngineGPUs {
 	if len(windows) == 0 {
 		return nil
 	}
-	gpus := &EngineGPUs{GPUFigures: vitals.SumGPUs(windows, (*vitals.Window).Mean)}
+	gpus := &EngineGPUs{GPUFigures: enginemetrics.SumGPUs(windows, (*enginemetrics.Window).Mean)}
 	shared := view.Tokens != nil && view.Tokens.Result.differs()
 	if watts != nil && s.OutputTokensPerSecond != nil && !shared {
 		gpus.TokensPerJoule = ratio(t.windows.whole.done(&t.stage).output.tokens, *watts*view.Window)
@@ -135,7 +135,7 @@ func (t *Tally) engineGPUs(s *Summary, view *EngineView) *EngineGPUs {
 	return gpus
 }
 
-func (s *Stage) countsGPU(gpu vitals.Subject) bool {
+func (s *Stage) countsGPU(gpu enginemetrics.Subject) bool {
 	return len(s.GPUs) == 0 || slices.Contains(s.GPUs, gpu.Name) || slices.Contains(s.GPUs, gpu.Role)
 }
 

@@ -3,7 +3,7 @@ package meter
 import (
 	"math"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // roleOf returns the part that a server plays. vLLM's page does not say, so where a model has
@@ -24,9 +24,9 @@ func (t *Tally) roleOf(m *subject) string {
 	switch {
 	case !prefills || !decodes:
 	case m.stopsAtFirstToken():
-		return vitals.Prefill
+		return enginemetrics.Prefill
 	case m.tokensPerRequest() > 0:
-		return vitals.Decode
+		return enginemetrics.Decode
 	}
 	return ""
 }
@@ -37,5 +37,5 @@ func (s *subject) stopsAtFirstToken() bool {
 }
 
 func (s *subject) tokensPerRequest() float64 {
-	return valueOf(ratio(valueOf(s.whole.Total(vitals.OutputTokens)), valueOf(s.whole.Total(vitals.Requests))))
+	return valueOf(ratio(valueOf(s.whole.Total(enginemetrics.OutputTokens)), valueOf(s.whole.Total(enginemetrics.Requests))))
 }

@@ -3,23 +3,23 @@ package meter
 import (
 	"testing"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 func TestARequestIsCountedAtOneOfTheServersThatItPasses(t *testing.T) {
-	request := counting(vitals.Requests, 1)
+	request := counting(enginemetrics.Requests, 1)
 	for name, test := range map[string]struct {
 		set   func(*run)
 		roles []string
 	}{
 		"a front end and a worker": {func(r *run) {
-			r.scrape(func(r *vitals.Reading, _ int) { r.Role = vitals.Front }).scrape()
+			r.scrape(func(r *enginemetrics.Reading, _ int) { r.Role = enginemetrics.Front }).scrape()
 		}, []string{"front", ""}},
 		"a server that only prefills, and does not say so": {func(r *run) {
-			r.scrape(request, counting(vitals.OutputTokens, 1)).scrape(request)
+			r.scrape(request, counting(enginemetrics.OutputTokens, 1)).scrape(request)
 		}, []string{"prefill", "decode"}},
 		"replicas": {func(r *run) {
-			half := []trait{request, counting(vitals.OutputTokens, 50), counting(vitals.InputTokens, 100)}
+			half := []trait{request, counting(enginemetrics.OutputTokens, 50), counting(enginemetrics.InputTokens, 100)}
 			r.scrape(half...).scrape(half...)
 		}, []string{"", ""}},
 	} {
@@ -35,7 +35,7 @@ func TestFiguresAreWithheldOnceCountersBeginAgain(t *testing.T) {
 	for name, spoil := range map[string]func([]Observation){
 		"in the window":               func(o []Observation) { o[7].Restarted = true },
 		"at the baseline":             func(o []Observation) { o[0].Restarted = true },
-		"on a page that was not read": func(o []Observation) { o[7].State, o[7].Restarted = vitals.Unreadable, true },
+		"on a page that was not read": func(o []Observation) { o[7].State, o[7].Restarted = enginemetrics.Unreadable, true },
 	} {
 		r := steadyRun().scrape()
 		spoil(r.scrapes)
@@ -46,7 +46,7 @@ func TestFiguresAreWithheldOnceCountersBeginAgain(t *testing.T) {
 }
 
 func TestAPageThatLagsIsNotHeldToOurCount(t *testing.T) {
-	r := steadyRun().scrape(counting(vitals.OutputTokens, 200))
+	r := steadyRun().scrape(counting(enginemetrics.OutputTokens, 200))
 	for i := range r.scrapes {
 		r.scrapes[i].Delayed = true
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // An Agreement is the result of a TokenCheck.
@@ -69,22 +69,22 @@ func (t *Tally) checkTokens() *TokenCheck {
 	var rounding float64
 	// A request is counted at each server that it passes, so only one kind of them is taken.
 	fronted := slices.ContainsFunc(t.sources, func(src *source) bool {
-		return slices.ContainsFunc(src.models, func(m *subject) bool { return m.Role == vitals.Front })
+		return slices.ContainsFunc(src.models, func(m *subject) bool { return m.Role == enginemetrics.Front })
 	})
 	for _, src := range t.sources {
 		if src.failed == src.scrapes || len(src.models) > 0 && (!src.opened || !src.closed || src.restarted || src.delayed) {
 			return nil
 		}
 		for _, m := range src.models {
-			if role := t.roleOf(m); role == vitals.Prefill || fronted && role != vitals.Front {
+			if role := t.roleOf(m); role == enginemetrics.Prefill || fronted && role != enginemetrics.Front {
 				continue
 			}
-			input := m.whole.Total(vitals.InputTokens)
-			if uncached := m.whole.Total(vitals.UncachedTokens); input == nil && uncached != nil {
+			input := m.whole.Total(enginemetrics.InputTokens)
+			if uncached := m.whole.Total(enginemetrics.UncachedTokens); input == nil && uncached != nil {
 				input, check.OurInput = uncached, float64(ours.input-ours.cached)
 			}
 			check.EngineInput = plus(check.EngineInput, input)
-			check.EngineOutput = plus(check.EngineOutput, m.whole.Total(vitals.OutputTokens))
+			check.EngineOutput = plus(check.EngineOutput, m.whole.Total(enginemetrics.OutputTokens))
 			rounding += m.rounding
 		}
 	}

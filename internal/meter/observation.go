@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // MaxSources is how many servers' metrics a stage can follow.
@@ -29,7 +29,7 @@ type Observation struct {
 	// Final says that every request had ended.
 	Final bool   `json:"final,omitzero"`
 	Time  Micros `json:"at_us"`
-	vitals.Scrape
+	enginemetrics.Scrape
 }
 
 // Validate reports an Observation that no run could have made.
@@ -61,11 +61,11 @@ type source struct {
 
 // A subject gathers the readings of one model or GPU.
 type subject struct {
-	vitals.Subject
-	window vitals.Window
+	enginemetrics.Subject
+	window enginemetrics.Window
 	// tail goes on past the window, until the requests that started in it have ended.
-	tail  vitals.Window
-	whole vitals.Window // from the baseline to the final scrape
+	tail  enginemetrics.Window
+	whole enginemetrics.Window // from the baseline to the final scrape
 	// rounding is the coarsest step of its token counter.
 	rounding  float64
 	energy    energyMeter
@@ -92,7 +92,7 @@ func (t *Tally) Observe(o *Observation) {
 	if o.Phase == BeforeWindow {
 		s.idleFrom = false
 	}
-	if o.State != vitals.Up {
+	if o.State != enginemetrics.Up {
 		s.failed, s.problem = s.failed+1, o.Problem
 		return
 	}
@@ -119,15 +119,15 @@ func (s *source) reopen() {
 	}
 	s.to = 0
 	for _, own := range slices.Concat(s.models, s.gpus) {
-		own.window, own.tail, own.energy = vitals.Window{}, vitals.Window{}, energyMeter{}
+		own.window, own.tail, own.energy = enginemetrics.Window{}, enginemetrics.Window{}, energyMeter{}
 		own.snapshots = snapshots{}
 	}
 }
 
-func addReadings(subjects *[]*subject, readings []vitals.Reading, o *Observation) {
+func addReadings(subjects *[]*subject, readings []enginemetrics.Reading, o *Observation) {
 	for i := range readings {
 		r := &readings[i]
-		s := find(subjects, vitals.MaxSubjects, func(s *subject) bool { return s.Subject == r.Subject },
+		s := find(subjects, enginemetrics.MaxSubjects, func(s *subject) bool { return s.Subject == r.Subject },
 			func() *subject { return &subject{Subject: r.Subject} })
 		if s != nil {
 			s.add(r, o)
@@ -135,7 +135,7 @@ func addReadings(subjects *[]*subject, readings []vitals.Reading, o *Observation
 	}
 }
 
-func (s *subject) add(r *vitals.Reading, o *Observation) {
+func (s *subject) add(r *enginemetrics.Reading, o *Observation) {
 	s.whole.AddIncreases(r, o.Seconds)
 	s.rounding = max(s.rounding, r.Rounding)
 	if o.Phase == BeforeWindow {
@@ -146,7 +146,7 @@ func (s *subject) add(r *vitals.Reading, o *Observation) {
 	case InWindow:
 		s.window.Add(r, o.Seconds)
 		s.snapshots.add(r)
-		s.energy.add(r.Increases[vitals.GPUEnergy], o.Time)
+		s.energy.add(r.Increases[enginemetrics.GPUEnergy], o.Time)
 	case Closing:
 		s.window.AddIncreases(r, o.Seconds)
 	default:

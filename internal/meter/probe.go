@@ -146,9 +146,9 @@ func (t *Tally) metIfPunctual() bool {
 		if s.end == absent {
 			continue
 		}
-		s.waitLate, s.end = min(s.waitLate, 0), max(s.end-s.doubtEnd, 0)
+		s.waitLate, s.end = min(s.waitLate, 0), max(s.end-s.uncertainEnd, 0)
 		if s.firstOutput != absent {
-			s.firstOutput, s.decodeSpan = max(s.firstOutput-s.doubtFirst, 0), max(s.decodeSpan-s.doubtLast, 0)
+			s.firstOutput, s.decodeSpan = max(s.firstOutput-s.uncertainFirst, 0), max(s.decodeSpan-s.uncertainLast, 0)
 		}
 		if !slices.ContainsFunc(t.stage.Objectives, func(o Objective) bool { return !o.metBy(s) }) {
 			met++

@@ -117,9 +117,9 @@ type Record struct {
 	FirstAnswer *Micros `json:"first_answer_us,omitzero"`
 	End         Micros  `json:"end_us"`
 
-	Streamed bool         `json:"streamed"`
-	Timing   TimingSource `json:"timing_source,omitzero"`
-	Doubt    Doubt        `json:"doubt,omitzero"`
+	Streamed    bool         `json:"streamed"`
+	Timing      TimingSource `json:"timing_source,omitzero"`
+	Uncertainty Uncertainty  `json:"doubt,omitzero"`
 
 	Asked     Lengths `json:"asked,omitzero"`
 	Input     Count   `json:"input_tokens,omitzero"`
@@ -168,9 +168,9 @@ type Wait struct {
 // Total returns the whole wait.
 func (w Wait) Total() Micros { return w.Cap + w.Connect + w.Late }
 
-// Doubt says how much earlier than recorded each moment may really have been,
+// Uncertainty says how much earlier than recorded each moment may really have been,
 // because we were late to read it.
-type Doubt struct {
+type Uncertainty struct {
 	FirstOutput Micros `json:"first_output_us,omitzero"`
 	LastOutput  Micros `json:"last_output_us,omitzero"`
 	End         Micros `json:"end_us,omitzero"`

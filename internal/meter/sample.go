@@ -19,9 +19,9 @@ type Sample struct {
 	inputSource, outputSource                               int64
 	serverLoad, serverQueue, serverPrefill, serverDecode    int64
 	// cacheHidden is 1 where the tokens that were prefilled are unknown.
-	cacheHidden                     int64
-	doubtFirst, doubtLast, doubtEnd int64
-	class, turn, start              int64
+	cacheHidden                                 int64
+	uncertainFirst, uncertainLast, uncertainEnd int64
+	class, turn, start                          int64
 }
 
 const sampleFields = 27
@@ -33,7 +33,7 @@ func (s *Sample) fields() [sampleFields]*int64 {
 		&s.input, &s.cached, &s.output, &s.reasoning, &s.tokenGaps,
 		&s.inputSource, &s.outputSource,
 		&s.serverLoad, &s.serverQueue, &s.serverPrefill, &s.serverDecode, &s.cacheHidden,
-		&s.doubtFirst, &s.doubtLast, &s.doubtEnd, &s.class, &s.turn, &s.start,
+		&s.uncertainFirst, &s.uncertainLast, &s.uncertainEnd, &s.class, &s.turn, &s.start,
 	}
 }
 
@@ -48,7 +48,7 @@ func NewSample(r *Record) Sample {
 		return s
 	}
 	s.start, s.firstOutput = int64(r.Start), orAbsent(r.FirstOutput)
-	s.doubtFirst = int64(r.Doubt.FirstOutput)
+	s.uncertainFirst = int64(r.Uncertainty.FirstOutput)
 	if r.Wait != nil {
 		s.waitCap, s.waitConnect, s.waitLate = int64(r.Wait.Cap), int64(r.Wait.Connect), int64(r.Wait.Late)
 	}
@@ -57,7 +57,7 @@ func NewSample(r *Record) Sample {
 	}
 
 	s.end, s.connect = int64(r.End), orAbsent(r.Connect)
-	s.doubtLast, s.doubtEnd = int64(r.Doubt.LastOutput), int64(r.Doubt.End)
+	s.uncertainLast, s.uncertainEnd = int64(r.Uncertainty.LastOutput), int64(r.Uncertainty.End)
 	s.serverLoad, s.serverQueue = orAbsent(r.Server.Load), orAbsent(r.Server.Queue)
 	if r.cacheHidden() {
 		s.cacheHidden = 1

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // A snapshot is what one scrape showed of the scheduler. A mean cannot say what held while
@@ -26,27 +26,27 @@ type snapshots struct {
 	kept []snapshot
 	// Of those that were seen, one in 2^halvings is kept.
 	seen, halvings int
-	lastLevels     map[vitals.Quantity]float64
+	lastGauges     map[enginemetrics.Quantity]float64
 }
 
-func (s *snapshots) add(r *vitals.Reading) {
+func (s *snapshots) add(r *enginemetrics.Reading) {
 	const most = 512
-	if _, shown := r.Levels[vitals.Waiting]; !shown || r.Stale || s.isStale(r) {
+	if _, shown := r.Gauges[enginemetrics.Waiting]; !shown || r.Stale || s.isStale(r) {
 		return
 	}
-	s.lastLevels = maps.Clone(r.Levels)
+	s.lastGauges = maps.Clone(r.Gauges)
 	if s.seen++; s.seen%(1<<s.halvings) != 0 {
 		return
 	}
-	level := r.Levels
+	level := r.Gauges
 	taken := snapshot{
-		running: level[vitals.Running], cache: level[vitals.KVCacheFullest],
-		waiting: level[vitals.Waiting], deferred: level[vitals.WaitingDeferred],
-		steps: r.Increases[vitals.Steps], stepped: r.Increases[vitals.SteppedTokens],
+		running: level[enginemetrics.Running], cache: level[enginemetrics.KVCacheFullest],
+		waiting: level[enginemetrics.Waiting], deferred: level[enginemetrics.WaitingDeferred],
+		steps: r.Increases[enginemetrics.Steps], stepped: r.Increases[enginemetrics.SteppedTokens],
 	}
-	if level[vitals.Replicas] > 1 {
-		taken.running = level[vitals.RunningMost]
-		taken.idleRank = level[vitals.WaitingFewest] == 0 && 2*level[vitals.RunningFewest] <= taken.running
+	if level[enginemetrics.Replicas] > 1 {
+		taken.running = level[enginemetrics.RunningMost]
+		taken.idleRank = level[enginemetrics.WaitingFewest] == 0 && 2*level[enginemetrics.RunningFewest] <= taken.running
 	}
 	if s.kept = append(s.kept, taken); len(s.kept) == most {
 		for i := range most / 2 {
@@ -57,9 +57,9 @@ func (s *snapshots) add(r *vitals.Reading) {
 }
 
 // isStale reports whether nothing shows that the gauges were set again since the last scrape.
-func (s *snapshots) isStale(r *vitals.Reading) bool {
-	work := []vitals.Quantity{vitals.InputTokens, vitals.UncachedTokens, vitals.OutputTokens, vitals.Requests}
-	return maps.Equal(r.Levels, s.lastLevels) && !slices.ContainsFunc(work, func(q vitals.Quantity) bool { return r.Increases[q] > 0 })
+func (s *snapshots) isStale(r *enginemetrics.Reading) bool {
+	work := []enginemetrics.Quantity{enginemetrics.InputTokens, enginemetrics.UncachedTokens, enginemetrics.OutputTokens, enginemetrics.Requests}
+	return maps.Equal(r.Gauges, s.lastGauges) && !slices.ContainsFunc(work, func(q enginemetrics.Quantity) bool { return r.Increases[q] > 0 })
 }
 
 // shareOf returns the share of the snapshots for which something holds, or zero if there are none.

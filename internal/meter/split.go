@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // A Split divides the mean TTFT by where it was spent, in milliseconds. The parts that
@@ -102,7 +102,7 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 		const tolerance = 0.1
 		return count >= sent*(1-tolerance) && count <= sent*(1+tolerance)+min(straddling, sent/2)
 	}
-	mean := func(q vitals.Quantity) *float64 {
+	mean := func(q enginemetrics.Quantity) *float64 {
 		sum, count := s.Engine.timed(q, withTail)
 		byWindow := !matches(count) && t.stage.Holds // the tail has the requests that held the load too
 		if byWindow {
@@ -112,26 +112,26 @@ func (t *Tally) splitByMetrics(s *Summary) *Split {
 			return nil
 		}
 		strangers := max(math.Abs(count-sent), straddling)
-		split.Approximate, known.doubt = split.Approximate || byWindow || strangers > 0, max(known.doubt, ours.Max*strangers/count)
+		split.Approximate, known.uncertainty = split.Approximate || byWindow || strangers > 0, max(known.uncertainty, ours.Max*strangers/count)
 		return ratio(sum, count)
 	}
-	split.Queue, split.Prefill = mean(vitals.QueueTime), mean(vitals.PrefillTime)
-	engineTTFT := mean(vitals.TTFT)
+	split.Queue, split.Prefill = mean(enginemetrics.QueueTime), mean(enginemetrics.PrefillTime)
+	engineTTFT := mean(enginemetrics.TTFT)
 	// Where the queue grows, requests that came a little earlier waited much less than ours.
 	if split.Queue == nil && split.Prefill == nil && engineTTFT == nil || split.Approximate && t.stage.Overloaded {
 		return nil
 	}
-	if sum, count := s.Engine.timed(vitals.E2E, withTail); !split.Approximate && count == sent && s.Metrics[E2E] != nil && s.Metrics[E2E].Count == ours.Count {
+	if sum, count := s.Engine.timed(enginemetrics.E2E, withTail); !split.Approximate && count == sent && s.Metrics[E2E] != nil && s.Metrics[E2E].Count == ours.Count {
 		known.laterEnd = new(s.Metrics[E2E].Mean - sum/count)
 	}
 	return split.finish(engineTTFT, known)
 }
 
-func inWindow(s *subject) *vitals.Window { return &s.window }
-func withTail(s *subject) *vitals.Window { return &s.tail }
+func inWindow(s *subject) *enginemetrics.Window { return &s.window }
+func withTail(s *subject) *enginemetrics.Window { return &s.tail }
 
 // timed adds up a timing of the measured model.
-func (v *EngineView) timed(q vitals.Quantity, over func(*subject) *vitals.Window) (sum, count float64) {
+func (v *EngineView) timed(q enginemetrics.Quantity, over func(*subject) *enginemetrics.Window) (sum, count float64) {
 	for _, m := range v.Models {
 		if timing := over(m.subject).Timing(q); timing != nil && m.Measured && m.Role == "" {
 			sum, count = sum+timing.Mean*timing.Count, count+timing.Count
@@ -142,8 +142,8 @@ func (v *EngineView) timed(q vitals.Quantity, over func(*subject) *vitals.Window
 
 // bounds are what else is known of the time that the engine does not account for.
 type bounds struct {
-	// doubt is how far the requests that only one side counted could have moved a mean.
-	doubt float64
+	// uncertainty is how far the requests that only one side counted could have moved a mean.
+	uncertainty float64
 	// laterEnd is how much longer whole answers took for us than for the engine.
 	laterEnd *float64
 	// maybeInside is how long a request may have waited in the engine before its queue.
@@ -165,7 +165,7 @@ func (t *Tally) unseenOutput(s *Summary) bounds {
 // placeOutside reports whether a remainder was surely spent outside the engine. Time lost on
 // the way delays an answer's end as well; tokens that were generated and held back do not.
 func (b bounds) placeOutside(rest float64) bool {
-	return rest < tellingWait || rest > max(b.doubt, 2*b.early) && !b.hidesOutput && (b.laterEnd == nil || *b.laterEnd >= rest/2)
+	return rest < tellingWait || rest > max(b.uncertainty, 2*b.early) && !b.hidesOutput && (b.laterEnd == nil || *b.laterEnd >= rest/2)
 }
 
 // finish works out the remainder. Parts that come to clearly more than the whole do not
@@ -179,7 +179,7 @@ func (s *Split) finish(engineTTFT *float64, known bounds) *Split {
 	}
 	rest := max(s.TTFT-inside, 0)
 	if rest < tolerance*s.TTFT {
-		known.maybeInside = 0 // too little to be worth a doubt
+		known.maybeInside = 0 // too little to be worth a uncertainty
 	}
 	switch {
 	case inside > s.TTFT*(1+tolerance):

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // instead replaces the steady run.
@@ -254,7 +254,7 @@ func TestARevisedTallyEqualsOneMadeAfterwards(t *testing.T) {
 		r := runOf()
 		r.stage.Concurrency, r.stage.Classes, r.stage.Conversations, r.stage.Opens = 8, []string{"a", "b"}, true, Never
 		r.stage.Objectives, r.ending.Reason = objectives(t, "e2e<3s"), EndedPrecise
-		live, records, scrapes := NewTally(r.stage), randomRecords(random), runOf().scrape(showing(vitals.Running, 8), timing(vitals.TTFT, 2, 400)).scrapes
+		live, records, scrapes := NewTally(r.stage), randomRecords(random), runOf().scrape(showing(enginemetrics.Running, 8), timing(enginemetrics.TTFT, 2, 400)).scrapes
 		opens, reopens, closes := 1+random.IntN(20), 21+random.IntN(30), 60+random.IntN(30)
 		for tick := range 111 {
 			now := Micros(tick) * second

@@ -24,7 +24,7 @@ const (
 	GoUnknown Direction = "unknown" // the stages that would tell are untrustworthy, or too alike
 )
 
-// leastNoise is the share by which any figure of a stage is taken to be in doubt.
+// leastNoise is the share by which any figure of a stage is taken to be uncertain.
 const leastNoise = 0.05
 
 // A sweptLoad is what the reliable repeats of one load show.

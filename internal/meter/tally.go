@@ -242,7 +242,7 @@ func (a *answers) add(r *Record, stage Stage) {
 	}
 	a.askedOutput += r.Asked.Output
 	a.events += r.Events()
-	a.lateEvents += r.Doubt.LateEvents
+	a.lateEvents += r.Uncertainty.LateEvents
 	a.hiddenReasoning += r.hiddenReasoning()
 	if r.Input.Source == Estimate {
 		a.guessedInputs++

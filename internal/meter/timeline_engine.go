@@ -3,7 +3,7 @@ package meter
 import (
 	"slices"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // An EngineTimeline is one server's own figures for one model. Its points lie where the
@@ -16,7 +16,7 @@ type EngineTimeline struct {
 
 type engineTrack struct {
 	url     string
-	subject vitals.Subject
+	subject enginemetrics.Subject
 	steps   grid[engineStep, *engineStep]
 }
 
@@ -62,14 +62,14 @@ func (e *engineTrack) add(o *Observation) {
 	e.steps.cover(o.Time)
 	step := e.steps.at(o.Time)
 	step.levelTime.add(o.Time.Seconds())
-	i := slices.IndexFunc(o.Models, func(r vitals.Reading) bool { return r.Subject == e.subject })
-	if o.State != vitals.Up || i < 0 {
+	i := slices.IndexFunc(o.Models, func(r enginemetrics.Reading) bool { return r.Subject == e.subject })
+	if o.State != enginemetrics.Up || i < 0 {
 		return
 	}
-	var w vitals.Window
+	var w enginemetrics.Window
 	w.Add(&o.Models[i], o.Seconds)
-	for quantity, level := range map[vitals.Quantity]*average{
-		vitals.Running: &step.running, vitals.Waiting: &step.waiting, vitals.KVCacheUsage: &step.kvCache,
+	for quantity, level := range map[enginemetrics.Quantity]*average{
+		enginemetrics.Running: &step.running, enginemetrics.Waiting: &step.waiting, enginemetrics.KVCacheUsage: &step.kvCache,
 	} {
 		if value := w.Latest(quantity); value != nil {
 			level.add(*value)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 func (r *run) detail(limits Limits) Detail {
@@ -73,12 +73,12 @@ func TestWithARateLatencyRunsFromWhenItWasDue(t *testing.T) {
 
 func TestAFailedScrapeIsAGap(t *testing.T) {
 	r := steadyRun()
-	for i, state := range []vitals.State{vitals.Up, vitals.Up, "down", vitals.Up} {
-		o := Observation{Phase: InWindow, Time: Micros(i+1) * 20 * second, Scrape: vitals.Scrape{URL: "u", State: state}}
-		if state == vitals.Up {
-			o.Seconds, o.Models = 20, []vitals.Reading{{
-				Levels:    map[vitals.Quantity]float64{vitals.Running: float64(i)},
-				Increases: map[vitals.Quantity]float64{vitals.OutputTokens: 2000},
+	for i, state := range []enginemetrics.State{enginemetrics.Up, enginemetrics.Up, "down", enginemetrics.Up} {
+		o := Observation{Phase: InWindow, Time: Micros(i+1) * 20 * second, Scrape: enginemetrics.Scrape{URL: "u", State: state}}
+		if state == enginemetrics.Up {
+			o.Seconds, o.Models = 20, []enginemetrics.Reading{{
+				Gauges:    map[enginemetrics.Quantity]float64{enginemetrics.Running: float64(i)},
+				Increases: map[enginemetrics.Quantity]float64{enginemetrics.OutputTokens: 2000},
 			}}
 		}
 		r.scrapes = append(r.scrapes, o)

@@ -257,8 +257,8 @@ func (r *Record) spanByText(s *Stream, from Sighting, total int) TokenSpan {
 // cameAtOnce reports whether a span is too brief to be that of the making of its tokens. A few
 // events of a very small model are brief too, so those must be closer still.
 func (r *Record) cameAtOnce(span TokenSpan) bool {
-	const together = 100                          // microseconds a token
-	length := span.length() + r.Doubt.FirstOutput // a late read is for client_lag to judge
+	const together = 100                                // microseconds a token
+	length := span.length() + r.Uncertainty.FirstOutput // a late read is for client_lag to judge
 	if r.Events() < manyEvents && length >= together*Micros(span.tokens()) {
 		return false
 	}

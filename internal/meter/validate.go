@@ -13,7 +13,7 @@ func (r *Record) Validate() error {
 		return fmt.Errorf("unknown outcome %.40q", r.Outcome)
 	}
 	numbers := []Micros{
-		Micros(r.Stage), r.Start, r.End, r.Idle, r.Lost, r.RetryAfter, r.Doubt.FirstOutput, r.Doubt.LastOutput, r.Doubt.End,
+		Micros(r.Stage), r.Start, r.End, r.Idle, r.Lost, r.RetryAfter, r.Uncertainty.FirstOutput, r.Uncertainty.LastOutput, r.Uncertainty.End,
 		Micros(r.Input.N), Micros(r.Cached.N), Micros(r.Output.N), Micros(r.Reasoning.N), Micros(r.UnexplainedTokens),
 		r.Span.From.At, r.Span.Until.At, r.Span.length(), Micros(r.Span.From.Tokens), Micros(r.Span.Until.Tokens),
 	}

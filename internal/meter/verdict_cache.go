@@ -3,7 +3,7 @@ package meter
 import (
 	"slices"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // cacheMisses is given where the prefix cache held far less than the workload offered it.
@@ -18,7 +18,7 @@ func (e evidence) cacheMisses() *Finding {
 	tooFew := func(share float64) bool { return planned-share >= max(leastMissed, planned/3, block/input.Mean) }
 	if off := s.withCacheOff(); off != nil && tooFew(0) {
 		return finding(code, Note, "The prefix cache is off, so the engine computed the %.0f%% of the input that repeats earlier prompts. Turn it on%s",
-			100*planned, lookAt(vitals.SettingsOf(off.Engine).PrefixCache))
+			100*planned, lookAt(enginemetrics.SettingsOf(off.Engine).PrefixCache))
 	}
 	share := e.cachedShare()
 	if share == nil && s.countsNoHits() {
@@ -38,7 +38,7 @@ func (s *Summary) withCacheOff() *EngineModel {
 		return nil
 	}
 	for i, m := range s.Engine.Models {
-		if on := m.subject.window.Level(vitals.PrefixCacheOn); m.Measured && m.Role != "decode" && on != nil && on.Max == 0 {
+		if on := m.subject.window.Gauge(enginemetrics.PrefixCacheOn); m.Measured && m.Role != "decode" && on != nil && on.Max == 0 {
 			return &s.Engine.Models[i]
 		}
 	}
@@ -48,6 +48,6 @@ func (s *Summary) withCacheOff() *EngineModel {
 // countsNoHits is for SGLang, whose page has no counter of hits until the first.
 func (s *Summary) countsNoHits() bool {
 	return s.tokenResult() == CountsAgree && !slices.ContainsFunc(s.Engine.Models, func(m EngineModel) bool {
-		return m.Engine != "SGLang" || m.subject.window.Total(vitals.CacheHits) != nil
+		return m.Engine != "SGLang" || m.subject.window.Total(enginemetrics.CacheHits) != nil
 	})
 }

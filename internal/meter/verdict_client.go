@@ -36,12 +36,12 @@ func (e evidence) clientLag() *Finding {
 	// Each metric is worked out again as if a doubted moment had come as early as it may have.
 	earlyFirst := func(s *Sample) {
 		if s.firstOutput != absent {
-			s.firstOutput, s.decodeSpan = max(0, s.firstOutput-s.doubtFirst), s.decodeSpan+s.doubtFirst
+			s.firstOutput, s.decodeSpan = max(0, s.firstOutput-s.uncertainFirst), s.decodeSpan+s.uncertainFirst
 		}
 	}
 	earlyLast := func(s *Sample) {
 		if s.end != absent {
-			s.decodeSpan, s.end = max(0, s.decodeSpan-s.doubtLast), max(0, s.end-s.doubtEnd)
+			s.decodeSpan, s.end = max(0, s.decodeSpan-s.uncertainLast), max(0, s.end-s.uncertainEnd)
 		}
 	}
 	for _, check := range []struct {
@@ -58,7 +58,7 @@ func (e evidence) clientLag() *Finding {
 				cause = "read late"
 			}
 			return finding(code, Invalid, "%s %s, which could have moved %s %s, %.2f ms, by %.2f ms. %s",
-				e.worstWorker(func(i int) Micros { return e.worker(i).doubt }), cause, metric.Label, name, seen, moved, clientAdvice)
+				e.worstWorker(func(i int) Micros { return e.worker(i).uncertainty }), cause, metric.Label, name, seen, moved, clientAdvice)
 		}
 	}
 	return nil

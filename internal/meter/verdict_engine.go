@@ -1,6 +1,6 @@
 package meter
 
-import "tokenmeter/internal/vitals"
+import "tokenmeter/internal/enginemetrics"
 
 // compared returns the two counts that decided the token check, and what they count.
 func (e evidence) compared() (theirs, ours float64, what string) {
@@ -63,8 +63,8 @@ func (e evidence) cachedShare() *float64 {
 		if valueOf(m.Preemptions) > 0 {
 			return nil
 		}
-		if own := m.subject.window.Total(vitals.CacheHits); own != nil && m.Role == "" {
-			hits, queries = hits+*own, queries+valueOf(m.subject.window.Total(vitals.CacheQueries))
+		if own := m.subject.window.Total(enginemetrics.CacheHits); own != nil && m.Role == "" {
+			hits, queries = hits+*own, queries+valueOf(m.subject.window.Total(enginemetrics.CacheQueries))
 		}
 	}
 	return ratio(hits, queries)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // A threshold sets up a steady run with some quantity at n. At quiet there is no
@@ -53,15 +53,15 @@ func thresholds() []threshold {
 	fail := nRecords(func(r *Record) { r.Outcome, r.Error = HTTP, "busy" })
 	return append(steadyThresholds(), []threshold{
 		{"stall", "client_lag", Invalid, 100, 101, false, "101 ms", func(r *run, n int) { r.ending.LongestStall = Micros(n) * ms }},
-		{"TTFT by 1%", "client_lag", Invalid, 1990, 2010, false, "TTFT", everyRecord(func(r *Record, n int) { r.Doubt.FirstOutput = Micros(n) })},
+		{"TTFT by 1%", "client_lag", Invalid, 1990, 2010, false, "TTFT", everyRecord(func(r *Record, n int) { r.Uncertainty.FirstOutput = Micros(n) })},
 		{"TTFT by 1 ms", "client_lag", Invalid, 990, 1010, false, "TTFT",
-			everyRecord(func(r *Record, n int) { r.FirstOutput, r.Doubt.FirstOutput = new(5*ms), Micros(n) })},
+			everyRecord(func(r *Record, n int) { r.FirstOutput, r.Uncertainty.FirstOutput = new(5*ms), Micros(n) })},
 		{"TTFT's tail", "client_lag", Invalid, 1, 3, false, "TTFT p99",
-			nRecords(func(r *Record) { r.FirstOutput, r.Doubt.FirstOutput = new(250*ms), 50*ms })},
-		{"TPOT by 1%", "client_lag", Invalid, 7900, 7940, false, "TPOT", everyRecord(func(r *Record, n int) { r.Doubt.LastOutput = Micros(n) })},
+			nRecords(func(r *Record) { r.FirstOutput, r.Uncertainty.FirstOutput = new(250*ms), 50*ms })},
+		{"TPOT by 1%", "client_lag", Invalid, 7900, 7940, false, "TPOT", everyRecord(func(r *Record, n int) { r.Uncertainty.LastOutput = Micros(n) })},
 		{"TPOT by 0.05 ms", "client_lag", Invalid, 4900, 5000, false, "TPOT",
-			everyRecord(func(r *Record, n int) { *r = answer(r.Start, second, ms, 100); r.Doubt.LastOutput = Micros(n) })},
-		{"e2e by 1%", "client_lag", Invalid, 9900, 9940, false, "End to end", everyRecord(func(r *Record, n int) { r.Doubt.End = Micros(n) })},
+			everyRecord(func(r *Record, n int) { *r = answer(r.Start, second, ms, 100); r.Uncertainty.LastOutput = Micros(n) })},
+		{"e2e by 1%", "client_lag", Invalid, 9900, 9940, false, "End to end", everyRecord(func(r *Record, n int) { r.Uncertainty.End = Micros(n) })},
 
 		{"empty streams", "load_not_reached", Invalid, 52, 53, false, "a core of its own", everyRecord(func(r *Record, n int) { r.Idle = Micros(n) * ms })},
 		{"empty beside short requests", "load_not_reached", Invalid, 1000, 1001, false, "opened again",
@@ -83,7 +83,7 @@ func thresholds() []threshold {
 
 		{"by the engine's counters", "cache_hits", Invalid, 21, 23, false, "12%",
 			func(r *run, n int) {
-				r.scrape(counting(vitals.CacheHits, float64(n)), counting(vitals.CacheQueries, 200))
+				r.scrape(counting(enginemetrics.CacheHits, float64(n)), counting(enginemetrics.CacheQueries, 200))
 			}},
 		{"beyond the plan", "cache_hits", Invalid, 121, 123, false, "own sharing",
 			everyRecord(func(r *Record, n int) { r.PlannedCache, r.Cached = 0.5, Count{n, Server} })},
@@ -103,14 +103,14 @@ func thresholds() []threshold {
 			}
 		}},
 		{"more tokens", "other_traffic", Note, 102, 103, false, "20600 output tokens",
-			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
+			func(r *run, n int) { r.scrape(counting(enginemetrics.OutputTokens, float64(n))) }},
 		{"many more tokens", "other_traffic", Invalid, 125, 126, true, "25200 output tokens",
-			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
+			func(r *run, n int) { r.scrape(counting(enginemetrics.OutputTokens, float64(n))) }},
 		{"fewer tokens", "engine_metrics", Note, 98, 97, false, "each replica",
-			func(r *run, n int) { r.scrape(counting(vitals.OutputTokens, float64(n))) }},
+			func(r *run, n int) { r.scrape(counting(enginemetrics.OutputTokens, float64(n))) }},
 		{"a restart", "engine_metrics", Note, 0, 1, false, "began again", func(r *run, n int) { r.scrape().scrapes[9].Restarted = n == 1 }},
 		{"a failed scrape", "engine_metrics", Note, 0, 1, false, "1 of 201 scrapes", func(r *run, n int) {
-			r.scrape().scrapes[200].State = []vitals.State{vitals.Up, vitals.Down}[n]
+			r.scrape().scrapes[200].State = []enginemetrics.State{enginemetrics.Up, enginemetrics.Down}[n]
 		}},
 
 		{"most answers", "buffered_stream", Invalid, 100, 101, false, "101 of 200", func(r *run, n int) {
@@ -129,9 +129,9 @@ func thresholds() []threshold {
 		{"tokens before the first output", "tokens_held_back", Note, 20, 21, false, "21 of 200",
 			nRecords(func(r *Record) { r.Span = TokenSpan{Mark{208 * ms, 2}, Mark{992 * ms, 100}, ByUsage} })},
 		{"a slower engine", "tpot_mismatch", Invalid, 88, 90, false, "9.0 ms by the engine",
-			func(r *run, n int) { r.scrape(timing(vitals.TPOT, 1, float64(n)/10)) }},
+			func(r *run, n int) { r.scrape(timing(enginemetrics.TPOT, 1, float64(n)/10)) }},
 		{"a faster engine", "tpot_mismatch", Invalid, 73, 72, false, "7.2 ms by the engine",
-			func(r *run, n int) { r.scrape(timing(vitals.TPOT, 1, float64(n)/10)) }},
+			func(r *run, n int) { r.scrape(timing(enginemetrics.TPOT, 1, float64(n)/10)) }},
 
 		{"interrupted", "incomplete", Invalid, 0, 1, false, "interrupted", endedBy(Interrupted)},
 		{"killed", "incomplete", Invalid, 0, 1, false, "killed", endedBy(Killed)},
@@ -280,7 +280,7 @@ func TestHealthyRunsAreTrustworthy(t *testing.T) {
 			r.stage.Counted, r.stage.Held = true, &Period{60 * second, 200 * second}
 			r.each(func(r *Record) {
 				*r = answer(r.Start, 60*second, 15*ms, 20+random.IntN(40))
-				r.Asked.Output, r.Timing, r.Idle, r.Doubt = 128, UserspaceTiming, 300, Doubt{400, 400, 400, 0}
+				r.Asked.Output, r.Timing, r.Idle, r.Uncertainty = 128, UserspaceTiming, 300, Uncertainty{400, 400, 400, 0}
 			})
 		},
 		"a hosted API that sends events in pairs": func(r *run, random *rand.Rand) {

@@ -40,12 +40,12 @@ func (e evidence) workerClocks() *Finding {
 		return nil
 	}
 	worst := slices.MaxFunc(e.summary.Workers, func(a, b Worker) int { return cmp.Compare(valueOf(a.ClockError), valueOf(b.ClockError)) })
-	doubtMS := valueOf(worst.ClockError)
-	share := doubtMS / 1e3 / e.summary.Window
-	if doubtMS <= harmlessMS || share <= lagShare {
+	uncertaintyMS := valueOf(worst.ClockError)
+	share := uncertaintyMS / 1e3 / e.summary.Window
+	if uncertaintyMS <= harmlessMS || share <= lagShare {
 		return nil
 	}
 	return finding("worker_clocks", Note, "The clock of the worker %s is known only to ±%.0f ms, which is %.0f%% of the window, and may move "+
 		"the rates as much. Latencies are not affected. Measure for longer, or run the coordinator nearer to the workers.",
-		worst.Name, doubtMS, 100*share)
+		worst.Name, uncertaintyMS, 100*share)
 }

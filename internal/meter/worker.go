@@ -47,11 +47,11 @@ type Worker struct {
 
 // A workerTally is the evidence of one worker's records.
 type workerTally struct {
-	pacing           pacing
-	requests, failed int
-	lateEvents       int
-	timed            int // requests in ttft
-	ttft, doubt      Micros
+	pacing            pacing
+	requests, failed  int
+	lateEvents        int
+	timed             int // requests in ttft
+	ttft, uncertainty Micros
 }
 
 func (t *Tally) addToWorker(r *Record) {
@@ -68,8 +68,8 @@ func (t *Tally) addToWorker(r *Record) {
 		w.failed++
 		return
 	}
-	w.lateEvents += r.Doubt.LateEvents
-	w.doubt += r.Doubt.FirstOutput + r.Doubt.LastOutput + r.Doubt.End
+	w.lateEvents += r.Uncertainty.LateEvents
+	w.uncertainty += r.Uncertainty.FirstOutput + r.Uncertainty.LastOutput + r.Uncertainty.End
 	if r.FirstOutput != nil {
 		w.timed, w.ttft = w.timed+1, w.ttft+*r.FirstOutput
 	}

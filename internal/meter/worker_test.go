@@ -31,7 +31,7 @@ func TestTheVerdictNamesTheWorker(t *testing.T) {
 		{"client_lag", "worker b itself did not run", func(_ *Record, e *Ending) { e.LongestStall, e.Workers[1].LongestStall = 500_000, 500_000 }},
 		{"client_lag", "worker b read late", func(r *Record, _ *Ending) {
 			if r.Worker == 2 {
-				r.Doubt.FirstOutput = 20_000
+				r.Uncertainty.FirstOutput = 20_000
 			}
 		}},
 		// The request that was due last is another's, and on time.

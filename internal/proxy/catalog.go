@@ -9,7 +9,7 @@ import (
 
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/engine"
+	"tokenmeter/internal/target/engine"
 )
 
 // otherModel is the label of every model that is not known.
@@ -35,8 +35,8 @@ type model struct {
 	engine.Model
 	steps count.Waterfall
 
-	mu     sync.Mutex
-	habits map[requestKind]*habit
+	mu           sync.Mutex
+	capabilities map[requestKind]*capability
 }
 
 type requestKind struct {
@@ -44,8 +44,8 @@ type requestKind struct {
 	stream   bool
 }
 
-// A habit is how the engine answers one kind of request.
-type habit struct {
+// A capability is how the engine answers one kind of request.
+type capability struct {
 	// givesInput says that its last answer had the input's count, so that ours would be wasted.
 	givesInput atomic.Bool
 	// refusesAsking says that it fails a request that we have changed.
@@ -54,13 +54,13 @@ type habit struct {
 	takesAsking atomic.Bool
 }
 
-func (m *model) habit(kind requestKind) *habit {
+func (m *model) capability(kind requestKind) *capability {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.habits[kind] == nil {
-		m.habits[kind] = new(habit)
+	if m.capabilities[kind] == nil {
+		m.capabilities[kind] = new(capability)
 	}
-	return m.habits[kind]
+	return m.capabilities[kind]
 }
 
 func newCatalog(cfg *Config) *catalog {
@@ -118,7 +118,7 @@ func (c *catalog) refresh(ctx context.Context) {
 }
 
 func (c *catalog) newModel(info engine.Info, listed engine.Model, askEngine bool) *model {
-	m := &model{Model: listed, habits: map[requestKind]*habit{}}
+	m := &model{Model: listed, capabilities: map[requestKind]*capability{}}
 	if askEngine && !info.CutsStreams {
 		m.steps = count.Waterfall{count.FromEngine(c.server, info.Engine, listed.ID)}
 	}

@@ -7,8 +7,8 @@ import (
 
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/internal/wire"
+	"tokenmeter/tokenizer/chat"
 )
 
 const (

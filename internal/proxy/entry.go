@@ -61,7 +61,7 @@ func (x *exchange) entries(callerLeft bool, ended time.Time) []meter.Entry {
 		return []meter.Entry{{Unmetered: true, Outcome: r.Outcome, Status: r.Status, ResponseID: r.ResponseID}}
 	}
 	if r.Outcome == meter.OK {
-		x.habit.givesInput.Store(r.Input.Known())
+		x.capability.givesInput.Store(r.Input.Known())
 	}
 	// A request that failed before any output has no counts. One that the caller left has
 	// cost the engine its prompt, if it got that far.

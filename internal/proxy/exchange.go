@@ -29,9 +29,9 @@ type exchange struct {
 	// asking, unless its text is nil, makes the request ask for the engine's counts.
 	asking edit
 
-	listing *listing
-	model   *model
-	habit   *habit
+	listing    *listing
+	model      *model
+	capability *capability
 
 	attempt
 	status int // the upstream's
@@ -48,7 +48,7 @@ func (p *Proxy) newExchange(r *http.Request, route route, body *heldBody, arrive
 	if x.protocol != nil {
 		kind.protocol = x.protocol.Traits().Name
 	}
-	x.habit = x.model.habit(kind)
+	x.capability = x.model.capability(kind)
 	x.amend(document)
 	x.keepPrompt(document)
 	return x
@@ -77,7 +77,7 @@ func (x *exchange) serve(w http.ResponseWriter, bodyErr error) {
 		refuseBody(w, x.relayer, bodyErr)
 		return
 	}
-	if !x.habit.givesInput.Load() {
+	if !x.capability.givesInput.Load() {
 		x.startInputCount()
 	}
 	ctx, stop := x.tap.upstreamContext(x.request.Context())
@@ -87,7 +87,7 @@ func (x *exchange) serve(w http.ResponseWriter, bodyErr error) {
 }
 
 func (x *exchange) amend(document lean) {
-	if x.editor == nil || x.habit.refusesAsking.Load() || x.listing.engine.CountsUnasked || encodingOf(x.request.Header) != "" {
+	if x.editor == nil || x.capability.refusesAsking.Load() || x.listing.engine.CountsUnasked || encodingOf(x.request.Header) != "" {
 		return
 	}
 	x.guard(func() {
@@ -113,7 +113,7 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 		return resp, err
 	}
 	if resp.StatusCode == http.StatusOK {
-		x.habit.takesAsking.Store(true)
+		x.capability.takesAsking.Store(true)
 	}
 	refused := resp.StatusCode == http.StatusBadRequest || resp.StatusCode == http.StatusUnprocessableEntity
 	if !refused || !x.body.pin() {
@@ -123,7 +123,7 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 	_ = resp.Body.Close()
 	x.renewEditor()
 	if resp, err = x.send(x.body.attach(req, edit{}), safe); err == nil && resp.StatusCode == http.StatusOK {
-		x.habit.refusesAsking.Store(true)
+		x.capability.refusesAsking.Store(true)
 	}
 	return resp, err
 }
@@ -134,13 +134,13 @@ func (x *exchange) releasingEarly(req *http.Request) *http.Request {
 	const refusalTime = 2 * time.Second
 	return req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
 		WroteRequest: func(httptrace.WroteRequestInfo) {
-			if x.asking.text == nil || x.habit.takesAsking.Load() {
+			if x.asking.text == nil || x.capability.takesAsking.Load() {
 				x.body.releaseEarly()
 				return
 			}
 			time.AfterFunc(refusalTime, func() {
 				if x.body.releaseEarly() {
-					x.habit.takesAsking.Store(true)
+					x.capability.takesAsking.Store(true)
 				}
 			})
 		},

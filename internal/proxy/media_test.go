@@ -47,7 +47,7 @@ func TestLargeBodiesAreReleasedOnceSent(t *testing.T) {
 					<-answer
 					streaming(textEvent("a"), finishEvent, usageEvent, doneEvent)(w, req)
 				}
-				r.proxy.catalog.current.Load().find("m").habit(requestKind{"openai-chat", true}).givesInput.Store(true)
+				r.proxy.catalog.current.Load().find("m").capability(requestKind{"openai-chat", true}).givesInput.Store(true)
 				before := liveHeap()
 				for range streams {
 					callers.Go(func() { same(r, "answer", r.post(chatPath, tc.request), textEvent("a")+finishEvent+doneEvent) })

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/engine"
+	"tokenmeter/internal/target/engine"
 )
 
 // dialing puts a function between the proxy and its upstream.

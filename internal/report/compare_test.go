@@ -8,13 +8,13 @@ import (
 
 	"tokenmeter/internal/compare"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 func comparisonOf(t *testing.T, failOn string, a, b scenario) *compare.Comparison {
 	t.Helper()
 	open := func(name string, s scenario) *compare.Run {
-		r, err := compare.NewRun(name, run.Manifest{Target: s.target}, resultOf(s).Stages, sequence(s.records...))
+		r, err := compare.NewRun(name, runfolder.Manifest{Target: s.target}, resultOf(s).Stages, sequence(s.records...))
 		if err != nil {
 			t.Fatal(err)
 		}

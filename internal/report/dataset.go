@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // DescribeDataset says in a few lines what a dataset held. They are not yet printable.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/vitals"
 )
 
 // engineFacts gives the engine's side of a stage. A figure that it lacks is left out.
@@ -66,23 +66,23 @@ func splitFact(s *meter.Summary) fact {
 }
 
 func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) fact {
-	level := func(name string, l *vitals.Level, format func(float64) string) string {
+	level := func(name string, l *enginemetrics.Gauge, format func(float64) string) string {
 		if l == nil {
 			return ""
 		}
 		return fmt.Sprintf("%s %s (max %s)", name, format(l.Mean), format(l.Max))
 	}
-	mean := func(name string, t *vitals.Timing) string {
+	mean := func(name string, t *enginemetrics.Timing) string {
 		if t == nil {
 			return ""
 		}
 		return name + " " + bounded(s, meter.E2E, brief(t.Mean)) + " ms"
 	}
-	rate := func(figure *float64, basis vitals.Basis, atEnd bool, unit string) string {
-		return phrase("", figure, func(v float64) string { return marked(brief(v), atEnd || basis == vitals.FromGauge) }, unit)
+	rate := func(figure *float64, basis enginemetrics.Basis, atEnd bool, unit string) string {
+		return phrase("", figure, func(v float64) string { return marked(brief(v), atEnd || basis == enginemetrics.FromGauge) }, unit)
 	}
 	input := " tokens/s in"
-	if m.InputBasis == vitals.FromUncached {
+	if m.InputBasis == enginemetrics.FromUncached {
 		input = " uncached tokens/s in"
 	}
 	var fullest string

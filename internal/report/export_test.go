@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 type export func(io.Writer, iter.Seq2[*meter.Record, error]) error
@@ -117,7 +117,7 @@ func TestJSON(t *testing.T) {
 			t.Errorf("%s = %s, want %s", path, got, want)
 		}
 	}
-	if got := gjson.Get(render(t, JSON, run.Result{}), "stages").Raw; got != "[]" {
+	if got := gjson.Get(render(t, JSON, runfolder.Result{}), "stages").Raw; got != "[]" {
 		t.Errorf("with no stage, stages = %s, want []", got)
 	}
 }

@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/runfolder"
 )
 
 // A scenario is a stage as a run folder would hold it.
 type scenario struct {
-	target  run.Target
+	target  runfolder.Server
 	stage   meter.Stage
 	records []*meter.Record
 	scrapes []*meter.Observation
@@ -24,7 +24,7 @@ type scenario struct {
 func healthy(requests int) scenario {
 	const streams, input, output = 8, 256, 128
 	s := scenario{
-		target: run.Target{URL: "http://127.0.0.1:8080", Engine: "llama.cpp", EngineVersion: "b6500"},
+		target: runfolder.Server{URL: "http://127.0.0.1:8080", Engine: "llama.cpp", EngineVersion: "b6500"},
 		stage: meter.Stage{
 			Model: "qwen2.5-7b-instruct", Protocol: "openai-chat", Stream: true,
 			Concurrency: streams, ForcedLength: true, TemplateTokens: 12,
@@ -62,7 +62,7 @@ func healthy(requests int) scenario {
 
 // scraped has an engine with a queue, and its GPU.
 func scraped() scenario {
-	type values = map[vitals.Quantity]float64
+	type values = map[enginemetrics.Quantity]float64
 	const scrapes = 40
 	s := healthy(200)
 	for _, r := range s.records {
@@ -70,18 +70,18 @@ func scraped() scenario {
 	}
 	for i := range scrapes + 1 {
 		o := &meter.Observation{Phase: meter.InWindow, Time: meter.Micros(i) * 1_000_000, Final: i == scrapes}
-		o.Scrape = vitals.Scrape{URL: s.target.URL + "/metrics", State: vitals.Up, Sample: vitals.Sample{
+		o.Scrape = enginemetrics.Scrape{URL: s.target.URL + "/metrics", State: enginemetrics.Up, Sample: enginemetrics.Sample{
 			Engine: "vLLM", Seconds: 1,
-			Models: []vitals.Reading{{
-				Levels:    values{vitals.Running: 6, vitals.Waiting: float64(i % 4), vitals.KVCacheUsage: 0.4, vitals.KVCacheFullest: 0.6},
-				Increases: values{vitals.OutputTokens: 5 * 128, vitals.InputTokens: 5 * 256, vitals.Preemptions: 0},
-				Timings: map[vitals.Quantity]vitals.Histogram{
-					vitals.TTFT: {Count: 5, Sum: 0.38}, vitals.QueueTime: {Count: 5, Sum: 0.2}, vitals.PrefillTime: {Count: 5, Sum: 0.17},
+			Models: []enginemetrics.Reading{{
+				Gauges:    values{enginemetrics.Running: 6, enginemetrics.Waiting: float64(i % 4), enginemetrics.KVCacheUsage: 0.4, enginemetrics.KVCacheFullest: 0.6},
+				Increases: values{enginemetrics.OutputTokens: 5 * 128, enginemetrics.InputTokens: 5 * 256, enginemetrics.Preemptions: 0},
+				Timings: map[enginemetrics.Quantity]enginemetrics.Histogram{
+					enginemetrics.TTFT: {Count: 5, Sum: 0.38}, enginemetrics.QueueTime: {Count: 5, Sum: 0.2}, enginemetrics.PrefillTime: {Count: 5, Sum: 0.17},
 				},
 			}},
-			GPUs: []vitals.Reading{{
-				Levels:    values{vitals.GPUPower: 310, vitals.GPUUtilization: 0.93, vitals.GPUMemoryUsed: 72 << 30, vitals.GPUMemoryTotal: 80 << 30},
-				Increases: values{vitals.GPUEnergy: 310},
+			GPUs: []enginemetrics.Reading{{
+				Gauges:    values{enginemetrics.GPUPower: 310, enginemetrics.GPUUtilization: 0.93, enginemetrics.GPUMemoryUsed: 72 << 30, enginemetrics.GPUMemoryTotal: 80 << 30},
+				Increases: values{enginemetrics.GPUEnergy: 310},
 			}},
 		}}
 		if i == 0 {
@@ -99,7 +99,7 @@ func withObjectives(t *testing.T) scenario {
 		t.Fatal(err)
 	}
 	s := healthy(200)
-	s.target = run.Target{URL: "http://127.0.0.1:40123", Engine: "tokenmeter-sim", Simulated: true}
+	s.target = runfolder.Server{URL: "http://127.0.0.1:40123", Engine: "tokenmeter-sim", Simulated: true}
 	s.stage.Rate, s.stage.Arrival, s.stage.Concurrency = 10, "constant", 64
 	s.stage.Objectives, s.stage.Share = objectives, 0.99
 	s.stage.Duration, s.reason = 20_000_000, meter.EndedByDuration
@@ -145,7 +145,7 @@ func allFailed() scenario {
 
 func uncounted() scenario {
 	s := healthy(104)
-	s.target, s.stage.ForcedLength = run.Target{URL: "https://llm.example.com/v1"}, false
+	s.target, s.stage.ForcedLength = runfolder.Server{URL: "https://llm.example.com/v1"}, false
 	for _, r := range s.records {
 		r.Input.Source, r.Output.Source = meter.Estimate, meter.Estimate
 		r.Server, r.Cached, r.Timing = meter.ServerTimes{}, meter.Count{}, meter.UserspaceTiming
@@ -183,12 +183,12 @@ func (s scenario) tally() *meter.Tally {
 	return tally
 }
 
-func resultOf(stages ...scenario) run.Result {
+func resultOf(stages ...scenario) runfolder.Result {
 	var summaries []meter.Summary
 	for _, s := range stages {
 		summaries = append(summaries, s.tally().Summarize(meter.Ending{Reason: s.reason}))
 	}
-	return run.NewResult(run.Manifest{Started: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Target: stages[0].target}, summaries...)
+	return runfolder.NewResult(runfolder.Manifest{Started: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Target: stages[0].target}, summaries...)
 }
 
 func sequence(records ...*meter.Record) iter.Seq2[*meter.Record, error] {

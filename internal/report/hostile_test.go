@@ -13,9 +13,9 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/runfolder"
 )
 
 // hostile makes the worst text and numbers that a server or a run folder could hold.
@@ -61,7 +61,7 @@ func (h hostile) distribution() *meter.Distribution {
 	})
 }
 
-func (h hostile) result() run.Result {
+func (h hostile) result() runfolder.Result {
 	number := func() *float64 { return maybe(h, h.number()) }
 	flip := func() bool { return h.IntN(2) == 0 }
 	s := meter.Summary{
@@ -88,7 +88,7 @@ func (h hostile) result() run.Result {
 		Lead:      meter.Lead{Ramp: h.number(), Warmup: h.number()},
 		Intervals: map[string]meter.Interval{"tpot.p50": {Low: math.Abs(h.number()), High: math.Abs(h.number())}},
 	}
-	level := maybe(h, vitals.Level{Mean: h.number(), Max: h.number()})
+	level := maybe(h, enginemetrics.Gauge{Mean: h.number(), Max: h.number()})
 	model := meter.EngineModel{URL: h.text(), Model: h.text(), Role: h.text(), Running: level, KVCacheUsage: level}
 	s.Engine = maybe(h, meter.EngineView{
 		Models: []meter.EngineModel{model, model}, GPUs: maybe(h, meter.EngineGPUs{TokensPerJoule: number()}),
@@ -105,8 +105,8 @@ func (h hostile) result() run.Result {
 			s.Metrics[key] = &meter.Distribution{P50: math.Abs(h.number()), Source: meter.Estimate}
 		}
 	}
-	target := run.Target{URL: h.text(), Engine: h.text(), EngineVersion: h.text(), Simulated: flip()}
-	return run.Result{Target: target, Stages: []meter.Summary{s, s}[:1+h.IntN(2)]}
+	target := runfolder.Server{URL: h.text(), Engine: h.text(), EngineVersion: h.text(), Simulated: flip()}
+	return runfolder.Result{Target: target, Stages: []meter.Summary{s, s}[:1+h.IntN(2)]}
 }
 
 // ourColors are the only escapes that a summary may hold.
@@ -180,7 +180,7 @@ func TestExportsArePrintableAndHoldNoFormula(t *testing.T) {
 			t.Errorf("the prompt %q came back as %q, error %v", r.Prompt, decoded.Prompt, err)
 		}
 
-		s := scenario{stage: meter.Stage{Model: h.text()}, target: run.Target{URL: h.text()}, records: []*meter.Record{r}}
+		s := scenario{stage: meter.Stage{Model: h.text()}, target: runfolder.Server{URL: h.text()}, records: []*meter.Record{r}}
 		checkPrintable(t, render(t, JSON, resultOf(s)))
 	})
 }

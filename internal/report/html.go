@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // The script and the styles are built from web/.
@@ -44,7 +44,7 @@ type htmlPage struct {
 // HTML writes a run as one page that needs no network. It reads the folder's records and
 // observations once, in bounded memory, and writes nothing if they are damaged. The result
 // holds the folder's stages from the index first on.
-func HTML(w io.Writer, folder *run.Folder, result run.Result, first int) error {
+func HTML(w io.Writer, folder *runfolder.Folder, result runfolder.Result, first int) error {
 	details, err := detailStages(result.Stages, first, folder.Records(), folder.Observations())
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func detailStages(
 	return details, nil
 }
 
-func writeHTML(w io.Writer, manifest run.Manifest, result run.Result, details []meter.Detail) error {
+func writeHTML(w io.Writer, manifest runfolder.Manifest, result runfolder.Result, details []meter.Detail) error {
 	page, err := template.New("page").Funcs(template.FuncMap{"json": chartJSON}).Parse(htmlTemplate)
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func commandWords(command string) (words []string) {
 	return words
 }
 
-func settingFacts(m run.Manifest) []htmlFact {
+func settingFacts(m runfolder.Manifest) []htmlFact {
 	client := m.Environment
 	return htmlFacts(
 		newFact("Sent from", client.OS+"/"+client.Arch, plural(client.CPUs, "CPU")),

@@ -6,13 +6,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // SaveHTML adds the report to a run folder that has been closed, and returns its path. A file of that
 // name may be the user's own, so it is never replaced.
-func SaveHTML(dir string, result run.Result) (string, error) {
-	folder, err := run.Open(dir)
+func SaveHTML(dir string, result runfolder.Result) (string, error) {
+	folder, err := runfolder.Open(dir)
 	if err != nil {
 		return "", err
 	}

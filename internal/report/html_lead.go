@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // An htmlLead is the top of the page, for someone who reads no further.
@@ -23,7 +23,7 @@ type htmlLead struct {
 	Caption string
 }
 
-func newLead(result run.Result) htmlLead {
+func newLead(result runfolder.Result) htmlLead {
 	if len(result.Stages) == 0 {
 		return htmlLead{Headline: noStages}
 	}
@@ -57,7 +57,7 @@ func newLead(result run.Result) htmlLead {
 	return lead
 }
 
-func caption(result run.Result, at int, cards []LeadCard) string {
+func caption(result runfolder.Result, at int, cards []LeadCard) string {
 	var sentences []string
 	if len(result.Stages) > 1 {
 		sentences = append(sentences, fmt.Sprintf("These figures are of stage %d of %d: %s.", at+1, len(result.Stages), stageName(result, at)))
@@ -72,7 +72,7 @@ func caption(result run.Result, at int, cards []LeadCard) string {
 }
 
 // leadStage is the stage that answers the run's question, or else the busiest whose latencies can be trusted.
-func leadStage(result run.Result) int {
+func leadStage(result runfolder.Result) int {
 	switch {
 	case result.Capacity != nil && result.Capacity.Stage != nil:
 		return *result.Capacity.Stage
@@ -209,7 +209,7 @@ func outcomes(stages []meter.Summary) string {
 	return text + ", " + grouped(all.Failed) + " failed. The times of whole answers are of those that succeeded."
 }
 
-func sweepHeadline(result run.Result, at int) (headline string, details []string) {
+func sweepHeadline(result runfolder.Result, at int) (headline string, details []string) {
 	s, sweep := &result.Stages[at], result.Sweep
 	headline, details = throughputSentence(s), printable(experience(s))
 	switch {

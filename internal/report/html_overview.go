@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // An htmlOverview sets the stages of a run side by side.
@@ -42,7 +42,7 @@ func (a latencyAxis) label() string {
 	return cmp.Or(short[a.key], meter.Lookup(a.key).Label) + " " + a.name
 }
 
-func newHTMLOverview(result run.Result) *htmlOverview {
+func newHTMLOverview(result runfolder.Result) *htmlOverview {
 	if len(result.Stages) < 2 {
 		return nil
 	}
@@ -88,7 +88,7 @@ func newHTMLOverview(result run.Result) *htmlOverview {
 }
 
 // answerAt names the stage that is a run's answer, and is empty for any other.
-func answerAt(result run.Result, i int) string {
+func answerAt(result runfolder.Result, i int) string {
 	switch {
 	case result.Capacity != nil && result.Capacity.Stage != nil && *result.Capacity.Stage == i:
 		return "capacity"
@@ -98,7 +98,7 @@ func answerAt(result run.Result, i int) string {
 	return ""
 }
 
-func stageMarks(result run.Result, i int) []Remark {
+func stageMarks(result runfolder.Result, i int) []Remark {
 	s := &result.Stages[i]
 	var marks []remark
 	if answer := answerAt(result, i); answer != "" {
@@ -137,7 +137,7 @@ func loadOf(s *meter.Summary) float64 {
 }
 
 // newCurve draws a line through the loads of each pair of lengths.
-func newCurve(result run.Result, axis latencyAxis) curveChart {
+func newCurve(result runfolder.Result, axis latencyAxis) curveChart {
 	chart := curveChart{Name: axis.label(), X: throughputOf(&result.Stages[0]).unit + "/s", Y: axis.label() + ", ms"}
 	byLoad := result.Sweep == nil || variesLoad(result.Sweep)
 	for i := range result.Stages {
@@ -175,7 +175,7 @@ func newCurve(result run.Result, axis latencyAxis) curveChart {
 	return chart
 }
 
-func newHTMLFit(result run.Result, fit *meter.PrefillFit) htmlFit {
+func newHTMLFit(result runfolder.Result, fit *meter.PrefillFit) htmlFit {
 	var line curveLine
 	for _, p := range fit.Points(result.Stages) {
 		x := rounded(p.UncachedTokens)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // An htmlStage is a sheet, with the charts of its stage.
@@ -58,7 +58,7 @@ func htmlFacts(facts ...fact) (all []htmlFact) {
 	return all
 }
 
-func newHTMLStage(result run.Result, i int, detail *meter.Detail) htmlStage {
+func newHTMLStage(result runfolder.Result, i int, detail *meter.Detail) htmlStage {
 	s := &result.Stages[i]
 	page := newSheet(result.Target, s)
 	stage := htmlStage{
@@ -118,7 +118,7 @@ func newHTMLTable(t table) htmlTable {
 }
 
 // stageName tells a stage from the others of its run.
-func stageName(result run.Result, i int) string {
+func stageName(result runfolder.Result, i int) string {
 	s := &result.Stages[i]
 	parts := []string{askedLoad(s.Load.Asked), lengthsName(result.Sweep, s)}
 	if result.Sweep != nil && result.Sweep.Repeats > 1 {

@@ -7,17 +7,17 @@ import (
 	"testing"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
-func htmlOf(t *testing.T, result run.Result, records ...*meter.Record) string {
+func htmlOf(t *testing.T, result runfolder.Result, records ...*meter.Record) string {
 	t.Helper()
 	details, err := detailStages(result.Stages, 0, sequence(records...), func(func(*meter.Observation, error) bool) {})
 	if err != nil {
 		t.Fatal(err)
 	}
 	var page strings.Builder
-	if err := writeHTML(&page, run.Manifest{Command: "tokenmeter bench  'a b'"}, result, details); err != nil {
+	if err := writeHTML(&page, runfolder.Manifest{Command: "tokenmeter bench  'a b'"}, result, details); err != nil {
 		t.Fatal(err)
 	}
 	return page.String()
@@ -54,7 +54,7 @@ func TestHTMLLeadsWithTheVerdictInWords(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { wantInPage(t, htmlOf(t, resultOf(c.scenario), c.records...), c.want...) })
 	}
-	wantInPage(t, htmlOf(t, run.Result{}), noStages)
+	wantInPage(t, htmlOf(t, runfolder.Result{}), noStages)
 }
 
 func TestHTMLLeadsWithTheAnswerOfSeveralStages(t *testing.T) {
@@ -87,7 +87,7 @@ func TestHTMLKeepsForeignTextAsText(t *testing.T) {
 		result := h.result()
 		result.Stages[0].Load.Asked.Arrival += "</script><img src=x><!--" // it reaches the charts' JSON
 		var out strings.Builder
-		if err := writeHTML(&out, run.Manifest{Command: h.text()}, result, make([]meter.Detail, len(result.Stages))); err != nil {
+		if err := writeHTML(&out, runfolder.Manifest{Command: h.text()}, result, make([]meter.Detail, len(result.Stages))); err != nil {
 			t.Fatal(err)
 		}
 		page := withoutBundle(out.String())
@@ -101,7 +101,7 @@ func TestHTMLKeepsForeignTextAsText(t *testing.T) {
 func TestHTMLStaysSmall(t *testing.T) {
 	const limit = 500_000
 	for _, stages := range []int{1, 6, 24} {
-		var result run.Result
+		var result runfolder.Result
 		var records []*meter.Record
 		for stage := range stages {
 			s := healthy(3000 / stages)

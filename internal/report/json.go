@@ -9,11 +9,11 @@ import (
 	"unicode/utf8"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // JSON writes the result as one indented document.
-func JSON(w io.Writer, result run.Result) error {
+func JSON(w io.Writer, result runfolder.Result) error {
 	if result.Stages == nil {
 		result.Stages = []meter.Summary{} // so that a script can always iterate
 	}

@@ -7,8 +7,8 @@ import (
 	"encoding/json"
 	"io"
 
-	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/proxy/ledger"
 )
 
 // usageFields makes a row of usage. Scripts depend on the names, so fields may be added but

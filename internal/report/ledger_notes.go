@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/proxy/ledger"
 )
 
 // UsageNotes says, a sentence each, where the figures are less than they seem.

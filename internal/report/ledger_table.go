@@ -9,8 +9,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/proxy/ledger"
 	"tokenmeter/internal/scrub"
 )
 

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // Markdown writes what Text does, as tables fit for a pull request.
-func Markdown(w io.Writer, result run.Result) error {
+func Markdown(w io.Writer, result runfolder.Result) error {
 	var blocks []string
 	if len(result.Stages) == 0 {
 		blocks = append(blocks, noStages)

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"tokenmeter/internal/compare"
-	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/proxy/ledger"
+	"tokenmeter/internal/runfolder"
 )
 
 // An outline is a report's words and figures with no layout, for a page that draws its own.
@@ -68,7 +68,7 @@ type RunOutline struct {
 }
 
 // OutlineRun takes a result with at least one stage.
-func OutlineRun(result run.Result) RunOutline {
+func OutlineRun(result runfolder.Result) RunOutline {
 	lead, target := newLead(result), result.Target
 	outline := RunOutline{
 		Model: joined(result.Stages[0].Model), Server: joined(target.Engine+" "+target.EngineVersion, target.URL),

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // newStagesSheet makes one sheet of the stages of a sweep or a search: a row for each.
-func newStagesSheet(result run.Result) sheet {
+func newStagesSheet(result runfolder.Result) sheet {
 	first := &result.Stages[0]
 	page := sheet{tables: []table{stagesTable(result)}}
 	from, to := 0, len(result.Stages)
@@ -105,7 +105,7 @@ func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []headline {
 	return all
 }
 
-func sweepFacts(result run.Result) (facts []fact) {
+func sweepFacts(result runfolder.Result) (facts []fact) {
 	sweep := result.Sweep
 	for _, i := range sweep.Knees {
 		facts = append(facts, newFact("Knee", pointName(&result.Stages[i], sweep), "past it, latency grows faster than throughput"))
@@ -145,7 +145,7 @@ func variesLoad(sweep *meter.Sweep) bool {
 func untrustworthy(s meter.Summary) bool { return !s.Verdict.Trustworthy }
 
 // whyNoKnee gives each reason once, and names the series that it is of if there are others.
-func whyNoKnee(result run.Result) []string {
+func whyNoKnee(result runfolder.Result) []string {
 	sweep := result.Sweep
 	var reasons []string
 	seriesOf := map[string][]string{}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 // A stageColumn is a figure that each stage's row gives.
@@ -30,7 +30,7 @@ func latencyKeys(s *meter.Summary) (first, second meter.Key) {
 }
 
 // speedKeys are for a sweep over input length, in which throughput falls though decoding may be as fast.
-func speedKeys(result run.Result) []meter.Key {
+func speedKeys(result runfolder.Result) []meter.Key {
 	return slices.DeleteFunc([]meter.Key{meter.PrefillSpeed, meter.DecodeSpeed}, func(key meter.Key) bool {
 		return !varies(result.Sweep, "input_tokens") || !slices.ContainsFunc(result.Stages, func(s meter.Summary) bool { return s.Metrics[key] != nil })
 	})
@@ -38,7 +38,7 @@ func speedKeys(result run.Result) []meter.Key {
 
 func speedName(key meter.Key) string { return strings.ToLower(meter.Lookup(key).Label) }
 
-func speedLegend(result run.Result) string {
+func speedLegend(result runfolder.Result) string {
 	keys := speedKeys(result)
 	if len(keys) == 0 {
 		return ""
@@ -56,7 +56,7 @@ func speedLegend(result run.Result) string {
 }
 
 // stageColumns are at most five, to leave room for names and marks: speeds take the places of req/s and TPOT.
-func stageColumns(result run.Result) (columns []stageColumn, legend string) {
+func stageColumns(result runfolder.Result) (columns []stageColumn, legend string) {
 	stage, speeds := &result.Stages[0], speedKeys(result)
 	if len(speeds) == 0 {
 		columns = append(columns, stageColumn{"req/s", func(s *meter.Summary) string { return optional(s.RequestsPerSecond, false) }})
@@ -86,7 +86,7 @@ func stageColumns(result run.Result) (columns []stageColumn, legend string) {
 	return columns, legend
 }
 
-func stagesTable(result run.Result) table {
+func stagesTable(result runfolder.Result) table {
 	columns, legend := stageColumns(result)
 	t := table{header: row{name: "Stage"}}
 	for _, column := range columns {

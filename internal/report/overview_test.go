@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 func TestOverviews(t *testing.T) {
@@ -23,7 +23,7 @@ func TestOverviews(t *testing.T) {
 	}
 	searched := resultOf(probes...)
 	searched.Capacity = meter.NewCapacity(meter.Search{Unit: meter.ByRate, CostPerHour: 2}, searched.Stages)
-	for name, result := range map[string]run.Result{"sweep": resultOf(swept...), "capacity": searched} {
+	for name, result := range map[string]runfolder.Result{"sweep": resultOf(swept...), "capacity": searched} {
 		text := render(t, plainText, result)
 		checkPrintable(t, text)
 		checkWidth(t, text, 80)

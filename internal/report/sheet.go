@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/scrub"
 )
 
@@ -45,7 +45,7 @@ type remark struct {
 	sign, text string
 }
 
-func newSheets(result run.Result) []sheet {
+func newSheets(result runfolder.Result) []sheet {
 	if (result.Sweep != nil || result.Capacity != nil) && len(result.Stages) > 0 && !nothingMeasured(&result.Stages[0]) {
 		return []sheet{newStagesSheet(result)}
 	}
@@ -59,7 +59,7 @@ func newSheets(result run.Result) []sheet {
 	return sheets
 }
 
-func newSheet(target run.Target, s *meter.Summary) sheet {
+func newSheet(target runfolder.Server, s *meter.Summary) sheet {
 	if nothingMeasured(s) {
 		return sheet{heading: newHeading(target, s, askedLoad(s.Load.Asked)), verdicts: verdicts(s)}
 	}
@@ -82,7 +82,7 @@ func nothingMeasured(s *meter.Summary) bool {
 	return s.Requests.Sent == 0 && (s.Ended == meter.Interrupted || s.Ended == meter.Killed || s.Ended == meter.EndedByBudget)
 }
 
-func newHeading(target run.Target, s *meter.Summary, load string) heading {
+func newHeading(target runfolder.Server, s *meter.Summary, load string) heading {
 	return heading{
 		simulated: target.Simulated,
 		title:     printable(s.Model, load),

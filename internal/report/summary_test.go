@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -43,11 +43,13 @@ func render[T any](t *testing.T, write func(io.Writer, T) error, input T) string
 	return out.String()
 }
 
-func plainText(w io.Writer, result run.Result) error { return Text(w, result, Style{}) }
-func colorText(w io.Writer, result run.Result) error { return Text(w, result, Style{Color: true}) }
+func plainText(w io.Writer, result runfolder.Result) error { return Text(w, result, Style{}) }
+func colorText(w io.Writer, result runfolder.Result) error {
+	return Text(w, result, Style{Color: true})
+}
 
 func TestSummaries(t *testing.T) {
-	for name, result := range map[string]run.Result{
+	for name, result := range map[string]runfolder.Result{
 		"healthy":           resultOf(healthy(200)),
 		"engine":            resultOf(scraped()),
 		"objectives":        resultOf(withObjectives(t)),

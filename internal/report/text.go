@@ -6,7 +6,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 )
 
 // Text writes a summary of each stage, for a terminal of 80 columns.
-func Text(w io.Writer, result run.Result, style Style) error {
+func Text(w io.Writer, result runfolder.Result, style Style) error {
 	page := textPage{style: style}
 	if len(result.Stages) == 0 {
 		page.line(noStages)

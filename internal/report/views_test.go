@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 )
 
 func overload(s *meter.Summary) {
@@ -17,7 +17,7 @@ func overload(s *meter.Summary) {
 }
 
 // settled gives a run the fields of one that ended by its precision.
-func settled(s scenario) run.Result {
+func settled(s scenario) runfolder.Result {
 	result := resultOf(s)
 	stage := &result.Stages[0]
 	stage.Ended, stage.Lead = meter.EndedPrecise, meter.Lead{Ramp: 1.5, Warmup: 4}
@@ -29,7 +29,7 @@ func settled(s scenario) run.Result {
 }
 
 // sweepOf has a stage for each latency, at twice the load of the last.
-func sweepOf(lightest int, latencies ...float64) run.Result {
+func sweepOf(lightest int, latencies ...float64) runfolder.Result {
 	var stages []meter.Summary
 	for i, latency := range latencies {
 		s, streams := resultOf(healthy(104)).Stages[0], lightest<<i
@@ -37,11 +37,11 @@ func sweepOf(lightest int, latencies ...float64) run.Result {
 		s.Metrics[meter.E2E] = &meter.Distribution{Count: 104, Mean: latency, P50: latency, P99: latency}
 		stages = append(stages, s)
 	}
-	return run.NewResult(run.Manifest{}, stages...)
+	return runfolder.NewResult(runfolder.Manifest{}, stages...)
 }
 
 // inEveryFormat checks for each phrase, or with a leading ! for its absence, however it is wrapped.
-func inEveryFormat(t *testing.T, result run.Result, phrases ...string) {
+func inEveryFormat(t *testing.T, result runfolder.Result, phrases ...string) {
 	t.Helper()
 	text := render(t, plainText, result)
 	checkWidth(t, text, 80)
@@ -114,13 +114,13 @@ func TestASweepWithNoKneeSaysWhereToGo(t *testing.T) {
 	for i := range stages {
 		stages[i].Point.Output = strconv.Itoa(10 + i/2)
 	}
-	inEveryFormat(t, run.NewResult(run.Manifest{}, stages...), "with 10 out, the server is saturated", "with 11 out, none of these loads")
+	inEveryFormat(t, runfolder.NewResult(runfolder.Manifest{}, stages...), "with 10 out, the server is saturated", "with 11 out, none of these loads")
 }
 
 func TestAServerThatDiesMakesNoKnee(t *testing.T) {
 	dead := allFailed()
 	dead.stage.Concurrency, dead.stage.Point = 4, &meter.Point{Repeat: 1}
-	result := run.NewResult(run.Manifest{}, append(sweepOf(1, 1000, 1000).Stages, resultOf(dead).Stages...)...)
+	result := runfolder.NewResult(runfolder.Manifest{}, append(sweepOf(1, 1000, 1000).Stages, resultOf(dead).Stages...)...)
 	inEveryFormat(t, result, "the stages that would show it are not trustworthy", "!◀", "!is the knee", "!go higher", "!none failed")
 	wantInPage(t, htmlOf(t, result), "Of 216 requests in all 3 stages, 8 failed")
 	if problems := OutlineRun(result).Problems; len(problems) == 0 || !strings.HasPrefix(problems[0].Text, "Stage 3") {
@@ -135,7 +135,7 @@ func TestASweepOverInputShowsPrefillAndDecode(t *testing.T) {
 		s.Point.Input, s.Load.Asked.Concurrency = strconv.Itoa(100<<i), new(1)
 		s.Metrics[meter.PrefillSpeed].P50, s.Metrics[meter.DecodeSpeed].P50 = 4321, 98.7
 	}
-	result = run.NewResult(run.Manifest{}, result.Stages...)
+	result = runfolder.NewResult(runfolder.Manifest{}, result.Stages...)
 	inEveryFormat(t, result, "4,321", "98.7", "are under prefill and decode")
 	if cells := newHTMLOverview(result).Rows[0].Cells; strings.Join(cells[len(cells)-2:], " ") != "4,321 98.7" {
 		t.Errorf("the row ends in %q", cells)

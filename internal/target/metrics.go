@@ -7,7 +7,7 @@ import (
 
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/config"
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // LeastInterval keeps scraping from being load of its own.
@@ -30,15 +30,15 @@ func ParseMetricsURLs(what string, urls []string) ([]client.Endpoint, error) {
 }
 
 // MetricNames returns the table of engines, with the names that a config file adds.
-func MetricNames(engines config.Engines) (*vitals.Table, error) {
-	added := map[string]vitals.Names{}
+func MetricNames(engines config.Engines) (*enginemetrics.Table, error) {
+	added := map[string]enginemetrics.Names{}
 	for engine, quantities := range engines {
-		added[engine] = vitals.Names{}
+		added[engine] = enginemetrics.Names{}
 		for quantity, sources := range quantities {
-			added[engine][vitals.Quantity(quantity)] = sources
+			added[engine][enginemetrics.Quantity(quantity)] = sources
 		}
 	}
-	table, err := vitals.NewTable(added)
+	table, err := enginemetrics.NewTable(added)
 	if err != nil {
 		return nil, config.Invalid(fmt.Errorf("--config: %w", err))
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"tokenmeter/internal/config"
-	"tokenmeter/internal/engine"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/target/engine"
 )
 
 // ChooseModel returns the name to send. It is empty if the server lists none and

@@ -15,8 +15,8 @@ import (
 	"tokenmeter/internal/client"
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/engine"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/target/engine"
 	"tokenmeter/internal/transport"
 	"tokenmeter/internal/wire"
 )

@@ -8,29 +8,29 @@ import (
 
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/hub"
 	"tokenmeter/internal/scrub"
 )
 
 // Tokenizers finds the ways to count any model's tokens that need no server.
 type Tokenizers struct {
-	Store  *store.Store
-	chosen *store.Source
+	Store  *hub.Store
+	chosen *hub.Source
 	models map[string]config.Model
 }
 
 // NewTokenizers takes a source for every model, if one was chosen, and else those of a config file.
 // The caller must Close the result.
-func NewTokenizers(chosen string, models map[string]config.Model, options store.Options) (*Tokenizers, error) {
+func NewTokenizers(chosen string, models map[string]config.Model, options hub.Options) (*Tokenizers, error) {
 	t := &Tokenizers{models: models}
 	if chosen != "" {
-		source, err := store.ParseSource(chosen)
+		source, err := hub.ParseSource(chosen)
 		if err != nil {
 			return nil, config.Invalid(fmt.Errorf("--tokenizer: %w", err), "tokenizer")
 		}
 		t.chosen = &source
 	}
-	t.Store = store.New(options)
+	t.Store = hub.New(options)
 	return t, nil
 }
 
@@ -56,7 +56,7 @@ func (t *Tokenizers) Steps(model string) count.Waterfall {
 	const first, second = "a tokenizer from a path or the Hub", "a tokenizer from S3"
 	entry := t.models[model]
 	configured := func(name, text string) count.Step {
-		source, err := store.ParseSource(text)
+		source, err := hub.ParseSource(text)
 		if err != nil {
 			return count.Broken(name, err)
 		}
@@ -70,7 +70,7 @@ func (t *Tokenizers) Steps(model string) count.Waterfall {
 	case entry.Tokenizer != "":
 		steps = append(steps, configured(first, entry.Tokenizer))
 	case model != "":
-		if source, err := store.HubSource(model); err == nil {
+		if source, err := hub.HubSource(model); err == nil {
 			steps = append(steps, count.FromStore(t.Store, source))
 		} else {
 			steps = append(steps, count.Missing(first, err))
@@ -96,7 +96,7 @@ func (t *Tokenizers) RefuseGuess(result count.Result) error {
 		}
 	}
 	err := fmt.Errorf("--tokenizer: %w", errors.Join(reasons...))
-	if t.chosen.Kind() == store.Local {
+	if t.chosen.Kind() == hub.Local {
 		return config.Invalid(err, "tokenizer")
 	}
 	return err

@@ -1,5 +1,5 @@
 // Package top follows the metrics of many servers and shows them: as rows for scripts, as
-// plain tables, and as a dashboard. Every figure comes from package vitals.
+// plain tables, and as a dashboard. Every figure comes from package enginemetrics.
 package top
 
 import (
@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"tokenmeter/internal/scrape"
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
+	"tokenmeter/internal/enginemetrics/scrape"
 )
 
 // Limits that bound a Board's memory.
@@ -31,7 +31,7 @@ type Options struct {
 // A Board holds the latest rows of every target. It is safe for concurrent use.
 type Board struct {
 	options Options
-	targets []Target
+	targets []Scraper
 
 	mu      sync.Mutex
 	entries []entry // one for each target
@@ -44,7 +44,7 @@ type entry struct {
 }
 
 // NewBoard returns a Board on which every target is Connecting.
-func NewBoard(targets []Target, options Options) *Board {
+func NewBoard(targets []Scraper, options Options) *Board {
 	b := &Board{options: options, targets: targets}
 	for i, target := range targets {
 		b.entries = append(b.entries, entry{rows: []*Row{{URL: target.URL(), State: Connecting, id: rowID{target: i}}}})
@@ -80,12 +80,12 @@ type tracker struct {
 	Options
 	target int
 	// recent are the good scrapes of the window, oldest first.
-	recent []vitals.Scrape
+	recent []enginemetrics.Scrape
 	rows   []*Row
 }
 
 // add returns the rows as of a new scrape.
-func (t *tracker) add(s vitals.Scrape) []*Row {
+func (t *tracker) add(s enginemetrics.Scrape) []*Row {
 	var last Row
 	if len(t.rows) > 0 {
 		last = *t.rows[0]
@@ -98,9 +98,9 @@ func (t *tracker) add(s vitals.Scrape) []*Row {
 	if s.State == last.State {
 		server.Since = last.Since
 	}
-	var subjects []vitals.Subject
-	if s.State == vitals.Up {
-		t.remember(s, last.State == vitals.Up)
+	var subjects []enginemetrics.Subject
+	if s.State == enginemetrics.Up {
+		t.remember(s, last.State == enginemetrics.Up)
 		t.describe(&server, s)
 		for _, model := range s.Models {
 			subjects = append(subjects, model.Subject)
@@ -111,7 +111,7 @@ func (t *tracker) add(s vitals.Scrape) []*Row {
 		}
 	}
 	if subjects == nil {
-		subjects = []vitals.Subject{{}}
+		subjects = []enginemetrics.Subject{{}}
 	}
 
 	rows := make([]*Row, len(subjects))
@@ -123,10 +123,10 @@ func (t *tracker) add(s vitals.Scrape) []*Row {
 }
 
 // remember moves the window on to a good scrape.
-func (t *tracker) remember(s vitals.Scrape, wasUp bool) {
+func (t *tracker) remember(s enginemetrics.Scrape, wasUp bool) {
 	// Half an interval of slack keeps jitter from changing how many scrapes the window holds.
 	start := s.At.Add(t.Interval/2 - t.Window)
-	t.recent = slices.DeleteFunc(t.recent, func(old vitals.Scrape) bool { return old.At.Before(start) })
+	t.recent = slices.DeleteFunc(t.recent, func(old enginemetrics.Scrape) bool { return old.At.Before(start) })
 	if !wasUp && len(t.recent) == 0 {
 		// Its increases are those of an outage longer than the window, not of the present.
 		s.Seconds, s.Models = 0, slices.Clone(s.Models)
@@ -139,28 +139,28 @@ func (t *tracker) remember(s vitals.Scrape, wasUp bool) {
 }
 
 // describe fills in what a good scrape says of the whole server.
-func (t *tracker) describe(server *Row, s vitals.Scrape) {
+func (t *tracker) describe(server *Row, s enginemetrics.Scrape) {
 	server.CountsAtEnd, server.delayed, server.OddLines = s.CountsAtEnd, s.Delayed, s.OddLines
 	server.GPUs = chosenGPUs(s.GPUs, t.GPUs)
 	server.hadGPUs, server.onlyGPUs = server.GPUs != nil, len(s.Models) == 0 && len(s.GPUs) > 0
-	server.Restarted = slices.ContainsFunc(t.recent, func(s vitals.Scrape) bool { return s.Restarted })
+	server.Restarted = slices.ContainsFunc(t.recent, func(s enginemetrics.Scrape) bool { return s.Restarted })
 	if s.Restarted {
 		server.restartedAt = s.At
 	}
 }
 
-func (t *tracker) row(row Row, subject vitals.Subject) *Row {
+func (t *tracker) row(row Row, subject enginemetrics.Subject) *Row {
 	row.id, row.Model, row.Role = rowID{t.target, subject}, Text(subject.Name), Text(subject.Role)
 	from := row.At.Add(-t.Interval)
 	if i := slices.IndexFunc(t.rows, func(old *Row) bool { return old.id == row.id }); i >= 0 {
 		old := t.rows[i]
 		row.history = old.history
 		// A longer silence than a scrape can take means that this process was not running.
-		if old.State == vitals.Up && row.At.Before(old.due.Add(scrape.Timeout)) {
+		if old.State == enginemetrics.Up && row.At.Before(old.due.Add(scrape.Timeout)) {
 			from = old.At
 		}
 	}
-	if row.State == vitals.Up {
+	if row.State == enginemetrics.Up {
 		row.measure(t.recent)
 		row.history = row.history.with(from, &row)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 func equal[T any](t *testing.T, what string, got, want T) {
@@ -80,7 +80,7 @@ func TestAnOutageIsAGap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := watch(t, &fake{page: func(second int) string { return during(0, 3, counting)(second) + during(30, 99, counting)(second) }})
 		dead := v.wait(29 * time.Second).rows[0]
-		equal(t, "a dead row", []any{dead.State, dead.Model, dead.Running, dead.Figures}, []any{vitals.Down, Text("m"), (*float64)(nil), vitals.Figures{}})
+		equal(t, "a dead row", []any{dead.State, dead.Model, dead.Running, dead.Figures}, []any{enginemetrics.Down, Text("m"), (*float64)(nil), enginemetrics.Figures{}})
 		v.shows("down 26s: ", "connection refused", "down since 00:00:03")
 
 		equal(t, "the rate over the outage", v.wait(time.Second).rows[0].OutputRate, nil)

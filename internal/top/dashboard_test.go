@@ -13,7 +13,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 func TestGoldenScreens(t *testing.T) {
@@ -116,7 +116,7 @@ func TestAServersTextCannotSteerTheTerminal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := watch(t,
 			&fake{page: still(`nv_inference_request_success{model="` + hostile + `"} 1` + "\n" + `nv_gpu_power_usage{gpu_uuid="` + hostile + `"} 1`)},
-			&fake{url: hostile, failure: vitals.Scrape{State: vitals.Off, Problem: strings.Repeat(hostile, 20)}},
+			&fake{url: hostile, failure: enginemetrics.Scrape{State: enginemetrics.Off, Problem: strings.Repeat(hostile, 20)}},
 		).wait(3*time.Second).resize(100, 50)
 		var shown strings.Builder
 		for _, key := range []rune{tea.KeyDown, tea.KeyEnter, tea.KeyLeft} {
@@ -152,7 +152,7 @@ func TestShowEndsCleanly(t *testing.T) {
 			if keys == "" {
 				cancel()
 			}
-			board := NewBoard([]Target{&fake{}}, Options{Interval: time.Second, Window: time.Second})
+			board := NewBoard([]Scraper{&fake{}}, Options{Interval: time.Second, Window: time.Second})
 			if err := Show(ctx, board, Terminal{In: strings.NewReader(keys), Out: &bytes.Buffer{}}); err != nil {
 				t.Error(err)
 			}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/vitals"
 )
 
 // margin is the indent of a page's text.
@@ -16,7 +16,7 @@ const margin = 2
 func detail(r *Row, f figures, now time.Time, width int) []line {
 	width -= 2 * margin
 	lines := indent(margin, explanation(r, now, width))
-	if stateOf(r, now) != vitals.Up {
+	if stateOf(r, now) != enginemetrics.Up {
 		return lines
 	}
 	for _, caveat := range caveats(r, now) {
@@ -77,19 +77,19 @@ func latencies(r *Row) []line {
 	var anyAbove bool
 	for _, each := range []struct {
 		name     string
-		quantity vitals.Quantity
-		timing   *vitals.Timing
+		quantity enginemetrics.Quantity
+		timing   *enginemetrics.Timing
 	}{
-		{"First token", vitals.TTFT, r.TTFT}, {"Between tokens", vitals.ITL, r.ITL}, {"Per output token", vitals.TPOT, r.TPOT},
-		{"End to end", vitals.E2E, r.E2E}, {"Queue", vitals.QueueTime, r.Queue}, {"Queue in front", vitals.FrontQueueTime, r.FrontQueue},
-		{"Prefill", vitals.PrefillTime, r.Prefill}, {"Decode", vitals.DecodeTime, r.Decode},
+		{"First token", enginemetrics.TTFT, r.TTFT}, {"Between tokens", enginemetrics.ITL, r.ITL}, {"Per output token", enginemetrics.TPOT, r.TPOT},
+		{"End to end", enginemetrics.E2E, r.E2E}, {"Queue", enginemetrics.QueueTime, r.Queue}, {"Queue in front", enginemetrics.FrontQueueTime, r.FrontQueue},
+		{"Prefill", enginemetrics.PrefillTime, r.Prefill}, {"Decode", enginemetrics.DecodeTime, r.Decode},
 	} {
 		name := plain.of(each.name)
 		if t := each.timing; t != nil {
 			anyAbove = anyAbove || t.Above > 0
 			lines = append(lines, tabulate(name, plain.of(count(t.Count, cellWidth-1)), plain.of(latency(t.Mean, cellWidth-1)),
 				quantile(t.P50, t, cellWidth-1), quantile(t.P90, t, cellWidth-1), quantile(t.P99, t, cellWidth-1)))
-		} else if r.exposes(each.quantity) || each.quantity != vitals.FrontQueueTime {
+		} else if r.exposes(each.quantity) || each.quantity != enginemetrics.FrontQueueTime {
 			lines = append(lines, join(name.left(nameWidth), absence(r.exposes(each.quantity))))
 		}
 	}
@@ -99,7 +99,7 @@ func latencies(r *Row) []line {
 	return lines
 }
 
-func quantile(value *float64, of *vitals.Timing, width int) line {
+func quantile(value *float64, of *enginemetrics.Timing, width int) line {
 	switch {
 	case value != nil:
 		return plain.of(roughly + latency(*value, width-1))
@@ -131,7 +131,7 @@ func gpuTable(gpus *GPUs, width int) (lines []line) {
 
 func sources(r *Row, width int) (lines []line) {
 	const nameWidth = 20
-	all := map[vitals.Quantity]string{}
+	all := map[enginemetrics.Quantity]string{}
 	maps.Copy(all, r.sources)
 	if r.GPUs != nil {
 		maps.Copy(all, r.GPUs.Devices[0].sources)

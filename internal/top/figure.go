@@ -3,7 +3,7 @@ package top
 import (
 	"github.com/charmbracelet/x/ansi"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // A figure is a number that a row may have, and how to show it.
@@ -12,9 +12,9 @@ type figure struct {
 	format format
 	of     func(*Row) *float64
 	// from are the quantities of which the engine must expose one.
-	from []vitals.Quantity
+	from []enginemetrics.Quantity
 	// basis and alarm may be nil.
-	basis func(*Row) vitals.Basis
+	basis func(*Row) enginemetrics.Basis
 	alarm func(float64) tone
 }
 
@@ -49,9 +49,9 @@ func absence(isExposed bool) line {
 func (f figure) mark(r *Row) string {
 	switch {
 	case f.basis == nil:
-	case f.basis(r) == vitals.FromGauge:
+	case f.basis(r) == enginemetrics.FromGauge:
 		return roughly
-	case f.basis(r) == vitals.FromUncached:
+	case f.basis(r) == enginemetrics.FromUncached:
 		return atLeast
 	}
 	return ""
@@ -91,39 +91,39 @@ type figures struct {
 }
 
 func newFigures() figures {
-	define := func(name string, write format, of func(*Row) *float64, from ...vitals.Quantity) figure {
+	define := func(name string, write format, of func(*Row) *float64, from ...enginemetrics.Quantity) figure {
 		return figure{name: name, format: write, of: of, from: from}
 	}
 	f := figures{
-		running:      define("Running", count, func(r *Row) *float64 { return r.Running }, vitals.Running),
-		waiting:      define("Waiting", count, func(r *Row) *float64 { return r.Waiting }, vitals.Waiting),
-		frontWaiting: define("Waiting in front", count, func(r *Row) *float64 { return r.FrontWaiting }, vitals.FrontWaiting),
-		kvCache:      define("KV cache", percent, func(r *Row) *float64 { return r.KVCacheUsage }, vitals.KVCacheUsage),
-		kvFullest:    define("Fullest KV cache", percent, func(r *Row) *float64 { return r.KVCacheFullest }, vitals.KVCacheUsage),
+		running:      define("Running", count, func(r *Row) *float64 { return r.Running }, enginemetrics.Running),
+		waiting:      define("Waiting", count, func(r *Row) *float64 { return r.Waiting }, enginemetrics.Waiting),
+		frontWaiting: define("Waiting in front", count, func(r *Row) *float64 { return r.FrontWaiting }, enginemetrics.FrontWaiting),
+		kvCache:      define("KV cache", percent, func(r *Row) *float64 { return r.KVCacheUsage }, enginemetrics.KVCacheUsage),
+		kvFullest:    define("Fullest KV cache", percent, func(r *Row) *float64 { return r.KVCacheFullest }, enginemetrics.KVCacheUsage),
 
-		input:    define("Input tok/s", rate, func(r *Row) *float64 { return r.InputRate }, vitals.InputTokens, vitals.UncachedTokens, vitals.InputRate),
-		output:   define("Output tok/s", rate, func(r *Row) *float64 { return r.OutputRate }, vitals.OutputTokens, vitals.LiveOutputTokens, vitals.OutputRate),
-		requests: define("Requests/s", rate, func(r *Row) *float64 { return r.RequestRate }, vitals.Requests),
-		prefill:  define("Prefill tok/s each", rate, func(r *Row) *float64 { return r.PrefillSpeed }, vitals.PrefillSeconds),
-		decode:   define("Decode tok/s each", rate, func(r *Row) *float64 { return r.DecodeSpeed }, vitals.DecodeSeconds),
+		input:    define("Input tok/s", rate, func(r *Row) *float64 { return r.InputRate }, enginemetrics.InputTokens, enginemetrics.UncachedTokens, enginemetrics.InputRate),
+		output:   define("Output tok/s", rate, func(r *Row) *float64 { return r.OutputRate }, enginemetrics.OutputTokens, enginemetrics.LiveOutputTokens, enginemetrics.OutputRate),
+		requests: define("Requests/s", rate, func(r *Row) *float64 { return r.RequestRate }, enginemetrics.Requests),
+		prefill:  define("Prefill tok/s each", rate, func(r *Row) *float64 { return r.PrefillSpeed }, enginemetrics.PrefillSeconds),
+		decode:   define("Decode tok/s each", rate, func(r *Row) *float64 { return r.DecodeSpeed }, enginemetrics.DecodeSeconds),
 
-		inputTokens:     define("Input tokens", count, func(r *Row) *float64 { return r.InputTokens }, vitals.InputTokens, vitals.UncachedTokens),
-		outputTokens:    define("Output tokens", count, func(r *Row) *float64 { return r.OutputTokens }, vitals.OutputTokens),
-		preemptions:     define("Preemptions", count, func(r *Row) *float64 { return r.Preemptions }, vitals.Preemptions),
-		cacheHits:       define("Prefix-cache hits", percent, func(r *Row) *float64 { return r.CacheHitRate }, vitals.CacheHits, vitals.CacheHitRate),
-		draftAcceptance: define("Drafts accepted", percent, func(r *Row) *float64 { return r.DraftAcceptance }, vitals.DraftAccepted, vitals.DraftAcceptance),
+		inputTokens:     define("Input tokens", count, func(r *Row) *float64 { return r.InputTokens }, enginemetrics.InputTokens, enginemetrics.UncachedTokens),
+		outputTokens:    define("Output tokens", count, func(r *Row) *float64 { return r.OutputTokens }, enginemetrics.OutputTokens),
+		preemptions:     define("Preemptions", count, func(r *Row) *float64 { return r.Preemptions }, enginemetrics.Preemptions),
+		cacheHits:       define("Prefix-cache hits", percent, func(r *Row) *float64 { return r.CacheHitRate }, enginemetrics.CacheHits, enginemetrics.CacheHitRate),
+		draftAcceptance: define("Drafts accepted", percent, func(r *Row) *float64 { return r.DraftAcceptance }, enginemetrics.DraftAccepted, enginemetrics.DraftAcceptance),
 
-		ttft:  define("Mean TTFT", latency, func(r *Row) *float64 { return r.TTFTMean }, vitals.TTFT),
-		itl:   define("Mean ITL", latency, func(r *Row) *float64 { return mean(r.ITL) }, vitals.ITL),
-		queue: define("Mean queue time", latency, func(r *Row) *float64 { return mean(r.Queue) }, vitals.QueueTime),
-		e2e:   define("Mean end to end", latency, func(r *Row) *float64 { return mean(r.E2E) }, vitals.E2E),
+		ttft:  define("Mean TTFT", latency, func(r *Row) *float64 { return r.TTFTMean }, enginemetrics.TTFT),
+		itl:   define("Mean ITL", latency, func(r *Row) *float64 { return mean(r.ITL) }, enginemetrics.ITL),
+		queue: define("Mean queue time", latency, func(r *Row) *float64 { return mean(r.Queue) }, enginemetrics.QueueTime),
+		e2e:   define("Mean end to end", latency, func(r *Row) *float64 { return mean(r.E2E) }, enginemetrics.E2E),
 
 		gpuUse:   define("GPU use", percent, func(r *Row) *float64 { return r.gpus().Utilization }),
 		gpuPower: define("GPU power", watts, func(r *Row) *float64 { return r.gpus().Power }),
 	}
-	f.input.basis = func(r *Row) vitals.Basis { return r.InputBasis }
+	f.input.basis = func(r *Row) enginemetrics.Basis { return r.InputBasis }
 	f.inputTokens.basis = f.input.basis
-	f.output.basis = func(r *Row) vitals.Basis { return r.OutputBasis }
+	f.output.basis = func(r *Row) enginemetrics.Basis { return r.OutputBasis }
 	f.waiting.alarm, f.frontWaiting.alarm, f.preemptions.alarm = aboveZero, aboveZero, aboveZero
 	f.kvCache.alarm, f.kvFullest.alarm = fullness, fullness
 	return f

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // The sizes of a graph, with its frame.
@@ -86,7 +86,7 @@ func (p panel) frame(g graph, width, height int) []line {
 	top := max(g.top, roundUp(highest(values)))
 
 	title := plain.of(" " + g.name + " ")
-	if stateOf(p.row, p.now) == vitals.Up {
+	if stateOf(p.row, p.now) == enginemetrics.Up {
 		title = join(title, g.text(p.row, width-title.width()-4).in(strong), blank(1))
 	}
 	lines := []line{border("╭", title, nil, "╮", width)}

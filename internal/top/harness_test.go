@@ -15,7 +15,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -44,10 +44,10 @@ type fake struct {
 	page func(second int) string
 	// delay may be nil. failure, if set, is what every scrape gives.
 	delay   func(second int) time.Duration
-	failure vitals.Scrape
+	failure enginemetrics.Scrape
 	rest    time.Duration
 
-	reader  *vitals.Reader
+	reader  *enginemetrics.Reader
 	start   time.Time
 	scraped []time.Duration
 }
@@ -55,7 +55,7 @@ type fake struct {
 func (f *fake) URL() string  { return f.url }
 func (f *fake) Page() string { return f.url }
 
-func (f *fake) Scrape(ctx context.Context) (s vitals.Scrape) {
+func (f *fake) Scrape(ctx context.Context) (s enginemetrics.Scrape) {
 	f.scraped = append(f.scraped, time.Since(f.start))
 	second := int(time.Since(f.start) / time.Second)
 	if f.delay != nil {
@@ -65,13 +65,13 @@ func (f *fake) Scrape(ctx context.Context) (s vitals.Scrape) {
 	case f.failure.State != "":
 		s = f.failure
 	case f.page(second) == "":
-		s.State, s.Problem = vitals.Down, "dial tcp 10.0.0.4:8000: connect: connection refused; check that the server is running"
+		s.State, s.Problem = enginemetrics.Down, "dial tcp 10.0.0.4:8000: connect: connection refused; check that the server is running"
 	default:
 		var err error
 		if s.Sample, err = f.reader.Read(strings.NewReader(f.page(second)+"\n"), time.Now()); err != nil {
 			panic(err)
 		}
-		s.State = vitals.Up
+		s.State = enginemetrics.Up
 	}
 	s.URL, s.At, s.Rest = f.url, time.Now(), f.rest
 	return s
@@ -97,16 +97,16 @@ func counting(second int) string {
 // screen's own guard is what is tested.
 func newBoard(t *testing.T, fakes ...*fake) *Board {
 	t.Helper()
-	table, err := vitals.NewTable(nil)
+	table, err := enginemetrics.NewTable(nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var targets []Target
+	var targets []Scraper
 	for i, f := range fakes {
 		if f.url == "" {
 			f.url = fmt.Sprintf("http://gpu%d:8000", i)
 		}
-		f.reader, f.start = vitals.NewReader(table, func(text string) string { return text }), time.Now()
+		f.reader, f.start = enginemetrics.NewReader(table, func(text string) string { return text }), time.Now()
 		targets = append(targets, f)
 	}
 	return NewBoard(targets, Options{Interval: time.Second, Window: 10 * time.Second})
@@ -220,7 +220,7 @@ vllm:inter_token_latency_seconds_count{M} 0`,
 		{page: still("sglang:num_running_reqs{model_name=\"通义千问-32B\"} 3\nsglang:token_usage 0.004\nsglang:gen_throughput 74.1")},
 		{page: small},
 		{page: during(0, 30, counting)},
-		{failure: vitals.Scrape{State: vitals.Off, Problem: "no metrics (HTTP 501): start llama-server with --metrics"}},
+		{failure: enginemetrics.Scrape{State: enginemetrics.Off, Problem: "no metrics (HTTP 501): start llama-server with --metrics"}},
 		{url: "http://gpu0:9400/metrics", page: still(gpus)},
 	}
 }

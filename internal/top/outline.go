@@ -7,13 +7,13 @@ import (
 	"time"
 	"unicode"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/vitals"
 )
 
 // An Outline is what the dashboard says of a row, with no layout, for a page that draws its own.
 type Outline struct {
-	State vitals.State `json:"state"`
+	State enginemetrics.State `json:"state"`
 	// Trouble says why there are no figures, since when, and what to do.
 	Trouble string   `json:"trouble"`
 	Subject string   `json:"subject"`
@@ -38,10 +38,10 @@ func (r *Row) Outline(now time.Time, step time.Duration, steps int) Outline {
 	o := Outline{State: stateOf(r, now), Subject: r.subject(), Role: printable(r.Role), Caveats: []string{}, Cards: []Card{}, End: now}
 	// A page names the state apart, so only the cause is given, and for an outage its age.
 	_, o.Trouble = trouble(r, now)
-	if o.State == vitals.Down {
+	if o.State == enginemetrics.Down {
 		o.Trouble = "down for " + age(now.Sub(r.Since)) + ": " + o.Trouble
 	}
-	if o.State == vitals.Up {
+	if o.State == enginemetrics.Up {
 		o.End, o.Cards, o.Caveats = r.At, r.cards(f), append(o.Caveats, caveats(r, now)...)
 	}
 	o.Charts = r.charts(f, o.End, step, min(steps, historyLength))

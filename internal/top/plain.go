@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // plainRank is that of the last column of a plain table.
@@ -59,7 +59,7 @@ func plainCells(r *Row, columns []column) (cells []line, tail string) {
 			cells = append(cells, plain.of(c.name(r)))
 		case c.name != nil:
 			cells = append(cells, plain.of(noObservation))
-		case r.State != vitals.Up:
+		case r.State != enginemetrics.Up:
 			return cells, strings.TrimSuffix(string(r.State)+": "+printable(r.Problem), ": ")
 		case r.onlyGPUs:
 			return cells, gpuSummary(r).String()
@@ -71,7 +71,7 @@ func plainCells(r *Row, columns []column) (cells []line, tail string) {
 }
 
 func plainNotes(rows []*Row, f figures, now time.Time) (notes []string) {
-	if len(rows) > 1 && slices.ContainsFunc(rows, func(r *Row) bool { return r.State == vitals.Up }) {
+	if len(rows) > 1 && slices.ContainsFunc(rows, func(r *Row) bool { return r.State == enginemetrics.Up }) {
 		s := summarise(rows, f, now)
 		var totals []string
 		for _, t := range s.totals {

@@ -5,21 +5,21 @@ import (
 	"slices"
 	"time"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 // Connecting is the state of a target whose first scrape has not ended.
-const Connecting vitals.State = "connecting"
+const Connecting enginemetrics.State = "connecting"
 
 // A Row is what is known of one model on one server, or of a server that shows none. It
 // never changes once it is made. Scripts depend on its JSON form.
 type Row struct {
-	URL     string       `json:"url"`
-	State   vitals.State `json:"status"`
-	Problem Text         `json:"error"`
-	Engine  Text         `json:"engine"`
-	Model   Text         `json:"model"`
-	Role    Text         `json:"role"`
+	URL     string              `json:"url"`
+	State   enginemetrics.State `json:"status"`
+	Problem Text                `json:"error"`
+	Engine  Text                `json:"engine"`
+	Model   Text                `json:"model"`
+	Role    Text                `json:"role"`
 	// At is the time of the last scrape, and Since that of the first with the same State.
 	At    time.Time `json:"scraped_at,omitzero"`
 	Since time.Time `json:"status_since,omitzero"`
@@ -32,7 +32,7 @@ type Row struct {
 	// Seconds is the time that the rates, means and quantiles cover.
 	Seconds  *float64 `json:"window_s"`
 	TTFTMean *float64 `json:"ttft_mean_ms"`
-	vitals.Figures
+	enginemetrics.Figures
 
 	Restarted   bool  `json:"restarted"`
 	CountsAtEnd bool  `json:"counts_at_end"`
@@ -45,7 +45,7 @@ type Row struct {
 	// delayed and stale say that the whole page, or its levels, are behind the engine.
 	delayed, stale bool
 	// sources holds the quantities that the engine exposes, even if it observed none.
-	sources map[vitals.Quantity]string
+	sources map[enginemetrics.Quantity]string
 	history history
 	// due is the time by which the next scrape should have ended.
 	due         time.Time
@@ -55,7 +55,7 @@ type Row struct {
 // A rowID follows a row from one scrape to the next.
 type rowID struct {
 	target  int
-	subject vitals.Subject
+	subject enginemetrics.Subject
 }
 
 // Text is a string that is null in JSON when it is empty.
@@ -71,7 +71,7 @@ func (t Text) MarshalJSON() ([]byte, error) {
 
 // GPUs are those of one server, together and one by one.
 type GPUs struct {
-	vitals.GPUFigures
+	enginemetrics.GPUFigures
 	Devices []GPU `json:"devices"`
 }
 
@@ -79,19 +79,19 @@ type GPUs struct {
 type GPU struct {
 	UUID  Text `json:"uuid"`
 	Index Text `json:"index"`
-	vitals.GPUFigures
+	enginemetrics.GPUFigures
 
-	window  *vitals.Window
-	sources map[vitals.Quantity]string
+	window  *enginemetrics.Window
+	sources map[enginemetrics.Quantity]string
 }
 
 // chosenGPUs returns those of a page that are on a list of indexes and UUIDs, or all if
 // the list is empty.
-func chosenGPUs(readings []vitals.Reading, chosen []string) *GPUs {
+func chosenGPUs(readings []enginemetrics.Reading, chosen []string) *GPUs {
 	var devices []GPU
 	for _, r := range readings {
 		if len(chosen) == 0 || slices.Contains(chosen, r.Name) || slices.Contains(chosen, r.Role) {
-			gpu := GPU{UUID: Text(r.Name), Index: Text(r.Role), window: &vitals.Window{}, sources: r.Sources}
+			gpu := GPU{UUID: Text(r.Name), Index: Text(r.Role), window: &enginemetrics.Window{}, sources: r.Sources}
 			gpu.window.Add(&r, 0)
 			gpu.GPUFigures = sumGPUs([]GPU{gpu})
 			devices = append(devices, gpu)
@@ -103,33 +103,33 @@ func chosenGPUs(readings []vitals.Reading, chosen []string) *GPUs {
 	return &GPUs{sumGPUs(devices), devices}
 }
 
-func sumGPUs(devices []GPU) vitals.GPUFigures {
-	windows := make([]*vitals.Window, len(devices))
+func sumGPUs(devices []GPU) enginemetrics.GPUFigures {
+	windows := make([]*enginemetrics.Window, len(devices))
 	for i, gpu := range devices {
 		windows[i] = gpu.window
 	}
-	return vitals.SumGPUs(windows, (*vitals.Window).Latest)
+	return enginemetrics.SumGPUs(windows, (*enginemetrics.Window).Latest)
 }
 
 // measure takes the row's figures from those of the recent samples that have its model.
-func (r *Row) measure(recent []vitals.Scrape) {
-	var window vitals.Window
+func (r *Row) measure(recent []enginemetrics.Scrape) {
+	var window enginemetrics.Window
 	var seconds float64
 	for _, s := range recent {
-		reading := &vitals.Reading{}
-		if i := slices.IndexFunc(s.Models, func(m vitals.Reading) bool { return m.Subject == r.id.subject }); i >= 0 {
+		reading := &enginemetrics.Reading{}
+		if i := slices.IndexFunc(s.Models, func(m enginemetrics.Reading) bool { return m.Subject == r.id.subject }); i >= 0 {
 			reading = &s.Models[i]
 		}
 		if r.Restarted {
 			// The page may be another replica's, whose counts are of its whole life.
-			reading = &vitals.Reading{Levels: reading.Levels, Stale: reading.Stale, Sources: reading.Sources}
+			reading = &enginemetrics.Reading{Gauges: reading.Gauges, Stale: reading.Stale, Sources: reading.Sources}
 		}
 		window.Add(reading, s.Seconds)
 		seconds, r.sources, r.stale = seconds+s.Seconds, reading.Sources, reading.Stale
 	}
-	r.Running, r.Waiting = window.Latest(vitals.Running), window.Latest(vitals.Waiting)
-	r.FrontWaiting = window.Latest(vitals.FrontWaiting)
-	r.KVCacheUsage, r.KVCacheFullest = window.Latest(vitals.KVCacheUsage), window.Latest(vitals.KVCacheFullest)
+	r.Running, r.Waiting = window.Latest(enginemetrics.Running), window.Latest(enginemetrics.Waiting)
+	r.FrontWaiting = window.Latest(enginemetrics.FrontWaiting)
+	r.KVCacheUsage, r.KVCacheFullest = window.Latest(enginemetrics.KVCacheUsage), window.Latest(enginemetrics.KVCacheFullest)
 	r.Figures = window.Figures()
 	r.TTFTMean = mean(r.TTFT)
 	if seconds > 0 {
@@ -137,7 +137,7 @@ func (r *Row) measure(recent []vitals.Scrape) {
 	}
 }
 
-func mean(t *vitals.Timing) *float64 {
+func mean(t *enginemetrics.Timing) *float64 {
 	if t == nil {
 		return nil
 	}
@@ -145,14 +145,14 @@ func mean(t *vitals.Timing) *float64 {
 }
 
 // exposes reports whether the engine has any of the quantities.
-func (r *Row) exposes(quantities ...vitals.Quantity) bool {
-	return slices.ContainsFunc(quantities, func(q vitals.Quantity) bool { return r.sources[q] != "" })
+func (r *Row) exposes(quantities ...enginemetrics.Quantity) bool {
+	return slices.ContainsFunc(quantities, func(q enginemetrics.Quantity) bool { return r.sources[q] != "" })
 }
 
 // gpus returns the figures of the server's GPUs together, all nil if it has none.
-func (r *Row) gpus() vitals.GPUFigures {
+func (r *Row) gpus() enginemetrics.GPUFigures {
 	if r.GPUs == nil {
-		return vitals.GPUFigures{}
+		return enginemetrics.GPUFigures{}
 	}
 	return r.GPUs.GPUFigures
 }

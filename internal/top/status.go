@@ -7,30 +7,30 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/vitals"
 )
 
 // late is how a screen shows a target that was up, and whose next scrape is overdue.
-const late vitals.State = "late"
+const late enginemetrics.State = "late"
 
-func stateOf(r *Row, now time.Time) vitals.State {
-	if r.State == vitals.Up && now.After(r.due) {
+func stateOf(r *Row, now time.Time) enginemetrics.State {
+	if r.State == enginemetrics.Up && now.After(r.due) {
 		return late
 	}
 	return r.State
 }
 
 // badge tells states apart by shape as well as by colour.
-func badge(state vitals.State) line {
+func badge(state enginemetrics.State) line {
 	switch state {
-	case vitals.Up:
+	case enginemetrics.Up:
 		return good.of("●")
 	case Connecting:
 		return quiet.of("○")
 	case late:
 		return caution.of("○")
-	case vitals.Off:
+	case enginemetrics.Off:
 		return caution.of("!")
 	default:
 		return bad.of("✗")
@@ -44,7 +44,7 @@ func (r *Row) address() string {
 
 // subject names the row's model, or else its GPUs.
 func (r *Row) subject() string {
-	if r.onlyGPUs && r.State == vitals.Up {
+	if r.onlyGPUs && r.State == enginemetrics.Up {
 		return report.Plural(r.gpus().Count, "GPU")
 	}
 	return printable(r.Model)
@@ -54,7 +54,7 @@ func (r *Row) subject() string {
 // if it has figures.
 func trouble(r *Row, now time.Time) (status, cause string) {
 	switch state := stateOf(r, now); state {
-	case vitals.Up:
+	case enginemetrics.Up:
 		return "", ""
 	case Connecting:
 		return string(state) + ellipsis, ""
@@ -67,17 +67,17 @@ func trouble(r *Row, now time.Time) (status, cause string) {
 
 // gist fits a problem to a width. What matters most is the innermost cause of a server
 // that is down, the remedy for one whose metrics are off, and otherwise the start.
-func gist(state vitals.State, problem string, width int) string {
+func gist(state enginemetrics.State, problem string, width int) string {
 	tooLong := func() bool { return ansi.StringWidth(problem) > width }
-	if state == vitals.Down && tooLong() {
+	if state == enginemetrics.Down && tooLong() {
 		problem, _, _ = strings.Cut(problem, "; ")
 	}
-	if state == vitals.Off && tooLong() {
+	if state == enginemetrics.Off && tooLong() {
 		if _, remedy, found := strings.Cut(problem, ": "); found {
 			return shorten(remedy, width)
 		}
 	}
-	for state == vitals.Down && tooLong() && strings.Contains(problem, ": ") {
+	for state == enginemetrics.Down && tooLong() && strings.Contains(problem, ": ") {
 		_, problem, _ = strings.Cut(problem, ": ")
 	}
 	return ansi.Truncate(problem, width, ellipsis)
@@ -99,7 +99,7 @@ func explanation(r *Row, now time.Time, width int) []line {
 	state := stateOf(r, now)
 	status, cause := trouble(r, now)
 	switch state {
-	case vitals.Up:
+	case enginemetrics.Up:
 		return nil
 	case Connecting, late:
 	default:
@@ -119,11 +119,11 @@ func caveats(r *Row, now time.Time) (notes []string) {
 	add(r.Restarted, restart+", so rates and times are withheld.")
 	add(!r.Restarted && !r.restartedAt.IsZero(), restart+".")
 	add(r.OddLines > 0, "Skipped "+report.Plural(r.OddLines, "odd line")+" of the page.")
-	add(r.CountsAtEnd && !r.OutputLive && r.exposes(vitals.InputTokens, vitals.OutputTokens), "Tokens are counted only when a request ends, so rates come in bursts.")
+	add(r.CountsAtEnd && !r.OutputLive && r.exposes(enginemetrics.InputTokens, enginemetrics.OutputTokens), "Tokens are counted only when a request ends, so rates come in bursts.")
 	add(r.CountsAtEnd && r.OutputLive, "Input is counted only when a request ends, so its rate comes in bursts.")
 	add(r.delayed, "The page is seconds behind the engine, so rates come in bursts.")
 	add(r.stale, "The engine has not set its gauges since the last scrape.")
-	add(r.InputBasis == vitals.FromUncached, atLeast+" Input leaves out cached tokens.")
-	add(r.InputBasis == vitals.FromGauge || r.OutputBasis == vitals.FromGauge, roughly+" A rate is from the engine's own gauge, over a time of its choosing.")
+	add(r.InputBasis == enginemetrics.FromUncached, atLeast+" Input leaves out cached tokens.")
+	add(r.InputBasis == enginemetrics.FromGauge || r.OutputBasis == enginemetrics.FromGauge, roughly+" A rate is from the engine's own gauge, over a time of its choosing.")
 	return notes
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/vitals"
 )
 
 // ensembleEngine is the engine whose models may be stages of one request.
@@ -42,8 +42,8 @@ func sum(f figure, groups [][]*Row, now time.Time) (t total) {
 	for _, rows := range groups {
 		var values []float64
 		for _, r := range rows {
-			t.mayExist = t.mayExist || r.exposes(f.from...) || r.State != vitals.Up
-			if value := f.of(r); value != nil && stateOf(r, now) == vitals.Up {
+			t.mayExist = t.mayExist || r.exposes(f.from...) || r.State != enginemetrics.Up
+			if value := f.of(r); value != nil && stateOf(r, now) == enginemetrics.Up {
 				values = append(values, *value)
 				t.rough, t.uncached = t.rough || f.mark(r) == roughly, t.uncached || f.mark(r) == atLeast
 				if r.Engine != ensembleEngine {
@@ -60,7 +60,7 @@ func sum(f figure, groups [][]*Row, now time.Time) (t total) {
 		}
 	}
 	if len(byRole) > 0 {
-		prefill, decode, front := byRole[vitals.Prefill], byRole[vitals.Decode], byRole[vitals.Front]
+		prefill, decode, front := byRole[enginemetrics.Prefill], byRole[enginemetrics.Decode], byRole[enginemetrics.Front]
 		workers := byRole[""] + max(prefill, decode)
 		t.value = new(max(front, workers))
 		t.overlaps = t.overlaps || prefill > 0 && decode > 0 || front > 0 && workers > 0
@@ -142,7 +142,7 @@ func gpuTotals(groups [][]*Row, now time.Time) line {
 	seen := map[Text]bool{}
 	for _, rows := range groups {
 		r := rows[0]
-		if r.GPUs == nil || stateOf(r, now) != vitals.Up {
+		if r.GPUs == nil || stateOf(r, now) != enginemetrics.Up {
 			if r.hadGPUs {
 				mark = atLeast
 			}
@@ -170,11 +170,11 @@ func gpuTotals(groups [][]*Row, now time.Time) line {
 }
 
 func countStates(groups [][]*Row, now time.Time) (text line) {
-	counts := map[vitals.State]int{}
+	counts := map[enginemetrics.State]int{}
 	for _, rows := range groups {
 		counts[stateOf(rows[0], now)]++
 	}
-	for _, state := range []vitals.State{vitals.Up, late, vitals.Down, vitals.Off, vitals.Denied, vitals.Unreadable, Connecting} {
+	for _, state := range []enginemetrics.State{enginemetrics.Up, late, enginemetrics.Down, enginemetrics.Off, enginemetrics.Denied, enginemetrics.Unreadable, Connecting} {
 		if counts[state] > 0 {
 			text = join(text, blank(2), badge(state)[0].tone.of(fmt.Sprintf("%d %s", counts[state], state)))
 		}

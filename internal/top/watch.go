@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
 )
 
 const (
@@ -18,12 +18,12 @@ const (
 	grace = 1500 * time.Millisecond
 )
 
-// A Target is a server whose metrics can be read, as a scrape.Target is.
-type Target interface {
+// A Scraper is a server whose metrics can be read, as a scrape.Target is.
+type Scraper interface {
 	URL() string
 	// Page is the same for two targets whose last scrapes read the same page.
 	Page() string
-	Scrape(context.Context) vitals.Scrape
+	Scrape(context.Context) enginemetrics.Scrape
 }
 
 // Watch scrapes every target at each interval until ctx ends. Each has a goroutine of its
@@ -87,7 +87,7 @@ func (b *Board) eachTarget(follow func(*tracker)) {
 }
 
 // scrape reads a target and posts its rows. It reports whether to read it again.
-func (b *Board) scrape(ctx context.Context, t *tracker) (s vitals.Scrape, more bool) {
+func (b *Board) scrape(ctx context.Context, t *tracker) (s enginemetrics.Scrape, more bool) {
 	target := b.targets[t.target]
 	s = target.Scrape(ctx)
 	if ctx.Err() != nil {

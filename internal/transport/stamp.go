@@ -3,7 +3,7 @@
 //
 // On Linux an arrival is the moment at which the kernel received the packet, so
 // it stays right however long a goroutine waits to be scheduled. Elsewhere it is
-// the moment of the read. Either way it comes with the doubt that our own
+// the moment of the read. Either way it comes with the uncertainty that our own
 // lateness leaves.
 package transport
 
@@ -18,8 +18,8 @@ type Arrival struct {
 	// At is when the newest of them came, if Kernel, and else when they were read.
 	At     time.Time
 	Kernel bool
-	// Doubt is how long before At the oldest of them may have lain unread.
-	Doubt time.Duration
+	// Uncertainty is how long before At the oldest of them may have lain unread.
+	Uncertainty time.Duration
 }
 
 // A socket is a connection whose reads say when their bytes came.
@@ -69,7 +69,7 @@ func (c *stampedConn) Read(p []byte) (int, error) {
 	if n > 0 {
 		c.mu.Lock()
 		// However late we are, no answer came before its request.
-		arrival.Doubt = max(0, min(arrival.Doubt, arrival.At.Sub(c.started)))
+		arrival.Uncertainty = max(0, min(arrival.Uncertainty, arrival.At.Sub(c.started)))
 		c.arrival = arrival
 		c.mu.Unlock()
 	}

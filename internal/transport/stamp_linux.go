@@ -63,6 +63,6 @@ func newArrival(now, stamp, due time.Time) Arrival {
 		// monotonic one.
 		a.At = now.Add(-max(0, now.Sub(stamp)))
 	}
-	a.Doubt = max(0, a.At.Sub(due))
+	a.Uncertainty = max(0, a.At.Sub(due))
 	return a
 }

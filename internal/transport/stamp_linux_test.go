@@ -40,8 +40,8 @@ func socketPair(t *testing.T) (near *stampedConn, far *net.TCPConn) {
 func TestNewArrival(t *testing.T) {
 	zero := time.Now()
 	for _, test := range []struct {
-		name                       string
-		now, stamp, due, at, doubt time.Duration
+		name                             string
+		now, stamp, due, at, uncertainty time.Duration
 	}{
 		{"a prompt read", 10 * ms, 10 * ms, 11 * ms, 10 * ms, 0},
 		{"a late read of an old packet", 50 * ms, 10 * ms, 10 * ms, 10 * ms, 0},
@@ -49,8 +49,8 @@ func TestNewArrival(t *testing.T) {
 		{"a stamp from the future", 10 * ms, time.Minute, 10 * ms, 10 * ms, 0},
 	} {
 		got := newArrival(zero.Add(test.now), zero.Add(test.stamp), zero.Add(test.due))
-		if want := (Arrival{zero.Add(test.at), true, test.doubt}); got != want {
-			t.Errorf("%s: at %s, doubt %s", test.name, got.At.Sub(zero), got.Doubt)
+		if want := (Arrival{zero.Add(test.at), true, test.uncertainty}); got != want {
+			t.Errorf("%s: at %s, uncertainty %s", test.name, got.At.Sub(zero), got.Uncertainty)
 		}
 	}
 	if got, want := newArrival(zero, time.Time{}, zero.Add(-4*ms)), (Arrival{zero, false, 4 * ms}); got != want {

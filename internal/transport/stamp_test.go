@@ -13,7 +13,7 @@ func stamped(conn net.Conn, watch *Watch) *stampedConn {
 	return &stampedConn{socket: clockSocket{conn, watch}}
 }
 
-func TestDoubtNeverReachesBackPastTheRequest(t *testing.T) {
+func TestUncertaintyNeverReachesBackPastTheRequest(t *testing.T) {
 	for behind, want := range map[time.Duration]time.Duration{4 * ms: 4 * ms, 400 * ms: 50 * ms} {
 		synctest.Test(t, func(t *testing.T) {
 			near, far := net.Pipe()
@@ -21,8 +21,8 @@ func TestDoubtNeverReachesBackPastTheRequest(t *testing.T) {
 			conn.arm(false)
 			time.AfterFunc(50*ms, func() { _, _ = far.Write([]byte("x")) })
 			must(conn.Read(make([]byte, 8)))
-			if _, got := conn.times(); got.Doubt != want {
-				t.Errorf("%s behind: a doubt of %s, want %s", behind, got.Doubt, want)
+			if _, got := conn.times(); got.Uncertainty != want {
+				t.Errorf("%s behind: a uncertainty of %s, want %s", behind, got.Uncertainty, want)
 			}
 		})
 	}

@@ -16,7 +16,7 @@ const (
 
 // A Watch measures this process's own lateness, in two ways. A gap between signs
 // of life, from a timer or a sweep of the sockets, is a stall. A beat that queues as
-// readers do gives the doubt of a time that was read from the clock. The beat starts
+// readers do gives the uncertainty of a time that was read from the clock. The beat starts
 // with the first connection that has no stamps, since at a light load it costs more
 // than the streams do.
 //
@@ -98,7 +98,7 @@ func (w *Watch) arrivalNow() Arrival {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return Arrival{At: now, Doubt: w.overdue(now) + w.lastLate}
+	return Arrival{At: now, Uncertainty: w.overdue(now) + w.lastLate}
 }
 
 func (w *Watch) noteAlive() {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestClockDoubtFollowsALateBeat(t *testing.T) {
+func TestClockUncertaintyFollowsALateBeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &Watch{lastBeat: time.Now()}
 		for _, step := range []struct {
@@ -25,8 +25,8 @@ func TestClockDoubtFollowsALateBeat(t *testing.T) {
 			if step.beat {
 				w.beat()
 			}
-			if got := w.arrivalNow().Doubt; got != step.want {
-				t.Errorf("%s: a doubt of %s, want %s", step.when, got, step.want)
+			if got := w.arrivalNow().Uncertainty; got != step.want {
+				t.Errorf("%s: a uncertainty of %s, want %s", step.when, got, step.want)
 			}
 		}
 	})
@@ -38,12 +38,12 @@ func TestRunningWatchSeesNoStall(t *testing.T) {
 		defer w.Stop()
 		time.Sleep(time.Second) // before the beat starts, which must not count as lateness
 		w.expectClockReads()
-		if doubt := w.arrivalNow().Doubt; doubt != 0 {
-			t.Errorf("a doubt of %s at the first read", doubt)
+		if uncertainty := w.arrivalNow().Uncertainty; uncertainty != 0 {
+			t.Errorf("a uncertainty of %s at the first read", uncertainty)
 		}
 		time.Sleep(time.Second)
-		if doubt, stall := w.arrivalNow().Doubt, w.TakeStall(); doubt != 0 || stall != 0 {
-			t.Errorf("a doubt of %s and a stall of %s", doubt, stall)
+		if uncertainty, stall := w.arrivalNow().Uncertainty, w.TakeStall(); uncertainty != 0 || stall != 0 {
+			t.Errorf("a uncertainty of %s and a stall of %s", uncertainty, stall)
 		}
 	})
 }
@@ -70,7 +70,7 @@ func TestTakeStall(t *testing.T) {
 
 func TestNilWatchSeesNoLateness(t *testing.T) {
 	var w *Watch
-	if behind, stall := w.arrivalNow().Doubt, w.TakeStall(); behind != 0 || stall != 0 {
+	if behind, stall := w.arrivalNow().Uncertainty, w.TakeStall(); behind != 0 || stall != 0 {
 		t.Errorf("%s behind, stalled %s", behind, stall)
 	}
 }
@@ -84,8 +84,8 @@ func TestConnectionWithoutStampsStartsTheBeat(t *testing.T) {
 		defer theirs.Close()
 		defer newRoute("http", "server", Options{Watch: w}).bestSocket(ours).Close()
 		time.Sleep(time.Second)
-		if doubt := w.arrivalNow().Doubt; doubt != 0 {
-			t.Errorf("a doubt of %s", doubt)
+		if uncertainty := w.arrivalNow().Uncertainty; uncertainty != 0 {
+			t.Errorf("a uncertainty of %s", uncertainty)
 		}
 	})
 }

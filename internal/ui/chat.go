@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"tokenmeter/internal/playground"
+	"tokenmeter/internal/ui/playground"
 )
 
 const (

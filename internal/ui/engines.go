@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"tokenmeter/internal/playground"
+	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/top"
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/ui/playground"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // engines follows the metrics of the endpoints while a page asks for them. Each has a Board
 // of its own, so that adding or removing one costs no other its history.
 type engines struct {
-	names    *vitals.Table
+	names    *enginemetrics.Table
 	interval time.Duration
 	demand   demand
 
@@ -40,7 +40,7 @@ type watchedEngine struct {
 	stop  context.CancelFunc
 }
 
-func newEngines(names *vitals.Table, interval time.Duration) *engines {
+func newEngines(names *enginemetrics.Table, interval time.Duration) *engines {
 	return &engines{names: names, interval: interval, watched: map[*playground.Endpoint]watchedEngine{}}
 }
 
@@ -112,7 +112,7 @@ func (e *engines) follow(endpoints []*playground.Endpoint) (boards []*top.Board)
 
 func (e *engines) watch(endpoint *playground.Endpoint) watchedEngine {
 	target := newEngineTarget(endpoint, e.names, &e.demand)
-	board := top.NewBoard([]top.Target{target}, top.Options{Interval: e.interval, Window: engineWindow})
+	board := top.NewBoard([]top.Scraper{target}, top.Options{Interval: e.interval, Window: engineWindow})
 	ctx, stop := context.WithCancel(context.Background())
 	e.watching.Go(func() {
 		board.Watch(ctx)

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"tokenmeter/internal/playground"
-	"tokenmeter/internal/scrape"
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
+	"tokenmeter/internal/enginemetrics/scrape"
+	"tokenmeter/internal/ui/playground"
 )
 
 const (
@@ -56,11 +56,11 @@ func (d *demand) lapsed(now time.Time) <-chan struct{} {
 type engineTarget struct {
 	*scrape.Target
 	endpoint *playground.Endpoint
-	names    *vitals.Table
+	names    *enginemetrics.Table
 	demand   *demand
 }
 
-func newEngineTarget(endpoint *playground.Endpoint, names *vitals.Table, demand *demand) *engineTarget {
+func newEngineTarget(endpoint *playground.Endpoint, names *enginemetrics.Table, demand *demand) *engineTarget {
 	t := &engineTarget{endpoint: endpoint, names: names, demand: demand}
 	t.open()
 	return t
@@ -71,7 +71,7 @@ func (t *engineTarget) open() {
 	t.Target = scrape.New(server.Endpoint, server.Access, t.names)
 }
 
-func (t *engineTarget) Scrape(ctx context.Context) vitals.Scrape {
+func (t *engineTarget) Scrape(ctx context.Context) enginemetrics.Scrape {
 	if renewed := t.demand.lapsed(time.Now()); renewed != nil {
 		// A fresh target keeps the whole pause from being taken for one interval.
 		t.Close()
@@ -79,17 +79,17 @@ func (t *engineTarget) Scrape(ctx context.Context) vitals.Scrape {
 		select {
 		case <-renewed:
 		case <-ctx.Done():
-			return vitals.Scrape{}
+			return enginemetrics.Scrape{}
 		}
 	}
 	if t.endpoint.Info().CutsStreams {
-		return vitals.Scrape{
-			URL: t.URL(), State: vitals.Off, At: time.Now(),
+		return enginemetrics.Scrape{
+			URL: t.URL(), State: enginemetrics.Off, At: time.Now(),
 			Problem: "no metrics: this engine is not polled, since a request to it can end a running answer",
 		}
 	}
 	s := t.Target.Scrape(ctx)
-	if s.State == vitals.Off || s.State == vitals.Denied {
+	if s.State == enginemetrics.Off || s.State == enginemetrics.Denied {
 		s.Rest = max(s.Rest, restWhenRefused)
 	}
 	return s

@@ -8,7 +8,7 @@ import (
 	"tokenmeter/benchmark"
 	"tokenmeter/internal/compare"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/scrub"
 )
 
@@ -86,7 +86,7 @@ func (s *Server) listRuns(*http.Request) (runListing, error) {
 // takes the page out of our origin, so not even a flaw in it could reach the API.
 func (s *Server) serveReport(w http.ResponseWriter, r *http.Request) {
 	var page bytes.Buffer
-	err := s.runner.folders.read(r.PathValue("name"), func(folder *run.Folder, result run.Result) error {
+	err := s.runner.folders.read(r.PathValue("name"), func(folder *runfolder.Folder, result runfolder.Result) error {
 		return report.HTML(&page, folder, result, 0)
 	})
 	if err != nil {
@@ -101,7 +101,7 @@ func (s *Server) serveReport(w http.ResponseWriter, r *http.Request) {
 func (s *Server) compareRuns(r *http.Request) (report.ComparisonOutline, error) {
 	var sides [2]*compare.Run
 	for i, name := range []string{r.URL.Query().Get("a"), r.URL.Query().Get("b")} {
-		err := s.runner.folders.read(name, func(folder *run.Folder, result run.Result) (err error) {
+		err := s.runner.folders.read(name, func(folder *runfolder.Folder, result runfolder.Result) (err error) {
 			sides[i], err = compare.NewRun(name, folder.Manifest, result.Stages, folder.Records())
 			return err
 		})

@@ -15,7 +15,7 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/run"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/scrub"
 )
 
@@ -166,7 +166,7 @@ func findRuns(root *os.Root, except string) (found []runEntry, err error) {
 }
 
 func stampOf(root *os.Root, name string) (stamp runStamp) {
-	for _, file := range run.DataFiles() {
+	for _, file := range runfolder.DataFiles() {
 		path := filepath.Join(name, file)
 		info, err := root.Stat(path)
 		if err != nil {
@@ -185,10 +185,10 @@ func stampOf(root *os.Root, name string) (stamp runStamp) {
 
 func describeRun(root *os.Root, name string, stamp runStamp) runEntry {
 	entry := runEntry{Name: name, State: runDamaged, Started: stamp.modified, stamp: stamp}
-	folder, err := run.OpenIn(root, name)
+	folder, err := runfolder.OpenIn(root, name)
 	if err != nil {
 		entry.Problem = scrub.Line(err.Error())
-		if errors.Is(err, run.ErrNewerFormat) {
+		if errors.Is(err, runfolder.ErrNewerFormat) {
 			entry.State = runNewer
 		}
 		return entry
@@ -215,7 +215,7 @@ func describeRun(root *os.Root, name string, stamp runStamp) runEntry {
 }
 
 // read hands a run, with its figures worked out afresh, to use.
-func (f *runFolders) read(name string, use func(*run.Folder, run.Result) error) error {
+func (f *runFolders) read(name string, use func(*runfolder.Folder, runfolder.Result) error) error {
 	root, err := os.OpenRoot(f.dir)
 	if err != nil {
 		return errNoSuchRun
@@ -224,7 +224,7 @@ func (f *runFolders) read(name string, use func(*run.Folder, run.Result) error) 
 	if info, err := root.Lstat(name); err != nil || !info.IsDir() || name == "." || filepath.Base(name) != name {
 		return errNoSuchRun
 	}
-	folder, err := run.OpenIn(root, name)
+	folder, err := runfolder.OpenIn(root, name)
 	if err != nil {
 		return err
 	}

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"tokenmeter/benchmark"
-	"tokenmeter/internal/ledger"
-	"tokenmeter/internal/playground"
-	"tokenmeter/internal/vitals"
+	"tokenmeter/internal/enginemetrics"
+	"tokenmeter/internal/proxy/ledger"
+	"tokenmeter/internal/ui/playground"
 )
 
 // Options are what the page is served with.
@@ -23,13 +23,13 @@ type Options struct {
 	Token     string
 	Endpoints *playground.Endpoints
 	// Resolve makes a target of what was typed into the page.
-	Resolve func(url, apiKey string) (playground.Target, error)
+	Resolve func(url, apiKey string) (playground.Server, error)
 	// Ledgers are the proxy's files, if any.
 	Ledgers []string
 	// Prices is nil unless cost was asked for.
 	Prices map[string]ledger.Price
 	// MetricNames is the table by which engines' metrics are read.
-	MetricNames *vitals.Table
+	MetricNames *enginemetrics.Table
 	// Runs is the folder of run folders, and Spec what every new one starts from.
 	Runs string
 	Spec benchmark.Spec

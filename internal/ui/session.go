@@ -4,7 +4,7 @@ import (
 	"errors"
 	"net/http"
 
-	"tokenmeter/internal/playground"
+	"tokenmeter/internal/ui/playground"
 )
 
 type session struct {

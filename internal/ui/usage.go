@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"time"
 
-	"tokenmeter/internal/ledger"
-	"tokenmeter/internal/ledger/printer"
+	"tokenmeter/internal/proxy/ledger"
+	"tokenmeter/internal/proxy/ledger/printer"
 	"tokenmeter/internal/report"
 )
 

@@ -3,8 +3,8 @@ package ui
 import (
 	"math"
 
-	"tokenmeter/internal/ledger"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/proxy/ledger"
 	"tokenmeter/internal/report"
 )
 

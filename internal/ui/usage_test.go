@@ -5,7 +5,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
-	"tokenmeter/internal/ledger"
+	"tokenmeter/internal/proxy/ledger"
 )
 
 func TestEachPeriodStartsWhereTheLedgersLabelChanges(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // Limits on a mix.

@@ -6,40 +6,40 @@ import (
 	"strings"
 )
 
-// A Ruler gives a prompt's tokens as the server will count them, template included.
+// A TokenCounter gives a prompt's tokens as the server will count them, template included.
 // It must be quick, and safe for concurrent use.
-type Ruler func(prompt string) (int, error)
+type TokenCounter func(prompt string) (int, error)
 
 // A fitter cuts prompts to an exact length.
 type fitter struct {
-	ruler  Ruler
-	filler string // adds one token each time it is appended
+	counter TokenCounter
+	filler  string // adds one token each time it is appended
 }
 
-// UseRuler gives every later prompt exactly its length by the ruler, unless the
+// UseCounter gives every later prompt exactly its length by the counter, unless the
 // template leaves no room for it. It should follow calibration, which makes the first
 // guess a good one.
-func (s *Synthetic) UseRuler(ruler Ruler) error {
+func (s *Synthetic) UseCounter(counter TokenCounter) error {
 	const sample, repeats = "Tell a story.", 5
-	base, err := ruler(sample)
+	base, err := counter(sample)
 	if err != nil {
 		return err
 	}
 	for _, filler := range []string{" please", " and", " the", " a", " 1", "1", "~"} {
-		n, err := ruler(sample + strings.Repeat(filler, repeats))
+		n, err := counter(sample + strings.Repeat(filler, repeats))
 		if err != nil {
 			return err
 		}
 		if n == base+repeats {
-			s.fitter.Store(&fitter{ruler, filler})
+			s.fitter.Store(&fitter{counter, filler})
 			return nil
 		}
 	}
 	return errors.New("no word is one token in it, so prompts cannot be padded")
 }
 
-// HasRuler reports whether prompts are cut to an exact length, which makes them slow to build.
-func (s *Synthetic) HasRuler() bool { return s.fitter.Load() != nil }
+// HasCounter reports whether prompts are cut to an exact length, which makes them slow to build.
+func (s *Synthetic) HasCounter() bool { return s.fitter.Load() != nil }
 
 // fit returns the prompt of target tokens, or else the nearest that it met. A unit
 // may be several tokens, so it finds a prompt that is just short and pads that.
@@ -48,7 +48,7 @@ func (f *fitter) fit(target, units int, perUnit float64, compose func(units int)
 	var best string
 	bestMiss := math.MaxInt
 	measure := func(prompt string) (short int, ok bool) {
-		n, err := f.ruler(prompt)
+		n, err := f.counter(prompt)
 		short = target - n
 		if miss := max(short, -short); best == "" || (err == nil && miss < bestMiss) {
 			best, bestMiss = prompt, miss

@@ -6,9 +6,9 @@ import (
 	"testing"
 )
 
-func TestRulerMakesLengthsExact(t *testing.T) {
+func TestACounterMakesLengthsExact(t *testing.T) {
 	const template = 11
-	for name, ruler := range map[string]func(string) int{
+	for name, counter := range map[string]func(string) int{
 		"words": func(text string) int { return len(strings.Fields(text)) },
 		"bytes": func(text string) int { return len(text) },
 		"a small vocabulary": func(text string) (tokens int) {
@@ -25,14 +25,14 @@ func TestRulerMakesLengthsExact(t *testing.T) {
 				t.Fatal(err)
 			}
 			measured := 0
-			var measure Ruler = func(prompt string) (int, error) { measured++; return template + ruler(prompt), nil }
-			if err := errors.Join(s.Calibrate(func(item Item) (int, error) { return measure(item.Prompt) }), s.UseRuler(measure)); err != nil {
+			var measure TokenCounter = func(prompt string) (int, error) { measured++; return template + counter(prompt), nil }
+			if err := errors.Join(s.Calibrate(func(item Item) (int, error) { return measure(item.Prompt) }), s.UseCounter(measure)); err != nil {
 				t.Fatal(err)
 			}
 			const prompts = 300
 			for k := range prompts {
-				if item := s.Item(0, k); template+ruler(item.Prompt) != item.InputTokens {
-					t.Fatalf("prompt %d has %d tokens, want %d: %q", k, template+ruler(item.Prompt), item.InputTokens, item.Prompt)
+				if item := s.Item(0, k); template+counter(item.Prompt) != item.InputTokens {
+					t.Fatalf("prompt %d has %d tokens, want %d: %q", k, template+counter(item.Prompt), item.InputTokens, item.Prompt)
 				}
 			}
 			if measured > 5*prompts {
@@ -42,12 +42,12 @@ func TestRulerMakesLengthsExact(t *testing.T) {
 	}
 }
 
-func TestRulerNeverEmptiesAPrompt(t *testing.T) {
+func TestACounterNeverEmptiesAPrompt(t *testing.T) {
 	s, err := NewSynthetic(Spec{Input: Fixed(1), Output: Fixed(1)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := s.UseRuler(func(prompt string) (int, error) { return 1 + len(strings.Fields(prompt)), nil }); err != nil {
+	if err := s.UseCounter(func(prompt string) (int, error) { return 1 + len(strings.Fields(prompt)), nil }); err != nil {
 		t.Fatal(err)
 	}
 	if words := strings.Fields(s.Item(0, 0).Prompt); len(words) != 1 {
@@ -55,12 +55,12 @@ func TestRulerNeverEmptiesAPrompt(t *testing.T) {
 	}
 }
 
-func TestRulerThatCannotPadIsRefused(t *testing.T) {
+func TestACounterThatCannotPadIsRefused(t *testing.T) {
 	s, err := NewSynthetic(Spec{Input: Fixed(50), Output: Fixed(1)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s.UseRuler(func(string) (int, error) { return 7, nil }) == nil {
-		t.Error("a constant count was taken for a ruler")
+	if s.UseCounter(func(string) (int, error) { return 7, nil }) == nil {
+		t.Error("a constant count was taken for a counter")
 	}
 }

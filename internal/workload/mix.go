@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // A Mix is the whole workload of a run: classes of requests or conversations, each generated

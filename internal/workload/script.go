@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // separator joins the parts of a conversation for a protocol that takes a bare prompt.
@@ -45,7 +45,7 @@ type Turn struct {
 }
 
 // Script returns conversation k of a stage, with its first turn built. It depends only on the
-// spec, the scale, the ruler and its arguments.
+// spec, the scale, the counter and its arguments.
 func (m *Mix) Script(stage, k int) (*Script, error) {
 	p := m.locate(stage, k)
 	s := &Script{Class: p.Name, Model: p.Model, mix: m, place: p}

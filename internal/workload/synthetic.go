@@ -105,7 +105,7 @@ func openSource(corpusPath string) (source, error) {
 }
 
 // Item returns request k of a stage; k may be negative. It depends only on the spec, the scale, the
-// ruler and its arguments. The prompt is never empty, even when the template alone is longer than the target.
+// counter and its arguments. The prompt is never empty, even when the template alone is longer than the target.
 func (s *Synthetic) Item(stage, k int) Item {
 	batch := max(s.spec.Batch, 1)
 	item := Item{Prompt: s.text(stage, k*batch)}

@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // pausingRows are conversations of three turns, with pauses of 2 and 4 s.

@@ -3,7 +3,7 @@ package workload
 import (
 	"math"
 
-	"tokenmeter/internal/dataset"
+	"tokenmeter/internal/workload/dataset"
 )
 
 // An order is for one made-up text.

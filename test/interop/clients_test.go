@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // The official clients vouch for sim, so that sim and our decoders cannot

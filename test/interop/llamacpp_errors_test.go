@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 func TestPromptOverTheContextStopsBeforeAnyLoad(t *testing.T) {

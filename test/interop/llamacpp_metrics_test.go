@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // The server has a route that tokenizes, but a request to it cuts a running

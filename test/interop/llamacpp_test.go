@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 func TestInputLengthIsCalibratedAgainstLlama(t *testing.T) {

@@ -5,8 +5,8 @@ package interop
 import (
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 func TestOnlyABufferingNginxIsFlagged(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 func TestOllamaCutsALongPromptSilently(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // A dialect says where a person who writes PromQL finds each of top's figures. It is

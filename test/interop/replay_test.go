@@ -19,8 +19,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // An exchange is one request, with times in milliseconds on its sender's clock and the

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // The lengths are exact only if the workers got the tokenizer, which is a GGUF file's header.

@@ -4,9 +4,9 @@ import (
 	"os"
 	"testing"
 
-	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/internal/wire/anthropic"
 	"tokenmeter/internal/wire/wiretest"
+	"tokenmeter/tokenizer/chat"
 )
 
 func asks() []wiretest.AskCase {

@@ -4,9 +4,9 @@ import (
 	"os"
 	"testing"
 
-	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/internal/wire/openai"
 	"tokenmeter/internal/wire/wiretest"
+	"tokenmeter/tokenizer/chat"
 )
 
 func responsesAsks() []wiretest.AskCase {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 var anyReady = regexp.MustCompile(`(http://127\.0\.0\.1:\d+)[/\s]`)

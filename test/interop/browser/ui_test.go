@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // screenshotsVariable names a folder in which the scripts leave a picture of all that they audit.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/tokenizer/chat"
 )
 
 // conversation holds the members of a request, without its braces.

@@ -18,10 +18,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
-	"tokenmeter/internal/tokenizer"
-	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
+	"tokenmeter/tokenizer"
+	"tokenmeter/tokenizer/chat"
 )
 
 func TestLlamaServer(t *testing.T) {

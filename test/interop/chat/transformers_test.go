@@ -16,10 +16,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/sjson"
 
-	"tokenmeter/internal/testbed"
-	"tokenmeter/internal/tokenizer"
-	"tokenmeter/internal/tokenizer/chat"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
+	"tokenmeter/tokenizer"
+	"tokenmeter/tokenizer/chat"
 )
 
 //go:embed requirements.txt
@@ -66,7 +66,7 @@ func TestTransformers(t *testing.T) {
 	reference := startTransformers(t)
 
 	t.Run("language", func(t *testing.T) {
-		const cases = "../../../internal/tokenizer/chat/testdata/language"
+		const cases = "../../../tokenizer/chat/testdata/language"
 		folder := must.Have(testbed.TokenizerDir(t.Context(), "mistral7b"))(t)
 		request := string(must.Have(os.ReadFile(cases + ".json"))(t))
 		for line := range strings.SplitSeq(string(must.Have(os.ReadFile(cases+".txt"))(t)), "\n") {

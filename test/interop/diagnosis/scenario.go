@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 // A Scenario is a load, and what must be said of it.

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 func TestMain(m *testing.M) {

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/testbed"
 )
 
 // hangTimeout only turns a hang into a failure; no test measures time.

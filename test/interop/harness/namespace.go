@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/testbed"
 )
 
 // binaryVariable gives the built command to the test binary's second run, and tells it apart.

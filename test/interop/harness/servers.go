@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/testbed"
 )
 
 // StartLlama returns the URL of a llama-server that lasts as long as the test.

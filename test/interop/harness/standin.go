@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 // RunBeside is BuildAndRun for tests that share a server, which it then stops. err is that of its start.

@@ -12,9 +12,9 @@ import (
 	"regexp"
 	"testing"
 
-	"tokenmeter/internal/testbed"
-	"tokenmeter/internal/testbed/cluster"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
+	"tokenmeter/test/testbed/cluster"
 )
 
 // A coordinator is a bench that goes on until something stops it.

@@ -17,8 +17,8 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
-	"tokenmeter/internal/testbed/cluster"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed/cluster"
 )
 
 const apiKey = "sk-only-in-the-secret"

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/kube"
-	"tokenmeter/internal/testbed/cluster"
+	"tokenmeter/internal/fleet/kube"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed/cluster"
 )
 
 // shortWait is long enough for a busy control plane to say what is wrong.

@@ -16,9 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sync/errgroup"
 
-	"tokenmeter/internal/kube"
-	"tokenmeter/internal/testbed/cluster"
+	"tokenmeter/internal/fleet/kube"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed/cluster"
 )
 
 const secretValue = "s3cret-for-the-pods"

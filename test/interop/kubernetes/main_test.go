@@ -1,7 +1,7 @@
 //go:build interop
 
-// Package kubernetes tests internal/kube, and the built command's --kubernetes, against a real
-// control plane. The nodes are a stand-in; see internal/testbed/cluster.
+// Package kubernetes tests internal/fleet/kube, and the built command's --kubernetes, against a real
+// control plane. The nodes are a stand-in; see test/testbed/cluster.
 package kubernetes
 
 import (
@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"tokenmeter/internal/testbed/cluster"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed/cluster"
 )
 
 // The tests share one cluster, and each has a namespace of its own.

@@ -15,8 +15,8 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
-	"tokenmeter/internal/testbed/cluster"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed/cluster"
 )
 
 // patience only turns a hang into a failure.

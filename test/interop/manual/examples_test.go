@@ -18,7 +18,7 @@ func exemptions() []exemption {
 	return []exemption{
 		{`^go (build|test) |^bash \.ci/`, "these are the tests"},
 		{`^go install |^go -C tools/release |SHA256SUMS|tokenmeter_\*_linux`, "test/interop/release and tools/release cover building and installing"},
-		{`^go run \./bench`, "the benchmarks need two idle cores and up to an hour"},
+		{`^go run \./tools/perf`, "the benchmarks need two idle cores and up to an hour"},
 		{`\bnpm |\bnode web/`, "the web step and test/interop/browser cover these"},
 		{`^(docker|skopeo) `, "it needs a container engine or a registry; test/interop/release reads the image with skopeo"},
 		{`^kubectl | --kubernetes `, "it needs a cluster; test/interop/kubernetes has one"},

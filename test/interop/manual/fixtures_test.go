@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // linkPrograms returns the examples' whole PATH. It is short, so that a new example with

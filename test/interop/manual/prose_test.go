@@ -79,7 +79,7 @@ func TestFlagsExist(t *testing.T) {
 	definedIn := map[string]string{
 		"docs/install.md":   "tools/release/main.go",
 		"docs/interop.md":   "tools/release/main.go",
-		"docs/switching.md": "internal/peer/translate/*.go",
+		"docs/switching.md": "internal/compat/translate/*.go",
 	}
 	flagsOf := flagsByCommand(t)
 	named := map[string]bool{}

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // A shell runs the commands of one page, each in a bash of its own.

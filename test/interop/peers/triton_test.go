@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 const genAIPerfLine = `as genai-perf -m bls -v --service-kind triton --backend tensorrtllm --num-prompts 100

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // A route is an official client, and a protocol that it speaks.

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/net/websocket"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 // llama.cpp closes each stream's connection while promising to keep it.

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 const (

@@ -17,9 +17,9 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 // distVariable names the folder of a finished release, to test in place of a quick one.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 func TestEngineAndModelAreDetected(t *testing.T) {

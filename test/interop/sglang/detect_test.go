@@ -5,9 +5,9 @@ package sglang
 import (
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 func TestTheRouterIsDetected(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/testbed"
 )
 
 func TestHub(t *testing.T) {

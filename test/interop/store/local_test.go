@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/testbed"
 )
 
 func TestGGUFIsKnownByItsContent(t *testing.T) {

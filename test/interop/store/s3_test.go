@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/testbed"
 )
 
 func TestS3(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/count/store"
+	"tokenmeter/internal/hub"
 )
 
 const (
@@ -33,18 +33,18 @@ func setEnv(t *testing.T, variables map[string]string) {
 }
 
 // load uses a new store each time, as a new process would.
-func load(t *testing.T, text string) (*store.Model, error) {
+func load(t *testing.T, text string) (*hub.Model, error) {
 	t.Helper()
-	source, err := store.ParseSource(text)
+	source, err := hub.ParseSource(text)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := store.New(store.Options{})
+	s := hub.New(hub.Options{})
 	defer s.Close()
 	return s.Load(t.Context(), source)
 }
 
-func wantModel(t *testing.T, text, origin string) *store.Model {
+func wantModel(t *testing.T, text, origin string) *hub.Model {
 	t.Helper()
 	model, err := load(t, text)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tidwall/sjson"
 
-	"tokenmeter/internal/tokenizer"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/tokenizer"
 )
 
 // A variant is a family's file with some values replaced, to reach what no family uses.

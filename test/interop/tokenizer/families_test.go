@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
-	"tokenmeter/internal/tokenizer"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
+	"tokenmeter/tokenizer"
 )
 
 const textsPerFamily = 10_000

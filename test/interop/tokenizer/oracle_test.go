@@ -11,9 +11,9 @@ import (
 	"slices"
 	"testing"
 
-	"tokenmeter/internal/testbed"
-	"tokenmeter/internal/tokenizer"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
+	"tokenmeter/tokenizer"
 )
 
 // A job and its answers are described in oracle.py.

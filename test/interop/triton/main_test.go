@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 // server is set once, by TestMain.

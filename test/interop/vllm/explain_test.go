@@ -15,9 +15,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
 	"tokenmeter/test/interop/must"
+	"tokenmeter/test/testbed"
 )
 
 func TestExplainNamesTheCallerWhoseLongPromptsDelayOthers(t *testing.T) {

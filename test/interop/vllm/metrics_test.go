@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/harness"
+	"tokenmeter/test/testbed"
 )
 
 func TestBenchSeesItsOwnLoad(t *testing.T) {

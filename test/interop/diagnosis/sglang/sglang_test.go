@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/diagnosis"
+	"tokenmeter/test/testbed"
 )
 
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {

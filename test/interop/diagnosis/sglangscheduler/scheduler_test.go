@@ -6,8 +6,8 @@ package sglangscheduler
 import (
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/diagnosis"
+	"tokenmeter/test/testbed"
 )
 
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {

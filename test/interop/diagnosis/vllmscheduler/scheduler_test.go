@@ -6,8 +6,8 @@ package vllmscheduler
 import (
 	"testing"
 
-	"tokenmeter/internal/testbed"
 	"tokenmeter/test/interop/diagnosis"
+	"tokenmeter/test/testbed"
 )
 
 func TestTheLimitThatWasSetIsNamed(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/testbed"
 )
 
 const (

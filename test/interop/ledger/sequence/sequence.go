@@ -19,7 +19,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tokenmeter/internal/testbed"
+	"tokenmeter/test/testbed"
 )
 
 const stepsInSequence = 12

@@ -1,0 +1,234 @@
+package hub
+
+import (
+	"archive/zip"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+)
+
+const (
+	// freshFor is how long a copy of a moving source is used without asking again.
+	freshFor = time.Hour
+	// abandonedAfter is the age at which a temporary file's writer must have died.
+	abandonedAfter = 10 * time.Minute
+
+	factsMember  = "entry.json"
+	maxMembers   = 8
+	originDisk   = "the disk cache"
+	originRemote = "downloaded"
+	// originStale follows the name of the cache that stood in for the source.
+	originStale = ", not checked against the source"
+)
+
+// Only files of this form are ever removed, whatever else is in the folder.
+var cacheFilePattern = regexp.MustCompile(`^[0-9a-f]{32}\.zip(\.\d+\.tmp)?$`)
+
+// diskCache keeps each source as one uncompressed zip file, so that an entry
+// appears whole with one rename and has checksums. A file's modification time
+// is its last use. Processes share it without locks. The zero value is off.
+type diskCache struct {
+	dir   string
+	limit int64
+}
+
+// entry is what the disk cache holds for one source.
+type entry struct {
+	// Checked is when the source last had these files.
+	Checked time.Time `json:"checked"`
+	// Commit is the Hub's, if it named one.
+	Commit string `json:"commit,omitempty"`
+	// Refused lists the optional files that S3 would neither give nor deny having.
+	Refused []string `json:"refused,omitempty"`
+
+	files files
+}
+
+// fresh distrusts a time in the future, which would otherwise never expire.
+func (e entry) fresh() bool {
+	age := time.Since(e.Checked)
+	return age >= 0 && age < freshFor
+}
+
+func (c diskCache) path(key string) string { return filepath.Join(c.dir, hashName(key)+".zip") }
+
+// hashName makes a file name of a key, which may hold anything, a password included.
+func hashName(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:16])
+}
+
+// load returns the entry for key and its model, which is nil if there is no
+// entry. A damaged entry is dropped.
+func (c diskCache) load(key string) (entry, *Model) {
+	if c.dir == "" {
+		return entry{}, nil
+	}
+	path := c.path(key)
+	held, err := readEntry(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return entry{}, nil
+	}
+	var model *Model
+	if err == nil {
+		model, err = held.files.parse(originDisk)
+	}
+	if err != nil {
+		_ = os.Remove(path)
+		return entry{}, nil
+	}
+	markUsed(path)
+	return held, model
+}
+
+// markUsed fails on a read-only disk, where nothing is evicted either.
+func markUsed(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
+
+func readEntry(path string) (entry, error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return entry{}, err
+	}
+	defer file.Close()
+	archive, err := zip.NewReader(file, size)
+	if err != nil {
+		return entry{}, err
+	}
+	if len(archive.File) > maxMembers {
+		return entry{}, zip.ErrFormat
+	}
+	held := entry{files: files{}}
+	for _, member := range archive.File {
+		if held.files[member.Name], err = readMember(member); err != nil {
+			return entry{}, err
+		}
+	}
+	// The checksums do not cover the members' names.
+	var facts entryFacts
+	if err := json.Unmarshal(held.files[factsMember], &facts); err != nil {
+		return entry{}, err
+	}
+	delete(held.files, factsMember)
+	if !slices.Equal(facts.Names, slices.Sorted(maps.Keys(held.files))) {
+		return entry{}, zip.ErrFormat
+	}
+	facts.files = held.files
+	return facts.entry, nil
+}
+
+// entryFacts is the member that describes the others.
+type entryFacts struct {
+	entry
+	Names []string `json:"names"`
+}
+
+func readMember(member *zip.File) ([]byte, error) {
+	content, err := member.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return readLimited(content, member.Name, member.FileInfo().Size())
+}
+
+func (e entry) writeTo(w io.Writer) error {
+	names := slices.Sorted(maps.Keys(e.files))
+	facts, err := json.Marshal(entryFacts{e, names})
+	if err != nil {
+		return err
+	}
+	members := maps.Clone(e.files)
+	members[factsMember] = facts
+	archive := zip.NewWriter(w)
+	for _, name := range append(names, factsMember) {
+		member, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store})
+		if err != nil {
+			return err
+		}
+		if _, err := member.Write(members[name]); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+type byteCounter int64
+
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
+	return len(p), nil
+}
+
+// save keeps files that have parsed, if it can. A disk that is missing,
+// read-only or full costs only a later download, so it reports nothing.
+func (c diskCache) save(key string, e entry) {
+	var size byteCounter
+	if c.dir == "" || !e.files.wellFormed() || e.writeTo(&size) != nil || int64(size) > c.limit {
+		return
+	}
+	// Private, because the files may come from a private repository.
+	if os.MkdirAll(c.dir, 0o700) != nil {
+		return
+	}
+	path := c.path(key)
+	temporary, err := os.CreateTemp(c.dir, filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return
+	}
+	defer os.Remove(temporary.Name())
+	// At its final length but still empty, the file claims its room in the eyes
+	// of every process, so that writers cannot pass the limit together.
+	written := temporary.Truncate(int64(size)) == nil && c.evict(path) && e.writeTo(temporary) == nil
+	if temporary.Close() == nil && written && os.Rename(temporary.Name(), path) == nil {
+		markUsed(path)
+	}
+}
+
+// evict removes abandoned temporary files, then entries until the folder is
+// within the limit, and reports whether it is. The entry at replaced goes
+// first, and the others from the least recently used.
+func (c diskCache) evict(replaced string) bool {
+	listing, err := os.ReadDir(c.dir)
+	if err != nil {
+		return false
+	}
+	var used int64
+	var entries, first []fs.FileInfo
+	for _, item := range listing {
+		info, err := item.Info()
+		if err != nil || !cacheFilePattern.MatchString(item.Name()) {
+			continue
+		}
+		switch {
+		case item.Name() == filepath.Base(replaced):
+			first = append(first, info)
+		case filepath.Ext(item.Name()) == ".zip":
+			entries = append(entries, info)
+		case time.Since(info.ModTime()) > abandonedAfter && c.remove(info):
+			continue
+		}
+		used += info.Size()
+	}
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, info := range append(first, entries...) {
+		if used > c.limit && c.remove(info) {
+			used -= info.Size()
+		}
+	}
+	return used <= c.limit
+}
+
+// remove reports whether the file is gone, even if another process got there first.
+func (c diskCache) remove(info fs.FileInfo) bool {
+	err := os.Remove(filepath.Join(c.dir, info.Name()))
+	return err == nil || errors.Is(err, fs.ErrNotExist)
+}

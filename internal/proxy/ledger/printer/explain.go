@@ -1,0 +1,211 @@
+// Package printer puts a ledger's explanation and its slowest requests into words and tables,
+// once, for the terminal and the web page.
+package printer
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"tokenmeter/internal/meter"
+	"tokenmeter/internal/proxy/ledger"
+	"tokenmeter/internal/report"
+	"tokenmeter/internal/scrub"
+)
+
+const (
+	mostCallers = 10
+	missing     = "-"
+)
+
+// An Explanation is a ledger's, with every figure already written.
+type Explanation struct {
+	Summary  string    `json:"summary"`
+	Episodes []Episode `json:"episodes"`
+	Legend   string    `json:"legend"`
+}
+
+// An Episode has its finding, the evidence for it, who was running, and the command that replays it.
+type Episode struct {
+	Title    string       `json:"title"`
+	Finding  string       `json:"finding"`
+	Evidence string       `json:"evidence"`
+	Callers  report.Table `json:"callers"`
+	Replay   string       `json:"replay"`
+}
+
+// Explain takes the ledgers' paths, for the commands that it writes.
+func Explain(e ledger.Explanation, paths []string) Explanation {
+	outline := Explanation{
+		Summary: summary(e), Episodes: []Episode{},
+		Legend: fmt.Sprintf("Times are in ms. A request is delayed if its first token, or the rest of its answer, took over %d times as long as is usual for its model and size.", ledger.DelayFactor),
+	}
+	for i := range e.Episodes {
+		episode := &e.Episodes[i]
+		outline.Episodes = append(outline.Episodes, Episode{
+			Title:   period(episode.Since, episode.Until) + ", " + report.UsageLabel(episode.Model),
+			Finding: finding(episode), Evidence: evidence(episode), Callers: callersTable(episode), Replay: replay(episode, paths),
+		})
+	}
+	return outline
+}
+
+func summary(e ledger.Explanation) string {
+	switch {
+	case e.Requests == 0:
+		return "No requests were found."
+	case e.TTFT == nil && e.E2E == nil:
+		return "No request has a time to explain, since none succeeded. To see how they ended, use --by outcome."
+	case e.Delayed == 0:
+		return latency(e.Latencies) + " No request was delayed: each took about what is usual for its size."
+	case len(e.Episodes) == 0:
+		return latency(e.Latencies) + " " + delayed(e.Latencies) + " No minute stands out, and no caller is seen to be the cause."
+	}
+	return latency(e.Latencies) + " " + delayed(e.Latencies) + " The worst minutes follow."
+}
+
+func latency(l ledger.Latencies) string {
+	name, d := "TTFT", l.TTFT
+	if d == nil {
+		name, d = "End-to-end time", l.E2E
+	}
+	if d == nil {
+		return "No request succeeded."
+	}
+	return fmt.Sprintf("%s was %s ms at p50 and %s ms at p99.", name, report.Figure(d.P50), report.Figure(d.P99))
+}
+
+func delayed(l ledger.Latencies) string {
+	verb := "were"
+	if l.Delayed == 1 {
+		verb = "was"
+	}
+	text := fmt.Sprintf("%s of %s %s delayed", count(l.Delayed), report.Plural(int(l.Requests), "request"), verb)
+	if l.Failed > 0 {
+		text += ", and " + count(l.Failed) + " failed"
+	}
+	return text + "."
+}
+
+func period(since, until time.Time) string {
+	return since.Format("2006-01-02 15:04") + " to " + until.Format("15:04 MST")
+}
+
+func finding(e *ledger.Episode) string {
+	switch e.Cause {
+	case "":
+		return "The traffic does not show a cause."
+	case ledger.SharedLoad:
+		return "The load rose, and no one caller accounts for it."
+	}
+	var sufferers []string
+	for _, c := range e.Callers {
+		if c.Role == ledger.Suffered {
+			sufferers = append(sufferers, report.UsageLabel(c.Caller))
+		}
+	}
+	whom := "its own requests"
+	switch {
+	case len(sufferers) > 2:
+		whom = report.Plural(len(sufferers), "other caller")
+	case len(sufferers) > 0:
+		whom = strings.Join(sufferers, " and ")
+	}
+	what := map[ledger.Cause]string{ledger.LongPrompts: "Long prompts", ledger.LongAnswers: "Long answers", ledger.ManyRequests: "A surge of requests"}
+	return fmt.Sprintf("%s from %s delayed %s.", what[e.Cause], report.UsageLabel(e.Culprit), whom)
+}
+
+func evidence(e *ledger.Episode) string {
+	sentences := []string{latency(e.Latencies), delayed(e.Latencies)}
+	if e.StretchSince.Before(e.Since) || e.StretchUntil.After(e.Until) {
+		sentences = append(sentences, "These are the worst of the bad minutes from "+period(e.StretchSince, e.StretchUntil)+".")
+	}
+	if e.Cause == "" {
+		sentences = append(sentences, "No rise in any caller's load is seen to come before the waits. Look at the engine's own log and metrics, and for traffic that went around the proxy.")
+		return strings.Join(sentences, " ")
+	}
+	who, load := "all callers", report.Plural(int(e.Load), "request")+" in flight"
+	if e.HasCulprit() {
+		who = report.UsageLabel(e.Culprit)
+	}
+	if e.OfPrompts {
+		load = report.Plural(int(e.Load), "prompt token") + " waiting or in prefill"
+	}
+	sentences = append(sentences, fmt.Sprintf("As the long waits began, %s had %s; requests that were not delayed met %s. Both are medians.", who, load, count(int64(e.CalmLoad))))
+	return strings.Join(sentences, " ")
+}
+
+func callersTable(e *ledger.Episode) report.Table {
+	table := report.Table{
+		Title:   "Callers",
+		Columns: []string{"Caller", "Role", "Requests", "Delayed", "Input p50", "Output p50", "TTFT p99", "TPOT p99", "E2E p99"},
+	}
+	for _, c := range e.Callers[:min(len(e.Callers), mostCallers)] {
+		table.Rows = append(table.Rows, report.TableRow{Cells: []string{
+			report.UsageLabel(c.Caller), cmp.Or(string(c.Role), missing), count(c.Requests), count(c.Delayed),
+			medianTokens(c.Input), medianTokens(c.Output), p99(c.TTFT), p99(c.TPOT), p99(c.E2E),
+		}})
+	}
+	if len(e.Callers) > mostCallers {
+		table.Note = fmt.Sprintf("These are %d of %s. tokenmeter usage --explain --json lists them all.", mostCallers, report.Plural(len(e.Callers), "caller"))
+	}
+	return table
+}
+
+func sizesTable(e ledger.Explanation) report.Table {
+	table := report.Table{Columns: []string{"Prompt size", "Requests", "Delayed", "TTFT p50", "TTFT p99", "TPOT p99", "E2E p99"}}
+	for _, s := range e.Sizes {
+		table.Rows = append(table.Rows, report.TableRow{Cells: []string{
+			report.UsageLabel(s.Label), count(s.Requests), count(s.Delayed), p50(s.TTFT), p99(s.TTFT), p99(s.TPOT), p99(s.E2E),
+		}})
+	}
+	return table
+}
+
+// replay leaves the server to the shell, since a ledger does not know it and the load may be for another.
+func replay(e *ledger.Episode, paths []string) string {
+	words := []string{"tokenmeter usage"}
+	for _, path := range paths {
+		words = append(words, "--db", shellWord(path))
+	}
+	words = append(words, "--since", e.ReplaySince.Format(time.RFC3339), "--until", e.Until.Format(time.RFC3339))
+	words = append(words, "--model", shellWord(report.UsageLabel(e.Model)), `--format trace | tokenmeter bench "$URL" --dataset -`)
+	if e.Model != "" {
+		words = append(words, "--model", shellWord(e.Model))
+	}
+	return strings.Join(words, " ")
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
+
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(scrub.Line(word), "'", `'\''`) + "'"
+}
+
+func count(n int64) string { return report.Grouped(int(n)) }
+
+func medianTokens(d *meter.Distribution) string {
+	if d == nil {
+		return missing
+	}
+	return count(int64(d.P50))
+}
+
+func p50(d *meter.Distribution) string {
+	if d == nil {
+		return missing
+	}
+	return report.Figure(d.P50)
+}
+
+func p99(d *meter.Distribution) string {
+	if d == nil {
+		return missing
+	}
+	return report.Figure(d.P99)
+}

@@ -1,0 +1,75 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/sim"
+)
+
+// timingTarget is the most that the p99 error of TTFT may be, in milliseconds.
+const timingTarget = 0.1
+
+// measureTiming compares each request's TTFT with the one that sim logged for it.
+func measureTiming(ctx context.Context, l *lab) error {
+	for _, s := range []scenario{fastStreams(), slowStreams()} {
+		result, log, err := l.benchSim(ctx, s.simFlags(), s.benchFlags())
+		if err != nil {
+			return err
+		}
+		errs, err := ttftErrors(result.dir, log)
+		if err != nil {
+			return err
+		}
+		slices.Sort(errs)
+		l.check(fmt.Sprintf("p99 error of TTFT at %d streams", s.streams), quantile(errs, 0.99), timingTarget, " ms")
+		l.note("%s; %s between tokens; peak memory %.0f MB", describeErrors(errs), s.itl, megabytes(result.peakBytes))
+	}
+	return nil
+}
+
+func describeErrors(sorted []float64) string {
+	return fmt.Sprintf("p50 %.3f ms, p99 %.3f ms, p99.9 %.3f ms, max %.3f ms over %d requests",
+		quantile(sorted, 0.5), quantile(sorted, 0.99), quantile(sorted, 0.999), quantile(sorted, 1), len(sorted))
+}
+
+func quantile(sorted []float64, q float64) float64 {
+	return sorted[int(math.Ceil(q*float64(len(sorted))))-1]
+}
+
+// ttftErrors returns the absolute error, in milliseconds, of every measured request.
+func ttftErrors(dir, log string) ([]float64, error) {
+	truth := map[string]float64{}
+	err := readLog(log, func(t sim.Timing) {
+		if t.TTFTMS != nil {
+			truth[t.ID] = *t.TTFTMS
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	folder, err := runfolder.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	var errs []float64
+	for r, err := range folder.Records() {
+		if err != nil {
+			return nil, err
+		}
+		if r.Warmup {
+			continue
+		}
+		actual, logged := truth[r.ResponseID]
+		if !logged || r.FirstOutput == nil {
+			return nil, fmt.Errorf("request %s has no TTFT on one side", r.ResponseID)
+		}
+		errs = append(errs, math.Abs(r.FirstOutput.Milliseconds()-actual))
+	}
+	return errs, nil
+}
