@@ -106,7 +106,7 @@ linters:
             - pkg: tokenmeter/
               desc: tokenizer turns text into ids and knows nothing else; choosing one belongs in count
             - pkg: net/http
-              desc: tokenizer uses no network; count/store fetches its files
+              desc: tokenizer uses no network; hub fetches its files
         transport:
           files: ["**/internal/transport/**", "!$test"]
           list-mode: lax
@@ -265,7 +265,7 @@ linters:
             - pkg: tokenmeter/
               desc: ui serves what others measured; talking to an engine belongs in playground or scrape
         below-cli:
-          files: ["**/internal/**", "**/benchmark/**", "**/tokenizer/**", "!**/internal/cli/**", "!$test"]
+          files: ["**/internal/**", "**/benchmark/**", "**/tokenizer/**", "!**/internal/cli/**", "!**/test/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: tokenmeter/internal/cli$ # exact, or it would match client
@@ -273,7 +273,7 @@ linters:
             - pkg: github.com/spf13/
               desc: flags belong in cli; take a plain struct
         product:
-          files: ["**/internal/**", "**/benchmark/**", "**/tokenizer/**", "**/cmd/**", "!**/test/testbed/**", "!$test"]
+          files: ["**/internal/**", "**/benchmark/**", "**/tokenizer/**", "**/cmd/**", "!**/test/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: tokenmeter/test/testbed

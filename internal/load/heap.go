@@ -13,4 +13,3 @@ func SpaceOutCollections(bytes int) (stop func()) {
 	ballast := make([]byte, bytes)
 	return func() { runtime.KeepAlive(ballast) }
 }
-
