@@ -93,12 +93,9 @@ func (r *Runner) Run(ctx context.Context, plan Plan, stage meter.Stage) Outcome 
 func (r *Runner) describe(stage *meter.Stage, plan Plan) {
 	stage.Concurrency, stage.Rate, stage.Arrival = plan.Concurrency, plan.Rate, string(plan.Arrival)
 	stage.Idle, stage.Counted = r.Pace.Pace, plan.counted()
-	stage.Conversations, stage.Classes = r.Workload.Converses(), nil
+	stage.Conversations, stage.Classes = r.Workload.Converses(), r.Workload.ClassNames()
 	for _, class := range r.Workload.Classes() {
 		stage.OwnPrompts = stage.OwnPrompts || class.Rows != nil && !class.Info.LengthsOnly
-		if class.Name != "" {
-			stage.Classes = append(stage.Classes, class.Name)
-		}
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 // Limits on a mix.
 const (
-	MaxClasses = 64
+	MaxClasses = dataset.MaxClasses
 	MaxTurns   = 1000
 )
 

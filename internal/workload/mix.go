@@ -87,6 +87,26 @@ func (m *Mix) Skipped() int { return m.skipped }
 // Classes returns the classes, with their defaults filled in. The caller must not change them.
 func (m *Mix) Classes() []Class { return m.classes }
 
+// ClassNames returns the names that requests are reported under, if there are any.
+func (m *Mix) ClassNames() []string {
+	names := slices.Clone(m.rowClasses())
+	for _, class := range m.classes {
+		if class.Name != "" {
+			names = append(names, class.Name)
+		}
+	}
+	return names
+}
+
+// rowClasses returns the classes that a trace names. Those of a mix come before them, and a
+// request of several rows has no one class.
+func (m *Mix) rowClasses() []string {
+	if only := &m.classes[0]; len(m.classes) == 1 && only.Name == "" && only.Info != nil && m.spec.Batch <= 1 {
+		return only.Info.Classes
+	}
+	return nil
+}
+
 // Shares reports whether prompts may open alike by design.
 func (m *Mix) Shares() bool {
 	return slices.ContainsFunc(m.classes, func(c Class) bool { return c.Rows != nil || c.PrefixTokens > 0 }) || m.Converses()

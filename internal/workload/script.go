@@ -49,6 +49,9 @@ type Turn struct {
 func (m *Mix) Script(stage, k int) (*Script, error) {
 	p := m.locate(stage, k)
 	s := &Script{Class: p.Name, Model: p.Model, mix: m, place: p}
+	if names := m.rowClasses(); len(names) > 0 {
+		s.Class = names[p.Rows.Outline(p.row).Class]
+	}
 	if m.spec.Batch > 0 {
 		return s, s.buildBatch()
 	}

@@ -15,10 +15,11 @@ type entry struct {
 	session              uint64
 	size, line           uint32
 	input, output, turns int32
+	class                classID
 	traits               traits
 }
 
-const entryBytes = 3*8 + 5*4 + 1
+const entryBytes = 3*8 + 5*4 + 2 + 1
 
 // An encoder writes rows and entries for a spool. What it returns is valid until its next use.
 type encoder struct{ out []byte }
@@ -31,6 +32,7 @@ func (e *encoder) entry(n *entry) []byte {
 	for _, v := range [...]uint32{n.size, n.line, uint32(n.input), uint32(n.output), uint32(n.turns)} {
 		e.out = binary.LittleEndian.AppendUint32(e.out, v)
 	}
+	e.out = binary.LittleEndian.AppendUint16(e.out, uint16(n.class))
 	return append(e.out, byte(n.traits))
 }
 
@@ -48,7 +50,8 @@ func readEntries(index *spool) ([]entry, error) {
 		}
 		entries[i] = entry{
 			offset: int64(u64(b)), at: instant(u64(b[8:])), session: u64(b[16:]), size: u32(b[24:]), line: u32(b[28:]),
-			input: int32(u32(b[32:])), output: int32(u32(b[36:])), turns: int32(u32(b[40:])), traits: traits(b[44]),
+			input: int32(u32(b[32:])), output: int32(u32(b[36:])), turns: int32(u32(b[40:])),
+			class: classID(binary.LittleEndian.Uint16(b[44:])), traits: traits(b[46]),
 		}
 	}
 	return entries, nil

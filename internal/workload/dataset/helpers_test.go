@@ -58,7 +58,7 @@ func spell(t testing.TB, set *Set) []string {
 			t.Fatal(err)
 		}
 		first := row.Turns[0]
-		if want := (Outline{first.At, len(row.Turns), first.InputTokens, first.OutputTokens}); set.Outline(i) != want {
+		if want := (Outline{first.At, len(row.Turns), first.InputTokens, first.OutputTokens, set.Outline(i).Class}); set.Outline(i) != want {
 			t.Errorf("row %d has the outline %+v, want %+v", i, set.Outline(i), want)
 		}
 		var pieces []string

@@ -24,6 +24,8 @@ type Info struct {
 	Limits bool `json:"limits"`
 	// NeedsChat is set if some rows have images or tools.
 	NeedsChat bool `json:"needs_chat"`
+	// Classes are those that a trace's rows name, the largest first.
+	Classes []string `json:"classes,omitempty"`
 	// SHA256 is that of the file as it is stored, in hexadecimal.
 	SHA256 string `json:"sha256"`
 	// Skipped counts the rows that could not be used, or that a filter dropped. Those past

@@ -36,6 +36,7 @@ type loader struct {
 	numbers   numberStyle
 	clock     clock
 	blocks    blockSurvey
+	classes   classTable
 	unsent    textSurvey
 	unread    numberSurvey
 	sessions  maphash.Seed
@@ -54,6 +55,7 @@ type part struct {
 	// at is its first turn's time, if it has the trait.
 	at      instant
 	session uint64
+	class   classID
 	traits  traits
 }
 
@@ -75,7 +77,7 @@ const (
 func (t traits) has(trait traits) bool { return t&trait != 0 }
 
 func newLoader(ctx context.Context, dir string, o Options) (*loader, error) {
-	l := &loader{ctx: ctx, o: o, dir: dir, keys: newKeyTable(), numbers: '.', sessions: maphash.MakeSeed()}
+	l := &loader{ctx: ctx, o: o, dir: dir, keys: newKeyTable(), classes: newClassTable(), numbers: '.', sessions: maphash.MakeSeed()}
 	l.columns = strings.Split(o.Column, ",")
 	var err error
 	if l.rows, err = newSpool(); err != nil {
@@ -128,7 +130,7 @@ func (l *loader) skipRow(reason skip, line int) error {
 func (l *loader) store(line int, p *part) error {
 	l.entries++
 	e := entry{
-		offset: l.rows.size, at: p.at, session: p.session, traits: p.traits,
+		offset: l.rows.size, at: p.at, session: p.session, class: p.class, traits: p.traits,
 		line: uint32(min(int64(line), math.MaxUint32)), turns: int32(len(p.Turns)),
 	}
 	if len(p.Turns) > 0 {

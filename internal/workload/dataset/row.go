@@ -16,6 +16,8 @@ type Outline struct {
 	Turns int
 	// InputTokens and OutputTokens are those of its first Turn.
 	InputTokens, OutputTokens int
+	// Class is its place in Info.Classes, if there are any.
+	Class int
 }
 
 // A Row is one request, or one conversation.

@@ -178,6 +178,7 @@ func (l *loader) describe(s *Set) error {
 	info := &s.info
 	*info = l.info
 	info.Format, info.Kept = cmp.Or(info.Format, l.container), len(s.rows)
+	l.classes.settle(s)
 	var all traits
 	delays, lengths := false, false
 	for i, g := range s.rows {

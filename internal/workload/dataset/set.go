@@ -43,7 +43,7 @@ func (s *Set) Info() Info {
 // Outline describes row i without reading it.
 func (s *Set) Outline(i int) Outline {
 	parts := s.parts(s.rows[i])
-	o := Outline{At: s.due(&parts[0]), InputTokens: int(parts[0].input), OutputTokens: int(parts[0].output)}
+	o := Outline{At: s.due(&parts[0]), InputTokens: int(parts[0].input), OutputTokens: int(parts[0].output), Class: int(parts[0].class)}
 	for _, p := range parts {
 		o.Turns += int(p.turns)
 	}

@@ -41,6 +41,7 @@ func (l *loader) readLengths(r *record, p *part) error {
 		return skipNoInput
 	}
 	p.Turns = append(p.Turns, Turn{InputTokens: tokens, Segments: l.segments[first:]})
+	p.class = l.classes.read(r.object)
 	p.traits |= traitLengthsOnly
 	return nil
 }
