@@ -131,3 +131,8 @@ func TestEachRowHasASizeLimit(t *testing.T) {
 		})
 	}
 }
+
+func TestRowsHaveALimit(t *testing.T) {
+	l := loader{ctx: t.Context(), entries: maxRows}
+	checkError(t, l.add(place{line: 7}, new(textValue("a"))), "line 7: …limit of 100000000 rows")
+}

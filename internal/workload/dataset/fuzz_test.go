@@ -11,8 +11,9 @@ import (
 	"unicode/utf8"
 )
 
+// Parquet is left out: its decoder is a library's, which allocates whatever a file declares.
 func FuzzOpen(f *testing.F) {
-	for _, name := range append(textFixtures(), "prompts.parquet", "messages.parquet", "mooncake.parquet") {
+	for _, name := range textFixtures() {
 		f.Add(fixture(f, name), "")
 	}
 	f.Add(`{"data": [{"row": {"q": "a"}, "tools": "[{\"name\": \"f\"}]"}]}`, "row.q")

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -88,7 +88,8 @@ type textReader struct {
 
 func newTextReader(raw io.Reader) *textReader {
 	decoded := transform.NewReader(raw, unicode.BOMOverride(transform.Nop))
-	return &textReader{src: bufio.NewReaderSize(transform.NewReader(decoded, cleaner{}), headBytes), rowLimit: maxRowBytes}
+	checked := transform.NewReader(decoded, encoding.UTF8Validator)
+	return &textReader{src: bufio.NewReaderSize(&cleanReader{src: checked}, headBytes), rowLimit: maxRowBytes}
 }
 
 // head returns the start of the text, which is valid until the first Read.
@@ -119,56 +120,28 @@ func (t *textReader) Read(p []byte) (int, error) {
 
 func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
 
-// A cleaner turns every kind of line end into \n, and stops at what is not text.
-type cleaner struct{ transform.NopResetter }
-
-func (cleaner) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
-	text := src
-	if len(text) > len(dst) {
-		text, err = withoutOpenEnd(text[:len(dst)]), transform.ErrShortDst
-	} else if !atEOF {
-		if text = withoutOpenEnd(text); len(text) < len(src) {
-			err = transform.ErrShortSrc
-		}
-	}
-	if i := bytes.IndexByte(text, 0); i >= 0 {
-		text, err = text[:i], errNUL
-	}
-	if !utf8.Valid(text) {
-		text, err = validStart(text), errNotUTF8
-	}
-	nSrc = len(text)
-	for {
-		line, rest, found := bytes.Cut(text, []byte{'\r'})
-		nDst += copy(dst[nDst:], line)
-		if !found {
-			return nDst, nSrc, err
-		}
-		dst[nDst] = '\n'
-		nDst++
-		text = bytes.TrimPrefix(rest, []byte{'\n'})
-	}
+// A cleanReader turns every kind of line end into \n, and stops at what is not text.
+type cleanReader struct {
+	src     io.Reader
+	afterCR bool
 }
 
-// withoutOpenEnd drops a last \r or part of a character, whose meaning depends on what follows.
-func withoutOpenEnd(text []byte) []byte {
-	for i := len(text) - 1; i >= max(0, len(text)-utf8.UTFMax); i-- {
-		if utf8.RuneStart(text[i]) {
-			if !utf8.FullRune(text[i:]) {
-				return text[:i]
-			}
-			break
-		}
+func (r *cleanReader) Read(p []byte) (int, error) {
+	n, err := r.src.Read(p)
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = errNotUTF8
 	}
-	return bytes.TrimSuffix(text, []byte{'\r'})
-}
-
-func validStart(text []byte) []byte {
-	for i := 0; ; {
-		r, size := utf8.DecodeRune(text[i:])
-		if r == utf8.RuneError && size <= 1 {
-			return text[:i]
-		}
-		i += size
+	text, _, hasNUL := bytes.Cut(p[:n], []byte{0})
+	if hasNUL {
+		err = errNUL
 	}
+	if r.afterCR {
+		text = bytes.TrimPrefix(text, []byte("\n"))
+	}
+	r.afterCR = bytes.HasSuffix(text, []byte("\r"))
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	return copy(p, text), err
 }

@@ -119,7 +119,7 @@ func (p *jsonParser) items(of kind) ([]value, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.open = append(withRoom(p.open, 1), item)
+		p.open = append(p.open, item)
 	}
 	start := len(p.done)
 	p.done, p.open = append(p.done, p.open[first:]...), p.open[:first]

@@ -129,11 +129,9 @@ func newKeyTable() *keyTable {
 func (t *keyTable) lookup(key []byte) meaning {
 	var buffer [32]byte
 	plain := buffer[:0]
-	for i, c := range key {
+	for _, c := range norm.NFKC.Bytes(key) { // for no-break spaces and full-width letters
 		switch {
-		case c >= utf8.RuneSelf:
-			return t.lookupWide(key[:i], key[i:])
-		case len(plain) == len(buffer):
+		case c >= utf8.RuneSelf, len(plain) == len(buffer):
 			return meaning{}
 		case 'A' <= c && c <= 'Z':
 			plain = append(plain, c-'A'+'a')
@@ -163,15 +161,6 @@ func (t *keyTable) lookupAt(place int, key []byte) meaning {
 func endsInPlural(key []byte) bool {
 	lower := strings.ToLower(strings.TrimSpace(string(key)))
 	return strings.HasSuffix(lower, "ps") || strings.HasSuffix(lower, "ys") || strings.HasSuffix(lower, "es")
-}
-
-// lookupWide allows for no-break spaces and full-width letters in the rest of a key.
-func (t *keyTable) lookupWide(start, rest []byte) meaning {
-	narrow := norm.NFKC.Bytes(rest)
-	if slices.ContainsFunc(narrow, func(c byte) bool { return c >= utf8.RuneSelf }) {
-		return meaning{}
-	}
-	return t.lookup(append(start[:len(start):len(start)], narrow...))
 }
 
 // A record is an object with its members sorted out by field. Those that it lacks are nil.

@@ -4,10 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"math"
 	"strings"
 )
+
+// maxRows bounds the memory of a set's index.
+const maxRows = 100_000_000
+
+var errTooManyRows = fmt.Errorf("the file has more than the limit of %d rows; use a part of it", maxRows)
 
 // A loader checks each row of a file, and writes it to a spool.
 type loader struct {
@@ -24,9 +30,8 @@ type loader struct {
 	rows, index *spool
 	encoder     encoder
 
-	file countingReader
-	// seen counts rows of any kind, and entries the parts that were stored.
-	seen, entries int64
+	// entries counts the parts that were stored.
+	entries int64
 	// outputTokens is the sum of the stored parts' first outputs.
 	outputTokens int64
 
@@ -92,8 +97,8 @@ func newLoader(ctx context.Context, dir string, o Options) (*loader, error) {
 
 // add takes in one row of the file.
 func (l *loader) add(at place, row *value) error {
-	if err := l.countRow(at); err != nil {
-		return err
+	if l.entries >= maxRows {
+		return &placeError{at, errTooManyRows}
 	}
 	line := cmp.Or(at.line, at.row)
 	l.info.Rows++
@@ -117,14 +122,13 @@ func (l *loader) add(at place, row *value) error {
 	if err != nil {
 		return &placeError{at, err}
 	}
-	return nil
+	return l.ctx.Err()
 }
 
 // skipRow counts a row that a reader has left out.
-func (l *loader) skipRow(reason skip, line int) error {
+func (l *loader) skipRow(reason skip, line int) {
 	l.info.Rows++
 	l.info.skip(reason, line, 1)
-	return l.countRow(place{line: line})
 }
 
 func (l *loader) store(line int, p *part) error {

@@ -60,9 +60,8 @@ func open(ctx context.Context, path string, o Options) (*Set, error) {
 		return nil, err
 	}
 	defer l.index.close()
-	l.file.source = piped
 	var set *Set
-	if err = l.read(bufio.NewReaderSize(&l.file, bufferBytes)); err == nil {
+	if err = l.read(bufio.NewReaderSize(piped, bufferBytes)); err == nil {
 		// Every reader goes on to the end of its input, so the digest is complete.
 		l.info.SHA256 = hex.EncodeToString(digest.Sum(nil))
 		set, err = l.finish()

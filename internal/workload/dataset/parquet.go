@@ -16,7 +16,13 @@ import (
 	"tokenmeter/internal/scrub"
 )
 
-const parquetMagic = "PAR1"
+const (
+	parquetMagic = "PAR1"
+	// maxParquetBytes bounds a file once unpacked, since its rows are kept on the disk.
+	maxParquetBytes = 64 << 30
+)
+
+var errParquetTooLarge = fmt.Errorf("the file unpacks to more than the limit of %d GiB; use a part of it", maxParquetBytes>>30)
 
 // readParquet reads from a copy, since Parquet's index is at its end and the source may be a pipe.
 func (l *loader) readParquet(raw io.Reader) error {
@@ -39,23 +45,19 @@ func (l *loader) readParquet(raw io.Reader) error {
 	var file *parquet.File
 	var schema *column
 	if err := guardParquet(func() (err error) {
-		if err := checkFooter(copied.file, copied.size); err != nil {
-			return err
+		file, err = parquet.OpenFile(copied.file, copied.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+		if err == nil {
+			schema = newColumn(file.Root(), &column{depth: -1})
 		}
-		if file, err = parquet.OpenFile(copied.file, copied.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err != nil {
-			return err
-		}
-		schema = newColumn(file.Root(), &column{depth: -1})
-		return checkPages(file, freeBytes+maxExpansion*l.file.size)
+		return err
 	}); err != nil {
 		return err
 	}
-	var rows int64
-	for _, group := range file.RowGroups() {
-		rows += min(max(group.NumRows(), 0), maxRows+1)
-	}
-	if err := l.checkRows(rows); err != nil {
-		return err
+	var unpacked int64
+	for _, group := range file.Metadata().RowGroups {
+		if unpacked += group.TotalByteSize; unpacked > maxParquetBytes {
+			return errParquetTooLarge
+		}
 	}
 	for _, group := range file.RowGroups() {
 		if err := l.readRowGroup(group, schema); err != nil {
@@ -71,9 +73,9 @@ func guardParquet(read func() error) (err error) {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
-		if _, isLimit := errors.AsType[parquetLimitError](err); err != nil && !isLimit {
+		if err != nil {
 			const limit = 200
-			err = fmt.Errorf("the Parquet data is damaged or cut short (%s); fetch the file again", scrub.Line(scrub.Clip(err.Error(), limit)))
+			err = fmt.Errorf("the Parquet data is damaged, cut short or packed in an unknown way (%s); fetch the file again, or write it with Snappy or Zstandard", scrub.Line(scrub.Clip(err.Error(), limit)))
 		}
 	}()
 	return read()

@@ -126,24 +126,20 @@ func (l *loader) readTable(text *textReader, t *table) error {
 		case err != nil:
 			return errorAt(r.start, "%w", err)
 		case r.start == t.headerLine, len(filled(cells)) == 0:
-			err = l.countRow(place{line: r.start})
 		case !t.holds(cells):
 			return errorAt(r.start, "the header on line %d has %d cells, but this row has %d; a cell that holds %q needs quotes around it",
 				t.headerLine, len(t.names), len(cells), t.separator)
 		case slices.EqualFunc(filled(cells), t.names, func(cell []byte, name string) bool { return string(cell) == name }):
-			err = l.skipRow(skipHeaderAgain, r.start)
+			l.skipRow(skipHeaderAgain, r.start)
 		default:
 			for i := range row.items {
 				row.items[i].data, row.items[i].used = cells[i], false
 			}
 			if l.isTotals(&row) {
-				err = l.skipRow(skipTotals, r.start)
-			} else {
-				err = l.add(place{line: r.start}, &row)
+				l.skipRow(skipTotals, r.start)
+			} else if err := l.add(place{line: r.start}, &row); err != nil {
+				return err
 			}
-		}
-		if err != nil {
-			return err
 		}
 	}
 }
