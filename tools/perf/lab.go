@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/sim"
 	"tokenmeter/test/testbed"
 )
@@ -198,7 +199,38 @@ func readLog(path string, each func(sim.Timing)) error {
 	}
 }
 
-// pin moves every thread of a running process to one core.
-func pin(ctx context.Context, pid int, core string) error {
-	return testbed.Run(exec.CommandContext(ctx, "taskset", "--all-tasks", "--cpu-list", "--pid", core, strconv.Itoa(pid)))
+// readTruth returns what sim logged of each request, by the id of its response.
+func readTruth(log string) (map[string]sim.Timing, error) {
+	truth := map[string]sim.Timing{}
+	return truth, readLog(log, func(t sim.Timing) { truth[t.ID] = t })
+}
+
+// eachMeasured calls each for every measured request of a run, and for what sim logged of it.
+func eachMeasured(dir string, truth map[string]sim.Timing, each func(*meter.Record, sim.Timing)) error {
+	folder, err := runfolder.Open(dir)
+	if err != nil {
+		return err
+	}
+	for r, err := range folder.Records() {
+		if err != nil {
+			return err
+		}
+		if r.Warmup {
+			continue
+		}
+		actual := truth[r.ResponseID]
+		if actual.TTFTMS == nil || actual.E2EMS == nil || r.FirstOutput == nil {
+			return fmt.Errorf("request %s has no times on one side", r.ResponseID)
+		}
+		each(r, actual)
+	}
+	return nil
+}
+
+// decoding is the time from a request's first output to its last.
+func decoding(r *meter.Record) (sum meter.Micros) {
+	for _, gap := range r.Gaps {
+		sum += gap
+	}
+	return sum
 }

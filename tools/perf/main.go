@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench takes the measurements of docs/performance.md. It needs Linux,
+// Command perf takes the measurements of docs/performance.md. It needs Linux,
 // taskset and two otherwise idle cores, and talks only to servers that it starts
 // on loopback.
 //
@@ -25,17 +25,15 @@ type benchmark struct {
 	run  func(context.Context, *lab) error
 }
 
-// Memory and limits come first, while this process is smaller than the ones it measures.
+// Memory comes first, while this process is smaller than the ones it measures.
 func benchmarks() []benchmark {
 	return []benchmark{
 		{"memory", measureMemory},
-		{"limits", measureLimits},
 		{"timing", measureTiming},
 		{"cpu", measureCPU},
 		{"verdict", measureVerdict},
 		{"grpc", measureGRPC},
 		{"scrape", measureScrape},
-		{"llama", measureLlama},
 		{"tokenizer", measureTokenizer},
 		{"workloads", measureWorkloads},
 		{"fleet", measureFleet},
@@ -44,7 +42,6 @@ func benchmarks() []benchmark {
 		{"litellm", measureLiteLLM},
 		{"explain", measureExplain},
 		{"soak", measureSoak},
-		{"endurance", measureEndurance},
 	}
 }
 
@@ -61,7 +58,7 @@ func main() {
 	}
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
+		fmt.Fprintln(os.Stderr, "perf:", err)
 		os.Exit(1)
 	}
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/meter"
 	"tokenmeter/internal/sim"
 )
 
@@ -81,8 +82,8 @@ func (l *lab) holdContests(ctx context.Context, fronts []front, s scenario, roun
 	if err != nil {
 		return nil, err
 	}
-	truth := map[string]sim.Timing{}
-	if err := readLog(log, func(t sim.Timing) { truth[t.ID] = t }); err != nil {
+	truth, err := readTruth(log)
+	if err != nil {
 		return nil, err
 	}
 	for _, c := range contests {
@@ -130,29 +131,21 @@ func (p *path) cpuSoFar() (time.Duration, error) {
 
 func (p *path) compare(truth map[string]sim.Timing) error {
 	for _, dir := range p.runs {
-		folder, err := runfolder.Open(dir)
-		if err != nil {
-			return err
-		}
 		var firsts []float64
-		for r, err := range folder.Records() {
-			if err != nil {
-				return err
+		var changed error
+		err := eachMeasured(dir, truth, func(r *meter.Record, actual sim.Timing) {
+			if r.Events() != actual.Events {
+				changed = fmt.Errorf("request %s had %d events, but %d in sim's log", r.ResponseID, r.Events(), actual.Events)
 			}
-			if r.Warmup {
-				continue
-			}
-			actual := truth[r.ResponseID]
-			if actual.TTFTMS == nil || r.Events() != actual.Events {
-				return fmt.Errorf("request %s had %d events, but %d in sim's log", r.ResponseID, r.Events(), actual.Events)
-			}
-			lastOutput := *r.FirstOutput
 			for _, gap := range r.Gaps {
-				lastOutput += gap
 				p.gaps = append(p.gaps, gap.Milliseconds())
 			}
-			first, last := r.FirstOutput.Milliseconds()-*actual.TTFTMS, lastOutput.Milliseconds()-*actual.LastOutputMS
+			first := r.FirstOutput.Milliseconds() - *actual.TTFTMS
+			last := (*r.FirstOutput + decoding(r)).Milliseconds() - *actual.LastOutputMS
 			firsts, p.last, p.meanGap = append(firsts, first), append(p.last, last), append(p.meanGap, (last-first)/float64(len(r.Gaps)))
+		})
+		if err = errors.Join(err, changed); err != nil {
+			return err
 		}
 		slices.Sort(firsts)
 		p.first, p.roundMedians = append(p.first, firsts...), append(p.roundMedians, quantile(firsts, 0.5))

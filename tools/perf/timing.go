@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/meter"
 	"tokenmeter/internal/sim"
 )
 
@@ -44,32 +44,13 @@ func quantile(sorted []float64, q float64) float64 {
 
 // ttftErrors returns the absolute error, in milliseconds, of every measured request.
 func ttftErrors(dir, log string) ([]float64, error) {
-	truth := map[string]float64{}
-	err := readLog(log, func(t sim.Timing) {
-		if t.TTFTMS != nil {
-			truth[t.ID] = *t.TTFTMS
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	folder, err := runfolder.Open(dir)
+	truth, err := readTruth(log)
 	if err != nil {
 		return nil, err
 	}
 	var errs []float64
-	for r, err := range folder.Records() {
-		if err != nil {
-			return nil, err
-		}
-		if r.Warmup {
-			continue
-		}
-		actual, logged := truth[r.ResponseID]
-		if !logged || r.FirstOutput == nil {
-			return nil, fmt.Errorf("request %s has no TTFT on one side", r.ResponseID)
-		}
-		errs = append(errs, math.Abs(r.FirstOutput.Milliseconds()-actual))
-	}
-	return errs, nil
+	err = eachMeasured(dir, truth, func(r *meter.Record, actual sim.Timing) {
+		errs = append(errs, math.Abs(r.FirstOutput.Milliseconds()-*actual.TTFTMS))
+	})
+	return errs, err
 }

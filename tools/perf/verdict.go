@@ -4,14 +4,12 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"os/exec"
 	"slices"
 	"time"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/sim"
 )
 
@@ -64,11 +62,7 @@ func (l *lab) benchAmongRivals(ctx context.Context, s scenario, rivals int) (ben
 
 // trueError returns the largest error of a mean, p50 or p99, as a multiple of what the verdict allows.
 func trueError(dir, log string) (worst float64, what string, err error) {
-	truth := map[string]sim.Timing{}
-	if err := readLog(log, func(t sim.Timing) { truth[t.ID] = t }); err != nil {
-		return 0, "", err
-	}
-	folder, err := runfolder.Open(dir)
+	truth, err := readTruth(log)
 	if err != nil {
 		return 0, "", err
 	}
@@ -77,26 +71,16 @@ func trueError(dir, log string) (worst float64, what string, err error) {
 		floor        float64
 		seen, actual []float64
 	}{{name: "TTFT", floor: 1}, {name: "TPOT", floor: 0.05}, {name: "e2e", floor: 1}}
-	for r, err := range folder.Records() {
-		if err != nil {
-			return 0, "", err
-		}
-		t := truth[r.ResponseID]
-		if r.Warmup {
-			continue
-		} else if t.E2EMS == nil || t.TTFTMS == nil || r.FirstOutput == nil {
-			return 0, "", fmt.Errorf("request %s has no times on one side", r.ResponseID)
-		}
-		var decoding meter.Micros
-		for _, gap := range r.Gaps {
-			decoding += gap
-		}
+	err = eachMeasured(dir, truth, func(r *meter.Record, t sim.Timing) {
 		gaps := float64(t.OutputTokens - 1)
 		for i, pair := range [][2]float64{
-			{r.FirstOutput.Milliseconds(), *t.TTFTMS}, {decoding.Milliseconds() / gaps, (*t.LastOutputMS - *t.TTFTMS) / gaps}, {r.End.Milliseconds(), *t.E2EMS},
+			{r.FirstOutput.Milliseconds(), *t.TTFTMS}, {decoding(r).Milliseconds() / gaps, (*t.LastOutputMS - *t.TTFTMS) / gaps}, {r.End.Milliseconds(), *t.E2EMS},
 		} {
 			metrics[i].seen, metrics[i].actual = append(metrics[i].seen, pair[0]), append(metrics[i].actual, pair[1])
 		}
+	})
+	if err != nil {
+		return 0, "", err
 	}
 	for _, m := range metrics {
 		seen, actual := statistics(m.seen), statistics(m.actual)
