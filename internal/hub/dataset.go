@@ -123,58 +123,36 @@ func (f datasetFetcher) fetchCurrent(ctx context.Context) (string, error) {
 }
 
 func (f datasetFetcher) download(ctx context.Context, revision, version string) (string, error) {
-	hub := f.hub
-	t := startTransfer(ctx, hub.replyWait, hub.secrets)
-	defer t.stop()
-	failed := func(err error) error { return fmt.Errorf("download from %s: %w", hub.endpoint.Host, err) }
-	response, err := hub.send(t, http.MethodGet, revision, f.name)
-	if err != nil {
-		return "", failed(err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		if err = hub.explain(response, f.name); errors.Is(err, fs.ErrNotExist) {
-			err = errNoSuchFile
-		}
-		return "", err
-	}
-	if response.ContentLength > maxDatasetBytes {
-		return "", tooLargeError{maxDatasetBytes}
-	}
-
-	progress := Progress{Source: f.repository.String(), File: f.name, Total: response.ContentLength}
 	stored, err := f.shelf.put(version, f.scratch, func(w io.Writer) error {
-		var impostor error
-		err := t.stream(response.Body, hub.stallWait, progress, hub.progress, func(r io.Reader) (err error) {
-			impostor, err = copyDataset(w, r, f.name)
-			return err
-		})
-		return cmp.Or(impostor, err)
+		return f.hub.get(ctx, revision, f.name, func(body io.Reader, size int64) error { return copyDataset(w, body, f.name, size) })
 	})
 	if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
 		return "", fmt.Errorf("%w; free some room, or name another folder in TOKENMETER_CACHE_DIR", err)
-	} else if err != nil {
-		return "", failed(err)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return "", errNoSuchFile
 	}
-	return stored, nil
+	return stored, err
 }
 
 // copyDataset stops at once if something else has arrived in the file's place.
-func copyDataset(w io.Writer, r io.Reader, name string) (impostor, err error) {
+func copyDataset(w io.Writer, r io.Reader, name string, size int64) error {
+	if size > maxDatasetBytes {
+		return tooLargeError(maxDatasetBytes)
+	}
 	const opening = 256
 	buffered := bufio.NewReader(io.LimitReader(r, maxDatasetBytes+1))
 	start, err := buffered.Peek(opening)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return err
 	}
-	if impostor = checkContent(name, start); impostor != nil {
-		return impostor, nil
+	if err := checkContent(name, start); err != nil {
+		return fileError{err}
 	}
 	n, err := io.Copy(w, buffered)
 	if n > maxDatasetBytes {
-		err = tooLargeError{maxDatasetBytes}
+		return tooLargeError(maxDatasetBytes)
 	}
-	return nil, err
+	return err
 }
 
 // explainMissing names the repository's files, those most like the one asked for first.

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"time"
 )
@@ -19,8 +18,6 @@ import (
 const (
 	// freshFor is how long a copy of a moving source is used without asking again.
 	freshFor = time.Hour
-	// abandonedAfter is the age at which a temporary file's writer must have died.
-	abandonedAfter = 10 * time.Minute
 
 	factsMember  = "entry.json"
 	maxMembers   = 8
@@ -29,9 +26,6 @@ const (
 	// originStale follows the name of the cache that stood in for the source.
 	originStale = ", not checked against the source"
 )
-
-// Only files of this form are ever removed, whatever else is in the folder.
-var cacheFilePattern = regexp.MustCompile(`^[0-9a-f]{32}\.zip(\.\d+\.tmp)?$`)
 
 // diskCache keeps each source as one uncompressed zip file, so that an entry
 // appears whole with one rename and has checksums. A file's modification time
@@ -175,60 +169,39 @@ func (c diskCache) save(key string, e entry) {
 	if c.dir == "" || !e.files.wellFormed() || e.writeTo(&size) != nil || int64(size) > c.limit {
 		return
 	}
-	// Private, because the files may come from a private repository.
-	if os.MkdirAll(c.dir, 0o700) != nil {
-		return
-	}
-	path := c.path(key)
-	temporary, err := os.CreateTemp(c.dir, filepath.Base(path)+".*.tmp")
-	if err != nil {
-		return
-	}
-	defer os.Remove(temporary.Name())
-	// At its final length but still empty, the file claims its room in the eyes
-	// of every process, so that writers cannot pass the limit together.
-	written := temporary.Truncate(int64(size)) == nil && c.evict(path) && e.writeTo(temporary) == nil
-	if temporary.Close() == nil && written && os.Rename(temporary.Name(), path) == nil {
+	folder, path := cacheFolder(c.dir), c.path(key)
+	err := folder.put(filepath.Base(path), func(file *os.File) error {
+		// At its final length but still empty, the file claims its room in the eyes
+		// of every process, so that writers cannot pass the limit together.
+		if file.Truncate(int64(size)) != nil || !c.evict(filepath.Base(path)) {
+			return errors.New("there is no room")
+		}
+		return e.writeTo(file)
+	})
+	if err == nil {
 		markUsed(path)
 	}
 }
 
-// evict removes abandoned temporary files, then entries until the folder is
-// within the limit, and reports whether it is. The entry at replaced goes
-// first, and the others from the least recently used.
+// evict removes entries until the folder is within the limit, and reports whether it is. The
+// entry that is being replaced goes first, and the others from the least recently used.
 func (c diskCache) evict(replaced string) bool {
-	listing, err := os.ReadDir(c.dir)
-	if err != nil {
-		return false
-	}
-	var used int64
-	var entries, first []fs.FileInfo
-	for _, item := range listing {
-		info, err := item.Info()
-		if err != nil || !cacheFilePattern.MatchString(item.Name()) {
-			continue
-		}
-		switch {
-		case item.Name() == filepath.Base(replaced):
-			first = append(first, info)
-		case filepath.Ext(item.Name()) == ".zip":
-			entries = append(entries, info)
-		case time.Since(info.ModTime()) > abandonedAfter && c.remove(info):
-			continue
-		}
+	folder := cacheFolder(c.dir)
+	entries, used := folder.files()
+	for _, info := range entries {
 		used += info.Size()
 	}
-	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	for _, info := range append(first, entries...) {
-		if used > c.limit && c.remove(info) {
+	lastUse := func(info fs.FileInfo) time.Time {
+		if info.Name() == replaced {
+			return time.Time{}
+		}
+		return info.ModTime()
+	}
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return lastUse(a).Compare(lastUse(b)) })
+	for _, info := range entries {
+		if used > c.limit && folder.remove(info.Name()) {
 			used -= info.Size()
 		}
 	}
 	return used <= c.limit
-}
-
-// remove reports whether the file is gone, even if another process got there first.
-func (c diskCache) remove(info fs.FileInfo) bool {
-	err := os.Remove(filepath.Join(c.dir, info.Name()))
-	return err == nil || errors.Is(err, fs.ErrNotExist)
 }

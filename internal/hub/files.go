@@ -152,11 +152,11 @@ func loadFromFolder(read readFunc, origin string) (*Model, error) {
 	return model, err
 }
 
-// tooLargeError is the fault of a file, not of the way to it.
-type tooLargeError struct{ limit int64 }
+// fileError is the fault of a file, not of the way to it.
+type fileError struct{ error }
 
-func (e tooLargeError) Error() string {
-	return fmt.Sprintf("it is larger than the limit of %d MiB", e.limit>>20)
+func tooLargeError(limit int64) error {
+	return fileError{fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)}
 }
 
 // readLimited reads the named file from r. Its size is -1 if unknown.
@@ -166,12 +166,12 @@ func readLimited(r io.Reader, name string, size int64) ([]byte, error) {
 		limit = maxTokenizerBytes
 	}
 	if size > limit {
-		return nil, fmt.Errorf("%w, at %d bytes", tooLargeError{limit}, size)
+		return nil, fmt.Errorf("%w, at %d bytes", tooLargeError(limit), size)
 	}
 	buffer := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
 	n, err := buffer.ReadFrom(io.LimitReader(r, limit+1))
 	if n > limit {
-		return nil, tooLargeError{limit}
+		return nil, tooLargeError(limit)
 	}
 	return buffer.Bytes(), err
 }

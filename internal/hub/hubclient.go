@@ -212,23 +212,31 @@ func (c *hubClient) lookUp(ctx context.Context, name string) (http.Header, error
 }
 
 // download is a readFunc for one revision.
-func (c *hubClient) download(ctx context.Context, revision, name string) ([]byte, error) {
+func (c *hubClient) download(ctx context.Context, revision, name string) (data []byte, err error) {
+	err = c.get(ctx, revision, name, func(body io.Reader, size int64) (err error) {
+		data, err = readLimited(body, name, size)
+		return err
+	})
+	return data, err
+}
+
+// get gives consume a file's content, and its size or -1.
+func (c *hubClient) get(ctx context.Context, revision, name string, consume func(body io.Reader, size int64) error) error {
 	t := startTransfer(ctx, c.replyWait, c.secrets)
 	defer t.stop()
-	failed := func(err error) error { return fmt.Errorf("download %s from %s: %w", name, c.endpoint.Host, err) }
 	response, err := c.send(t, http.MethodGet, revision, name)
+	if err == nil {
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return c.explain(response, name)
+		}
+		progress := Progress{Source: c.source.String(), File: name, Total: response.ContentLength}
+		err = t.stream(response.Body, c.stallWait, progress, c.progress, consume)
+	}
 	if err != nil {
-		return nil, failed(err)
+		return fmt.Errorf("download %s from %s: %w", name, c.endpoint.Host, err)
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, c.explain(response, name)
-	}
-	data, err := t.receive(response.Body, c.stallWait, Progress{Source: c.source.String(), File: name, Total: response.ContentLength}, c.progress)
-	if err != nil {
-		return nil, failed(err)
-	}
-	return data, nil
+	return nil
 }
 
 // explain turns a refusal into its cause and the next step.

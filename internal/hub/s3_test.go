@@ -3,10 +3,15 @@ package hub
 import (
 	"errors"
 	"net/http"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"tokenmeter/tokenizer/chat"
 )
@@ -40,7 +45,7 @@ func TestS3ReadsOnlyTheTokenizersFiles(t *testing.T) {
 	mustLoad(t, newStore(t, variables, Options{}), "s3://bucket/a/b", originDisk)
 	server.wantRequests(t, "GET /bucket/a/b/"+tokenizerFile, "GET /bucket/a/b/"+configFile, "GET /bucket/a/b/"+templateFile)
 
-	variables["AWS_ENDPOINT_URL_S3"] = serve(t, newMock())
+	t.Setenv("AWS_ENDPOINT_URL_S3", serve(t, newMock()))
 	mustLoad(t, newStore(t, variables, Options{}), "s3://bucket/a/b", originRemote)
 	server.wantRequests(t)
 }
@@ -137,4 +142,72 @@ func TestAWaitForS3CanBeEnded(t *testing.T) {
 		neverReply(w, r)
 	})
 	mustFail(t, s, "s3://bucket", "download tokenizer.json from S3", "abandoned")
+}
+
+// The SDK's own client is the reference for where a request goes and how it is signed.
+func TestS3RequestsAreThoseOfTheSDK(t *testing.T) {
+	const profile = "[default]\nregion = eu-west-1\n"
+	for name, c := range map[string]struct {
+		bucket, config string
+		variables      env
+	}{
+		"AWS":              {"models", "", nil},
+		"a name with dots": {"my.models", profile, nil},
+		"China":            {"models", "", env{"AWS_REGION": "cn-north-1"}},
+		"FIPS":             {"models", "", env{"AWS_USE_FIPS_ENDPOINT": "true"}},
+		"dual stack":       {"models", profile + "use_dualstack_endpoint = true\n", nil},
+		"a directory":      {"models--usw2-az1--x-s3", "", env{"AWS_REGION": "us-west-2", "AWS_S3_DISABLE_EXPRESS_SESSION_AUTH": "true"}},
+		"a profile's":      {"models", profile + "endpoint_url = http://127.0.0.1:1/base\n", nil},
+		"a service's":      {"models", profile + "services = own\n[services own]\ns3 =\n  endpoint_url = http://127.0.0.1:2\n", nil},
+		"ignored":          {"models", profile + "endpoint_url = http://127.0.0.1:1\n", env{"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "true"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			configPath := s3Env(t, newMock())["AWS_CONFIG_FILE"]
+			err := errors.Join(os.WriteFile(configPath, []byte(c.config), 0o600), os.Unsetenv("AWS_ENDPOINT_URL"), os.Unsetenv("AWS_ENDPOINT_URL_S3"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			for name, value := range c.variables {
+				t.Setenv(name, value)
+			}
+			ours, err := newS3Client(t.Context(), c.bucket)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var sent recorder
+			ours.settings.HTTPClient = &sent
+			key := "team a/é+1/tokenizer.json"
+			if _, err := ours.send(t.Context(), key); err == nil { //nolint:bodyclose // there is no response
+				t.Fatal("the recorder answered")
+			}
+			theirs := s3.NewFromConfig(ours.settings, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })
+			_, err = theirs.GetObject(t.Context(), &s3.GetObjectInput{Bucket: &c.bucket, Key: &key})
+			if len(sent) != 2 || sent[0] != sent[1] {
+				t.Errorf("ours and the SDK's are %q (%v)", sent, err)
+			}
+		})
+	}
+}
+
+// A recorder sends nothing, and keeps the address of each request and the scope of its signature.
+type recorder []string
+
+func (r *recorder) Do(request *http.Request) (*http.Response, error) {
+	scope := regexp.MustCompile(`[^/]+/[^/]+/aws4_request`).FindString(request.Header.Get("Authorization"))
+	*r = append(*r, request.URL.Scheme+"://"+request.URL.Host+request.URL.EscapedPath()+" "+scope)
+	return nil, errors.New("not sent")
+}
+
+func TestS3TriesAgain(t *testing.T) {
+	server := newMock()
+	var requests atomic.Int32
+	variables := s3Env(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) == 1 {
+			s3Error(503, "SlowDown")(w, r)
+			return
+		}
+		server.ServeHTTP(w, r)
+	}))
+	t.Setenv("AWS_MAX_ATTEMPTS", "2")
+	mustLoad(t, newStore(t, variables, Options{}), "s3://bucket", originRemote)
 }

@@ -69,21 +69,9 @@ func (t *transfer) failed(err error) error {
 	return unreachableError{errors.New(t.secrets.Quote(err.Error()))}
 }
 
-// receive reads a tokenizer's file into memory.
-func (t *transfer) receive(body io.Reader, stall time.Duration, progress Progress, report func(Progress)) (data []byte, err error) {
-	err = t.stream(body, stall, progress, report, func(r io.Reader) (err error) {
-		data, err = readLimited(r, progress.File, progress.Total)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return data, nil
-}
-
 // stream gives consume the body of the file that progress describes, allowing
 // stall between one byte and the next.
-func (t *transfer) stream(body io.Reader, stall time.Duration, progress Progress, report func(Progress), consume func(io.Reader) error) error {
+func (t *transfer) stream(body io.Reader, stall time.Duration, progress Progress, report func(Progress), consume func(body io.Reader, size int64) error) error {
 	t.timer.Stop()
 	t.timer = time.AfterFunc(stall, func() { t.cancel(fmt.Errorf("it stalled for %s", stall)) })
 	report(progress)
@@ -91,10 +79,10 @@ func (t *transfer) stream(body io.Reader, stall time.Duration, progress Progress
 		t.timer.Reset(stall)
 		progress.Done += int64(n)
 		report(progress)
-	}})
+	}}, progress.Total)
 
-	_, tooLarge := errors.AsType[tooLargeError](err)
-	if _, onDisk := errors.AsType[*fs.PathError](err); tooLarge || onDisk {
+	_, badFile := errors.AsType[fileError](err)
+	if _, onDisk := errors.AsType[*fs.PathError](err); badFile || onDisk {
 		return err
 	}
 	if err != nil {
