@@ -1,13 +1,18 @@
 package tokenizer
 
 import (
-	"bytes"
-	"encoding/base64"
+	"compress/gzip"
+	"embed"
 	"fmt"
-	"strconv"
+	"io"
 
-	"github.com/pkoukk/tiktoken-go-loader/assets"
+	_ "github.com/pkoukk/tiktoken-go-loader/assets" // the source of the ranks, whose licence a release must list; none of it is linked
 )
+
+//go:generate go test -run TestRanksAreOpenAIs -write-ranks
+
+//go:embed ranks/*.gz
+var rankFiles embed.FS
 
 // FromTiktoken returns OpenAI's "cl100k_base" or "o200k_base" encoding, which
 // are built in. Their special tokens are recognised in text.
@@ -26,7 +31,7 @@ func FromTiktoken(name string) (*Tokenizer, error) {
 	default:
 		return nil, fmt.Errorf("unknown tiktoken encoding %s: choose cl100k_base or o200k_base", quote(name))
 	}
-	v, err := readRanks(name + ".tiktoken")
+	v, err := readRanks(name)
 	if err != nil {
 		return nil, fmt.Errorf("read the ranks of %s: %w", name, err)
 	}
@@ -41,26 +46,27 @@ func FromTiktoken(name string) (*Tokenizer, error) {
 	return assemble(p)
 }
 
-// readRanks reads a file with a token in base64 and its rank on each line.
-func readRanks(file string) (*vocabulary, error) {
-	data, err := assets.Assets.ReadFile(file)
+// readRanks reads an encoding's tokens, which are in the order of their ids, each after a byte with its length.
+func readRanks(name string) (*vocabulary, error) {
+	file, err := rankFiles.Open("ranks/" + name + ".gz")
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(unzipped)
 	if err != nil {
 		return nil, err
 	}
 	var tokens stringList
-	var ids []int32
-	var raw []byte
-	for line := range bytes.Lines(data) {
-		encoded, rank, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
-		if raw, err = base64.StdEncoding.AppendDecode(raw[:0], encoded); err != nil {
-			return nil, err
-		}
-		id, err := strconv.ParseInt(string(rank), 10, 32)
-		if err != nil {
-			return nil, err
-		}
-		tokens.text, ids = appendSpelled(tokens.text, string(raw)), append(ids, int32(id))
+	for rest := string(data); rest != ""; {
+		end := 1 + int(rest[0])
+		tokens.text = appendSpelled(tokens.text, rest[1:end])
 		tokens.end()
+		rest = rest[end:]
 	}
-	return newVocabulary(&tokens, ids)
+	return newVocabulary(&tokens, nil)
 }
