@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"tokenmeter/internal/scrub"
 )
 
 const (
@@ -178,17 +180,10 @@ func (a *api) remove(ctx context.Context, target *url.URL) error {
 func (j *Job) kubectl(command string) string {
 	line := "kubectl"
 	if j.spec.Kubeconfig != "" {
-		line += " --kubeconfig " + shellWord(j.spec.Kubeconfig)
+		line += " --kubeconfig " + scrub.ShellWord(j.spec.Kubeconfig)
 	}
 	if j.spec.Context != "" {
-		line += " --context " + shellWord(j.spec.Context)
+		line += " --context " + scrub.ShellWord(j.spec.Context)
 	}
-	return line + " -n " + shellWord(j.api.namespace) + " " + command
-}
-
-func shellWord(text string) string {
-	if !strings.ContainsAny(text, " \t\"'`$&|;<>()*?[]{}#!") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return line + " -n " + scrub.ShellWord(j.api.namespace) + " " + command
 }

@@ -5,7 +5,6 @@ package printer
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -168,23 +167,14 @@ func sizesTable(e ledger.Explanation) report.Table {
 func replay(e *ledger.Episode, paths []string) string {
 	words := []string{"tokenmeter usage"}
 	for _, path := range paths {
-		words = append(words, "--db", shellWord(path))
+		words = append(words, "--db", scrub.ShellWord(scrub.Line(path)))
 	}
 	words = append(words, "--since", e.ReplaySince.Format(time.RFC3339), "--until", e.Until.Format(time.RFC3339))
-	words = append(words, "--model", shellWord(report.UsageLabel(e.Model)), `--format trace | tokenmeter bench "$URL" --dataset -`)
+	words = append(words, "--model", scrub.ShellWord(scrub.Line(report.UsageLabel(e.Model))), `--format trace | tokenmeter bench "$URL" --dataset -`)
 	if e.Model != "" {
-		words = append(words, "--model", shellWord(e.Model))
+		words = append(words, "--model", scrub.ShellWord(scrub.Line(e.Model)))
 	}
 	return strings.Join(words, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
-
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(scrub.Line(word), "'", `'\''`) + "'"
 }
 
 func count(n int64) string { return report.Grouped(int(n)) }
