@@ -170,7 +170,22 @@ linters:
           allow: [tokenmeter/internal/meter]
           deny:
             - pkg: tokenmeter/
-              desc: ledger stores entries and adds them up; making them belongs in proxy, showing them in printer and report
+              desc: ledger stores entries and adds them up; making them belongs in proxy, showing them in printer
+        view:
+          files: ["**/internal/view/**", "!$test"]
+          list-mode: lax
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/scrub]
+          deny:
+            - pkg: tokenmeter/
+              desc: view lays out what it is given; the owner of a result turns it into sections
+        report:
+          files: ["**/internal/report/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: tokenmeter/internal/proxy
+              desc: the ledger has a printer of its own
+            - pkg: tokenmeter/internal/count
+              desc: counts have a printer of their own
         compare:
           files: ["**/internal/compare/**", "!$test"]
           list-mode: lax
@@ -196,7 +211,7 @@ linters:
           files: ["**/internal/top/**", "!$test"]
           list-mode: lax
           allow:
-            - tokenmeter/internal/report
+            - tokenmeter/internal/view
             - tokenmeter/internal/enginemetrics/scrape
             - tokenmeter/internal/scrub
             - tokenmeter/internal/enginemetrics
@@ -260,6 +275,7 @@ linters:
             - tokenmeter/internal/enginemetrics/scrape
             - tokenmeter/internal/scrub
             - tokenmeter/internal/top
+            - tokenmeter/internal/view
             - tokenmeter/internal/enginemetrics
           deny:
             - pkg: tokenmeter/

@@ -9,6 +9,7 @@ import (
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
 // A Result is what a run found: its Stages, and the Sweep or the Capacity that they show together.
@@ -61,7 +62,7 @@ func (r *Result) judged() []Stage {
 }
 
 // WriteText writes the summary that the command prints, without colour.
-func (r *Result) WriteText(w io.Writer) error { return report.Text(w, r.Result, report.Style{}) }
+func (r *Result) WriteText(w io.Writer) error { return report.Text(w, r.Result, view.Style{}) }
 
 // SaveHTML adds report.html to the run folder, and returns its path. It never replaces a file.
 func (r *Result) SaveHTML() (path string, err error) {

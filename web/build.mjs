@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 const bundles = [
-  { entryPoints: ["src/report/report.tsx", "src/report/report.css"], outdir: "../internal/report/html", inlined: true },
+  { entryPoints: ["src/report/report.tsx", "src/report/report.css"], outdir: "../internal/view/html", inlined: true },
   { entryPoints: { ui: "src/ui/main.tsx" }, outdir: "../internal/ui/static", inlined: false },
 ];
 const maxGzippedBytes = 200_000;

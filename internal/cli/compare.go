@@ -15,6 +15,7 @@ import (
 	"tokenmeter/internal/compare"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/view"
 )
 
 type compareFlags struct {
@@ -104,18 +105,19 @@ func openRuns(ctx context.Context, dirs []string) ([]*compare.Run, error) {
 }
 
 func writeComparison(out console, c *compare.Comparison, format string) (err error) {
+	page := report.Comparison(c)
 	switch format {
 	case "json":
-		err = report.CompareJSON(out.out, c)
+		err = view.JSON(out.out, c.Rows(), view.Indent)
 	case "markdown":
-		err = report.CompareMarkdown(out.out, c)
+		err = view.Markdown(out.out, page)
 	default:
-		err = report.CompareText(out.out, c, styleOf(out.out))
+		err = view.Text(out.out, styleOf(out.out), page)
 	}
 	// A standard error that is closed must not change the exit code.
-	_ = report.CompareWarnings(out.err, c, styleOf(out.err))
+	_ = view.Warnings(out.err, styleOf(out.err), page)
 	if format != "text" {
-		_ = report.CompareChecks(out.err, c, styleOf(out.err))
+		_ = view.Text(out.err, styleOf(out.err), view.Section{Checks: page.Checks})
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/view"
 )
 
 // A console takes results on out, and progress and warnings on err.
@@ -77,9 +78,9 @@ func terminalOf(w io.Writer) (fd int, ok bool) {
 	return fd, term.IsTerminal(fd) && enableEscapes(fd)
 }
 
-func styleOf(w io.Writer) report.Style {
+func styleOf(w io.Writer) view.Style {
 	_, isTerminal := terminalOf(w)
-	return report.Style{Color: isTerminal && os.Getenv("NO_COLOR") == ""}
+	return view.Style{Color: isTerminal && os.Getenv("NO_COLOR") == ""}
 }
 
 // widthOf returns a function for w's current width, or nil if it is no terminal.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"tokenmeter/internal/count"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/count/printer"
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/target"
 )
@@ -23,7 +23,7 @@ type countFlags struct {
 	model     string
 	jsonl     bool
 	noSpecial bool
-	view      report.CountView
+	view      printer.Options
 }
 
 func newCountCommand() *cobra.Command {
@@ -66,7 +66,7 @@ type counter struct {
 	tokenizers *target.Tokenizers
 	engine     func(model string) count.Step
 	secrets    scrub.Secrets
-	printer    *report.CountPrinter
+	printer    *printer.Printer
 }
 
 func (f *countFlags) run(cmd *cobra.Command, paths []string) (err error) {
@@ -85,7 +85,7 @@ func (f *countFlags) run(cmd *cobra.Command, paths []string) (err error) {
 	if err := c.findEngine(ctx); err != nil {
 		return err
 	}
-	c.printer = report.NewCountPrinter(c.console.out, c.console.err, f.view, styleOf(c.console.out), c.secrets)
+	c.printer = printer.New(c.console.out, c.console.err, f.view, styleOf(c.console.out), c.secrets)
 
 	for _, path := range paths {
 		for item, err := range readItems(ctx, path, c.console.input(cmd.InOrStdin()), f.jsonl) {

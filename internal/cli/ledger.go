@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 
 	"tokenmeter/internal/proxy/ledger"
 	"tokenmeter/internal/proxy/ledger/printer"
-	"tokenmeter/internal/report"
 )
 
 const (
@@ -106,7 +104,7 @@ func (f *ledgerFlags) run(cmd *cobra.Command, args []string) error {
 	case f.slowest > 0:
 		err = f.writeSlowest(cmd.Context(), console, reader, query, format)
 	case format == "trace":
-		notes, err = writeTrace(cmd.Context(), console, reader, query.Filter)
+		notes, err = printer.Trace(cmd.Context(), console.out, reader, query.Filter)
 	default:
 		notes, err = writeUsage(cmd.Context(), console, reader, query, format)
 	}
@@ -136,7 +134,7 @@ func writeExplanation(ctx context.Context, console console, reader *ledger.Reade
 	case err != nil:
 		return nil, err
 	case format == "json":
-		return report.OmissionNotes(explanation.Omissions), printer.ExplainJSON(console.out, explanation, files)
+		return printer.OmissionNotes(explanation.Omissions), printer.ExplainJSON(console.out, explanation, files)
 	}
 	return nil, printer.ExplainText(console.out, explanation, files, styleOf(console.out))
 }
@@ -149,23 +147,17 @@ func (f *ledgerFlags) writeSlowest(ctx context.Context, console console, reader 
 	return printer.Slowest(console.out, slowest, format, styleOf(console.out))
 }
 
-func writeTrace(ctx context.Context, console console, reader *ledger.Reader, filter ledger.Filter) (notes []string, err error) {
-	out := report.NewTraceWriter(console.out)
-	summary, err := reader.Trace(ctx, filter, out.Write)
-	return report.TraceNotes(summary), cmp.Or(err, out.Flush())
-}
-
 func writeUsage(ctx context.Context, console console, reader *ledger.Reader, query ledger.Query, format string) (notes []string, err error) {
 	usage, err := reader.Usage(ctx, query)
 	switch {
 	case err != nil:
 		return nil, err
-	case format == "json":
-		return report.UsageNotes(usage), report.UsageJSON(console.out, usage)
-	case format == "csv":
-		return report.UsageNotes(usage), report.UsageCSV(console.out, usage)
+	case format == "json" || format == "csv":
+		notes = printer.UsageNotes(usage)
+	default:
+		notes = usageHints(usage)
 	}
-	return usageHints(usage), report.UsageTable(console.out, usage, styleOf(console.out))
+	return notes, printer.Usage(console.out, usage, format, styleOf(console.out))
 }
 
 // usageHints lead from a table to who used the tokens.
@@ -243,7 +235,7 @@ func parseDimensions(names []string) (by []ledger.Dimension, err error) {
 
 // storedLabels lets a filter name the requests with no label as a table shows them.
 func storedLabels(shown []string) []string {
-	if slices.Contains(shown, report.NoLabel) {
+	if slices.Contains(shown, printer.NoLabel) {
 		return append(shown, "")
 	}
 	return shown

@@ -8,32 +8,19 @@ import (
 
 	"tokenmeter/internal/compare"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/view"
 )
 
-const changeColumns = 5
-
-// A changeTable is one stage of a comparison.
-type changeTable struct {
-	title, samples string
-	header         changeRow
-	rows           []changeRow
-}
-
-type changeRow struct {
-	tone  tone
-	cells [changeColumns]string
-}
-
-func newChangeTable(c *compare.Comparison, s *compare.Stage) changeTable {
+func changeTable(c *compare.Comparison, s *compare.Stage) view.Table {
 	a, b := s.Requests()
-	t := changeTable{
-		title:   joined(s.Label),
-		samples: "A: " + samplesOf(a, len(s.A)) + ". B: " + samplesOf(b, len(s.B)) + ". Times are in ms.",
-		header:  changeRow{quiet, [...]string{"Metric", "A", "B", confidenceOf(c) + " interval", "Change"}},
+	t := view.Table{
+		Kind: view.Changes, Title: view.Joined(s.Label),
+		Note:    "A: " + samplesOf(a, len(s.A)) + ". B: " + samplesOf(b, len(s.B)) + ". Times are in ms.",
+		Columns: []string{"Metric", "A", "B", confidenceOf(c) + " interval", "Change"},
 	}
 	if s.Method == compare.Ranges {
-		t.samples = "A: " + rangeOf(c.A.Capacity, s.Rows[0].Unit) + ". B: " + rangeOf(c.B.Capacity, s.Rows[0].Unit) + "."
-		t.header.cells[3] = "Interval"
+		t.Note = "A: " + rangeOf(c.A.Capacity, s.Rows[0].Unit) + ". B: " + rangeOf(c.B.Capacity, s.Rows[0].Unit) + "."
+		t.Columns[3] = "Interval"
 	}
 	anyEstimate := false
 	for _, r := range s.Rows {
@@ -42,11 +29,11 @@ func newChangeTable(c *compare.Comparison, s *compare.Stage) changeTable {
 		}
 		tone, words := changeWords(r)
 		cellA, cellB := figureCell(r, r.A, s.A), figureCell(r, r.B, s.B)
-		anyEstimate = anyEstimate || strings.Contains(cellA+cellB, estimateMark)
-		t.rows = append(t.rows, changeRow{tone, [...]string{r.Metric, cellA, cellB, intervalOf(r), words}})
+		anyEstimate = anyEstimate || strings.Contains(cellA+cellB, view.EstimateMark)
+		t.Rows = append(t.Rows, view.Row{Tone: tone, Cells: []string{r.Metric, cellA, cellB, intervalOf(r), words}})
 	}
 	if anyEstimate {
-		t.samples += " " + estimateLegend + "."
+		t.Note += " " + estimateLegend + "."
 	}
 	return t
 }
@@ -54,22 +41,22 @@ func newChangeTable(c *compare.Comparison, s *compare.Stage) changeTable {
 func rangeOf(c *meter.Capacity, unit string) string {
 	switch {
 	case c.Result == meter.LightestFails:
-		return "under " + brief(*c.High) + " " + unit
+		return "under " + view.Brief(*c.High) + " " + unit
 	case c.Low == nil:
 		return "unknown"
 	case c.Result == meter.Found:
-		return brief(*c.Low) + " to " + brief(*c.High) + " " + unit
+		return view.Brief(*c.Low) + " to " + view.Brief(*c.High) + " " + unit
 	}
-	return "at least " + brief(*c.Low) + " " + unit
+	return "at least " + view.Brief(*c.Low) + " " + unit
 }
 
 func samplesOf(r meter.Requests, repeats int) string {
-	text := plural(r.Sent, "request")
+	text := view.Plural(r.Sent, "request")
 	if r.OK < r.Sent {
-		text += " (" + grouped(r.OK) + " ok)"
+		text += " (" + view.Grouped(r.OK) + " ok)"
 	}
 	if repeats > 1 {
-		text += " in " + plural(repeats, "repeat")
+		text += " in " + view.Plural(repeats, "repeat")
 	}
 	return text
 }
@@ -82,33 +69,33 @@ func isHeadline(r *compare.Row) bool {
 
 func figureCell(r *compare.Row, v *float64, repeats []meter.Summary) string {
 	if r.Metric == compare.FailedShare && v != nil {
-		return percent(*v)
+		return view.Percent(*v)
 	}
 	isTokenRate := r.Key == "" && (r.Unit == string(meter.TokensPerSecond) || r.Unit == compare.CostUnit)
-	return optional(v, slices.ContainsFunc(repeats, func(s meter.Summary) bool {
+	return view.Optional(v, slices.ContainsFunc(repeats, func(s meter.Summary) bool {
 		return isTokenRate && s.RatesEstimated || estimated(&s, r.Key)
 	}))
 }
 
-func changeWords(r *compare.Row) (tone, string) {
+func changeWords(r *compare.Row) (view.Tone, string) {
 	switch {
 	case r.A == nil:
-		return caution, "not in A"
+		return view.Caution, "not in A"
 	case r.B == nil:
-		return caution, "not in B"
+		return view.Caution, "not in B"
 	}
-	t, word := plain, string(r.Verdict)
+	t, word := view.Plain, string(r.Verdict)
 	switch r.Verdict {
 	case compare.Worse:
-		t = bad
+		t = view.Bad
 	case compare.Better:
-		t = good
+		t = view.Good
 	case compare.Bound, compare.Unlike:
-		t = caution
+		t = view.Caution
 	case compare.TooFew:
-		t, word = quiet, "too few"
+		t, word = view.Quiet, "too few"
 		if r.Needed != nil {
-			word = "needs " + grouped(*r.Needed)
+			word = "needs " + view.Grouped(*r.Needed)
 		}
 	default:
 	}
@@ -125,7 +112,7 @@ func changeOf(r *compare.Row) string {
 func intervalOf(r *compare.Row) string {
 	switch {
 	case r.Low == nil:
-		return undefined
+		return view.Undefined
 	case r.High == nil && *r.Low == -1:
 		return "any"
 	case r.High == nil:

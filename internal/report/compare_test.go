@@ -9,6 +9,7 @@ import (
 	"tokenmeter/internal/compare"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
 func comparisonOf(t *testing.T, failOn string, a, b scenario) *compare.Comparison {
@@ -32,10 +33,17 @@ func comparisonOf(t *testing.T, failOn string, a, b scenario) *compare.Compariso
 }
 
 func compareTextAndWarnings(w io.Writer, c *compare.Comparison) error {
-	if err := CompareText(w, c, Style{}); err != nil {
+	if err := view.Text(w, view.Style{}, Comparison(c)); err != nil {
 		return err
 	}
-	return CompareWarnings(w, c, Style{})
+	return view.Warnings(w, view.Style{}, Comparison(c))
+}
+
+func compareMarkdown(w io.Writer, c *compare.Comparison) error {
+	return view.Markdown(w, Comparison(c))
+}
+func compareJSON(w io.Writer, c *compare.Comparison) error {
+	return view.JSON(w, c.Rows(), view.Indent)
 }
 
 func TestComparison(t *testing.T) {
@@ -50,7 +58,7 @@ func TestComparison(t *testing.T) {
 	text := render(t, compareTextAndWarnings, c)
 	checkWidth(t, text, 80)
 	golden(t, "compare.txt", text)
-	golden(t, "compare.md", render(t, CompareMarkdown, c))
+	golden(t, "compare.md", render(t, compareMarkdown, c))
 }
 
 func TestComparisonWithoutAClaim(t *testing.T) {
@@ -68,8 +76,8 @@ func TestComparisonOfUnlikeFigures(t *testing.T) {
 		r.Output = meter.Count{N: 2 * r.Output.N, Source: meter.Estimate}
 	}
 	c := comparisonOf(t, "tpot.p50>+5%", healthy(100), guessed)
-	outline := func(w io.Writer, c *compare.Comparison) error { return writeJSON(w, OutlineComparison(c), "") }
-	for _, text := range []string{render(t, compareTextAndWarnings, c), render(t, CompareMarkdown, c), render(t, outline, c)} {
+	outline := func(w io.Writer, c *compare.Comparison) error { return view.JSON(w, Comparison(c), "") }
+	for _, text := range []string{render(t, compareTextAndWarnings, c), render(t, compareMarkdown, c), render(t, outline, c)} {
 		if !strings.Contains(text, "+100% unlike") || !strings.Contains(text, "estimates in B only") || strings.Contains(text, "better") {
 			t.Errorf("want a percentage with no claim, and why:\n%s", text)
 		}
@@ -85,8 +93,8 @@ func TestComparisonKeepsForeignTextInert(t *testing.T) {
 	c := comparisonOf(t, "e2e.p50>+5%", healthy(40), b)
 
 	checkPrintable(t, render(t, compareTextAndWarnings, c))
-	checkPrintable(t, render(t, CompareJSON, c))
-	markdown := render(t, CompareMarkdown, c)
+	checkPrintable(t, render(t, compareJSON, c))
+	markdown := render(t, compareMarkdown, c)
 	checkPrintable(t, markdown)
 	outside := regexp.MustCompile("`[^`|\n]+`|(?m:^#{3,4} )").ReplaceAllString(markdown, " ")
 	if found := regexp.MustCompile("[`<>\\[\\]@#]|://").FindString(outside); found != "" || !strings.Contains(markdown, "@all") {

@@ -4,24 +4,25 @@ import (
 	"fmt"
 	"time"
 
+	"tokenmeter/internal/view"
 	"tokenmeter/internal/workload/dataset"
 )
 
 // DescribeDataset says in a few lines what a dataset held. They are not yet printable.
 func DescribeDataset(name string, info *dataset.Info) []string {
-	held := fmt.Sprintf("%s is %s: %s", name, info.Format, plural(info.Rows, "row"))
+	held := fmt.Sprintf("%s is %s: %s", name, info.Format, view.Plural(info.Rows, "row"))
 	if info.Kept != info.Rows {
-		held += ", " + grouped(info.Kept) + " taken"
+		held += ", " + view.Grouped(info.Kept) + " taken"
 	}
 	if info.Requests != info.Kept {
-		held += ", with " + plural(info.Requests, "request")
+		held += ", with " + view.Plural(info.Requests, "request")
 	}
 	if info.Timed {
 		held += ", replayed over " + info.Span.Round(time.Millisecond).String()
 	}
 	lines := []string{held + "."}
 	for _, skip := range info.Skipped {
-		lines = append(lines, fmt.Sprintf("Skipped %s, the first at line %d: %s.", plural(skip.Count, "row"), skip.FirstLine, skip.Reason))
+		lines = append(lines, fmt.Sprintf("Skipped %s, the first at line %d: %s.", view.Plural(skip.Count, "row"), skip.FirstLine, skip.Reason))
 	}
 	return append(lines, info.Notes...)
 }

@@ -6,48 +6,49 @@ import (
 
 	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/view"
 )
 
 // engineFacts gives the engine's side of a stage. A figure that it lacks is left out.
-func engineFacts(s *meter.Summary) (all []fact) {
+func engineFacts(s *meter.Summary) (all []view.Fact) {
 	if s.Split != nil {
 		all = append(all, splitFact(s))
 	}
-	view := s.Engine
-	if view == nil {
+	engine := s.Engine
+	if engine == nil {
 		return all
 	}
 	const shown = 8
-	for _, m := range view.Models[:min(len(view.Models), shown)] {
-		all = append(all, modelFact(s, m, len(view.Models) > 1))
+	for _, m := range engine.Models[:min(len(engine.Models), shown)] {
+		all = append(all, modelFact(s, m, len(engine.Models) > 1))
 	}
-	if more := len(view.Models) - shown; more > 0 {
-		all = append(all, newFact("Engine", fmt.Sprintf("and %d more, which --json gives", more)))
+	if more := len(engine.Models) - shown; more > 0 {
+		all = append(all, view.NewFact("Engine", fmt.Sprintf("and %d more, which --json gives", more)))
 	}
 	const sameTime = 1.02
-	if len(view.Models) > 0 && view.Window > sameTime*s.Window {
-		all = append(all, newFact("", "these are of all "+withUnit(brief(view.Window), "s")+", with the ramp and the drain"))
+	if len(engine.Models) > 0 && engine.Window > sameTime*s.Window {
+		all = append(all, view.NewFact("", "these are of all "+view.WithUnit(view.Brief(engine.Window), "s")+", with the ramp and the drain"))
 	}
-	if view.GPUs != nil {
-		all = append(all, gpuFact(view.GPUs, s.RatesEstimated))
+	if engine.GPUs != nil {
+		all = append(all, gpuFact(engine.GPUs, s.RatesEstimated))
 	}
-	if view.Tokens != nil {
-		all = append(all, tokensFact(view.Tokens))
+	if engine.Tokens != nil {
+		all = append(all, tokensFact(engine.Tokens))
 	}
 	return all
 }
 
 // phrase puts a figure between words, and is empty without it.
-func phrase(before string, figure *float64, format func(float64) string, after string) string {
-	if figure == nil {
+func phrase(before string, v *float64, format func(float64) string, after string) string {
+	if v == nil {
 		return ""
 	}
-	return before + format(*figure) + after
+	return before + format(*v) + after
 }
 
-func splitFact(s *meter.Summary) fact {
+func splitFact(s *meter.Summary) view.Fact {
 	split := s.Split
-	ms := func(v float64) string { return bounded(s, meter.TTFT, marked(brief(v), split.Approximate)) }
+	ms := func(v float64) string { return bounded(s, meter.TTFT, view.Marked(view.Brief(v), split.Approximate)) }
 	inside := "other work in the engine "
 	switch {
 	case split.Queue == nil && split.Prefill == nil:
@@ -59,13 +60,13 @@ func splitFact(s *meter.Summary) fact {
 	if split.Inside != nil || split.Queue != nil && split.Prefill != nil {
 		rest = "unexplained "
 	}
-	return newFact("TTFT split", "mean "+bounded(s, meter.TTFT, brief(split.TTFT))+" ms",
+	return view.NewFact("TTFT split", "mean "+bounded(s, meter.TTFT, view.Brief(split.TTFT))+" ms",
 		phrase("queue ", split.Queue, ms, ""), phrase("prefill ", split.Prefill, ms, ""),
 		phrase(inside, split.Inside, ms, ""), phrase("outside the engine ", split.Outside, ms, ""),
 		phrase(rest, split.Unexplained, ms, ""))
 }
 
-func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) fact {
+func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) view.Fact {
 	level := func(name string, l *enginemetrics.Gauge, format func(float64) string) string {
 		if l == nil {
 			return ""
@@ -76,10 +77,10 @@ func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) fact 
 		if t == nil {
 			return ""
 		}
-		return name + " " + bounded(s, meter.E2E, brief(t.Mean)) + " ms"
+		return name + " " + bounded(s, meter.E2E, view.Brief(t.Mean)) + " ms"
 	}
-	rate := func(figure *float64, basis enginemetrics.Basis, atEnd bool, unit string) string {
-		return phrase("", figure, func(v float64) string { return marked(brief(v), atEnd || basis == enginemetrics.FromGauge) }, unit)
+	rate := func(v *float64, basis enginemetrics.Basis, atEnd bool, unit string) string {
+		return phrase("", v, func(v float64) string { return view.Marked(view.Brief(v), atEnd || basis == enginemetrics.FromGauge) }, unit)
 	}
 	input := " tokens/s in"
 	if m.InputBasis == enginemetrics.FromUncached {
@@ -87,62 +88,62 @@ func modelFact(s *meter.Summary, m meter.EngineModel, isOneOfSeveral bool) fact 
 	}
 	var fullest string
 	if m.KVCacheUsage != nil && m.KVCacheFullest != nil && m.KVCacheFullest.Max > m.KVCacheUsage.Max {
-		fullest = "fullest replica " + wholePercent(m.KVCacheFullest.Max)
+		fullest = "fullest replica " + view.WholePercent(m.KVCacheFullest.Max)
 	}
-	parts := printable(
-		level("running", m.Running, brief), level("waiting", m.Waiting, brief), level("waiting before the backend", m.FrontWaiting, brief),
-		level("KV cache", m.KVCacheUsage, wholePercent), fullest, phrase("preemptions ", m.Preemptions, brief, ""),
+	parts := view.Printable(
+		level("running", m.Running, view.Brief), level("waiting", m.Waiting, view.Brief), level("waiting before the backend", m.FrontWaiting, view.Brief),
+		level("KV cache", m.KVCacheUsage, view.WholePercent), fullest, phrase("preemptions ", m.Preemptions, view.Brief, ""),
 		rate(m.OutputRate, m.OutputBasis, m.CountsAtEnd && !m.OutputLive, " tokens/s out"), rate(m.InputRate, m.InputBasis, m.CountsAtEnd, input),
-		phrase("cache hits ", m.CacheHitRate, wholePercent, ""), phrase("drafts accepted ", m.DraftAcceptance, wholePercent, ""),
+		phrase("cache hits ", m.CacheHitRate, view.WholePercent, ""), phrase("drafts accepted ", m.DraftAcceptance, view.WholePercent, ""),
 		mean("TTFT", m.TTFT), mean("ITL", m.ITL), mean("end to end", m.E2E),
 	)
 	if len(parts) == 0 {
 		parts = []string{"no figure for this window"}
 	}
 	if isOneOfSeveral {
-		parts = slices.Concat(printable(m.URL, m.Model, m.Role), parts)
+		parts = slices.Concat(view.Printable(m.URL, m.Model, m.Role), parts)
 	} else if check := s.Engine.Tokens; check != nil && check.Result == meter.EngineCountedFewer {
 		parts = slices.Insert(parts, 0, "only a part of the work")
 	}
-	return fact{label: "Engine", parts: parts}
+	return view.Fact{Label: "Engine", Parts: parts}
 }
 
-func gpuFact(gpus *meter.EngineGPUs, estimated bool) fact {
-	gibibytes := func(bytes float64) string { return brief(bytes / (1 << 30)) }
+func gpuFact(gpus *meter.EngineGPUs, estimated bool) view.Fact {
+	gibibytes := func(bytes float64) string { return view.Brief(bytes / (1 << 30)) }
 	var memory string
 	if gpus.MemoryUsed != nil {
 		memory = gibibytes(*gpus.MemoryUsed) + phrase(" of ", gpus.MemoryTotal, gibibytes, "") + " GiB"
 	}
-	return newFact("GPU", plural(gpus.Count, "GPU"), phrase("", gpus.Power, brief, " W"), phrase("", gpus.Utilization, wholePercent, " busy"), memory,
-		phrase("", gpus.TokensPerJoule, func(v float64) string { return marked(brief(v), estimated) }, " output tokens per joule"))
+	return view.NewFact("GPU", view.Plural(gpus.Count, "GPU"), phrase("", gpus.Power, view.Brief, " W"), phrase("", gpus.Utilization, view.WholePercent, " busy"), memory,
+		phrase("", gpus.TokensPerJoule, func(v float64) string { return view.Marked(view.Brief(v), estimated) }, " output tokens per joule"))
 }
 
-func tokensFact(check *meter.TokenCheck) fact {
+func tokensFact(check *meter.TokenCheck) view.Fact {
 	pair := func(what string, theirs *float64, ours float64) string {
-		return phrase(what+" ", theirs, brief, ", ours "+brief(ours))
+		return phrase(what+" ", theirs, view.Brief, ", ours "+view.Brief(ours))
 	}
 	var unfinished string
 	if check.Unfinished > 0 {
-		unfinished = plural(check.Unfinished, "request") + " unfinished"
+		unfinished = view.Plural(check.Unfinished, "request") + " unfinished"
 	}
 	result := map[meter.Agreement]string{
 		meter.CountsAgree: "the engine agrees", meter.EngineCountedMore: "the engine counted more",
 		meter.EngineCountedFewer: "the engine counted fewer", meter.CountsNotCompared: "ours are estimates",
 	}
-	return newFact("Token check", result[check.Result],
+	return view.NewFact("Token check", result[check.Result],
 		pair("output", check.EngineOutput, check.OurOutput), pair("input", check.EngineInput, check.OurInput), unfinished)
 }
 
-func diagnoses(s *meter.Summary) (remarks []remark) {
+func diagnoses(s *meter.Summary) (remarks []view.Remark) {
 	for _, d := range s.Diagnosis {
-		remarks = append(remarks, newRemark(diagnosisTone(d), "Diagnosis", d.Message+" "+d.Evidence+" "+d.Advice))
+		remarks = append(remarks, view.NewRemark(diagnosisTone(d), "Diagnosis", d.Message+" "+d.Evidence+" "+d.Advice))
 	}
 	return remarks
 }
 
-func diagnosisTone(d meter.Diagnosis) tone {
+func diagnosisTone(d meter.Diagnosis) view.Tone {
 	if d.Code == meter.Headroom {
-		return good
+		return view.Good
 	}
-	return caution
+	return view.Caution
 }

@@ -3,92 +3,99 @@ package report
 import (
 	"bufio"
 	"cmp"
-	"encoding/csv"
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
+	"slices"
 
 	"tokenmeter/internal/meter"
-	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
+
+// JSON writes the result as one indented document.
+func JSON(w io.Writer, result runfolder.Result) error {
+	if result.Stages == nil {
+		result.Stages = []meter.Summary{} // so that a script can always iterate
+	}
+	return view.JSON(w, result, view.Indent)
+}
 
 // JSONL writes an object for each measured request, with null for what is undefined,
 // and the prompt and answer where they were stored. If records yields an error, the
 // rows before it are written and the error is returned.
 func JSONL(w io.Writer, records iter.Seq2[*meter.Record, error]) error {
-	out, columns := bufio.NewWriter(w), columns()
-	var line []byte
-	err := eachMeasured(records, func(r *request) error {
-		encoded, err := r.object(columns).MarshalJSON()
+	out, metrics := bufio.NewWriter(w), meter.Metrics()
+	for r, err := range records {
 		if err != nil {
-			return fmt.Errorf("encoding request %d of stage %d: %w", r.Index, r.Stage, err)
+			return cmp.Or(err, out.Flush())
 		}
-		line = append(appendEscaped(line[:0], encoded), '\n')
-		_, err = out.Write(line)
-		return err
-	})
-	return cmp.Or(err, out.Flush())
-}
-
-func (r *request) object(columns []column) object {
-	fields := make(object, len(columns))
-	for i, c := range columns {
-		fields[i] = field{c.name, c.value(r)}
-	}
-	if r.Prompt != "" {
-		fields = append(fields, field{"prompt", r.Prompt})
-	}
-	if r.Answer != "" {
-		fields = append(fields, field{"answer", r.Answer})
-	}
-	return fields
-}
-
-// CSV writes a header and the rows of JSONL, without prompts and answers. A cell is
-// empty where its value is undefined, and is never a formula.
-func CSV(w io.Writer, records iter.Seq2[*meter.Record, error]) error {
-	out, columns := csv.NewWriter(w), columns()
-	cells := make([]string, len(columns))
-	for i, c := range columns {
-		cells[i] = c.name
-	}
-	if err := out.Write(cells); err != nil {
-		return err
-	}
-	err := eachMeasured(records, func(r *request) error {
-		for i, c := range columns {
-			cells[i] = csvCell(c.value(r))
-		}
-		return out.Write(cells)
-	})
-	out.Flush()
-	return cmp.Or(err, out.Error())
-}
-
-func csvCell(value any) string {
-	switch v := value.(type) {
-	case nil:
-		return ""
-	case string:
-		return scrub.Cell(v)
-	case float64:
-		return strconv.FormatFloat(v, 'f', -1, 64)
-	}
-	return fmt.Sprint(value)
-}
-
-func eachMeasured(records iter.Seq2[*meter.Record, error], write func(*request) error) error {
-	for record, err := range records {
-		if err != nil {
-			return err
-		}
-		if record.Warmup {
+		if r.Warmup {
 			continue
 		}
-		if err := write(&request{record, meter.NewSample(record)}); err != nil {
-			return err
+		row := requestRow(r, metrics)
+		if r.Prompt != "" {
+			row.Add("prompt", r.Prompt)
+		}
+		if r.Answer != "" {
+			row.Add("answer", r.Answer)
+		}
+		if err := view.JSON(out, row, ""); err != nil {
+			return cmp.Or(fmt.Errorf("request %d of stage %d: %w", r.Index, r.Stage, err), out.Flush())
 		}
 	}
-	return nil
+	return out.Flush()
+}
+
+// CSV writes a header and the rows of JSONL, without prompts and answers.
+func CSV(w io.Writer, records iter.Seq2[*meter.Record, error]) error {
+	metrics := meter.Metrics()
+	var unread error
+	err := view.CSV(w, requestRow(&meter.Record{}, metrics), func(yield func(view.Object) bool) {
+		for r, err := range records {
+			unread = err
+			if err != nil || !r.Warmup && !yield(requestRow(r, metrics)) {
+				return
+			}
+		}
+	})
+	return cmp.Or(unread, err)
+}
+
+// requestRow has keys that scripts depend on, and may count. A new one goes last, and none is changed.
+func requestRow(r *meter.Record, metrics []meter.Metric) (row view.Object) {
+	sample := meter.NewSample(r)
+	addMetrics := func(metrics []meter.Metric) {
+		for _, m := range metrics {
+			if m.Of == nil {
+				continue
+			}
+			v := m.Of(&sample)
+			row.Add(string(m.Key), view.If(v.Defined, v.Number))
+			if m.HasSource() {
+				row.Add(string(m.Key)+"_source", view.UnlessZero(string(v.Source)))
+			}
+		}
+	}
+	late := slices.IndexFunc(metrics, func(m meter.Metric) bool { return m.Key == meter.ServerLoad })
+	row.Add("stage", r.Stage)
+	row.Add("index", r.Index)
+	row.Add("response_id", view.UnlessZero(r.ResponseID))
+	row.Add("outcome", string(r.Outcome))
+	row.Add("status", view.UnlessZero(r.Status))
+	row.Add("error", view.UnlessZero(r.Error))
+	row.Add("finish_reason", view.UnlessZero(r.FinishReason))
+	row.Add("start_ms", r.Start.Milliseconds())
+	addMetrics(metrics[:late])
+	row.Add("asked_input_tokens", view.If(!r.Asked.InputEstimated, view.UnlessZero(r.Asked.Input)))
+	row.Add("asked_output_tokens", view.UnlessZero(r.Asked.Output))
+	row.Add("events", view.If(r.Streamed, r.Events()))
+	row.Add("timing_source", view.UnlessZero(string(r.Timing)))
+	row.Add("resent", r.Resent)
+	addMetrics(metrics[late:])
+	row.Add("class", view.UnlessZero(r.Class))
+	row.Add("turn", view.UnlessZero(r.Turn))
+	row.Add("cancelled", r.Cancelled)
+	row.Add("worker", view.UnlessZero(r.Worker))
+	return row
 }

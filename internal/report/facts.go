@@ -9,35 +9,25 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/view"
 )
 
-// A fact is a labelled line of short phrases.
-type fact struct {
-	label string
-	parts []string
-	tone  tone
-}
-
-func newFact(label string, parts ...string) fact {
-	return fact{label: label, parts: printable(parts...)}
-}
-
-func requestsFact(r meter.Requests) fact {
-	failed := grouped(r.Failed) + " failed"
+func requestsFact(r meter.Requests) view.Fact {
+	failed := view.Grouped(r.Failed) + " failed"
 	if len(r.Failures) > 0 {
 		failed += " (" + failureKinds(r.Failures) + ")"
 	}
 	var resent string
 	if r.Resent > 0 {
-		resent = grouped(r.Resent) + " resent"
+		resent = view.Grouped(r.Resent) + " resent"
 	}
-	cutOff := grouped(r.CutOff) + " cut off"
+	cutOff := view.Grouped(r.CutOff) + " cut off"
 	if r.Cancelled > 0 {
-		cutOff += " (" + grouped(r.Cancelled) + " as planned)"
+		cutOff += " (" + view.Grouped(r.Cancelled) + " as planned)"
 	}
-	f := newFact("Requests", grouped(r.Sent)+" sent", grouped(r.OK)+" ok", cutOff, failed, resent)
+	f := view.NewFact("Requests", view.Grouped(r.Sent)+" sent", view.Grouped(r.OK)+" ok", cutOff, failed, resent)
 	if r.Failed > 0 {
-		f.tone = bad
+		f.Tone = view.Bad
 	}
 	return f
 }
@@ -48,13 +38,13 @@ func failureKinds(failures map[meter.Outcome]int) string {
 	for _, outcome := range slices.SortedFunc(maps.Keys(failures), func(a, b meter.Outcome) int {
 		return cmp.Or(cmp.Compare(failures[b], failures[a]), cmp.Compare(a, b))
 	}) {
-		kinds = append(kinds, grouped(failures[outcome])+" "+string(outcome))
+		kinds = append(kinds, view.Grouped(failures[outcome])+" "+string(outcome))
 	}
 	return strings.Join(kinds, ", ")
 }
 
 // workloadFacts say what was sent, and how much of it at once.
-func workloadFacts(s *meter.Summary) (all []fact) {
+func workloadFacts(s *meter.Summary) (all []view.Fact) {
 	if s.Requests.OK > 0 {
 		all = append(all, inputFact(s))
 	}
@@ -64,7 +54,7 @@ func workloadFacts(s *meter.Summary) (all []fact) {
 	return append(all, loadFact(s.Load))
 }
 
-func facts(s *meter.Summary) []fact {
+func facts(s *meter.Summary) []view.Fact {
 	all := append(workloadFacts(s), windowFact(s))
 	if len(s.Workers) > 0 {
 		all = append(all, workersFact(s.Workers))
@@ -75,27 +65,27 @@ func facts(s *meter.Summary) []fact {
 	return all
 }
 
-func inputFact(s *meter.Summary) fact {
+func inputFact(s *meter.Summary) view.Fact {
 	cached := "cache not reported"
 	if s.CachedShare != nil {
-		cached = marked(percent(*s.CachedShare), estimated(s, meter.InputTokens)) + " cached"
+		cached = view.Marked(view.Percent(*s.CachedShare), estimated(s, meter.InputTokens)) + " cached"
 	}
 	if planned := s.PlannedCachedShare; planned != nil && *planned > 0 {
-		cached += ", " + wholePercent(*planned) + " planned"
+		cached += ", " + view.WholePercent(*planned) + " planned"
 	}
-	return newFact("Input", lengths(s, meter.InputTokens, s.Asked.InputTokens), cached)
+	return view.NewFact("Input", lengths(s, meter.InputTokens, s.Asked.InputTokens), cached)
 }
 
-func outputFact(s *meter.Summary) fact {
+func outputFact(s *meter.Summary) view.Fact {
 	forced := "length not forced"
 	if s.Asked.ForcedLength {
 		forced = "length forced"
 	}
 	var reasoning string
 	if d := s.Metrics[meter.ReasoningTokens]; d != nil && d.Max > 0 {
-		reasoning = brief(d.Mean) + " reasoning"
+		reasoning = view.Brief(d.Mean) + " reasoning"
 	}
-	return newFact("Output", lengths(s, meter.OutputTokens, s.Asked.OutputTokens), reasoning, forced)
+	return view.NewFact("Output", lengths(s, meter.OutputTokens, s.Asked.OutputTokens), reasoning, forced)
 }
 
 // lengths sets the mean length that was seen beside the one asked for.
@@ -106,10 +96,10 @@ func lengths(s *meter.Summary, key meter.Key, asked *float64) string {
 		if d.Source == meter.Mixed && estimated(s, key) {
 			source = "part estimate"
 		}
-		text = "mean " + marked(brief(d.Mean), estimated(s, key)) + " tokens (" + source + ")"
+		text = "mean " + view.Marked(view.Brief(d.Mean), estimated(s, key)) + " tokens (" + source + ")"
 	}
 	if asked != nil && *asked > 0 {
-		text += ", " + brief(*asked) + " asked"
+		text += ", " + view.Brief(*asked) + " asked"
 	}
 	return text
 }
@@ -118,48 +108,48 @@ func lengths(s *meter.Summary, key meter.Key, asked *float64) string {
 func askedLoad(asked meter.AskedLoad) string {
 	switch {
 	case asked.Rate != nil:
-		text := strings.TrimSpace(asked.Arrival + " rate " + brief(*asked.Rate) + "/s")
+		text := strings.TrimSpace(asked.Arrival + " rate " + view.Brief(*asked.Rate) + "/s")
 		if asked.Concurrency != nil {
-			text += ", cap " + grouped(*asked.Concurrency)
+			text += ", cap " + view.Grouped(*asked.Concurrency)
 		}
 		return text
 	case asked.Concurrency != nil:
-		return "concurrency " + grouped(*asked.Concurrency)
+		return "concurrency " + view.Grouped(*asked.Concurrency)
 	}
 	return ""
 }
 
-func loadFact(load meter.Load) fact {
+func loadFact(load meter.Load) view.Fact {
 	asked := load.Asked
-	concurrency := "mean concurrency " + optional(load.Achieved.Concurrency, false)
+	concurrency := "mean concurrency " + view.Optional(load.Achieved.Concurrency, false)
 	if asked.Rate == nil {
 		if asked.Concurrency != nil {
-			concurrency += ", " + grouped(*asked.Concurrency) + " asked"
+			concurrency += ", " + view.Grouped(*asked.Concurrency) + " asked"
 		}
-		return newFact("Load", concurrency)
+		return view.NewFact("Load", concurrency)
 	}
 	if asked.Concurrency != nil {
-		concurrency += ", cap " + grouped(*asked.Concurrency)
+		concurrency += ", cap " + view.Grouped(*asked.Concurrency)
 	}
-	return newFact("Load", "rate "+withUnit(optional(load.Achieved.Rate, false), "a second")+", "+brief(*asked.Rate)+" asked", concurrency)
+	return view.NewFact("Load", "rate "+view.WithUnit(view.Optional(load.Achieved.Rate, false), "a second")+", "+view.Brief(*asked.Rate)+" asked", concurrency)
 }
 
-func windowFact(s *meter.Summary) fact {
+func windowFact(s *meter.Summary) view.Fact {
 	length := "empty"
 	if s.Window > 0 {
-		length = withUnit(brief(s.Window), "s")
+		length = view.WithUnit(view.Brief(s.Window), "s")
 	}
-	return newFact("Window", length+", "+ending(s.Ended), leadIn(s), timing(s.TimingSource))
+	return view.NewFact("Window", length+", "+ending(s.Ended), leadIn(s), timing(s.TimingSource))
 }
 
 // leadIn says what load came before the window. One request at a time needs none.
 func leadIn(s *meter.Summary) string {
 	var parts []string
 	if s.Lead.Ramp > 0 {
-		parts = append(parts, "a ramp of "+withUnit(brief(s.Lead.Ramp), "s"))
+		parts = append(parts, "a ramp of "+view.WithUnit(view.Brief(s.Lead.Ramp), "s"))
 	}
 	if s.Lead.Warmup > 0 {
-		parts = append(parts, "a warm-up of "+withUnit(brief(s.Lead.Warmup), "s"))
+		parts = append(parts, "a warm-up of "+view.WithUnit(view.Brief(s.Lead.Warmup), "s"))
 	}
 	if len(parts) > 0 {
 		return "after " + strings.Join(parts, " and ")
@@ -172,7 +162,7 @@ func leadIn(s *meter.Summary) string {
 }
 
 // workersFact gives the worst of each figure. The JSON has every worker's.
-func workersFact(workers []meter.Worker) fact {
+func workersFact(workers []meter.Worker) view.Fact {
 	var offsets, clockErrors, startLags []float64
 	var lost int
 	for _, w := range workers {
@@ -186,19 +176,19 @@ func workersFact(workers []meter.Worker) fact {
 			lost++
 		}
 	}
-	count, started, clocks := grouped(len(workers)), "", ""
+	count, started, clocks := view.Grouped(len(workers)), "", ""
 	if lost > 0 {
-		count += " (" + grouped(lost) + " lost)"
+		count += " (" + view.Grouped(lost) + " lost)"
 	}
 	if len(startLags) > 0 {
-		started = "started within " + withUnit(brief(slices.Max(startLags)), "ms")
+		started = "started within " + view.WithUnit(view.Brief(slices.Max(startLags)), "ms")
 	}
 	if len(offsets) > 0 {
-		clocks = "clocks up to " + brief(slices.Max(offsets)) + " ms off, lined up to ±" + brief(slices.Max(clockErrors)) + " ms"
+		clocks = "clocks up to " + view.Brief(slices.Max(offsets)) + " ms off, lined up to ±" + view.Brief(slices.Max(clockErrors)) + " ms"
 	}
-	f := newFact("Workers", count, started, clocks)
+	f := view.NewFact("Workers", count, started, clocks)
 	if lost > 0 {
-		f.tone = bad
+		f.Tone = view.Bad
 	}
 	return f
 }
@@ -238,16 +228,16 @@ func timing(source *meter.TimingSource) string {
 	}
 }
 
-func objectivesFact(a *meter.Attainment) fact {
+func objectivesFact(a *meter.Attainment) view.Fact {
 	var parts []string
 	for _, each := range a.Each {
 		parts = append(parts, each.Objective+" "+metBy(each.ShareMet))
 	}
-	return newFact("Objectives", parts...)
+	return view.NewFact("Objectives", parts...)
 }
 
-func goodputFact(s *meter.Summary) fact {
-	return newFact("Goodput", withUnit(optional(s.GoodputPerSecond, false), "requests/s"),
+func goodputFact(s *meter.Summary) view.Fact {
+	return view.NewFact("Goodput", view.WithUnit(view.Optional(s.GoodputPerSecond, false), "requests/s"),
 		"all objectives "+metBy(s.Objectives.ShareMet)+", "+shareNeeded(s.Objectives))
 }
 
@@ -260,5 +250,5 @@ func metBy(share *float64) string {
 	if share == nil {
 		return "not judged"
 	}
-	return "met by " + percent(*share)
+	return "met by " + view.Percent(*share)
 }

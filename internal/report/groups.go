@@ -5,9 +5,10 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/view"
 )
 
-func groupTables(s *meter.Summary) (tables []table) {
+func groupTables(s *meter.Summary) (tables []view.Table) {
 	if len(s.Classes) > 0 {
 		tables = append(tables, groupTable("By class", s, s.Classes))
 	}
@@ -17,10 +18,10 @@ func groupTables(s *meter.Summary) (tables []table) {
 	return tables
 }
 
-func groupTable(title string, s *meter.Summary, groups []meter.Group) table {
-	t := table{header: row{name: title + ", p50 in ms", cells: []string{"ok", "input", "TTFT", "TPOT", "e2e"}}}
+func groupTable(title string, s *meter.Summary, groups []meter.Group) view.Table {
+	t := view.Table{Kind: view.Metrics, Columns: []string{title + ", p50 in ms", "ok", "input", "TTFT", "TPOT", "e2e"}}
 	median := func(key meter.Key, d *meter.Distribution) string {
-		return bounded(s, key, p50().cell(d, estimated(s, key)))
+		return bounded(s, key, view.P50(d, estimated(s, key)))
 	}
 	for _, g := range groups {
 		name := g.Class
@@ -29,16 +30,16 @@ func groupTable(title string, s *meter.Summary, groups []meter.Group) table {
 		}
 		var notes []string
 		if lost := g.Requests.Sent - g.Requests.OK; lost > 0 {
-			notes = append(notes, grouped(lost)+" not ok")
+			notes = append(notes, view.Grouped(lost)+" not ok")
 		}
 		if g.CachedShare != nil && *g.CachedShare > 0 {
-			notes = append(notes, wholePercent(*g.CachedShare)+" cached")
+			notes = append(notes, view.WholePercent(*g.CachedShare)+" cached")
 		}
 		const nameWidth = 20
-		t.rows = append(t.rows, row{
-			name: clip(joined(name), nameWidth), note: strings.Join(notes, ", "),
-			cells: []string{
-				brief(float64(g.Requests.OK)), median(meter.InputTokens, g.InputTokens),
+		t.Rows = append(t.Rows, view.Row{
+			Note: strings.Join(notes, ", "),
+			Cells: []string{
+				view.Clip(view.Joined(name), nameWidth), view.Brief(float64(g.Requests.OK)), median(meter.InputTokens, g.InputTokens),
 				median(meter.TTFT, g.TTFT), median(meter.TPOT, g.TPOT), median(meter.E2E, g.E2E),
 			},
 		})

@@ -5,33 +5,29 @@ import (
 	"strings"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/view"
 )
 
 const (
-	estimateLegend = estimateMark + " marks an estimate, or a figure that rests on estimated token counts"
-	boundLegend    = atLeastMark + " and " + atMostMark + " mark bounds: under overload, a longer run could be slower still"
+	estimateLegend = view.EstimateMark + " marks an estimate, or a figure that rests on estimated token counts"
+	boundLegend    = view.AtLeastMark + " and " + view.AtMostMark + " mark bounds: under overload, a longer run could be slower still"
 	intervalLegend = "Under a figure is its 95% interval: where an endless run would put it"
 )
 
-// A headline is one of the few figures that lead. Its interval is empty if it is unknown.
-type headline struct {
-	label, value, interval string
-}
-
-func headlines(s *meter.Summary) []headline {
+func headlines(s *meter.Summary) []view.Card {
 	ttft, e2e := waits(s)
-	latency := func(key meter.Key, of statistic) headline {
-		return headline{meter.Lookup(key).Label + " " + of.name, withUnit(of.in(s, key), "ms"), latencyInterval(s, key, of, 1)}
+	latency := func(key meter.Key, of statistic) view.Card {
+		return view.Card{Label: meter.Lookup(key).Label + " " + of.name, Value: of.in(s, key), Unit: "ms", Interval: latencyInterval(s, key, of, 1)}
 	}
 	rate := throughputOf(s)
-	rates := []headline{
-		{"Output tokens/s", rate.figure(), rate.interval},
-		{"Requests/s", optional(s.RequestsPerSecond, false), interval(s, "requests_per_s", 1)},
+	rates := []view.Card{
+		{Label: "Output tokens/s", Value: rate.figure(), Interval: rate.interval},
+		{Label: "Requests/s", Value: view.Optional(s.RequestsPerSecond, false), Interval: interval(s, "requests_per_s", 1)},
 	}
 	if s.BatchSize > 0 {
-		rates = []headline{
-			{"Input tokens/s", optional(s.InputTokensPerSecond, s.RatesEstimated), interval(s, "input_tokens_per_s", 1)},
-			{"Texts/s", rate.figure(), rate.interval},
+		rates = []view.Card{
+			{Label: "Input tokens/s", Value: view.Optional(s.InputTokensPerSecond, s.RatesEstimated), Interval: interval(s, "input_tokens_per_s", 1)},
+			{Label: "Texts/s", Value: rate.figure(), Interval: rate.interval},
 		}
 	}
 	if !streamed(s) {
@@ -49,7 +45,7 @@ func interval(s *meter.Summary, name string, scale float64) string {
 	if tooWide := 100.0; span.High > tooWide*span.Low {
 		return "too few to tell"
 	}
-	return figure(scale*span.Low) + " to " + figure(scale*span.High)
+	return view.Figure(scale*span.Low) + " to " + view.Figure(scale*span.High)
 }
 
 func latencyInterval(s *meter.Summary, key meter.Key, of statistic, scale float64) string {
@@ -59,37 +55,33 @@ func latencyInterval(s *meter.Summary, key meter.Key, of statistic, scale float6
 	return interval(s, strings.TrimSuffix(string(key), "_ms")+"."+of.name, scale)
 }
 
-func hasIntervals(headlines []headline) bool {
-	return slices.ContainsFunc(headlines, func(h headline) bool { return h.interval != "" })
-}
-
-func intervalLegends(headlines []headline) []remark {
-	if !hasIntervals(headlines) {
+func intervalLegends(headlines []view.Card) []view.Remark {
+	if !view.HasIntervals(headlines) {
 		return nil
 	}
-	return []remark{{tone: quiet, text: intervalLegend}}
+	return []view.Remark{{Tone: view.Quiet, Text: intervalLegend}}
 }
 
 // bounded marks a figure of an overloaded stage: its times are lower bounds, and so the speeds
 // of its requests are upper ones.
 func bounded(s *meter.Summary, key meter.Key, number string) string {
-	if !s.Overloaded() || number == undefined {
+	if !s.Overloaded() || number == view.Undefined {
 		return number
 	}
-	return map[meter.Unit]string{meter.Milliseconds: atLeastMark, meter.TokensPerSecond: atMostMark}[meter.Lookup(key).Unit] + number
+	return map[meter.Unit]string{meter.Milliseconds: view.AtLeastMark, meter.TokensPerSecond: view.AtMostMark}[meter.Lookup(key).Unit] + number
 }
 
 // markLegends explain the marks that the stages' figures have.
-func markLegends(stages ...meter.Summary) (legends []remark) {
+func markLegends(stages ...meter.Summary) (legends []view.Remark) {
 	if slices.ContainsFunc(stages, func(s meter.Summary) bool {
 		return s.RatesEstimated || estimated(&s, meter.InputTokens) || estimated(&s, meter.OutputTokens)
 	}) {
-		legends = append(legends, remark{tone: caution, text: estimateLegend})
+		legends = append(legends, view.Remark{Tone: view.Caution, Text: estimateLegend})
 	}
 	if slices.ContainsFunc(stages, func(s meter.Summary) bool {
 		return s.Overloaded() && (s.Requests.OK > 0 || s.Metrics[meter.TTFT] != nil)
 	}) {
-		legends = append(legends, remark{tone: caution, text: boundLegend})
+		legends = append(legends, view.Remark{Tone: view.Caution, Text: boundLegend})
 	}
 	return legends
 }

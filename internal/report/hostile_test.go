@@ -16,6 +16,7 @@ import (
 	"tokenmeter/internal/enginemetrics"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
 // hostile makes the worst text and numbers that a server or a run folder could hold.
@@ -195,7 +196,7 @@ func TestLiveNeverWraps(t *testing.T) {
 			},
 		}
 		width := h.IntN(100)
-		block := ourColors.ReplaceAllString(strings.Join(status.block(Style{Color: true}, 0, width), "\n"), "")
+		block := ourColors.ReplaceAllString(strings.Join(status.block(view.Style{Color: true}, 0, width), "\n"), "")
 		checkPrintable(t, block+status.line())
 		checkWidth(t, block, width)
 	})

@@ -1,45 +1,19 @@
 package report
 
 import (
-	"crypto/sha256"
-	_ "embed" // for the page and its bundle
-	"encoding/base64"
-	"fmt"
-	"html/template"
+	"bytes"
+	"cmp"
+	"errors"
 	"io"
 	"iter"
-	"strings"
+	"os"
+	"path/filepath"
+	"slices"
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
-
-// The script and the styles are built from web/.
-var (
-	//go:embed html/page.tmpl
-	htmlTemplate string
-	//go:embed html/report.js
-	htmlScript string
-	//go:embed html/report.css
-	htmlStyles string
-)
-
-// An htmlPage is what the template is given. Every word and table is in the page itself, so
-// it reads with scripts off; the script adds the charts.
-type htmlPage struct {
-	Policy string
-	Script template.JS
-	Styles template.CSS
-
-	Title, Server, Started string
-	Simulated              bool
-	Lead                   htmlLead
-	Overview               *htmlOverview
-	Stages                 []htmlStage
-	Command                []string
-	Setting                []htmlFact
-	Metrics                []meter.Metric
-}
 
 // HTML writes a run as one page that needs no network. It reads the folder's records and
 // observations once, in bounded memory, and writes nothing if they are damaged. The result
@@ -89,81 +63,76 @@ func detailStages(
 }
 
 func writeHTML(w io.Writer, manifest runfolder.Manifest, result runfolder.Result, details []meter.Detail) error {
-	page, err := template.New("page").Funcs(template.FuncMap{"json": chartJSON}).Parse(htmlTemplate)
-	if err != nil {
-		return err
+	outline := OutlineRun(result)
+	page := view.Document{
+		Title: cmp.Or(outline.Model, "Benchmark"), Subtitle: outline.Server, Date: result.Started.UTC().Format("2 January 2006, 15:04 MST"),
+		Simulated: result.Target.Simulated, Lead: outline.Section, FirstTab: leadStage(result) + 1,
 	}
-	view := htmlPage{
-		Policy: HTMLPolicy(),
-		Script: template.JS(htmlScript), Styles: template.CSS(htmlStyles),
-
-		Title:     "Benchmark",
-		Server:    joined(result.Target.Engine+" "+result.Target.EngineVersion, result.Target.URL),
-		Started:   result.Started.UTC().Format("2 January 2006, 15:04 MST"),
-		Simulated: result.Target.Simulated,
-		Lead:      newLead(result),
-		Overview:  newHTMLOverview(result),
-		Command:   commandWords(manifest.Command),
-		Setting:   settingFacts(manifest),
-		Metrics:   metricsIn(result.Stages),
+	if len(result.Stages) > 1 {
+		page.Sections = append(page.Sections, overviewSection(result))
 	}
 	for i := range result.Stages {
 		if i > 0 || !nothingMeasured(&result.Stages[i]) {
-			view.Stages = append(view.Stages, newHTMLStage(result, i, &details[i]))
+			page.Sections = append(page.Sections, detailSection(result, i, &details[i]))
 		}
 	}
-	if len(result.Stages) > 0 && joined(result.Stages[0].Model) != "" {
-		view.Title = joined(result.Stages[0].Model)
-	}
-	return page.Execute(w, view)
+	page.Sections = append(page.Sections, repeatSection(manifest), termsSection(result.Stages))
+	return view.HTML(w, page)
 }
 
-// HTMLPolicy returns the content security policy of a report: its own script and styles, and nothing else.
-func HTMLPolicy() string {
-	return fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
-		policyHash(htmlScript), policyHash(htmlStyles))
-}
-
-func policyHash(source string) string {
-	sum := sha256.Sum256([]byte(source))
-	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-}
-
-// commandWords splits a command after each space and around each newline, and loses neither,
-// so that a copy of it runs.
-func commandWords(command string) (words []string) {
-	for line := range strings.Lines(command) {
-		text, broken := strings.CutSuffix(line, "\n")
-		for word := range strings.SplitAfterSeq(text, " ") {
-			if word != "" {
-				words = append(words, visible(word))
-			}
-		}
-		if broken {
-			words = append(words, "\n")
-		}
-	}
-	return words
-}
-
-func settingFacts(m runfolder.Manifest) []htmlFact {
+func repeatSection(m runfolder.Manifest) view.Section {
 	client := m.Environment
-	return htmlFacts(
-		newFact("Sent from", client.OS+"/"+client.Arch, plural(client.CPUs, "CPU")),
-		newFact("Measured by", "tokenmeter "+m.Version),
-	)
+	section := view.Section{ID: "repeat", Title: "Repeat this run", Command: m.Command, Facts: [][]view.Fact{{
+		view.NewFact("Sent from", client.OS+"/"+client.Arch, view.Plural(client.CPUs, "CPU")),
+		view.NewFact("Measured by", "tokenmeter "+m.Version),
+	}}}
+	if m.Command == "" {
+		section.Caption = "The run folder does not hold its command."
+	}
+	return section
 }
 
-// metricsIn lists the metrics that the page may name.
-func metricsIn(stages []meter.Summary) (metrics []meter.Metric) {
+// termsSection defines the metrics that the page may name.
+func termsSection(stages []meter.Summary) view.Section {
+	var terms []view.Fact
 	for _, m := range meter.Metrics() {
-		shown := m.Key == meter.TTFT || m.Key == meter.TPOT || m.Key == meter.E2E
-		for i := range stages {
-			shown = shown || stages[i].Metrics[m.Key] != nil
-		}
-		if shown {
-			metrics = append(metrics, m)
+		measured := slices.ContainsFunc(stages, func(s meter.Summary) bool { return s.Metrics[m.Key] != nil })
+		if measured || m.Key == meter.TTFT || m.Key == meter.TPOT || m.Key == meter.E2E {
+			terms = append(terms, view.NewFact(m.Label+", "+string(m.Unit), m.Formula))
 		}
 	}
-	return metrics
+	return view.Section{
+		ID: "terms", Title: "What the figures mean",
+		Caption: "The clock starts when a request's first byte is written to an open connection. " +
+			"TTFT is the time to the first token, TPOT the time per output token, and ITL the latency between tokens. " +
+			"Half of the values are below p50, the median, and 99% are below p99. " +
+			"A dash is a figure that could not be measured, never a zero, and ~ marks an estimate.",
+		Facts: [][]view.Fact{terms, {
+			view.NewFact("Throughput", "the output tokens that arrived inside the window / its length"),
+			view.NewFact("Goodput", "requests a second that succeeded and met every objective"),
+		}},
+	}
+}
+
+// SaveHTML adds the report to a run folder that has been closed, and returns its path. A file of that
+// name may be the user's own, so it is never replaced.
+func SaveHTML(dir string, result runfolder.Result) (string, error) {
+	folder, err := runfolder.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	var page bytes.Buffer
+	if err := HTML(&page, folder, result, 0); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "report.html")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return "", err
+	}
+	_, err = page.WriteTo(file)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path) // half a page would pass for a whole one
+	}
+	return path, err
 }

@@ -7,12 +7,10 @@ import (
 	"strconv"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/view"
 )
 
 // The types here are the props of the components in web/src/charts.
-
-// chartJSON is for a script element: encoding/json escapes the characters that could end one.
-func chartJSON(chart any) (json.RawMessage, error) { return json.Marshal(chart) }
 
 // A rounded number has no more digits in JSON than a chart can use.
 type rounded float64
@@ -55,11 +53,6 @@ type curvePoint struct {
 	Missed  bool    `json:"missed,omitzero"`
 }
 
-type splitChart struct {
-	Parts []splitPart `json:"parts"`
-	Note  string      `json:"-"`
-}
-
 type splitPart struct {
 	Name  string  `json:"name"`
 	Value rounded `json:"value"`
@@ -67,15 +60,16 @@ type splitPart struct {
 	Color int     `json:"color"`
 }
 
-func newSplitChart(s *meter.Summary) *splitChart {
+func split(s *meter.Summary) []view.Drawing {
 	split := s.Split
 	if split == nil {
 		return nil
 	}
-	chart := &splitChart{Note: fmt.Sprintf("The mean TTFT of %s, by the engine's %s.", bounded(s, meter.TTFT, timeWords(split.TTFT)), joined(split.Source))}
+	note := fmt.Sprintf("The mean TTFT of %s, by the engine's %s.", bounded(s, meter.TTFT, view.TimeWords(split.TTFT)), view.Joined(split.Source))
 	if split.Approximate {
-		chart.Note += " Its means are of nearly the same requests, so the parts are approximate."
+		note += " Its means are of nearly the same requests, so the parts are approximate."
 	}
+	var parts []splitPart
 	for i, part := range []struct {
 		name string
 		ms   *float64
@@ -84,28 +78,33 @@ func newSplitChart(s *meter.Summary) *splitChart {
 		{"Outside the engine", split.Outside}, {"Not timed by the engine", split.Unexplained},
 	} {
 		if part.ms != nil {
-			chart.Parts = append(chart.Parts, splitPart{part.name, rounded(*part.ms), bounded(s, meter.TTFT, marked(timeWords(*part.ms), split.Approximate)), i})
+			parts = append(parts, splitPart{part.name, rounded(*part.ms), bounded(s, meter.TTFT, view.Marked(view.TimeWords(*part.ms), split.Approximate)), i})
 		}
 	}
-	return chart
+	return []view.Drawing{{Kind: "split", Title: "Where the time to the first token went", Note: note, Props: parts}}
 }
 
 type histogramChart struct {
-	Title  string  `json:"title"`
-	Unit   string  `json:"unit"`
-	Note   string  `json:"note"`
-	Of     string  `json:"of"`
-	Low    rounded `json:"low"`
-	High   rounded `json:"high"`
-	Counts []int   `json:"counts"`
-	Above  int     `json:"above"`
-	P50    rounded `json:"p50"`
-	P99    rounded `json:"p99"`
-	Max    rounded `json:"max"`
+	Title   string  `json:"title"`
+	Unit    string  `json:"unit"`
+	Note    string  `json:"note"`
+	Summary string  `json:"summary"`
+	Of      string  `json:"of"`
+	Low     rounded `json:"low"`
+	High    rounded `json:"high"`
+	Counts  []int   `json:"counts"`
+	Above   int     `json:"above"`
+	P50     rounded `json:"p50"`
+	P99     rounded `json:"p99"`
+	Max     rounded `json:"max"`
 }
 
-func newHistogramCharts(s *meter.Summary, histograms []meter.Histogram) (charts []histogramChart) {
-	for _, h := range histograms {
+func histograms(s *meter.Summary, all []meter.Histogram) []view.Drawing {
+	if len(all) == 0 {
+		return nil
+	}
+	var charts []histogramChart
+	for _, h := range all {
 		m, d, of := meter.Lookup(h.Key), s.Metrics[h.Key], "requests"
 		if h.Key == meter.ITL {
 			of = "gaps"
@@ -114,24 +113,20 @@ func newHistogramCharts(s *meter.Summary, histograms []meter.Histogram) (charts 
 		if mark := bounded(s, h.Key, ""); mark != "" {
 			title += " (" + mark + " bounds)"
 		}
+		summary := view.Joined("p50 "+p50().in(s, h.Key), "p99 "+p99().in(s, h.Key), "max "+worst().in(s, h.Key)+" "+string(m.Unit))
 		charts = append(charts, histogramChart{
-			title, string(m.Unit), m.Formula, of,
+			title, string(m.Unit), m.Formula, summary, of,
 			rounded(h.Low), rounded(h.High), h.Counts, h.Above, rounded(d.P50), rounded(d.P99), rounded(d.Max),
 		})
 	}
-	return charts
+	return []view.Drawing{{Kind: "histograms", Title: "Distributions", Props: charts}}
 }
 
 func estimateTitle(title string, guessed bool) string {
 	if guessed {
-		return title + " (" + estimateMark + " estimate)"
+		return title + " (" + view.EstimateMark + " estimate)"
 	}
 	return title
-}
-
-type waterfallChart struct {
-	Rows []waterfallRow `json:"rows"`
-	Note string         `json:"-"`
 }
 
 // A waterfallRow has short keys, since a page holds a thousand.
@@ -146,7 +141,7 @@ type waterfallRow struct {
 	Output  string   `json:"out,omitzero"`
 }
 
-func newWaterfallChart(s *meter.Summary, w *meter.Waterfall) *waterfallChart {
+func waterfall(s *meter.Summary, w *meter.Waterfall) []view.Drawing {
 	if len(w.Rows) == 0 {
 		return nil
 	}
@@ -154,9 +149,10 @@ func newWaterfallChart(s *meter.Summary, w *meter.Waterfall) *waterfallChart {
 		if !c.Known() {
 			return ""
 		}
-		return marked(grouped(c.N), c.Source == meter.Estimate)
+		return view.Marked(view.Grouped(c.N), c.Source == meter.Estimate)
 	}
-	chart := &waterfallChart{Note: "Every measured request, in the order in which they were due."}
+	note := "Every measured request, in the order in which they were due."
+	var rows []waterfallRow
 	var failed int
 	for _, span := range w.Rows {
 		row := waterfallRow{
@@ -174,15 +170,15 @@ func newWaterfallChart(s *meter.Summary, w *meter.Waterfall) *waterfallChart {
 				row.Outcome += " " + strconv.Itoa(span.Status)
 			}
 		}
-		chart.Rows = append(chart.Rows, row)
+		rows = append(rows, row)
 	}
 	if len(w.Rows) < w.Total {
 		kept := fmt.Sprintf("the %d slowest", w.Slowest)
 		if failed > 0 {
-			kept = fmt.Sprintf("%s of the %s, %s of the others", grouped(failed), plural(s.Requests.Failed, "failure"), kept)
+			kept = fmt.Sprintf("%s of the %s, %s of the others", view.Grouped(failed), view.Plural(s.Requests.Failed, "failure"), kept)
 		}
-		chart.Note = fmt.Sprintf("A sample of %d out of %s: %s, and the rest at random. So it looks worse than the whole.",
-			len(w.Rows), plural(w.Total, "request"), kept)
+		note = fmt.Sprintf("A sample of %d out of %s: %s, and the rest at random. So it looks worse than the whole.",
+			len(w.Rows), view.Plural(w.Total, "request"), kept)
 	}
-	return chart
+	return []view.Drawing{{Kind: "waterfall", Title: "Requests", Note: note, Props: rows}}
 }

@@ -8,64 +8,73 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
-// An htmlLead is the top of the page, for someone who reads no further.
-type htmlLead struct {
-	Verdicts []Remark
-	Headline string
-	Details  []string
-	// Problems are the findings that spoil the figures, which must not wait for a later section.
-	Problems []Remark
-	Cards    []LeadCard
-	// Stage counts from one. The cards are of it, and it is the one shown first.
-	Stage   int
-	Caption string
+// A RunOutline leads a run's HTML report, and stands for the run in the web page.
+type RunOutline struct {
+	Model  string `json:"model"`
+	Server string `json:"server"`
+	Load   string `json:"load"`
+	view.Section
 }
 
-func newLead(result runfolder.Result) htmlLead {
+// OutlineRun gives the figures of the stage that answers the run's question.
+func OutlineRun(result runfolder.Result) RunOutline {
+	outline := RunOutline{Server: view.Joined(result.Target.Engine+" "+result.Target.EngineVersion, result.Target.URL)}
 	if len(result.Stages) == 0 {
-		return htmlLead{Headline: noStages}
-	}
-	if nothingMeasured(&result.Stages[0]) {
-		return htmlLead{Stage: 1, Headline: notMeasured, Verdicts: htmlRemarks(remark{bad, "✗", "Nothing was measured"})}
+		outline.Headline = noStages
+		return outline
 	}
 	at := leadStage(result)
-	s := &result.Stages[at]
-	lead := htmlLead{Stage: at + 1, Verdicts: htmlRemarks(verdicts(s)...), Cards: cards(s)}
-	problems := findings(s.Verdict)
-	if result.Sweep != nil {
-		lead.Verdicts = htmlRemarks(append(sweepVerdicts(result.Stages), sweepObjectives(result.Stages)...)...)
-		problems = stageRemarks(result.Stages, 0)
+	outline.Model, outline.Load, outline.Section = view.Joined(result.Stages[0].Model), stageName(result, at), leadSection(result, at)
+	if len(result.Stages) > 1 {
+		outline.Load += ", one of " + view.Plural(len(result.Stages), "stage")
 	}
-	lead.Problems = htmlRemarks(slices.DeleteFunc(problems, func(r remark) bool { return r.tone != bad })...)
+	return outline
+}
+
+func leadSection(result runfolder.Result, at int) view.Section {
+	if nothingMeasured(&result.Stages[0]) {
+		return view.Section{Headline: notMeasured, Verdicts: []view.Remark{view.NewRemark(view.Bad, "✗", "Nothing was measured")}}
+	}
+	s := &result.Stages[at]
+	lead := view.Section{Verdicts: verdicts(s), Cards: cards(s), Findings: findings(s.Verdict)}
+	if result.Sweep != nil {
+		lead.Verdicts = append(sweepVerdicts(result.Stages), sweepObjectives(result.Stages)...)
+		lead.Findings = stageRemarks(result.Stages, 0)
+	}
+	// Those that spoil the figures must not wait for a later section.
+	lead.Findings = slices.DeleteFunc(lead.Findings, func(r view.Remark) bool { return r.Tone != view.Bad })
+	var details []string
 	switch {
 	case result.Capacity != nil:
-		lead.Headline, lead.Details = capacityHeadline(result.Capacity, meter.Arrivals(result.Stages)), printable(result.Capacity.Message)
+		lead.Headline, details = capacityHeadline(result.Capacity, meter.Arrivals(result.Stages)), []string{result.Capacity.Message}
 		lead.Cards = append(lead.Cards, costCards(result.Capacity, s.RatesEstimated)...)
 	case s.Requests.OK == 0 && !s.Overloaded():
 		lead.Headline, lead.Cards = "No request succeeded, so there is no speed to report.", nil
 	case result.Sweep != nil:
-		lead.Headline, lead.Details = sweepHeadline(result, at)
+		lead.Headline, details = sweepHeadline(result, at)
 	default:
-		lead.Headline, lead.Details = throughputSentence(s), printable(experience(s), outcomes(result.Stages))
+		lead.Headline, details = throughputSentence(s), []string{experience(s), outcomes(result.Stages)}
 		for _, d := range s.Diagnosis {
-			lead.Details = append(lead.Details, printable(d.Message)...)
+			details = append(details, d.Message)
 		}
 	}
+	lead.Summary = strings.Join(view.Printable(details...), " ")
 	lead.Caption = caption(result, at, lead.Cards)
 	return lead
 }
 
-func caption(result runfolder.Result, at int, cards []LeadCard) string {
+func caption(result runfolder.Result, at int, cards []view.Card) string {
 	var sentences []string
 	if len(result.Stages) > 1 {
 		sentences = append(sentences, fmt.Sprintf("These figures are of stage %d of %d: %s.", at+1, len(result.Stages), stageName(result, at)))
 	}
-	if slices.ContainsFunc(cards, func(c LeadCard) bool { return c.Interval != "" }) {
+	if view.HasIntervals(cards) {
 		sentences = append(sentences, intervalLegend+".")
 	}
-	if slices.ContainsFunc(cards, func(c LeadCard) bool { return strings.HasPrefix(c.Value, atLeastMark) }) {
+	if slices.ContainsFunc(cards, func(c view.Card) bool { return strings.HasPrefix(c.Value, view.AtLeastMark) }) {
 		sentences = append(sentences, boundLegend+".")
 	}
 	return strings.Join(sentences, " ")
@@ -74,6 +83,8 @@ func caption(result runfolder.Result, at int, cards []LeadCard) string {
 // leadStage is the stage that answers the run's question, or else the busiest whose latencies can be trusted.
 func leadStage(result runfolder.Result) int {
 	switch {
+	case len(result.Stages) == 0 || nothingMeasured(&result.Stages[0]):
+		return 0
 	case result.Capacity != nil && result.Capacity.Stage != nil:
 		return *result.Capacity.Stage
 	case result.Capacity != nil:
@@ -100,7 +111,7 @@ func leadStage(result runfolder.Result) int {
 	return best
 }
 
-func sweepObjectives(stages []meter.Summary) []remark {
+func sweepObjectives(stages []meter.Summary) []view.Remark {
 	var met int
 	for i := range stages {
 		if stages[i].Objectives == nil {
@@ -110,11 +121,11 @@ func sweepObjectives(stages []meter.Summary) []remark {
 			met++
 		}
 	}
-	text := fmt.Sprintf("Objectives met in %d of %s", met, plural(len(stages), "stage"))
+	text := fmt.Sprintf("Objectives met in %d of %s", met, view.Plural(len(stages), "stage"))
 	if met < len(stages) {
-		return []remark{{bad, "✗", text}}
+		return []view.Remark{view.NewRemark(view.Bad, "✗", text)}
 	}
-	return []remark{{good, "✓", text}}
+	return []view.Remark{view.NewRemark(view.Good, "✓", text)}
 }
 
 // A throughput is the one rate that best says how much work a stage did.
@@ -132,7 +143,7 @@ func throughputOf(s *meter.Summary) throughput {
 	return throughput{s.OutputTokensPerSecond, "output tokens", s.RatesEstimated, interval(s, "output_tokens_per_s", 1)}
 }
 
-func (t throughput) figure() string { return optional(t.value, t.estimated) }
+func (t throughput) figure() string { return view.Optional(t.value, t.estimated) }
 
 func (t throughput) String() string { return t.figure() + " " + t.unit + " a second" }
 
@@ -140,9 +151,9 @@ func (t throughput) String() string { return t.figure() + " " + t.unit + " a sec
 func loadPhrase(s *meter.Summary) string {
 	switch asked, arrivals := s.Load.Asked, meter.Arrivals([]meter.Summary{*s}); {
 	case asked.Rate != nil:
-		return loadWords(meter.ByRate, brief(*asked.Rate), arrivals)
+		return loadWords(meter.ByRate, view.Brief(*asked.Rate), arrivals)
 	case asked.Concurrency != nil:
-		return loadWords(meter.ByConcurrency, grouped(*asked.Concurrency), arrivals)
+		return loadWords(meter.ByConcurrency, view.Grouped(*asked.Concurrency), arrivals)
 	}
 	return "the trace's own pace"
 }
@@ -161,7 +172,7 @@ func loadWords(unit, amount, arrivals string) string {
 func throughputSentence(s *meter.Summary) string {
 	delivered := throughputOf(s)
 	if delivered.value == nil {
-		return fmt.Sprintf("At %s, the server answered %s.", loadPhrase(s), plural(s.Requests.OK, "request"))
+		return fmt.Sprintf("At %s, the server answered %s.", loadPhrase(s), view.Plural(s.Requests.OK, "request"))
 	}
 	if s.Overloaded() {
 		return fmt.Sprintf("At %s, the server is overloaded: it delivered %s, and its queue kept growing.", loadPhrase(s), delivered)
@@ -178,10 +189,10 @@ func experience(s *meter.Summary) string {
 	}
 	var parts []string
 	if ttft != nil {
-		parts = append(parts, "began "+after+timeWords(ttft.P50))
+		parts = append(parts, "began "+after+view.TimeWords(ttft.P50))
 	}
 	if e2e != nil {
-		parts = append(parts, "was complete "+after+timeWords(e2e.P50))
+		parts = append(parts, "was complete "+after+view.TimeWords(e2e.P50))
 	}
 	if len(parts) == 0 {
 		return noneFinished
@@ -196,22 +207,22 @@ func outcomes(stages []meter.Summary) string {
 		r := &stages[i].Requests
 		all.Sent, all.Failed, all.CutOff = all.Sent+r.Sent, all.Failed+r.Failed, all.CutOff+r.CutOff
 	}
-	text := "Of " + plural(all.Sent, "request")
+	text := "Of " + view.Plural(all.Sent, "request")
 	if len(stages) > 1 {
-		text += " in all " + plural(len(stages), "stage")
+		text += " in all " + view.Plural(len(stages), "stage")
 	}
 	if all.Failed+all.CutOff == 0 {
 		return text + ", none failed."
 	}
 	if all.CutOff > 0 {
-		text += ", with " + grouped(all.CutOff) + " cut off"
+		text += ", with " + view.Grouped(all.CutOff) + " cut off"
 	}
-	return text + ", " + grouped(all.Failed) + " failed. The times of whole answers are of those that succeeded."
+	return text + ", " + view.Grouped(all.Failed) + " failed. The times of whole answers are of those that succeeded."
 }
 
 func sweepHeadline(result runfolder.Result, at int) (headline string, details []string) {
 	s, sweep := &result.Stages[at], result.Sweep
-	headline, details = throughputSentence(s), printable(experience(s))
+	headline, details = throughputSentence(s), view.Printable(experience(s))
 	switch {
 	case len(sweep.Knees) > 0 && throughputOf(s).value != nil:
 		headline = fmt.Sprintf("The best balance of throughput and latency is at %s: %s.", loadPhrase(s), throughputOf(s))
@@ -232,7 +243,7 @@ func fitSentence(fit *meter.PrefillFit) string {
 	if fit.TokensPerSecond == nil || fit.Overhead == nil {
 		return "TTFT does not rise with the input along a line, so it gives no prefill speed."
 	}
-	return fmt.Sprintf("The server reads prompts at %s tokens a second, with a fixed overhead of %s.", figure(*fit.TokensPerSecond), timeWords(*fit.Overhead))
+	return fmt.Sprintf("The server reads prompts at %s tokens a second, with a fixed overhead of %s.", view.Figure(*fit.TokensPerSecond), view.TimeWords(*fit.Overhead))
 }
 
 func capacityHeadline(c *meter.Capacity, arrivals string) string {
@@ -242,49 +253,50 @@ func capacityHeadline(c *meter.Capacity, arrivals string) string {
 	case c.Low == nil:
 		return "The search ended before it found a load that meets the objectives."
 	case c.High == nil || c.Result == meter.ClientLimit:
-		return "The server meets its objectives at " + loadWords(c.Unit, brief(*c.Low), arrivals) + ". Its limit was not found."
+		return "The server meets its objectives at " + loadWords(c.Unit, view.Brief(*c.Low), arrivals) + ". Its limit was not found."
 	}
-	text := "The server's capacity is between " + brief(*c.Low) + " and " + loadWords(c.Unit, brief(*c.High), arrivals)
+	text := "The server's capacity is between " + view.Brief(*c.Low) + " and " + loadWords(c.Unit, view.Brief(*c.High), arrivals)
 	if c.Result != meter.Found {
 		text += ", unconfirmed"
 	}
 	return text + "."
 }
 
-func cards(s *meter.Summary) []LeadCard {
-	latency := func(label string, key meter.Key) LeadCard {
+func cards(s *meter.Summary) []view.Card {
+	latency := func(label string, key meter.Key) view.Card {
 		d := s.Metrics[key]
 		if d == nil {
-			return LeadCard{Card: Card{Label: label, Value: undefined, Note: "not measured"}}
+			return view.Card{Label: label, Value: view.Undefined, Note: "not measured"}
 		}
-		mark := func(number string) string { return bounded(s, key, marked(number, estimated(s, key))) }
-		median, unit := scaledTime(d.P50)
+		mark := func(number string) string { return bounded(s, key, view.Marked(number, estimated(s, key))) }
+		median, unit := view.ScaledTime(d.P50)
 		scale := 1.0
 		if unit == "s" {
 			scale = 1e-3
 		}
-		return LeadCard{Card{label, mark(median), unit, "median" + separator + "p99\u00a0" + mark(timeWords(d.P99))}, latencyInterval(s, key, p50(), scale)}
+		note := "median" + view.Separator + "p99\u00a0" + mark(view.TimeWords(d.P99))
+		return view.Card{Label: label, Value: mark(median), Unit: unit, Note: note, Interval: latencyInterval(s, key, p50(), scale)}
 	}
-	rate, requests := throughputOf(s), withUnit(optional(s.RequestsPerSecond, false), "requests/s")
+	rate, requests := throughputOf(s), view.WithUnit(view.Optional(s.RequestsPerSecond, false), "requests/s")
 	if span := interval(s, "requests_per_s", 1); span != "" {
 		requests += " (" + strings.ReplaceAll(span, " ", "\u00a0") + ")"
 	}
-	all := []LeadCard{{Card{"Throughput", rate.figure(), strings.TrimPrefix(rate.unit, "output ") + "/s", requests}, rate.interval}}
+	all := []view.Card{{Label: "Throughput", Value: rate.figure(), Unit: strings.TrimPrefix(rate.unit, "output ") + "/s", Note: requests, Interval: rate.interval}}
 	ttft, e2e := waits(s)
 	if streamed(s) {
 		all = append(all, latency("Time to first token", ttft), latency("Time per token", meter.TPOT))
 	}
 	all = append(all, latency("Whole answer", e2e))
 	if a := s.Objectives; a != nil && a.ShareMet != nil {
-		all = append(all, LeadCard{Card: Card{"Met the objectives", percent(*a.ShareMet), "", shareNeeded(a)}})
+		all = append(all, view.Card{Label: "Met the objectives", Value: view.Percent(*a.ShareMet), Note: shareNeeded(a)})
 	}
 	return all
 }
 
-func costCards(c *meter.Capacity, guessed bool) []LeadCard {
+func costCards(c *meter.Capacity, guessed bool) []view.Card {
 	if cmp.Or(c.CostPerMillionOutput, c.CostPerMillionTokens) == nil {
 		return nil
 	}
-	note := "output tokens" + separator + optional(c.CostPerMillionTokens, guessed) + " with input"
-	return []LeadCard{{Card: Card{"Cost per million", optional(c.CostPerMillionOutput, guessed), "", note}}}
+	note := "output tokens" + view.Separator + view.Optional(c.CostPerMillionTokens, guessed) + " with input"
+	return []view.Card{{Label: "Cost per million", Value: view.Optional(c.CostPerMillionOutput, guessed), Note: note}}
 }

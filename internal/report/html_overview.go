@@ -7,29 +7,8 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
-
-// An htmlOverview sets the stages of a run side by side.
-type htmlOverview struct {
-	Columns []string
-	FromDue bool
-	Legends []string
-	Rows    []htmlStageRow
-	Curves  []curveChart // one for each latency that can be chosen
-	Fits    []htmlFit
-}
-
-type htmlStageRow struct {
-	Number int
-	Name   string
-	Cells  []string
-	Marks  []Remark
-}
-
-type htmlFit struct {
-	Sentence, Note string
-	Chart          curveChart
-}
 
 // A latencyAxis is a statistic of a metric, which is a column and may be a chart's axis.
 type latencyAxis struct {
@@ -42,49 +21,46 @@ func (a latencyAxis) label() string {
 	return cmp.Or(short[a.key], meter.Lookup(a.key).Label) + " " + a.name
 }
 
-func newHTMLOverview(result runfolder.Result) *htmlOverview {
-	if len(result.Stages) < 2 {
-		return nil
-	}
+// overviewSection sets the stages of a run side by side.
+func overviewSection(result runfolder.Result) view.Section {
 	first := &result.Stages[0]
 	ttft, e2e := waits(first)
 	axes := []latencyAxis{{e2e, p50()}, {e2e, p99()}}
 	if streamed(first) {
 		axes = append(axes, latencyAxis{ttft, p50()}, latencyAxis{ttft, p99()}, latencyAxis{meter.TPOT, p50()}, latencyAxis{meter.TPOT, p99()})
 	}
-	overview := &htmlOverview{Columns: []string{throughputOf(first).unit + "/s", "requests/s"}, FromDue: e2e == meter.E2EFromDue}
+	columns := []stageColumn{{throughputOf(first).unit + "/s", outputRate}, {"requests/s", requestRate}}
+	var curves []curveChart // one for each latency that can be chosen
 	for _, axis := range axes {
-		overview.Columns = append(overview.Columns, axis.label())
+		columns = append(columns, metricColumn(axis.label(), axis.key, axis.statistic))
 		if curve := newCurve(result, axis); len(curve.Lines) > 0 {
-			overview.Curves = append(overview.Curves, curve)
+			curves = append(curves, curve)
 		}
 	}
-	speeds := speedKeys(result)
-	for _, key := range speeds {
-		overview.Columns = append(overview.Columns, speedName(key))
+	for _, key := range speedKeys(result) {
+		columns = append(columns, metricColumn(speedName(key), key, p50()))
 	}
-	overview.Legends = printable(speedLegend(result))
-	for _, legend := range markLegends(result.Stages...) {
-		overview.Legends = append(overview.Legends, legend.text+".")
+	t := stageRows(result.Stages, view.Stages, columns)
+	for i := range t.Rows {
+		r := &t.Rows[i]
+		r.Cells[0], r.Link, r.Marks = fmt.Sprintf("%d: %s", i+1, stageName(result, i)), stageID(i), stageMarks(result, i)
 	}
-	for i := range result.Stages {
-		s := &result.Stages[i]
-		rate := throughputOf(s)
-		row := htmlStageRow{i + 1, stageName(result, i), []string{optional(rate.value, rate.estimated), optional(s.RequestsPerSecond, false)}, stageMarks(result, i)}
-		for _, axis := range axes {
-			row.Cells = append(row.Cells, axis.in(s, axis.key))
-		}
-		for _, key := range speeds {
-			row.Cells = append(row.Cells, p50().in(s, key))
-		}
-		overview.Rows = append(overview.Rows, row)
+	section := view.Section{
+		ID: "overview", Title: "Throughput against latency", Tables: []view.Table{t}, Legends: markLegends(result.Stages...),
+		Notes: view.Printable("Latencies are in milliseconds, and leave out the requests that failed.", speedLegend(result)),
+	}
+	if e2e == meter.E2EFromDue {
+		section.Notes = append(section.Notes, "TTFT and E2E run from when a request was due.")
+	}
+	if len(curves) > 0 {
+		section.Drawings = []view.Drawing{{Kind: "curves", Note: "Each point is a stage. Lower and further right is better.", Props: curves}}
 	}
 	if result.Sweep != nil {
 		for i := range result.Sweep.Fits {
-			overview.Fits = append(overview.Fits, newHTMLFit(result, &result.Sweep.Fits[i]))
+			section.Parts = append(section.Parts, fitSection(result, &result.Sweep.Fits[i]))
 		}
 	}
-	return overview
+	return section
 }
 
 // answerAt names the stage that is a run's answer, and is empty for any other.
@@ -98,32 +74,31 @@ func answerAt(result runfolder.Result, i int) string {
 	return ""
 }
 
-func stageMarks(result runfolder.Result, i int) []Remark {
+func stageMarks(result runfolder.Result, i int) (marks []view.Remark) {
 	s := &result.Stages[i]
-	var marks []remark
 	if answer := answerAt(result, i); answer != "" {
-		marks = append(marks, remark{tone: good, text: answer})
+		marks = append(marks, view.Remark{Tone: view.Good, Text: answer})
 	}
 	switch {
 	case s.Probe != nil && s.Probe.Passed:
-		marks = append(marks, remark{text: "passed"})
+		marks = append(marks, view.Remark{Text: "passed"})
 	case failedByFigure(s):
-		marks = append(marks, newRemark(caution, "", "limit: "+s.Probe.Limit), newRemark(caution, "", namedProbeFigure(s)))
+		marks = append(marks, view.NewRemark(view.Caution, "", "limit: "+s.Probe.Limit), view.NewRemark(view.Caution, "", namedProbeFigure(s)))
 	case s.Probe != nil:
-		marks = append(marks, newRemark(caution, "", "limit: "+limitWords(s.Probe)))
+		marks = append(marks, view.NewRemark(view.Caution, "", "limit: "+limitWords(s.Probe)))
 	case s.Objectives != nil && !s.Objectives.Met:
-		marks = append(marks, remark{tone: caution, text: "objectives missed"})
+		marks = append(marks, view.Remark{Tone: view.Caution, Text: "objectives missed"})
 	}
 	if s.Overloaded() {
-		marks = append(marks, remark{tone: caution, text: "overloaded"})
+		marks = append(marks, view.Remark{Tone: view.Caution, Text: "overloaded"})
 	}
 	if s.Requests.Failed > 0 {
-		marks = append(marks, remark{tone: bad, text: grouped(s.Requests.Failed) + " failed"})
+		marks = append(marks, view.Remark{Tone: view.Bad, Text: view.Grouped(s.Requests.Failed) + " failed"})
 	}
 	if !s.Verdict.Trustworthy {
-		marks = append(marks, remark{tone: bad, text: "not trustworthy"})
+		marks = append(marks, view.Remark{Tone: view.Bad, Text: "not trustworthy"})
 	}
-	return htmlRemarks(marks...)
+	return marks
 }
 
 func loadOf(s *meter.Summary) float64 {
@@ -153,7 +128,7 @@ func newCurve(result runfolder.Result, axis latencyAxis) curveChart {
 		}
 		var line string
 		if byLoad {
-			line, point.Label = point.Label, brief(loadOf(s))
+			line, point.Label = point.Label, view.Brief(loadOf(s))
 			if s.Load.Asked.Rate != nil {
 				point.Label += "/s"
 			}
@@ -175,13 +150,13 @@ func newCurve(result runfolder.Result, axis latencyAxis) curveChart {
 	return chart
 }
 
-func newHTMLFit(result runfolder.Result, fit *meter.PrefillFit) htmlFit {
+func fitSection(result runfolder.Result, fit *meter.PrefillFit) view.Section {
 	var line curveLine
 	for _, p := range fit.Points(result.Stages) {
 		x := rounded(p.UncachedTokens)
 		line.Points = append(line.Points, curvePoint{
 			X: x, Y: rounded(p.TTFT), Stage: p.Stage + 1,
-			Text: fmt.Sprintf("%s: %s uncached tokens, TTFT p50 %s ms", stageName(result, p.Stage), brief(p.UncachedTokens), figure(p.TTFT)),
+			Text: fmt.Sprintf("%s: %s uncached tokens, TTFT p50 %s ms", stageName(result, p.Stage), view.Brief(p.UncachedTokens), view.Figure(p.TTFT)),
 		})
 		if p.Fitted != nil {
 			line.Fit = append(line.Fit, [2]rounded{x, rounded(*p.Fitted)})
@@ -194,5 +169,6 @@ func newHTMLFit(result runfolder.Result, fit *meter.PrefillFit) htmlFit {
 	if !fit.Alone {
 		note += " Requests overlapped, so it includes their queueing."
 	}
-	return htmlFit{fitSentence(fit), note, curveChart{Name: "Prefill", X: "uncached input tokens", Y: "TTFT p50, ms", Lines: []curveLine{line}}}
+	chart := curveChart{Name: "Prefill", X: "uncached input tokens", Y: "TTFT p50, ms", Lines: []curveLine{line}}
+	return view.Section{Title: "Prefill speed", Summary: fitSentence(fit), Caption: note, Drawings: []view.Drawing{{Kind: "fit", Props: chart}}}
 }

@@ -8,113 +8,86 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
-// An htmlStage is a sheet, with the charts of its stage.
-type htmlStage struct {
-	Number             int
-	Name, Request      string
-	Verdicts, Findings []Remark
-	Diagnoses          []htmlDiagnosis
-	Legends            []Remark
-	Facts              []htmlFact
-	Tables             []htmlTable
-	Failures           []meter.Failure
+func stageID(i int) string { return "stage-" + strconv.Itoa(i+1) }
 
-	Split      *splitChart
-	Histograms []histogramChart
-	Timeline   *timelineChart
-	Waterfall  *waterfallChart
-}
-
-type htmlDiagnosis struct{ Tone, Message, Evidence, Advice string }
-
-type htmlFact struct{ Tone, Label, Text string }
-
-type htmlTable struct {
-	Header htmlRow
-	Rows   []htmlRow
-	Footer []Remark
-}
-
-type htmlRow struct {
-	Name, Note string
-	Cells      []string
-}
-
-func (t tone) class() string { return map[tone]string{good: "good", caution: "caution", bad: "bad"}[t] }
-
-func htmlRemarks(remarks ...remark) (all []Remark) {
-	for _, r := range remarks {
-		all = append(all, Remark{r.tone.class(), r.sign, r.text})
-	}
-	return all
-}
-
-func htmlFacts(facts ...fact) (all []htmlFact) {
-	for _, f := range facts {
-		all = append(all, htmlFact{f.tone.class(), f.label, strings.Join(f.parts, separator)})
-	}
-	return all
-}
-
-func newHTMLStage(result runfolder.Result, i int, detail *meter.Detail) htmlStage {
-	s := &result.Stages[i]
-	page := newSheet(result.Target, s)
-	stage := htmlStage{
-		Number: i + 1, Name: stageName(result, i), Request: joined(page.request...), Legends: htmlRemarks(markLegends(*s)...),
-		Verdicts: htmlRemarks(page.verdicts...), Findings: htmlRemarks(findings(s.Verdict)...),
-		Facts: htmlFacts(slices.Concat([]fact{requestsFact(s.Requests)}, page.facts, page.engine)...),
-		Split: newSplitChart(s), Histograms: newHistogramCharts(s, detail.Histograms),
-		Timeline: newTimelineChart(s, &detail.Timeline), Waterfall: newWaterfallChart(s, &detail.Waterfall),
-	}
+// detailSection sets out a stage's section in parts, and adds its failures and charts.
+func detailSection(result runfolder.Result, i int, detail *meter.Detail) view.Section {
+	s, name := &result.Stages[i], stageName(result, i)
+	stage := stageSection(result.Target, s)
+	section := view.Section{ID: stageID(i), Tab: name, Title: "In detail: " + name, Caption: view.Joined(stage.Banner.Request...)}
+	found := findings(s.Verdict)
+	facts := append([][]view.Fact{{requestsFact(s.Requests)}}, stage.Facts...)
 	if len(result.Stages) == 1 {
 		// These are in the lead, just above.
-		stage.Findings = slices.DeleteFunc(stage.Findings, func(r Remark) bool { return r.Tone == bad.class() })
-	} else if hasIntervals(page.headlines) {
-		stage.Facts = append(stage.Facts, htmlFacts(intervalsFact(page.headlines))...)
+		found = slices.DeleteFunc(found, func(r view.Remark) bool { return r.Tone == view.Bad })
+	} else {
+		section.Title, section.Verdicts = fmt.Sprintf("Stage %d: %s", i+1, name), stage.Verdicts
+		facts = append(facts, intervalFacts(stage.Cards))
 	}
-	for _, t := range page.tables {
-		stage.Tables = append(stage.Tables, newHTMLTable(t))
-	}
+	var diagnosed []view.Remark
 	for _, d := range s.Diagnosis {
-		stage.Diagnoses = append(stage.Diagnoses, htmlDiagnosis{diagnosisTone(d).class(), joined(d.Message), joined(d.Evidence), joined(d.Advice)})
+		diagnosed = append(diagnosed, view.NewRemark(diagnosisTone(d), view.Joined(d.Message), d.Evidence+" "+d.Advice))
+	}
+	for _, t := range stage.Tables {
+		spellOutFormulas(t)
+	}
+	section.Parts = slices.DeleteFunc([]view.Section{
+		{Title: "Diagnosis", Findings: diagnosed},
+		{Title: "Findings", Findings: found},
+		{Title: "Failures", Tables: failureTables(s.Requests.Errors)},
+	}, func(part view.Section) bool { return len(part.Findings)+len(part.Tables) == 0 })
+	section.Parts = append(section.Parts,
+		view.Section{Title: "What was run", Facts: facts},
+		view.Section{Title: "Latency and speed", Tables: stage.Tables, Legends: markLegends(*s)},
+		view.Section{Drawings: slices.Concat(histograms(s, detail.Histograms), split(s), timeline(s, &detail.Timeline), waterfall(s, &detail.Waterfall))})
+	return section
+}
+
+func failureTables(failures []meter.Failure) []view.Table {
+	if len(failures) == 0 {
+		return nil
 	}
 	const mostKinds = 12
-	for _, f := range s.Requests.Errors[:min(len(s.Requests.Errors), mostKinds)] {
-		f.Message = joined(f.Message)
-		stage.Failures = append(stage.Failures, f)
-	}
-	return stage
-}
-
-// intervalsFact is for a stage that may not be the one whose cards lead.
-func intervalsFact(headlines []headline) fact {
-	var parts []string
-	for _, h := range headlines {
-		if h.interval != "" {
-			parts = append(parts, h.label+" "+h.value+" ("+h.interval+")")
+	t := view.Table{Kind: view.Failures, Columns: []string{"Kind", "Requests", "The first one's message"}}
+	for i, f := range failures[:min(len(failures), mostKinds)] {
+		t.Add(view.Joined(string(f.Outcome)), view.Grouped(f.Count), view.Joined(f.Message))
+		if f.Status != 0 {
+			t.Rows[i].Note = "status " + strconv.Itoa(f.Status)
 		}
 	}
-	return newFact("95% intervals", parts...)
+	return []view.Table{t}
 }
 
-// newHTMLTable has room to give each latency its whole formula.
-func newHTMLTable(t table) htmlTable {
-	out := htmlTable{Header: htmlRow{Name: t.header.name, Cells: t.header.cells}, Footer: htmlRemarks(t.footer...)}
-	for _, r := range t.rows {
+// intervalFacts are for a stage that may not be the one whose cards lead.
+func intervalFacts(cards []view.Card) []view.Fact {
+	var parts []string
+	for _, c := range cards {
+		if c.Interval != "" {
+			parts = append(parts, c.Label+" "+view.WithUnit(c.Value, c.Unit)+" ("+c.Interval+")")
+		}
+	}
+	if len(parts) == 0 {
+		return nil
+	}
+	return []view.Fact{view.NewFact("95% intervals", parts...)}
+}
+
+// spellOutFormulas gives each latency its whole formula, for which a page has room.
+func spellOutFormulas(t view.Table) {
+	for i, r := range t.Rows {
 		for _, m := range meter.Metrics() {
 			switch {
-			case m.Label != r.name || !strings.HasSuffix(t.header.name, ", "+string(m.Unit)):
+			case m.Label != r.Cells[0] || !strings.HasSuffix(t.Columns[0], ", "+string(m.Unit)):
 			case m.HasSource():
-				r.note = m.Formula + separator + "source: " + r.note
+				t.Rows[i].Note = m.Formula + view.Separator + "source: " + r.Note
 			default:
-				r.note = m.Formula
+				t.Rows[i].Note = m.Formula
 			}
 		}
-		out.Rows = append(out.Rows, htmlRow{r.name, r.note, r.cells})
 	}
-	return out
 }
 
 // stageName tells a stage from the others of its run.
@@ -124,7 +97,7 @@ func stageName(result runfolder.Result, i int) string {
 	if result.Sweep != nil && result.Sweep.Repeats > 1 {
 		parts = append(parts, "repeat "+strconv.Itoa(s.Point.Repeat))
 	}
-	if name := strings.Join(printable(parts...), ", "); name != "" {
+	if name := strings.Join(view.Printable(parts...), ", "); name != "" {
 		return name
 	}
 	return fmt.Sprintf("stage %d", i+1)
@@ -139,5 +112,5 @@ func lengthsName(sweep *meter.Sweep, s *meter.Summary) string {
 	if varies(sweep, "output_tokens") {
 		parts = append(parts, s.Point.Output+" out")
 	}
-	return strings.Join(printable(parts...), ", ")
+	return strings.Join(view.Printable(parts...), ", ")
 }

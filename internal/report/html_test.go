@@ -2,6 +2,8 @@ package report
 
 import (
 	"html"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -35,8 +37,18 @@ func wantInPage(t *testing.T, page string, phrases ...string) {
 	}
 }
 
+var bundle = strings.NewReplacer(embedded("script", "report.js"), "", embedded("style", "report.css"), "")
+
+func embedded(tag, file string) string {
+	text, err := os.ReadFile(filepath.Join("..", "view", "html", file))
+	if err != nil {
+		panic(err)
+	}
+	return "<" + tag + ">" + string(text) + "</" + tag + ">"
+}
+
 func withoutBundle(page string) string {
-	return strings.Replace(strings.Replace(page, "<script>"+htmlScript+"</script>", "", 1), "<style>"+htmlStyles+"</style>", "", 1)
+	return bundle.Replace(page)
 }
 
 func TestHTMLLeadsWithTheVerdictInWords(t *testing.T) {

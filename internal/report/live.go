@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"tokenmeter/internal/view"
 )
 
 // measuring is the phase whose start is worth a line in a log.
@@ -17,7 +19,7 @@ const measuring = "measuring"
 // and leaves the cursor below its block, so a killed process leaves nothing to mend.
 type Live struct {
 	w     io.Writer
-	style Style
+	style view.Style
 	width func() int
 
 	// In a terminal.
@@ -31,7 +33,7 @@ type Live struct {
 
 // NewLive returns a view that writes to w. The function width gives the terminal's
 // current width, and is nil when w is not a terminal.
-func NewLive(w io.Writer, style Style, width func() int) *Live {
+func NewLive(w io.Writer, style view.Style, width func() int) *Live {
 	return &Live{w: w, style: style, width: width, nextLine: lineAfter(0)}
 }
 
@@ -57,7 +59,7 @@ func (l *Live) Close() {
 func (l *Live) repaint(status Status) {
 	width := l.width() - 1 // some terminals wrap on filling the last column
 	if width < 0 {
-		width = textWidth // a terminal that does not know its size
+		width = view.TextWidth // a terminal that does not know its size
 	}
 	lines := status.block(l.style, l.frame, width)
 	const endLine = ansi.EraseLineRight + "\r\n"

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"tokenmeter/internal/view"
 )
 
 func TestLiveBlocks(t *testing.T) {
@@ -17,7 +19,7 @@ func TestLiveBlocks(t *testing.T) {
 			{Phase: "measuring", Elapsed: 12 * time.Second, Fraction: 0.42, InFlight: 8, Progress: failing().tally().Progress()},
 			{Phase: "finishing", Elapsed: 62 * time.Minute, Fraction: 1, InFlight: 2, Progress: uncounted().tally().Progress()},
 		} {
-			fmt.Fprintf(&out, "%s\n\n", strings.Join(status.block(Style{}, frame, width), "\n"))
+			fmt.Fprintf(&out, "%s\n\n", strings.Join(status.block(view.Style{}, frame, width), "\n"))
 		}
 	}
 	golden(t, "live.txt", out.String())
@@ -26,7 +28,7 @@ func TestLiveBlocks(t *testing.T) {
 func TestLiveReturnsToWhereItBegan(t *testing.T) {
 	var out strings.Builder
 	width := 0
-	live := NewLive(&out, Style{Color: true}, func() int { return width })
+	live := NewLive(&out, view.Style{Color: true}, func() int { return width })
 	top := "\r"
 	for _, width = range []int{80, 80, 40, 0, 1, 200} {
 		live.Update(Status{Phase: "measuring"})
@@ -46,7 +48,7 @@ func TestLiveReturnsToWhereItBegan(t *testing.T) {
 
 func TestLiveInAPipe(t *testing.T) {
 	var out strings.Builder
-	live := NewLive(&out, Style{Color: true}, nil)
+	live := NewLive(&out, view.Style{Color: true}, nil)
 	const total = 32 * time.Second
 	progress := failing().tally().Progress()
 	for elapsed := time.Duration(0); elapsed < total; elapsed += 200 * time.Millisecond {

@@ -9,30 +9,31 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
-// newStagesSheet makes one sheet of the stages of a sweep or a search: a row for each.
-func newStagesSheet(result runfolder.Result) sheet {
+// stagesSection makes one section of the stages of a sweep or a search: a row for each.
+func stagesSection(result runfolder.Result) view.Section {
 	first := &result.Stages[0]
-	page := sheet{tables: []table{stagesTable(result)}}
+	page := view.Section{Tables: []view.Table{stagesTable(result)}}
 	from, to := 0, len(result.Stages)
 	if c := result.Capacity; c != nil {
-		page.heading = newHeading(result.Target, first, "capacity by "+c.Unit)
-		page.verdicts, page.headlines = []remark{capacityVerdict(c)}, capacityHeadlines(c, result.Stages)
+		page.Banner = banner(result.Target, first, "capacity by "+c.Unit)
+		page.Verdicts, page.Cards = []view.Remark{capacityVerdict(c)}, capacityHeadlines(c, result.Stages)
 		// The other probes only led the way, and those past the limit are meant to go wrong.
 		if from = to - 1; c.Stage != nil {
 			from, to = *c.Stage, *c.Stage+1
-			page.facts = workloadFacts(&result.Stages[from])
+			page.Facts = [][]view.Fact{workloadFacts(&result.Stages[from])}
 			if !result.Stages[from].Verdict.Trustworthy {
-				page.verdicts = append(page.verdicts, newRemark(bad, "✗", "The probe that passed is not trustworthy; see below"))
+				page.Verdicts = append(page.Verdicts, view.NewRemark(view.Bad, "✗", "The probe that passed is not trustworthy; see below"))
 			}
 		}
 	} else {
-		page.heading = newHeading(result.Target, first, sweepTitle(result.Sweep))
-		page.verdicts, page.facts = sweepVerdicts(result.Stages), sweepFacts(result)
+		page.Banner = banner(result.Target, first, sweepTitle(result.Sweep))
+		page.Verdicts, page.Facts = sweepVerdicts(result.Stages), [][]view.Fact{sweepFacts(result)}
 	}
-	page.legends = append(intervalLegends(page.headlines), markLegends(result.Stages...)...)
-	page.findings = stageRemarks(result.Stages[from:to], from)
+	page.Legends = append(intervalLegends(page.Cards), markLegends(result.Stages...)...)
+	page.Findings = stageRemarks(result.Stages[from:to], from)
 	return page
 }
 
@@ -41,12 +42,12 @@ func sweepTitle(sweep *meter.Sweep) string {
 		if sweep.Repeats == 1 {
 			return "only the first stage"
 		}
-		return plural(sweep.Repeats, "repeat")
+		return view.Plural(sweep.Repeats, "repeat")
 	}
 	return "sweep over " + strings.ReplaceAll(strings.Join(sweep.Varies, " and "), "_", " ")
 }
 
-func sweepVerdicts(stages []meter.Summary) []remark {
+func sweepVerdicts(stages []meter.Summary) []view.Remark {
 	which := func(has func(*meter.Summary) bool) string {
 		var numbers []string
 		for i := range stages {
@@ -57,35 +58,35 @@ func sweepVerdicts(stages []meter.Summary) []remark {
 		if len(numbers) == 0 {
 			return ""
 		}
-		return fmt.Sprintf("%s of %d (%s)", plural(len(numbers), "stage"), len(stages), strings.Join(numbers, ", "))
+		return fmt.Sprintf("%s of %d (%s)", view.Plural(len(numbers), "stage"), len(stages), strings.Join(numbers, ", "))
 	}
-	all := []remark{{good, "✓", "Every stage is trustworthy"}}
+	all := []view.Remark{view.NewRemark(view.Good, "✓", "Every stage is trustworthy")}
 	if doubted := which(func(s *meter.Summary) bool { return !s.Verdict.Trustworthy }); doubted != "" {
-		all[0] = newRemark(bad, "✗", "Not trustworthy: "+doubted)
+		all[0] = view.NewRemark(view.Bad, "✗", "Not trustworthy: "+doubted)
 	}
 	if overloaded := which((*meter.Summary).Overloaded); overloaded != "" {
-		all = append(all, newRemark(caution, "!", "Overloaded: "+overloaded))
+		all = append(all, view.NewRemark(view.Caution, "!", "Overloaded: "+overloaded))
 	}
 	return all
 }
 
-func capacityVerdict(c *meter.Capacity) remark {
+func capacityVerdict(c *meter.Capacity) view.Remark {
 	switch c.Result {
 	case meter.Found:
-		return newRemark(good, "✓", c.Message)
+		return view.NewRemark(view.Good, "✓", c.Message)
 	case meter.LightestFails:
-		return newRemark(bad, "✗", c.Message)
+		return view.NewRemark(view.Bad, "✗", c.Message)
 	}
-	return newRemark(caution, "!", c.Message)
+	return view.NewRemark(view.Caution, "!", c.Message)
 }
 
-func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []headline {
+func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []view.Card {
 	if c.Stage == nil {
 		return nil
 	}
-	span := "at least " + brief(*c.Low)
+	span := "at least " + view.Brief(*c.Low)
 	if c.High != nil && c.Result != meter.ClientLimit {
-		span = brief(*c.Low) + " to " + brief(*c.High)
+		span = view.Brief(*c.Low) + " to " + view.Brief(*c.High)
 	}
 	estimated := stages[*c.Stage].RatesEstimated
 	unit := "Concurrency"
@@ -94,27 +95,27 @@ func capacityHeadlines(c *meter.Capacity, stages []meter.Summary) []headline {
 	}
 	passed := &stages[*c.Stage]
 	rate := throughputOf(passed)
-	all := []headline{{label: unit, value: span}, {"Output tokens/s", optional(c.OutputTokensPerSecond, estimated), rate.interval}}
+	all := []view.Card{{Label: unit, Value: span}, {Label: "Output tokens/s", Value: view.Optional(c.OutputTokensPerSecond, estimated), Interval: rate.interval}}
 	if passed.BatchSize > 0 {
-		all[1] = headline{"Texts/s", rate.figure(), rate.interval}
+		all[1] = view.Card{Label: "Texts/s", Value: rate.figure(), Interval: rate.interval}
 	}
 	if c.CostPerMillionTokens != nil || c.CostPerMillionOutput != nil {
-		all = append(all, headline{label: "Cost/M output", value: optional(c.CostPerMillionOutput, estimated)},
-			headline{label: "Cost/M in and out", value: optional(c.CostPerMillionTokens, estimated)})
+		all = append(all, view.Card{Label: "Cost/M output", Value: view.Optional(c.CostPerMillionOutput, estimated)},
+			view.Card{Label: "Cost/M in and out", Value: view.Optional(c.CostPerMillionTokens, estimated)})
 	}
 	return all
 }
 
-func sweepFacts(result runfolder.Result) (facts []fact) {
+func sweepFacts(result runfolder.Result) (facts []view.Fact) {
 	sweep := result.Sweep
 	for _, i := range sweep.Knees {
-		facts = append(facts, newFact("Knee", pointName(&result.Stages[i], sweep), "past it, latency grows faster than throughput"))
+		facts = append(facts, view.NewFact("Knee", pointName(&result.Stages[i], sweep), "past it, latency grows faster than throughput"))
 	}
 	for _, reason := range whyNoKnee(result) {
-		facts = append(facts, newFact("No knee", reason))
+		facts = append(facts, view.NewFact("No knee", reason))
 	}
 	if varies(sweep, "input_tokens") && len(sweep.Fits) == 0 && slices.ContainsFunc(result.Stages, untrustworthy) {
-		facts = append(facts, newFact("Prefill fit", "none: it takes two trustworthy stages at the lightest load"))
+		facts = append(facts, view.NewFact("Prefill fit", "none: it takes two trustworthy stages at the lightest load"))
 	}
 	for _, fit := range sweep.Fits {
 		load := "at " + pointName(&result.Stages[fit.Stages[0]], nil)
@@ -122,14 +123,14 @@ func sweepFacts(result runfolder.Result) (facts []fact) {
 			load += ", queueing included"
 		}
 		if fit.TokensPerSecond == nil {
-			facts = append(facts, newFact("Prefill fit", "TTFT does not rise in a line with the input", load))
+			facts = append(facts, view.NewFact("Prefill fit", "TTFT does not rise in a line with the input", load))
 			continue
 		}
 		quality := "R² " + strconv.FormatFloat(fit.RSquared, 'f', 3, 64)
 		if len(fit.Stages) == 2 {
 			quality = "from two stages only"
 		}
-		facts = append(facts, newFact("Prefill fit", figure(*fit.TokensPerSecond)+" tokens/s", "overhead "+brief(*fit.Overhead)+" ms", quality, load))
+		facts = append(facts, view.NewFact("Prefill fit", view.Figure(*fit.TokensPerSecond)+" tokens/s", "overhead "+view.Brief(*fit.Overhead)+" ms", quality, load))
 	}
 	return facts
 }
@@ -157,7 +158,7 @@ func whyNoKnee(result runfolder.Result) []string {
 		first := &result.Stages[missing.Stages[0]]
 		name := lengthsName(sweep, first)
 		if limit := first.Load.Asked.Concurrency; limit != nil && varies(sweep, meter.ByRate) {
-			name = strings.Join(printable(name, "cap "+grouped(*limit)), ", ")
+			name = strings.Join(view.Printable(name, "cap "+view.Grouped(*limit)), ", ")
 		}
 		seriesOf[reason] = append(seriesOf[reason], name)
 	}
@@ -196,9 +197,9 @@ func kneeAdvice(all []meter.Summary, missing meter.MissingKnee) string {
 
 // stageRemarks gives each diagnosis and finding of the judged stages once, in the words of the
 // last stage that has it.
-func stageRemarks(judged []meter.Summary, firstIndex int) []remark {
+func stageRemarks(judged []meter.Summary, firstIndex int) []view.Remark {
 	type shared struct {
-		remark
+		view.Remark
 		key    string
 		stages []string
 	}
@@ -206,23 +207,23 @@ func stageRemarks(judged []meter.Summary, firstIndex int) []remark {
 	for i := range judged {
 		number := strconv.Itoa(firstIndex + i + 1)
 		for _, r := range append(diagnoses(&judged[i]), findings(judged[i].Verdict)...) {
-			key, _, _ := strings.Cut(r.text, ":")
-			key, _, _ = strings.Cut(r.sign+key, ".")
+			key, _, _ := strings.Cut(r.Text, ":")
+			key, _, _ = strings.Cut(r.Sign+key, ".")
 			at := slices.IndexFunc(found, func(s shared) bool { return s.key == key })
 			if at < 0 {
 				at, found = len(found), append(found, shared{key: key})
 			}
-			found[at].remark, found[at].stages = r, append(found[at].stages, number)
+			found[at].Remark, found[at].stages = r, append(found[at].stages, number)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b shared) int { return cmp.Compare(a.sign, b.sign) })
-	var remarks []remark
+	slices.SortStableFunc(found, func(a, b shared) int { return cmp.Compare(a.Sign, b.Sign) })
+	var remarks []view.Remark
 	for _, s := range found {
 		last := len(s.stages) - 1
-		if s.text = "Stage " + s.stages[last] + ": " + s.text; last > 0 {
-			s.text += " Also in " + strings.Join(s.stages[:last], ", ") + "."
+		if s.Text = "Stage " + s.stages[last] + ": " + s.Text; last > 0 {
+			s.Text += " Also in " + strings.Join(s.stages[:last], ", ") + "."
 		}
-		remarks = append(remarks, s.remark)
+		remarks = append(remarks, s.Remark)
 	}
 	return remarks
 }

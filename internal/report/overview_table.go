@@ -8,6 +8,7 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
 // A stageColumn is a figure that each stage's row gives.
@@ -59,13 +60,13 @@ func speedLegend(result runfolder.Result) string {
 func stageColumns(result runfolder.Result) (columns []stageColumn, legend string) {
 	stage, speeds := &result.Stages[0], speedKeys(result)
 	if len(speeds) == 0 {
-		columns = append(columns, stageColumn{"req/s", func(s *meter.Summary) string { return optional(s.RequestsPerSecond, false) }})
+		columns = append(columns, stageColumn{"req/s", requestRate})
 	}
 	rate, legend := "tok/s", "tok/s is of output; "
 	if stage.BatchSize > 0 {
 		rate, legend = "texts/s", ""
 	}
-	columns = append(columns, stageColumn{rate, func(s *meter.Summary) string { return throughputOf(s).figure() }})
+	columns = append(columns, stageColumn{rate, outputRate})
 	switch first, second := latencyKeys(stage); {
 	case second == "":
 		columns = append(columns, metricColumn("e2e", first, p50()), metricColumn("p99", first, p99()))
@@ -86,41 +87,50 @@ func stageColumns(result runfolder.Result) (columns []stageColumn, legend string
 	return columns, legend
 }
 
-func stagesTable(result runfolder.Result) table {
-	columns, legend := stageColumns(result)
-	t := table{header: row{name: "Stage"}}
+// stageRows has a row for each stage, whose name is left to the caller.
+func stageRows(stages []meter.Summary, kind view.Kind, columns []stageColumn) view.Table {
+	t := view.Table{Kind: kind, Columns: []string{"Stage"}}
+	for range stages {
+		t.Add("")
+	}
 	for _, column := range columns {
-		t.header.cells = append(t.header.cells, column.title)
+		t.Columns = append(t.Columns, column.title)
+		for i := range stages {
+			t.Rows[i].Cells = append(t.Rows[i].Cells, column.cell(&stages[i]))
+		}
 	}
-	var failedLegend string
-	for i := range result.Stages {
-		s := &result.Stages[i]
-		r := row{
-			name: fmt.Sprintf("%*d  %s", len(strconv.Itoa(len(result.Stages))), i+1, joined(pointName(s, result.Sweep))),
-			note: strings.Join(printable(rowMarks(i, s, result.Sweep)...), ", "),
-		}
-		for _, column := range columns {
-			r.cells = append(r.cells, column.cell(s))
-		}
-		// The medians of a probe that failed by its tail would seem to pass.
-		if failedByFigure(s) {
-			const rates = 2
-			r.cells, r.instead = r.cells[:rates], probeFigure(s)
-			failedLegend = "A probe that missed an objective shows the figure that did."
-		}
-		t.rows = append(t.rows, r)
-	}
-	legends := printable(legend, speedLegend(result), failedLegend, "For all of one stage: tokenmeter report RUN --stage N.")
-	t.footer = []remark{{tone: quiet, text: strings.Join(legends, " ")}}
 	return t
 }
+
+func stagesTable(result runfolder.Result) view.Table {
+	columns, legend := stageColumns(result)
+	t := stageRows(result.Stages, view.Metrics, columns)
+	var failedLegend string
+	for i := range result.Stages {
+		s, r := &result.Stages[i], &t.Rows[i]
+		r.Cells[0] = fmt.Sprintf("%*d  %s", len(strconv.Itoa(len(result.Stages))), i+1, view.Joined(pointName(s, result.Sweep)))
+		r.Note = strings.Join(view.Printable(rowMarks(i, s, result.Sweep)...), ", ")
+		// The medians of a probe that failed by its tail would seem to pass.
+		if failedByFigure(s) {
+			const nameAndRates = 3
+			r.Cells, r.Instead = r.Cells[:nameAndRates], probeFigure(s)
+			failedLegend = "A probe that missed an objective shows the figure that did."
+		}
+	}
+	legends := view.Printable(legend, speedLegend(result), failedLegend, "For all of one stage: tokenmeter report RUN --stage N.")
+	t.Footer = []view.Remark{{Tone: view.Quiet, Text: strings.Join(legends, " ")}}
+	return t
+}
+
+func requestRate(s *meter.Summary) string { return view.Optional(s.RequestsPerSecond, false) }
+func outputRate(s *meter.Summary) string  { return throughputOf(s).figure() }
 
 // pointName gives what sets a stage apart from the others of its sweep, if it has one.
 func pointName(s *meter.Summary, sweep *meter.Sweep) string {
 	var parts []string
 	asked := s.Load.Asked
 	if asked.Rate != nil {
-		parts = append(parts, brief(*asked.Rate)+"/s")
+		parts = append(parts, view.Brief(*asked.Rate)+"/s")
 	}
 	if asked.Concurrency != nil {
 		parts = append(parts, "c="+strconv.Itoa(*asked.Concurrency))
@@ -132,7 +142,7 @@ func pointName(s *meter.Summary, sweep *meter.Sweep) string {
 		parts = append(parts, "out="+s.Point.Output)
 	}
 	const longest = 24
-	return clip(strings.Join(parts, " "), longest)
+	return view.Clip(strings.Join(parts, " "), longest)
 }
 
 // rowMarks come with the gravest first, since there may be room for only one.
@@ -145,7 +155,7 @@ func rowMarks(i int, s *meter.Summary, sweep *meter.Sweep) (marks []string) {
 	case s.Probe != nil:
 		return []string{"✗ " + limitWords(s.Probe)}
 	case s.Requests.Failed > 0:
-		marks = append(marks, grouped(s.Requests.Failed)+" failed")
+		marks = append(marks, view.Grouped(s.Requests.Failed)+" failed")
 	case !s.Verdict.Trustworthy:
 		marks = append(marks, "✗")
 	}
@@ -184,7 +194,7 @@ func probeFigure(s *meter.Summary) string {
 	if unit == meter.TokensPerSecond {
 		share = 1 - share // the worst speeds are the lowest
 	}
-	return "p" + strconv.FormatFloat(100*share, 'g', 6, 64) + " " + withUnit(bounded(s, p.Metric, optional(p.Figure, estimated(s, p.Metric))), string(unit))
+	return "p" + strconv.FormatFloat(100*share, 'g', 6, 64) + " " + view.WithUnit(bounded(s, p.Metric, view.Optional(p.Figure, estimated(s, p.Metric))), string(unit))
 }
 
 // namedProbeFigure is for where no objective stands beside it.
@@ -203,11 +213,11 @@ func StageLine(number, total int, s *meter.Summary) string {
 		return name + "nothing was measured"
 	}
 	first, _ := latencyKeys(s)
-	latency := meter.Lookup(first).Label + " p99 " + withUnit(p99().in(s, first), "ms")
+	latency := meter.Lookup(first).Label + " p99 " + view.WithUnit(p99().in(s, first), "ms")
 	if failedByFigure(s) || probeFigure(s) != "" && s.Probe.Passed {
 		latency = namedProbeFigure(s)
 	}
 	rate := throughputOf(s)
 	parts := append([]string{rate.figure() + " " + strings.TrimPrefix(rate.unit, "output ") + "/s", latency}, rowMarks(0, s, nil)...)
-	return name + strings.Join(printable(parts...), ", ")
+	return name + strings.Join(view.Printable(parts...), ", ")
 }

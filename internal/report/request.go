@@ -7,6 +7,8 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+
+	"tokenmeter/internal/view"
 )
 
 // A Request is one that would go out, with its secrets masked.
@@ -20,7 +22,7 @@ type Request struct {
 }
 
 // JSON writes the request as one indented document.
-func (r Request) JSON(w io.Writer) error { return writeJSON(w, r, "  ") }
+func (r Request) JSON(w io.Writer) error { return view.JSON(w, r, "  ") }
 
 // Text writes the request much as HTTP does.
 func (r Request) Text(w io.Writer) error {
@@ -30,6 +32,6 @@ func (r Request) Text(w io.Writer) error {
 			text = fmt.Appendf(text, "%s: %s\n", name, value)
 		}
 	}
-	_, err := w.Write(appendEscaped(nil, fmt.Appendf(text, "\n%s\n", r.Body)))
+	_, err := w.Write(view.Escaped(fmt.Appendf(text, "\n%s\n", r.Body)))
 	return err
 }

@@ -13,6 +13,7 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -43,9 +44,9 @@ func render[T any](t *testing.T, write func(io.Writer, T) error, input T) string
 	return out.String()
 }
 
-func plainText(w io.Writer, result runfolder.Result) error { return Text(w, result, Style{}) }
+func plainText(w io.Writer, result runfolder.Result) error { return Text(w, result, view.Style{}) }
 func colorText(w io.Writer, result runfolder.Result) error {
-	return Text(w, result, Style{Color: true})
+	return Text(w, result, view.Style{Color: true})
 }
 
 func TestSummaries(t *testing.T) {
@@ -80,7 +81,7 @@ func TestOneEstimateMarksWhatRestsOnIt(t *testing.T) {
 		for name, want := range map[string]bool{"  TPOT": marks, "  Decode": marks, "Output ": marks, "  ITL": false, "  Prefill": false} {
 			_, rest, found := strings.Cut(text, "\n"+name)
 			line, _, _ := strings.Cut(rest, "\n")
-			if !found || strings.Contains(line, estimateMark) != want {
+			if !found || strings.Contains(line, view.EstimateMark) != want {
 				t.Errorf("with one count from the %s, marked should be %v: %s%s", source, want, name, line)
 			}
 		}
@@ -94,20 +95,5 @@ func TestWideFiguresLeaveRoomForFormulas(t *testing.T) {
 	}
 	if text := render(t, plainText, resultOf(s)); strings.Contains(text, "…") {
 		t.Errorf("wide figures clipped a note:\n%s", text)
-	}
-}
-
-func TestInert(t *testing.T) {
-	for text, want := range map[string]string{
-		"Raise --grace (30 s).":      "Raise --grace (30 s).",
-		"~12 and ~13":                `\~12 and \~13`,
-		"ask @octocat about #12":     "ask `@octocat` about `#12`",
-		"![x](http://a.example/x)":   "`![x](http://a.example/x)`",
-		"see www.example.com :tada:": "see `www.example.com` `:tada:`",
-		"<b>a|b</b> `c`":             "`<b>a¦b</b>` `'c'`",
-	} {
-		if got := inert(text); got != want {
-			t.Errorf("inert(%q) = %q, want %q", text, got, want)
-		}
 	}
 }

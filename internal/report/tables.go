@@ -2,22 +2,8 @@ package report
 
 import (
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/view"
 )
-
-// A table has a row for each metric of one unit.
-type table struct {
-	header row
-	rows   []row
-	// footer says what the rows leave out, and why.
-	footer []remark
-}
-
-type row struct {
-	name, note string
-	cells      []string
-	// instead stands in the place of the cells that the row lacks.
-	instead string
-}
 
 // A statistic is a column of a table.
 type statistic struct {
@@ -25,78 +11,75 @@ type statistic struct {
 	of   func(*meter.Distribution) float64
 }
 
-func (c statistic) cell(d *meter.Distribution, estimated bool) string {
-	if d == nil {
-		return undefined
-	}
-	return marked(figure(c.of(d)), estimated)
-}
-
 // in writes the statistic of one of a stage's metrics, with its marks.
 func (c statistic) in(s *meter.Summary, key meter.Key) string {
-	return bounded(s, key, c.cell(s.Metrics[key], estimated(s, key)))
+	d := s.Metrics[key]
+	if d == nil {
+		return view.Undefined
+	}
+	return bounded(s, key, view.Marked(view.Figure(c.of(d)), estimated(s, key)))
 }
 
-func mean() statistic {
-	return statistic{"mean", func(d *meter.Distribution) float64 { return d.Mean }}
-}
-
-func p50() statistic { return statistic{"p50", func(d *meter.Distribution) float64 { return d.P50 }} }
-func p99() statistic { return statistic{"p99", func(d *meter.Distribution) float64 { return d.P99 }} }
+func p50() statistic   { return statistic{"p50", func(d *meter.Distribution) float64 { return d.P50 }} }
+func p99() statistic   { return statistic{"p99", func(d *meter.Distribution) float64 { return d.P99 }} }
+func worst() statistic { return statistic{"max", func(d *meter.Distribution) float64 { return d.Max }} }
 
 // Both sets of columns run from the typical to the worst, which for a speed is the lowest.
 
 func latencyColumns() []statistic {
 	return []statistic{
-		mean(), p50(),
+		{"mean", func(d *meter.Distribution) float64 { return d.Mean }},
+		p50(),
 		{"p90", func(d *meter.Distribution) float64 { return d.P90 }},
 		p99(),
-		{"max", func(d *meter.Distribution) float64 { return d.Max }},
+		worst(),
 	}
 }
 
 func speedColumns() []statistic {
 	return []statistic{
-		mean(), p50(),
+		{"mean", func(d *meter.Distribution) float64 { return d.Mean }},
+		p50(),
 		{"p10", func(d *meter.Distribution) float64 { return d.P10 }},
 		{"p1", func(d *meter.Distribution) float64 { return d.P1 }},
 		{"min", func(d *meter.Distribution) float64 { return d.Min }},
 	}
 }
 
-func headerRow(title string, columns []statistic) row {
-	r := row{name: title}
+func metricsTable(title string, columns []statistic) view.Table {
+	t := view.Table{Kind: view.Metrics, Columns: []string{title}}
 	for _, column := range columns {
-		r.cells = append(r.cells, column.name)
+		t.Columns = append(t.Columns, column.name)
+	}
+	return t
+}
+
+func metricRow(s *meter.Summary, key meter.Key, note string, columns []statistic) view.Row {
+	r := view.Row{Cells: []string{meter.Lookup(key).Label}, Note: note}
+	for _, column := range columns {
+		r.Cells = append(r.Cells, column.in(s, key))
 	}
 	return r
 }
 
-func metricRow(s *meter.Summary, key meter.Key, note string, columns []statistic) row {
-	r := row{name: meter.Lookup(key).Label, note: note}
-	for _, column := range columns {
-		r.cells = append(r.cells, column.in(s, key))
-	}
-	return r
-}
-
-func tables(s *meter.Summary) []table {
+func tables(s *meter.Summary) []view.Table {
 	if s.Requests.OK == 0 && s.Metrics[meter.TTFT] == nil {
 		if s.Overloaded() {
-			return []table{{footer: []remark{{tone: caution, text: noneFinished}}}}
+			return []view.Table{{Footer: []view.Remark{{Tone: view.Caution, Text: noneFinished}}}}
 		}
-		return []table{{footer: []remark{{tone: bad, text: "No request succeeded, so there are no latencies or speeds."}}}}
+		return []view.Table{{Footer: []view.Remark{{Tone: view.Bad, Text: "No request succeeded, so there are no latencies or speeds."}}}}
 	}
-	all := []table{latencyTable(s)}
-	if speeds := speedTable(s); len(speeds.rows) > 0 {
+	all := []view.Table{latencyTable(s)}
+	if speeds := speedTable(s); len(speeds.Rows) > 0 {
 		all = append(all, speeds)
 	}
 	return append(all, groupTables(s)...)
 }
 
-func latencyTable(s *meter.Summary) table {
+func latencyTable(s *meter.Summary) view.Table {
 	columns := latencyColumns()
-	t := table{header: headerRow("Latency, ms", columns), footer: omissions(s)}
+	t := metricsTable("Latency, ms", columns)
+	t.Footer = omissions(s)
 	for _, line := range []struct {
 		key  meter.Key
 		note string
@@ -122,7 +105,7 @@ func latencyTable(s *meter.Summary) table {
 			continue
 		}
 		if line.expected || s.Metrics[line.key] != nil {
-			t.rows = append(t.rows, metricRow(s, line.key, line.note, columns))
+			t.Rows = append(t.Rows, metricRow(s, line.key, line.note, columns))
 		}
 	}
 	return t
@@ -137,40 +120,40 @@ func answersAtOnce(s *meter.Summary) bool {
 		answer.Mean <= noticeable*ttft.Mean && answer.Max <= noticeable*ttft.Max
 }
 
-func omissions(s *meter.Summary) []remark {
-	var remarks []remark
+func omissions(s *meter.Summary) []view.Remark {
+	var remarks []view.Remark
 	if !streamed(s) && s.BatchSize == 0 {
-		remarks = append(remarks, remark{tone: quiet, text: "Without streaming there is no TTFT, TPOT or ITL."})
+		remarks = append(remarks, view.Remark{Tone: view.Quiet, Text: "Without streaming there is no TTFT, TPOT or ITL."})
 	}
 	if n := s.Requests.Failed; n > 0 {
-		remarks = append(remarks, remark{tone: bad, text: "Left out: " + plural(n, "request") + " that failed."})
+		remarks = append(remarks, view.Remark{Tone: view.Bad, Text: "Left out: " + view.Plural(n, "request") + " that failed."})
 	}
 	if n := s.Requests.CutOff; n > 0 {
-		text := "Left out: " + plural(n, "request") + " cut off"
+		text := "Left out: " + view.Plural(n, "request") + " cut off"
 		if streamed(s) {
 			text += ", except for any TTFT"
 		}
-		remarks = append(remarks, remark{tone: caution, text: text + "."})
+		remarks = append(remarks, view.Remark{Tone: view.Caution, Text: text + "."})
 	}
 	return remarks
 }
 
-func speedTable(s *meter.Summary) table {
+func speedTable(s *meter.Summary) view.Table {
 	columns := speedColumns()
-	t := table{header: headerRow("Speed of a request, tokens/s", columns)}
+	t := metricsTable("Speed of a request, tokens/s", columns)
 	for _, key := range []meter.Key{meter.PrefillSpeed, meter.DecodeSpeed, meter.E2ESpeed} {
 		d := s.Metrics[key]
 		if d == nil {
 			continue
 		}
-		note := joined(string(d.Source))
+		note := view.Joined(string(d.Source))
 		switch {
 		case estimated(s, key):
 			note += ", estimate"
 		case key == meter.PrefillSpeed && d.Source == meter.Client:
 			note += ", from TTFT"
 		}
-		t.rows = append(t.rows, metricRow(s, key, note, columns))
+		t.Rows = append(t.Rows, metricRow(s, key, note, columns))
 	}
 	return t
 }

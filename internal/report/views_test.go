@@ -9,6 +9,7 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
 func overload(s *meter.Summary) {
@@ -87,11 +88,11 @@ func TestAnOverloadedStageShowsBounds(t *testing.T) {
 	wantInPage(t, htmlOf(t, result), "began after at least 85.9")
 
 	s.Requests.OK, s.Requests.CutOff, s.Metrics = 0, s.Requests.Sent, nil
-	inEveryFormat(t, result, figure(*s.OutputTokensPerSecond), noneFinished, "!No request succeeded")
+	inEveryFormat(t, result, view.Figure(*s.OutputTokensPerSecond), noneFinished, "!No request succeeded")
 
 	swept := sweepOf(1, 1000, 1000, 7777)
 	overload(&swept.Stages[2])
-	inEveryFormat(t, swept, "Overloaded: 1 stage of 3 (3)", "overloaded", "≥"+figure(swept.Stages[2].Metrics[meter.TTFT].P50))
+	inEveryFormat(t, swept, "Overloaded: 1 stage of 3 (3)", "overloaded", "≥"+view.Figure(swept.Stages[2].Metrics[meter.TTFT].P50))
 	if line := StageLine(3, 3, &swept.Stages[2]); !strings.Contains(line, "p99 ≥") {
 		t.Errorf("got %q", line)
 	}
@@ -123,7 +124,7 @@ func TestAServerThatDiesMakesNoKnee(t *testing.T) {
 	result := runfolder.NewResult(runfolder.Manifest{}, append(sweepOf(1, 1000, 1000).Stages, resultOf(dead).Stages...)...)
 	inEveryFormat(t, result, "the stages that would show it are not trustworthy", "!◀", "!is the knee", "!go higher", "!none failed")
 	wantInPage(t, htmlOf(t, result), "Of 216 requests in all 3 stages, 8 failed")
-	if problems := OutlineRun(result).Problems; len(problems) == 0 || !strings.HasPrefix(problems[0].Text, "Stage 3") {
+	if problems := OutlineRun(result).Findings; len(problems) == 0 || !strings.HasPrefix(problems[0].Text, "Stage 3") {
 		t.Errorf("the lead's problems are %+v", problems)
 	}
 }
@@ -137,7 +138,7 @@ func TestASweepOverInputShowsPrefillAndDecode(t *testing.T) {
 	}
 	result = runfolder.NewResult(runfolder.Manifest{}, result.Stages...)
 	inEveryFormat(t, result, "4,321", "98.7", "are under prefill and decode")
-	if cells := newHTMLOverview(result).Rows[0].Cells; strings.Join(cells[len(cells)-2:], " ") != "4,321 98.7" {
+	if cells := overviewSection(result).Tables[0].Rows[0].Cells; strings.Join(cells[len(cells)-2:], " ") != "4,321 98.7" {
 		t.Errorf("the row ends in %q", cells)
 	}
 }

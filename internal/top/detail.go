@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/enginemetrics"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 // margin is the indent of a page's text.
@@ -25,7 +25,7 @@ func detail(r *Row, f figures, now time.Time, width int) []line {
 	if !r.onlyGPUs {
 		span := "no span yet"
 		if r.Seconds != nil {
-			span = "over " + report.Brief(*r.Seconds) + "s"
+			span = "over " + view.Brief(*r.Seconds) + "s"
 		}
 		lines = section(lines, "Load", "levels now; rates "+span, load(r, f, width))
 		lines = section(lines, "Latency", span+"; quantiles are interpolated in the engine's buckets", latencies(r))

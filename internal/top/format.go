@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 // What stands in place of a figure, or before one.
@@ -23,9 +23,9 @@ type format func(v float64, width int) string
 // anyWidth is enough for every number.
 const anyWidth = 20
 
-func count(v float64, width int) string { return compact(report.Brief, v, width) }
+func count(v float64, width int) string { return compact(view.Brief, v, width) }
 
-func rate(v float64, width int) string { return compact(report.Figure, v, width) }
+func rate(v float64, width int) string { return compact(view.Figure, v, width) }
 
 // compact gives up first the commas and then the precision.
 func compact(write func(float64) string, v float64, width int) string {

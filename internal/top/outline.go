@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"tokenmeter/internal/enginemetrics"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 // An Outline is what the dashboard says of a row, with no layout, for a page that draws its own.
@@ -20,22 +20,16 @@ type Outline struct {
 	Role    string   `json:"role"`
 	Caveats []string `json:"caveats"`
 	// Cards is empty unless the State is up.
-	Cards []Card `json:"cards"`
+	Cards []view.Card `json:"cards"`
 	// The charts' values are a step apart, and the last is at End.
-	End    time.Time      `json:"end"`
-	Charts []report.Chart `json:"charts"`
-}
-
-// A Card is a figure as of the last scrape, or why there is none.
-type Card struct {
-	report.Card
-	Tone string `json:"tone"`
+	End    time.Time    `json:"end"`
+	Charts []view.Chart `json:"charts"`
 }
 
 // Outline describes the row, with as many steps of its past as are asked for and kept.
 func (r *Row) Outline(now time.Time, step time.Duration, steps int) Outline {
 	f := newFigures()
-	o := Outline{State: stateOf(r, now), Subject: r.subject(), Role: printable(r.Role), Caveats: []string{}, Cards: []Card{}, End: now}
+	o := Outline{State: stateOf(r, now), Subject: r.subject(), Role: printable(r.Role), Caveats: []string{}, Cards: []view.Card{}, End: now}
 	// A page names the state apart, so only the cause is given, and for an outage its age.
 	_, o.Trouble = trouble(r, now)
 	if o.State == enginemetrics.Down {
@@ -48,7 +42,7 @@ func (r *Row) Outline(now time.Time, step time.Duration, steps int) Outline {
 	return o
 }
 
-func (r *Row) cards(f figures) (cards []Card) {
+func (r *Row) cards(f figures) (cards []view.Card) {
 	shown := []figure{f.running, f.waiting, f.kvCache, f.output, f.input, f.ttft}
 	if r.onlyGPUs {
 		shown = nil
@@ -57,12 +51,12 @@ func (r *Row) cards(f figures) (cards []Card) {
 		shown = append(shown, f.gpuUse, f.gpuPower)
 	}
 	for _, each := range shown {
-		card := Card{Card: report.Card{Label: each.name, Value: noObservation}}
+		card := view.Card{Label: each.name, Value: noObservation}
 		if value := each.of(r); value != nil {
 			text := each.mark(r) + each.format(*value, anyWidth)
 			card.Value = strings.TrimRightFunc(text, unicode.IsLetter)
 			card.Unit = text[len(card.Value):]
-			card.Tone = map[tone]string{caution: "caution", bad: "bad"}[each.tone(*value)]
+			card.Tone = map[tone]view.Tone{caution: view.Caution, bad: view.Bad}[each.tone(*value)]
 		} else {
 			card.Note = absence(r.exposes(each.from...))[0].text
 		}
@@ -72,20 +66,20 @@ func (r *Row) cards(f figures) (cards []Card) {
 }
 
 // charts leaves out what the engine neither exposes nor has shown.
-func (r *Row) charts(f figures, end time.Time, step time.Duration, steps int) []report.Chart {
+func (r *Row) charts(f figures, end time.Time, step time.Duration, steps int) []view.Chart {
 	type source struct {
 		name   string
 		color  int
 		figure figure
 		trace  trace
 	}
-	charts := []report.Chart{}
+	charts := []view.Chart{}
 	add := func(title, unit string, sources ...source) {
-		chart := report.Chart{Title: title, Unit: unit}
+		chart := view.Chart{Title: title, Unit: unit}
 		for _, s := range sources {
 			values := r.history.values(s.trace, end, step, steps)
 			if r.exposes(s.figure.from...) || slices.ContainsFunc(values, func(v float64) bool { return !math.IsNaN(v) }) {
-				chart.Lines = append(chart.Lines, report.Line{Name: strings.TrimSpace(s.figure.mark(r) + " " + s.name), Color: s.color, Shape: report.Solid, Values: values})
+				chart.Lines = append(chart.Lines, view.Line{Name: strings.TrimSpace(s.figure.mark(r) + " " + s.name), Color: s.color, Shape: view.Solid, Values: values})
 			}
 		}
 		if chart.Lines != nil {
@@ -93,18 +87,18 @@ func (r *Row) charts(f figures, end time.Time, step time.Duration, steps int) []
 		}
 	}
 	const tokenRate, share = "tokens/s", "share"
-	add("Output", tokenRate, source{"generated", report.Blue, f.output, traceOutput})
-	add("Requests", "", source{"running", report.Teal, f.running, traceRunning}, source{"waiting", report.Amber, f.waiting, traceWaiting})
-	add("KV cache", share, source{"in use", report.Violet, f.kvCache, traceKVCache})
-	add("Input", tokenRate, source{"prompts", report.Blue, f.input, traceInput})
-	add("First token", "ms", source{"mean TTFT", report.Teal, f.ttft, traceTTFT}, source{"queue", report.Amber, f.queue, traceQueue})
-	add("Between tokens", "ms", source{"mean ITL", report.Teal, f.itl, traceITL})
-	add("End to end", "ms", source{"mean", report.Teal, f.e2e, traceE2E})
-	add("Prefill speed", tokenRate, source{"per request", report.Blue, f.prefill, tracePrefill})
-	add("Decode speed", tokenRate, source{"per request", report.Blue, f.decode, traceDecode})
-	add("Prefix cache", share, source{"hits", report.Violet, f.cacheHits, traceCacheHits})
-	add("Preemptions", "", source{"in the window", report.Red, f.preemptions, tracePreemptions})
-	add("GPU use", share, source{"mean", report.Violet, f.gpuUse, traceGPUUse})
-	add("GPU power", "W", source{"total", report.Amber, f.gpuPower, traceGPUPower})
+	add("Output", tokenRate, source{"generated", view.Blue, f.output, traceOutput})
+	add("Requests", "", source{"running", view.Teal, f.running, traceRunning}, source{"waiting", view.Amber, f.waiting, traceWaiting})
+	add("KV cache", share, source{"in use", view.Violet, f.kvCache, traceKVCache})
+	add("Input", tokenRate, source{"prompts", view.Blue, f.input, traceInput})
+	add("First token", "ms", source{"mean TTFT", view.Teal, f.ttft, traceTTFT}, source{"queue", view.Amber, f.queue, traceQueue})
+	add("Between tokens", "ms", source{"mean ITL", view.Teal, f.itl, traceITL})
+	add("End to end", "ms", source{"mean", view.Teal, f.e2e, traceE2E})
+	add("Prefill speed", tokenRate, source{"per request", view.Blue, f.prefill, tracePrefill})
+	add("Decode speed", tokenRate, source{"per request", view.Blue, f.decode, traceDecode})
+	add("Prefix cache", share, source{"hits", view.Violet, f.cacheHits, traceCacheHits})
+	add("Preemptions", "", source{"in the window", view.Red, f.preemptions, tracePreemptions})
+	add("GPU use", share, source{"mean", view.Violet, f.gpuUse, traceGPUUse})
+	add("GPU power", "W", source{"total", view.Amber, f.gpuPower, traceGPUPower})
 	return charts
 }

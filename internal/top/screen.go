@@ -7,7 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 const (
@@ -104,7 +104,7 @@ func (d *dashboard) tableAndGraphs() []line {
 	r := d.rows[d.cursor]
 	var hint line
 	if n := len(caveats(r, d.now)); n > 0 {
-		hint = caution.of(report.Plural(n, "caveat") + ": enter ")
+		hint = caution.of(view.Plural(n, "caveat") + ": enter ")
 	}
 	lines = append(lines, nil, spread(join(blank(1), heading(r, d.now)), hint, d.width))
 	lines = append(lines, indent(gutter+1, explanation(r, d.now, d.width-2*gutter))...)

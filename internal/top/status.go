@@ -8,7 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"tokenmeter/internal/enginemetrics"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 // late is how a screen shows a target that was up, and whose next scrape is overdue.
@@ -45,7 +45,7 @@ func (r *Row) address() string {
 // subject names the row's model, or else its GPUs.
 func (r *Row) subject() string {
 	if r.onlyGPUs && r.State == enginemetrics.Up {
-		return report.Plural(r.gpus().Count, "GPU")
+		return view.Plural(r.gpus().Count, "GPU")
 	}
 	return printable(r.Model)
 }
@@ -118,7 +118,7 @@ func caveats(r *Row, now time.Time) (notes []string) {
 	restart := "The engine restarted at " + clock(r.restartedAt, now)
 	add(r.Restarted, restart+", so rates and times are withheld.")
 	add(!r.Restarted && !r.restartedAt.IsZero(), restart+".")
-	add(r.OddLines > 0, "Skipped "+report.Plural(r.OddLines, "odd line")+" of the page.")
+	add(r.OddLines > 0, "Skipped "+view.Plural(r.OddLines, "odd line")+" of the page.")
 	add(r.CountsAtEnd && !r.OutputLive && r.exposes(enginemetrics.InputTokens, enginemetrics.OutputTokens), "Tokens are counted only when a request ends, so rates come in bursts.")
 	add(r.CountsAtEnd && r.OutputLive, "Input is counted only when a request ends, so its rate comes in bursts.")
 	add(r.delayed, "The page is seconds behind the engine, so rates come in bursts.")

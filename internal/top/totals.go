@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/enginemetrics"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 // ensembleEngine is the engine whose models may be stages of one request.
@@ -118,7 +118,7 @@ func summarise(rows []*Row, f figures, now time.Time) summary {
 func (t total) explain() string {
 	var reasons, notes []string
 	if t.missing > 0 {
-		reasons = append(reasons, report.Plural(t.missing, "server"))
+		reasons = append(reasons, view.Plural(t.missing, "server"))
 	}
 	if t.overlaps {
 		reasons = append(reasons, "overlapping rows")
@@ -159,7 +159,7 @@ func gpuTotals(groups [][]*Row, now time.Time) line {
 		return nil
 	}
 	all := sumGPUs(devices)
-	text := plain.of(mark + report.Plural(all.Count, "GPU"))
+	text := plain.of(mark + view.Plural(all.Count, "GPU"))
 	if all.Utilization != nil {
 		text = join(text, strong.of(" "+percent(*all.Utilization, anyWidth)))
 	}

@@ -10,6 +10,7 @@ import (
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/runfolder"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/view"
 )
 
 const compareConfidence = 0.95
@@ -94,11 +95,11 @@ func (s *Server) serveReport(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", report.HTMLPolicy()+"; frame-ancestors 'none'; sandbox allow-scripts")
+	w.Header().Set("Content-Security-Policy", view.HTMLPolicy()+"; frame-ancestors 'none'; sandbox allow-scripts")
 	_, _ = page.WriteTo(w) // the browser has left
 }
 
-func (s *Server) compareRuns(r *http.Request) (report.ComparisonOutline, error) {
+func (s *Server) compareRuns(r *http.Request) (view.Section, error) {
 	var sides [2]*compare.Run
 	for i, name := range []string{r.URL.Query().Get("a"), r.URL.Query().Get("b")} {
 		err := s.runner.folders.read(name, func(folder *runfolder.Folder, result runfolder.Result) (err error) {
@@ -106,14 +107,14 @@ func (s *Server) compareRuns(r *http.Request) (report.ComparisonOutline, error) 
 			return err
 		})
 		if err != nil {
-			return report.ComparisonOutline{}, unreadableRun(err)
+			return view.Section{}, unreadableRun(err)
 		}
 	}
 	comparison, err := compare.New(sides[0], sides[1], compareConfidence, nil)
 	if err != nil {
-		return report.ComparisonOutline{}, failure(http.StatusUnprocessableEntity, "%s", scrub.Line(err.Error()))
+		return view.Section{}, failure(http.StatusUnprocessableEntity, "%s", scrub.Line(err.Error()))
 	}
-	return report.OutlineComparison(comparison), nil
+	return report.Comparison(comparison), nil
 }
 
 func unreadableRun(err error) error {

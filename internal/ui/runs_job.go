@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/view"
 )
 
 const (
@@ -168,12 +170,13 @@ type jobView struct {
 	Stage     int    `json:"stage"`
 	Stages    int    `json:"stages"`
 	// Fraction is of the stage. It is nil while that is not known.
-	Fraction *float64       `json:"fraction"`
-	Seconds  float64        `json:"elapsed_s"`
-	Cards    []report.Card  `json:"cards"`
-	Times    report.Values  `json:"times"`
-	Charts   []report.Chart `json:"charts"`
-	Notes    []string       `json:"notes"`
+	Fraction *float64     `json:"fraction"`
+	Seconds  float64      `json:"elapsed_s"`
+	Clock    string       `json:"clock"`
+	Cards    []view.Card  `json:"cards"`
+	Times    view.Values  `json:"times"`
+	Charts   []view.Chart `json:"charts"`
+	Notes    []string     `json:"notes"`
 	// Result is nil until the run has ended, and then if it stored nothing.
 	Result *runEntry `json:"result"`
 }
@@ -184,34 +187,32 @@ func (j *job) view() *jobView {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	series := func(of func(*runSample) float64) report.Values {
-		values := make(report.Values, len(j.samples))
+	series := func(of func(*runSample) float64) view.Values {
+		values := make(view.Values, len(j.samples))
 		for i := range j.samples {
 			values[i] = of(&j.samples[i])
 		}
 		return values
 	}
-	single := func(title, unit, name string, color int, of func(*runSample) float64) report.Chart {
-		return report.Chart{Title: title, Unit: unit, Lines: []report.Line{{Name: name, Color: color, Shape: report.Solid, Values: series(of)}}}
+	single := func(title, unit, name string, color int, of func(*runSample) float64) view.Chart {
+		return view.Chart{Title: title, Unit: unit, Lines: []view.Line{{Name: name, Color: color, Shape: view.Solid, Values: series(of)}}}
 	}
-	view := &jobView{
+	elapsed := cmp.Or(j.ended, time.Now()).Sub(j.began)
+	reply := &jobView{
 		Name: j.name, Command: j.command, Simulated: j.simulated, State: j.state, Problem: j.problem, Result: j.result,
-		Phase: j.status.Phase, Stage: j.stage, Stages: j.stages, Seconds: time.Since(j.began).Seconds(),
+		Phase: j.status.Phase, Stage: j.stage, Stages: j.stages, Seconds: elapsed.Seconds(), Clock: report.Clock(elapsed),
 		Cards: j.status.Cards(), Notes: append([]string{}, j.notes...), Times: series(func(s *runSample) float64 { return s.at.Seconds() }),
-		Charts: []report.Chart{
-			single("Throughput", unitOf("tokens/s", j.status.Estimated), "output", report.Blue, func(s *runSample) float64 { return s.output }),
-			single("Requests", "", "in flight", report.Amber, func(s *runSample) float64 { return s.inFlight }),
+		Charts: []view.Chart{
+			single("Throughput", unitOf("tokens/s", j.status.Estimated), "output", view.Blue, func(s *runSample) float64 { return s.output }),
+			single("Requests", "", "in flight", view.Amber, func(s *runSample) float64 { return s.inFlight }),
 			quantileChart("Time to first token", "ms",
 				series(func(s *runSample) float64 { return s.ttftP50 }), series(func(s *runSample) float64 { return s.ttftP99 })),
 			quantileChart("Time per token", unitOf("ms", j.status.Estimated),
 				series(func(s *runSample) float64 { return s.tpotP50 }), series(func(s *runSample) float64 { return s.tpotP99 })),
 		},
 	}
-	if !j.ended.IsZero() {
-		view.Seconds = j.ended.Sub(j.began).Seconds()
-	}
 	if j.status.Fraction >= 0 {
-		view.Fraction = new(j.status.Fraction)
+		reply.Fraction = new(j.status.Fraction)
 	}
-	return view
+	return reply
 }

@@ -13,7 +13,7 @@ import (
 
 	"tokenmeter/internal/proxy/ledger"
 	"tokenmeter/internal/proxy/ledger/printer"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 const (
@@ -48,11 +48,9 @@ type usageView struct {
 	// Ledgers is how many files were given. With none, the rest is empty.
 	Ledgers  int   `json:"ledgers"`
 	Requests int64 `json:"requests"`
-	report.UsageOutline
+	view.Section
 	// Times are the periods' starts, in Unix seconds.
 	Times       []int64             `json:"times"`
-	Charts      []report.Chart      `json:"charts"`
-	Tables      []report.Table      `json:"tables"`
 	Explanation printer.Explanation `json:"explanation"`
 	RefreshMs   int64               `json:"refresh_ms"`
 }
@@ -62,11 +60,11 @@ func (s *Server) showUsage(r *http.Request) (usageView, error) {
 	if err != nil {
 		return usageView{}, err
 	}
-	view, err := s.ledgers.answer(r.Context(), question)
+	reply, err := s.ledgers.answer(r.Context(), question)
 	if err != nil {
 		return usageView{}, failure(http.StatusServiceUnavailable, "cannot read the usage: %w", err)
 	}
-	return view, nil
+	return reply, nil
 }
 
 func parseUsageQuestion(query url.Values, now time.Time) (q usageQuestion, err error) {
@@ -155,20 +153,21 @@ func (l *ledgers) answer(ctx context.Context, q usageQuestion) (usageView, error
 	if q.stack == ledger.ByKey {
 		ranking = callers
 	}
-	view := usageView{
-		Ledgers: len(l.paths), Requests: models.Total.Requests, UsageOutline: report.OutlineUsage(models),
-		Charts: newUsageCharts(q, ranking).all(periods, stacked),
-		Tables: []report.Table{
-			usageTable(models, "Model", "By model"), usageTable(callers, "Caller", "By caller"),
-			usageTable(usages[4], "Input tokens", "By prompt size"), printer.SlowestTable(slowest),
-		},
+	reply := usageView{
+		Ledgers: len(l.paths), Requests: models.Total.Requests, Section: printer.Totals(models),
 		Explanation: printer.Explain(explanation, l.paths),
 		RefreshMs:   max(usageRefresh, usageRestPerWork*time.Since(began)).Milliseconds(),
 	}
-	for _, start := range q.starts {
-		view.Times = append(view.Times, start.Unix())
+	slowTable := printer.SlowestTable(slowest)
+	slowTable.Title = "Slowest requests"
+	reply.Charts = newUsageCharts(q, ranking).all(periods, stacked)
+	reply.Tables = []view.Table{
+		usageTable(models, "Model", "By model"), usageTable(callers, "Caller", "By caller"), usageTable(usages[4], "Input tokens", "By prompt size"), slowTable,
 	}
-	return view, nil
+	for _, start := range q.starts {
+		reply.Times = append(reply.Times, start.Unix())
+	}
+	return reply, nil
 }
 
 func busiestFirst(usage ledger.Usage) ledger.Usage {
@@ -176,10 +175,10 @@ func busiestFirst(usage ledger.Usage) ledger.Usage {
 	return usage
 }
 
-func usageTable(usage ledger.Usage, column, title string) report.Table {
+func usageTable(usage ledger.Usage, column, title string) view.Table {
 	all := len(usage.Groups)
 	usage.Groups = usage.Groups[:min(all, mostUsageRows)]
-	table := report.OutlineGroups(usage, column)
+	table := printer.Groups(usage, column)
 	table.Title = title
 	if all > mostUsageRows {
 		table.Note = fmt.Sprintf("The busiest %d of %d. tokenmeter usage lists them all.", mostUsageRows, all)

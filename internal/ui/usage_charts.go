@@ -5,11 +5,12 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/proxy/ledger"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/proxy/ledger/printer"
+	"tokenmeter/internal/view"
 )
 
 // namedStacks is how many groups have a colour of their own. The next colour, grey, is the rest's.
-const namedStacks = report.Grey
+const namedStacks = view.Grey
 
 // usageCharts lays a ledger's groups out over time.
 type usageCharts struct {
@@ -28,18 +29,18 @@ func newUsageCharts(q usageQuestion, ranking ledger.Usage) usageCharts {
 	for i, group := range ranking.Groups {
 		c.stack[group.Labels[0]] = min(i, namedStacks)
 		if i < namedStacks {
-			c.names = append(c.names, report.UsageLabel(group.Labels[0]))
+			c.names = append(c.names, printer.Label(group.Labels[0]))
 		}
 	}
 	if rest := len(ranking.Groups) - namedStacks; rest > 0 {
-		c.names = append(c.names, report.Plural(rest, "other"))
+		c.names = append(c.names, view.Plural(rest, "other"))
 	}
 	return c
 }
 
-func (c usageCharts) all(periods, stacked ledger.Usage) []report.Chart {
+func (c usageCharts) all(periods, stacked ledger.Usage) []view.Chart {
 	total := periods.Total
-	charts := []report.Chart{
+	charts := []view.Chart{
 		c.bars("Requests", "", stacked, func(t *ledger.Totals) *float64 { return new(float64(t.Requests)) }),
 		c.bars("Output", unitOf("tokens", total.Output.Estimated), stacked, func(t *ledger.Totals) *float64 { return tokensOf(t.Output) }),
 		c.bars("Input", unitOf("tokens", total.Input.Estimated), stacked, func(t *ledger.Totals) *float64 { return tokensOf(t.Input) }),
@@ -66,10 +67,10 @@ func tokensOf(sum ledger.Sum) *float64 {
 	return new(float64(sum.Tokens))
 }
 
-func (c usageCharts) bars(title, unit string, stacked ledger.Usage, of func(*ledger.Totals) *float64) report.Chart {
-	chart := report.Chart{Title: title, Unit: unit, Lines: []report.Line{}}
+func (c usageCharts) bars(title, unit string, stacked ledger.Usage, of func(*ledger.Totals) *float64) view.Chart {
+	chart := view.Chart{Title: title, Unit: unit, Lines: []view.Line{}}
 	for i, name := range c.names {
-		chart.Lines = append(chart.Lines, report.Line{Name: name, Color: i, Shape: report.Bars, Values: report.Gaps(c.periods)})
+		chart.Lines = append(chart.Lines, view.Line{Name: name, Color: i, Shape: view.Bars, Values: view.Gaps(c.periods)})
 	}
 	for _, group := range stacked.Groups {
 		// A request from a clock that is ahead of ours has no period.
@@ -85,8 +86,8 @@ func (c usageCharts) bars(title, unit string, stacked ledger.Usage, of func(*led
 	return chart
 }
 
-func (c usageCharts) quantiles(title, unit string, periods ledger.Usage, of func(*ledger.Totals) *meter.Distribution) report.Chart {
-	p50, p99 := report.Gaps(c.periods), report.Gaps(c.periods)
+func (c usageCharts) quantiles(title, unit string, periods ledger.Usage, of func(*ledger.Totals) *meter.Distribution) view.Chart {
+	p50, p99 := view.Gaps(c.periods), view.Gaps(c.periods)
 	for _, group := range periods.Groups {
 		at, inRange := c.period[group.Labels[0]]
 		if d := of(&group.Totals); inRange && d != nil {
@@ -96,9 +97,9 @@ func (c usageCharts) quantiles(title, unit string, periods ledger.Usage, of func
 	return quantileChart(title, unit, p50, p99)
 }
 
-func quantileChart(title, unit string, p50, p99 report.Values) report.Chart {
-	return report.Chart{Title: title, Unit: unit, Lines: []report.Line{
-		{Name: "p50", Color: report.Teal, Shape: report.Solid, Values: p50},
-		{Name: "p99", Color: report.Violet, Shape: report.Dashed, Values: p99},
+func quantileChart(title, unit string, p50, p99 view.Values) view.Chart {
+	return view.Chart{Title: title, Unit: unit, Lines: []view.Line{
+		{Name: "p50", Color: view.Teal, Shape: view.Solid, Values: p50},
+		{Name: "p99", Color: view.Violet, Shape: view.Dashed, Values: p99},
 	}}
 }

@@ -7,6 +7,7 @@ export interface HistogramProps {
   title: string;
   unit: string;
   note: string;
+  summary: string;
   /** What is counted, in the plural. */
   of: string;
   low: number;
@@ -23,7 +24,7 @@ const height = 140;
 const top = 20;
 const bottom = height - 22;
 
-export function Histogram({ title, unit, note, of, low, high, counts, above, p50, p99, max }: HistogramProps) {
+export function Histogram({ title, unit, note, summary, of, low, high, counts, above, p50, p99, max }: HistogramProps) {
   const [ref, width] = useWidth<HTMLElement>();
   const [at, setAt] = useState<number | null>(null);
   const x = linear(low, high, 14, width - (above ? 32 : 14), 70);
@@ -43,7 +44,6 @@ export function Histogram({ title, unit, note, of, low, high, counts, above, p50
     bars.push({ count: above, left: width - 22, right: width - 14, color: colors.amber, range });
   }
   const chosen = at === null ? undefined : bars[at];
-  const summary = `p50 ${figure(p50)} · p99 ${figure(p99)} · max ${figure(max)} ${unit}`;
   const text = chosen ? `${chosen.range} ${unit}: ${figure(chosen.count)} of the ${of}` : summary;
 
   return (

@@ -13,7 +13,7 @@ export interface Series {
   values: (number | null)[];
 }
 
-/** A Chart of internal/report. */
+/** A Chart of internal/view. */
 export interface Chart<S extends Series = Series> {
   title: string;
   /** A "share" runs from 0 to 1, and is shown as a percentage. Without a unit, it is a count. */

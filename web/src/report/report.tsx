@@ -26,9 +26,9 @@ const charts: Record<string, (props: never) => ComponentChild> = {
   curves: (curves: CurveProps[]) => <Curves curves={curves} />,
   fit: (props: CurveProps) => <Curve {...props} />,
   histograms: (all: HistogramProps[]) => all.map((props) => <Histogram key={props.title} {...props} />),
-  split: (props: SplitProps) => <Split {...props} />,
+  split: (parts: SplitProps["parts"]) => <Split parts={parts} />,
   timeline: (props: TimelineProps) => <Timeline {...props} />,
-  waterfall: (props: { rows: WaterfallRow[] }) => <Waterfall {...props} />,
+  waterfall: (rows: WaterfallRow[]) => <Waterfall rows={rows} />,
 };
 
 /** Draws the charts that have come into view, each once. */
@@ -42,7 +42,8 @@ function drawCharts() {
 }
 
 const stages = [...document.querySelectorAll<HTMLElement>(".stage")];
-const picker = document.getElementById("stage-picker");
+const picker = Object.assign(document.createElement("div"), { id: "stage-picker" });
+if (stages.length > 1) stages[0]?.before(picker);
 const linkedStage = () => stages.findIndex((stage) => `#${stage.id}` === location.hash);
 
 function showStage(chosen: number) {
@@ -54,14 +55,14 @@ function showStage(chosen: number) {
     showStage(i);
   };
   const names = stages.map((stage, i) => `${i + 1}: ${stage.dataset.name}`);
-  if (picker) render(<Choice label="Stage" options={names} chosen={chosen} onChoose={choose} />, picker);
+  render(<Choice label="Stage" options={names} chosen={chosen} onChoose={choose} />, picker);
   drawCharts();
 }
 
 addEventListener("hashchange", () => {
   if (linkedStage() >= 0) {
     showStage(linkedStage());
-    picker?.scrollIntoView();
+    picker.scrollIntoView();
   }
 });
 

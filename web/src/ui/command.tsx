@@ -1,5 +1,5 @@
 import { CopyButton } from "./kit";
-import "./outline.css";
+import "./view.css";
 
 export function Command({ text }: { text: string }) {
   return (

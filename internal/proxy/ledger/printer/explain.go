@@ -1,4 +1,4 @@
-// Package printer puts a ledger's explanation and its slowest requests into words and tables,
+// Package printer puts a ledger's usage, explanation and slowest requests into words and tables,
 // once, for the terminal and the web page.
 package printer
 
@@ -10,14 +10,11 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/proxy/ledger"
-	"tokenmeter/internal/report"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/view"
 )
 
-const (
-	mostCallers = 10
-	missing     = "-"
-)
+const mostCallers = 10
 
 // An Explanation is a ledger's, with every figure already written.
 type Explanation struct {
@@ -28,11 +25,11 @@ type Explanation struct {
 
 // An Episode has its finding, the evidence for it, who was running, and the command that replays it.
 type Episode struct {
-	Title    string       `json:"title"`
-	Finding  string       `json:"finding"`
-	Evidence string       `json:"evidence"`
-	Callers  report.Table `json:"callers"`
-	Replay   string       `json:"replay"`
+	Title    string     `json:"title"`
+	Finding  string     `json:"finding"`
+	Evidence string     `json:"evidence"`
+	Callers  view.Table `json:"callers"`
+	Replay   string     `json:"replay"`
 }
 
 // Explain takes the ledgers' paths, for the commands that it writes.
@@ -44,7 +41,7 @@ func Explain(e ledger.Explanation, paths []string) Explanation {
 	for i := range e.Episodes {
 		episode := &e.Episodes[i]
 		outline.Episodes = append(outline.Episodes, Episode{
-			Title:   period(episode.Since, episode.Until) + ", " + report.UsageLabel(episode.Model),
+			Title:   period(episode.Since, episode.Until) + ", " + Label(episode.Model),
 			Finding: finding(episode), Evidence: evidence(episode), Callers: callersTable(episode), Replay: replay(episode, paths),
 		})
 	}
@@ -73,7 +70,7 @@ func latency(l ledger.Latencies) string {
 	if d == nil {
 		return "No request succeeded."
 	}
-	return fmt.Sprintf("%s was %s ms at p50 and %s ms at p99.", name, report.Figure(d.P50), report.Figure(d.P99))
+	return fmt.Sprintf("%s was %s ms at p50 and %s ms at p99.", name, view.Figure(d.P50), view.Figure(d.P99))
 }
 
 func delayed(l ledger.Latencies) string {
@@ -81,9 +78,9 @@ func delayed(l ledger.Latencies) string {
 	if l.Delayed == 1 {
 		verb = "was"
 	}
-	text := fmt.Sprintf("%s of %s %s delayed", count(l.Delayed), report.Plural(int(l.Requests), "request"), verb)
+	text := fmt.Sprintf("%s of %s %s delayed", view.Grouped(l.Delayed), view.Plural(l.Requests, "request"), verb)
 	if l.Failed > 0 {
-		text += ", and " + count(l.Failed) + " failed"
+		text += ", and " + view.Grouped(l.Failed) + " failed"
 	}
 	return text + "."
 }
@@ -102,18 +99,18 @@ func finding(e *ledger.Episode) string {
 	var sufferers []string
 	for _, c := range e.Callers {
 		if c.Role == ledger.Suffered {
-			sufferers = append(sufferers, report.UsageLabel(c.Caller))
+			sufferers = append(sufferers, Label(c.Caller))
 		}
 	}
 	whom := "its own requests"
 	switch {
 	case len(sufferers) > 2:
-		whom = report.Plural(len(sufferers), "other caller")
+		whom = view.Plural(len(sufferers), "other caller")
 	case len(sufferers) > 0:
 		whom = strings.Join(sufferers, " and ")
 	}
 	what := map[ledger.Cause]string{ledger.LongPrompts: "Long prompts", ledger.LongAnswers: "Long answers", ledger.ManyRequests: "A surge of requests"}
-	return fmt.Sprintf("%s from %s delayed %s.", what[e.Cause], report.UsageLabel(e.Culprit), whom)
+	return fmt.Sprintf("%s from %s delayed %s.", what[e.Cause], Label(e.Culprit), whom)
 }
 
 func evidence(e *ledger.Episode) string {
@@ -125,40 +122,41 @@ func evidence(e *ledger.Episode) string {
 		sentences = append(sentences, "No rise in any caller's load is seen to come before the waits. Look at the engine's own log and metrics, and for traffic that went around the proxy.")
 		return strings.Join(sentences, " ")
 	}
-	who, load := "all callers", report.Plural(int(e.Load), "request")+" in flight"
+	who, load := "all callers", view.Plural(int(e.Load), "request")+" in flight"
 	if e.HasCulprit() {
-		who = report.UsageLabel(e.Culprit)
+		who = Label(e.Culprit)
 	}
 	if e.OfPrompts {
-		load = report.Plural(int(e.Load), "prompt token") + " waiting or in prefill"
+		load = view.Plural(int(e.Load), "prompt token") + " waiting or in prefill"
 	}
-	sentences = append(sentences, fmt.Sprintf("As the long waits began, %s had %s; requests that were not delayed met %s. Both are medians.", who, load, count(int64(e.CalmLoad))))
+	sentences = append(sentences, fmt.Sprintf("As the long waits began, %s had %s; requests that were not delayed met %s. Both are medians.", who, load, view.Grouped(int64(e.CalmLoad))))
 	return strings.Join(sentences, " ")
 }
 
-func callersTable(e *ledger.Episode) report.Table {
-	table := report.Table{
-		Title:   "Callers",
+func callersTable(e *ledger.Episode) view.Table {
+	table := view.Table{
+		Labels:  1,
 		Columns: []string{"Caller", "Role", "Requests", "Delayed", "Input p50", "Output p50", "TTFT p99", "TPOT p99", "E2E p99"},
 	}
 	for _, c := range e.Callers[:min(len(e.Callers), mostCallers)] {
-		table.Rows = append(table.Rows, report.TableRow{Cells: []string{
-			report.UsageLabel(c.Caller), cmp.Or(string(c.Role), missing), count(c.Requests), count(c.Delayed),
-			medianTokens(c.Input), medianTokens(c.Output), p99(c.TTFT), p99(c.TPOT), p99(c.E2E),
-		}})
+		table.Add(
+			Label(c.Caller), cmp.Or(string(c.Role), view.Undefined), view.Grouped(c.Requests), view.Grouped(c.Delayed),
+			medianTokens(c.Input), medianTokens(c.Output), view.P99(c.TTFT, false), view.P99(c.TPOT, false), view.P99(c.E2E, false),
+		)
 	}
 	if len(e.Callers) > mostCallers {
-		table.Note = fmt.Sprintf("These are %d of %s. tokenmeter usage --explain --json lists them all.", mostCallers, report.Plural(len(e.Callers), "caller"))
+		note := fmt.Sprintf("These are %d of %s. tokenmeter usage --explain --json lists them all.", mostCallers, view.Plural(len(e.Callers), "caller"))
+		table.Footer = []view.Remark{{Tone: view.Quiet, Text: note}}
 	}
 	return table
 }
 
-func sizesTable(e ledger.Explanation) report.Table {
-	table := report.Table{Columns: []string{"Prompt size", "Requests", "Delayed", "TTFT p50", "TTFT p99", "TPOT p99", "E2E p99"}}
+func sizesTable(e ledger.Explanation) view.Table {
+	table := view.Table{Columns: []string{"Prompt size", "Requests", "Delayed", "TTFT p50", "TTFT p99", "TPOT p99", "E2E p99"}}
 	for _, s := range e.Sizes {
-		table.Rows = append(table.Rows, report.TableRow{Cells: []string{
-			report.UsageLabel(s.Label), count(s.Requests), count(s.Delayed), p50(s.TTFT), p99(s.TTFT), p99(s.TPOT), p99(s.E2E),
-		}})
+		table.Add(
+			Label(s.Label), view.Grouped(s.Requests), view.Grouped(s.Delayed), view.P50(s.TTFT, false), view.P99(s.TTFT, false), view.P99(s.TPOT, false), view.P99(s.E2E, false),
+		)
 	}
 	return table
 }
@@ -170,32 +168,16 @@ func replay(e *ledger.Episode, paths []string) string {
 		words = append(words, "--db", scrub.ShellWord(scrub.Line(path)))
 	}
 	words = append(words, "--since", e.ReplaySince.Format(time.RFC3339), "--until", e.Until.Format(time.RFC3339))
-	words = append(words, "--model", scrub.ShellWord(scrub.Line(report.UsageLabel(e.Model))), `--format trace | tokenmeter bench "$URL" --dataset -`)
+	words = append(words, "--model", scrub.ShellWord(Label(e.Model)), `--format trace | tokenmeter bench "$URL" --dataset -`)
 	if e.Model != "" {
 		words = append(words, "--model", scrub.ShellWord(scrub.Line(e.Model)))
 	}
 	return strings.Join(words, " ")
 }
 
-func count(n int64) string { return report.Grouped(int(n)) }
-
 func medianTokens(d *meter.Distribution) string {
 	if d == nil {
-		return missing
+		return view.Undefined
 	}
-	return count(int64(d.P50))
-}
-
-func p50(d *meter.Distribution) string {
-	if d == nil {
-		return missing
-	}
-	return report.Figure(d.P50)
-}
-
-func p99(d *meter.Distribution) string {
-	if d == nil {
-		return missing
-	}
-	return report.Figure(d.P99)
+	return view.Grouped(int64(d.P50))
 }

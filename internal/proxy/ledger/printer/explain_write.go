@@ -6,30 +6,23 @@ import (
 
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/proxy/ledger"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 // ExplainText writes an explanation for a terminal.
-func ExplainText(w io.Writer, e ledger.Explanation, paths []string, style report.Style) error {
+func ExplainText(w io.Writer, e ledger.Explanation, paths []string, style view.Style) error {
 	outline := Explain(e, paths)
-	page := report.NewLedgerPage(style)
-	if e.Requests > 0 {
-		page.Range(e.Requests, e.First, e.Last)
+	if e.Requests == 0 {
+		return view.Text(w, style, view.Section{Summary: outline.Summary, Notes: OmissionNotes(e.Omissions)})
 	}
-	page.Paragraph(outline.Summary)
+	page := []view.Section{{Title: span(e.Requests, e.First, e.Last)}, {Summary: outline.Summary}}
 	for _, episode := range outline.Episodes {
-		page.Heading(episode.Title)
-		page.Paragraph(episode.Finding + " " + episode.Evidence)
-		page.Table(episode.Callers, 2)
-		page.Paragraph("To replay these minutes, set URL to a server that can take the load, and run:")
-		page.Command(episode.Replay)
+		page = append(page,
+			view.Section{Title: episode.Title, Summary: episode.Finding + " " + episode.Evidence, Tables: []view.Table{episode.Callers}},
+			view.Section{Summary: "To replay these minutes, set URL to a server that can take the load, and run:", Command: episode.Replay})
 	}
-	notes := report.OmissionNotes(e.Omissions)
-	if e.Requests > 0 {
-		page.Table(sizesTable(e), 1)
-		notes = append([]string{outline.Legend}, notes...)
-	}
-	return page.Finish(w, notes)
+	page = append(page, view.Section{Tables: []view.Table{sizesTable(e)}, Notes: append([]string{outline.Legend}, OmissionNotes(e.Omissions)...)})
+	return view.Text(w, style, page...)
 }
 
 // Scripts depend on these names, so fields may be added but never changed.
@@ -76,14 +69,14 @@ func ExplainJSON(w io.Writer, e ledger.Explanation, paths []string) error {
 			Finding: finding(episode), Replay: replay(episode, paths), latenciesJSON: latenciesJSON(episode.Latencies),
 		}
 		if episode.HasCulprit() {
-			one.Culprit = new(report.UsageLabel(episode.Culprit))
+			one.Culprit = new(Label(episode.Culprit))
 		}
 		for _, c := range episode.Callers {
 			one.Callers = append(one.Callers, callerJSON{unlessEmpty(c.Caller), unlessEmpty(c.Role), latenciesJSON(c.Latencies), c.Input, c.Output})
 		}
 		all.Episodes = append(all.Episodes, one)
 	}
-	return report.LedgerJSON(w, all)
+	return view.JSON(w, all, view.Indent)
 }
 
 func unlessEmpty[T ~string](text T) *T {

@@ -5,65 +5,58 @@ import (
 	"time"
 
 	"tokenmeter/internal/proxy/ledger"
-	"tokenmeter/internal/report"
+	"tokenmeter/internal/view"
 )
 
 // SlowestTable has a row for each request.
-func SlowestTable(slowest []ledger.SlowRequest) report.Table {
-	table := report.Table{
-		Title:   "Slowest requests",
-		Note:    "Times are in ms. The wait is until the first token, or until the end if none was streamed.",
-		Columns: []string{"Arrived", "Caller", "Model", "Outcome", "Input", "Output", "Wait", "E2E"}, Rows: []report.TableRow{},
+func SlowestTable(slowest []ledger.SlowRequest) view.Table {
+	table := view.Table{
+		Labels:  3,
+		Footer:  []view.Remark{{Tone: view.Quiet, Text: "Times are in ms. The wait is until the first token, or until the end if none was streamed."}},
+		Columns: []string{"Arrived", "Caller", "Model", "Outcome", "Input", "Output", "Wait", "E2E"},
 	}
 	for _, r := range slowest {
-		e2e := missing
-		if r.E2E != nil {
-			e2e = report.Figure(*r.E2E)
-		}
-		table.Rows = append(table.Rows, report.TableRow{Cells: []string{
-			r.Time.Format(time.DateTime), report.UsageLabel(r.Caller), report.UsageLabel(r.Model), report.UsageLabel(string(r.Outcome)),
-			tokens(r.Input, r.InputEstimated), tokens(r.Output, r.OutputEstimated), report.Figure(r.Wait), e2e,
-		}})
+		table.Add(
+			r.Time.Format(time.DateTime), Label(r.Caller), Label(r.Model), Label(string(r.Outcome)),
+			tokens(r.Input, r.InputEstimated), tokens(r.Output, r.OutputEstimated), view.Figure(r.Wait), view.Optional(r.E2E, false),
+		)
 	}
 	return table
 }
 
 func tokens(n *int64, estimated bool) string {
-	switch {
-	case n == nil:
-		return missing
-	case estimated:
-		return "~" + count(*n)
+	if n == nil {
+		return view.Undefined
 	}
-	return count(*n)
+	return view.Marked(view.Grouped(*n), estimated)
 }
 
 // Slowest writes the requests as a table, or in the format json or csv.
-func Slowest(w io.Writer, slowest []ledger.SlowRequest, format string, style report.Style) error {
-	if format == "json" || format == "csv" {
-		return exportSlowest(w, slowest, format)
+func Slowest(w io.Writer, slowest []ledger.SlowRequest, format string, style view.Style) error {
+	switch {
+	case format == "json" || format == "csv":
+		return view.Export(w, format, slowest, ledger.SlowRequest{}, slowRow)
+	case len(slowest) == 0:
+		return view.Text(w, style, view.Section{Notes: []string{"No request with a time was found."}})
 	}
-	page := report.NewLedgerPage(style)
-	if len(slowest) == 0 {
-		return page.Finish(w, []string{"No request with a time was found."})
-	}
-	page.Table(SlowestTable(slowest), 4)
-	return page.Finish(w, nil)
+	return view.Text(w, style, view.Section{Tables: []view.Table{SlowestTable(slowest)}})
 }
 
-func exportSlowest(w io.Writer, slowest []ledger.SlowRequest, format string) error {
-	names := []string{
-		"time", "key", "model", "outcome", "response_id",
-		"input_tokens", "cached_tokens", "output_tokens", "estimated", "wait_ms", "ttft_ms", "tpot_ms", "e2e_ms",
-	}
-	rows := make([][]any, len(slowest))
-	for i, r := range slowest {
-		rows[i] = []any{
-			r.Time.Format(time.RFC3339Nano), orNull(unlessEmpty(r.Caller)), orNull(unlessEmpty(r.Model)), string(r.Outcome), orNull(unlessEmpty(r.ResponseID)),
-			orNull(r.Input), orNull(r.Cached), orNull(r.Output), r.InputEstimated || r.OutputEstimated, r.Wait, orNull(r.TTFT), orNull(r.TPOT), orNull(r.E2E),
-		}
-	}
-	return report.LedgerRows(w, format, names, rows)
+func slowRow(r *ledger.SlowRequest) (row view.Object) {
+	row.Add("time", r.Time.Format(time.RFC3339Nano))
+	row.Add("key", view.UnlessZero(r.Caller))
+	row.Add("model", view.UnlessZero(r.Model))
+	row.Add("outcome", string(r.Outcome))
+	row.Add("response_id", view.UnlessZero(r.ResponseID))
+	row.Add("input_tokens", orNull(r.Input))
+	row.Add("cached_tokens", orNull(r.Cached))
+	row.Add("output_tokens", orNull(r.Output))
+	row.Add("estimated", r.InputEstimated || r.OutputEstimated)
+	row.Add("wait_ms", r.Wait)
+	row.Add("ttft_ms", orNull(r.TTFT))
+	row.Add("tpot_ms", orNull(r.TPOT))
+	row.Add("e2e_ms", orNull(r.E2E))
+	return row
 }
 
 func orNull[T any](value *T) any {

@@ -4,7 +4,7 @@ import { Choice } from "../../charts/plot";
 import type { Chart } from "../../charts/series";
 import { usePoll } from "../api";
 import { Badge, EmptyState, ErrorState, Loading, Notice, PageHeader, Panel, type Tone } from "../kit";
-import { type Card, Cards, Footnotes } from "../outline";
+import { type Card, Cards, Footnotes } from "../view";
 import "./engines.css";
 
 /** An Outline of internal/top. */
@@ -125,7 +125,7 @@ function RowPanel({ engine, row, step, seconds }: { engine: Engine; row: Row; st
     >
       {row.state === "connecting" && row.charts.length === 0 && <Loading label="Reading its metrics…" />}
       {row.state !== "connecting" && row.trouble && <Trouble tone={tone} text={row.trouble} />}
-      {row.cards.length > 0 && <Cards cards={row.cards} />}
+      <Cards cards={row.cards} />
       {row.charts.length > 0 && <LiveCharts {...recent(row, step, seconds)} />}
       <Footnotes notes={row.caveats} />
     </Panel>

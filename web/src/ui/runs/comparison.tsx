@@ -1,22 +1,14 @@
 import { usePoll } from "../api";
 import { ErrorState, Icon, Loading, PageHeader, Panel } from "../kit";
-import { Figures, Footnotes, type OutlineTable, type Remark, RemarkNotices } from "../outline";
+import { Footnotes, RemarkNotices, type Section, Tables } from "../view";
 import { runPath } from "./types";
-
-interface Outline {
-  runs: string[];
-  verdicts: Remark[];
-  warnings: Remark[];
-  tables: OutlineTable[];
-  notes: string[];
-}
 
 export function comparisonRoute(a: string, b: string): string {
   return `#/runs/compare/${encodeURIComponent(a)}/${encodeURIComponent(b)}`;
 }
 
 export function Comparison({ a, b }: { a: string; b: string }) {
-  const { data, error, reload } = usePoll<Outline>(`/api/runs/comparison?${new URLSearchParams({ a, b })}`, null);
+  const { data, error, reload } = usePoll<Section>(`/api/runs/comparison?${new URLSearchParams({ a, b })}`, null);
   return (
     <>
       <PageHeader title="From A to B" description="What changed between two runs, and whether it is more than noise.">
@@ -40,19 +32,16 @@ export function Comparison({ a, b }: { a: string; b: string }) {
                   <dt>{"AB"[i]}</dt>
                   <dd>
                     <a href={runPath(name, "report")} target="_blank" rel="noreferrer">
-                      {data.runs[i]}
+                      {data.runs?.[i]}
                     </a>
                   </dd>
                 </div>
               ))}
             </dl>
-            <RemarkNotices remarks={[...data.verdicts, ...data.warnings]} />
+            <RemarkNotices remarks={data.verdicts} />
+            <RemarkNotices remarks={data.warnings} />
           </Panel>
-          {data.tables.map((table) => (
-            <Panel key={table.title} title={table.title} description={table.note}>
-              <Figures table={table} />
-            </Panel>
-          ))}
+          <Tables tables={data.tables} />
           <Footnotes notes={data.notes} />
         </>
       )}

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { usePoll } from "../api";
 import { Badge, Button, EmptyState, ErrorState, Loading, Panel, Table, type Tone } from "../kit";
-import { RemarkBadges, written } from "../outline";
+import { RemarkBadges, written } from "../view";
 import { comparisonRoute } from "./comparison";
 import { hasReport, type Listing, type RunEntry, runPath } from "./types";
 
@@ -117,7 +117,7 @@ function Row({ run, ticked, onToggle }: { run: RunEntry; ticked: boolean; onTogg
             <small>{outline.load}</small>
           </td>
           {figureColumns.map((column) => {
-            const card = outline.cards.find((c) => c.label === column);
+            const card = outline.cards?.find((c) => c.label === column);
             return (
               <td key={column} class="number">
                 <b>{written(card?.value)}</b> <span class="hint">{card?.unit}</span>

@@ -4,7 +4,7 @@ import { LiveCharts } from "../../charts/live";
 import { messageOf, post } from "../api";
 import { Command } from "../command";
 import { Badge, Button, EmptyState, ErrorState, Icon, Loading, Notice, Panel, type Tone } from "../kit";
-import { Cards, RemarkBadges, RemarkNotices } from "../outline";
+import { Cards, RemarkBadges, RemarkNotices } from "../view";
 import { hasReport, isUnderWay, type Job, runPath } from "./types";
 
 const states: Record<Job["state"], [string, Tone]> = {
@@ -15,10 +15,6 @@ const states: Record<Job["state"], [string, Tone]> = {
   failed: ["Failed", "bad"],
 };
 const shortestAxisSeconds = 10;
-
-function clock(seconds: number): string {
-  return `${Math.floor(seconds / 60)}:${`${Math.floor(seconds % 60)}`.padStart(2, "0")}`;
-}
 
 export function LatestRun(props: { job: Job | null | undefined; error: string | undefined; onChange(): void }) {
   const { job, error, onChange } = props;
@@ -96,7 +92,7 @@ function Progress({ job }: { job: Job }) {
           {stage}
           {job.phase}
         </span>
-        <span>{clock(job.elapsed_s)}</span>
+        <span>{job.clock}</span>
         <progress aria-label="Progress of the stage" max={1} value={job.fraction ?? 0} />
       </div>
       <Cards cards={job.cards} />
@@ -122,7 +118,7 @@ function Outcome({ job }: { job: Job }) {
         </div>
       </div>
       <RemarkNotices remarks={outline.problems} />
-      {outline.cards.length > 0 && <Cards cards={outline.cards} />}
+      <Cards cards={outline.cards} />
       {outline.caption && <p class="hint">{outline.caption}</p>}
     </>
   );

@@ -1,6 +1,6 @@
 // The replies of internal/ui's routes under /api/runs.
 import type { Chart } from "../../charts/series";
-import type { Card, Remark } from "../outline";
+import type { Card, Section } from "../view";
 
 export interface RunEntry {
   name: string;
@@ -8,16 +8,7 @@ export interface RunEntry {
   problem: string;
   started: string;
   simulated: boolean;
-  outline: {
-    model: string;
-    server: string;
-    load: string;
-    headline: string;
-    caption: string;
-    verdicts: Remark[];
-    problems: Remark[];
-    cards: Card[];
-  } | null;
+  outline: (Section & { model: string; server: string; load: string }) | null;
 }
 
 export interface Listing {
@@ -36,7 +27,7 @@ export interface Job {
   stage: number;
   stages: number;
   fraction: number | null;
-  elapsed_s: number;
+  clock: string;
   cards: Card[];
   times: number[];
   charts: Chart[];

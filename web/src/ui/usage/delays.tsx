@@ -1,11 +1,11 @@
 // Draws what tokenmeter usage --explain says. Its words and figures arrive already written.
 import { Command } from "../command";
 import { Notice, Panel } from "../kit";
-import { Figures, Footnotes, type OutlineTable } from "../outline";
+import { Figures, type FigureTable, Footnotes } from "../view";
 
 export interface Explanation {
   summary: string;
-  episodes: { title: string; finding: string; evidence: string; callers: OutlineTable; replay: string }[];
+  episodes: { title: string; finding: string; evidence: string; callers: FigureTable; replay: string }[];
   legend: string;
 }
 
@@ -19,9 +19,7 @@ export function Delays({ explanation: { summary, episodes, legend } }: { explana
         <Panel key={title} class="stacked" title={title} description={evidence}>
           <Notice tone="caution">{finding}</Notice>
           <Figures table={{ ...callers, title }} />
-          <Footnotes
-            notes={[callers.note, "To replay these minutes, set URL to a server that can take the load, and run:"]}
-          />
+          <Footnotes notes={["To replay these minutes, set URL to a server that can take the load, and run:"]} />
           <Command text={replay} />
         </Panel>
       ))}

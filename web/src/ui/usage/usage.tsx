@@ -1,21 +1,16 @@
 import { useEffect, useState } from "preact/hooks";
 import { LiveCharts, type TimeAxis } from "../../charts/live";
 import { Choice } from "../../charts/plot";
-import type { Chart } from "../../charts/series";
 import { usePoll } from "../api";
 import { Command } from "../command";
 import { EmptyState, ErrorState, Loading, Notice, PageHeader, Panel } from "../kit";
-import { type Card, Cards, Figures, Footnotes, type OutlineTable } from "../outline";
 import { useSession } from "../session";
+import { Cards, Footnotes, type Section, Tables } from "../view";
 import { Delays, type Explanation } from "./delays";
 
-interface UsageReply {
+interface UsageReply extends Section {
   requests: number;
-  cards: Card[];
-  notes: string[];
   times: number[];
-  charts: Chart[];
-  tables: OutlineTable[];
   explanation: Explanation;
   refresh_ms: number;
 }
@@ -117,15 +112,11 @@ function Totals({ usage, step, zone }: { usage: UsageReply; step: keyof typeof s
         description={`In the time zone ${zone}. The last ${step} is not over.`}
       >
         <Cards cards={usage.cards} />
-        <LiveCharts charts={usage.charts} axis={axis} />
+        <LiveCharts charts={usage.charts ?? []} axis={axis} />
         <Footnotes notes={usage.notes} />
       </Panel>
       <Delays explanation={usage.explanation} />
-      {usage.tables.map((table) => (
-        <Panel key={table.title} title={table.title} description={table.note}>
-          <Figures table={table} />
-        </Panel>
-      ))}
+      <Tables tables={usage.tables} />
     </>
   );
 }

@@ -1,4 +1,5 @@
-package report
+// Package printer writes token counts for people and for scripts.
+package printer
 
 import (
 	"cmp"
@@ -7,24 +8,27 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"tokenmeter/internal/count"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/view"
 )
 
 // maxNotes bounds the distinct caveats that are printed for one run.
 const maxNotes = 20
 
-// A CountView says what to print beside each count.
-type CountView struct {
+// Options say what to print beside each count.
+type Options struct {
 	JSON, IDs, Pieces, Explain bool
 }
 
-// A CountPrinter prints counts as they come, and then their total.
-type CountPrinter struct {
+// A Printer prints counts as they come, and then their total.
+type Printer struct {
 	out, notes io.Writer
-	view       CountView
-	style      Style
+	options    Options
+	style      view.Style
 	secrets    scrub.Secrets
 
 	inputs          int
@@ -34,9 +38,9 @@ type CountPrinter struct {
 	noted           map[string]bool
 }
 
-// NewCountPrinter returns a printer that writes counts to out, and caveats to notes.
-func NewCountPrinter(out, notes io.Writer, view CountView, style Style, secrets scrub.Secrets) *CountPrinter {
-	return &CountPrinter{out: out, notes: notes, view: view, style: style, secrets: secrets, noted: map[string]bool{}}
+// New returns a printer that writes counts to out, and caveats to notes.
+func New(out, notes io.Writer, options Options, style view.Style, secrets scrub.Secrets) *Printer {
+	return &Printer{out: out, notes: notes, options: options, style: style, secrets: secrets, noted: map[string]bool{}}
 }
 
 // countLine is a count in JSON. Keys may be added, never changed.
@@ -58,7 +62,7 @@ type countStep struct {
 }
 
 // Print prints the count of one input.
-func (p *CountPrinter) Print(name string, result count.Result) error {
+func (p *Printer) Print(name string, result count.Result) error {
 	if p.inputs++; p.inputs > 1 && p.total.Source != result.Source {
 		p.total.Source = meter.Mixed
 	} else {
@@ -73,35 +77,35 @@ func (p *CountPrinter) Print(name string, result count.Result) error {
 	}
 	tried := false
 	for _, pass := range result.PassedOver {
-		if tried = tried || pass.Tried; pass.Tried && !p.view.Explain {
+		if tried = tried || pass.Tried; pass.Tried && !p.options.Explain {
 			p.note("Passed over " + p.secrets.Quote(fmt.Sprintf("%s: %s", pass.Step, pass.Reason)))
 		}
 	}
-	if result.By == nil && !tried && !p.view.Explain {
+	if result.By == nil && !tried && !p.options.Explain {
 		p.note("Name a tokenizer with --tokenizer or a server with --url; --explain shows what was tried.")
 	}
-	if p.view.Pieces && result.Pieces == nil && result.N > 0 {
+	if p.options.Pieces && result.Pieces == nil && result.N > 0 {
 		p.note("This engine gives ids but not their text: use --tokenizer without --url to see the pieces.")
 	}
-	if p.view.JSON {
-		return writeJSON(p.out, line, "")
+	if p.options.JSON {
+		return view.JSON(p.out, line, "")
 	}
 
 	text := countText(result.Count, result.Source == meter.Estimate, name)
 	if explanation := explain(line.Steps); explanation != p.lastExplanation {
 		text, p.lastExplanation = text+explanation, explanation
 	}
-	if p.view.IDs {
+	if p.options.IDs {
 		text += strings.Trim(fmt.Sprint(result.IDs), "[]") + "\n"
 	}
-	if p.view.Pieces && len(result.Pieces) > 0 {
+	if p.options.Pieces && len(result.Pieces) > 0 {
 		text += showPieces(result.Pieces, p.style)
 	}
 	_, err := io.WriteString(p.out, text)
 	return err
 }
 
-func (p *CountPrinter) describe(name string, result count.Result) countLine {
+func (p *Printer) describe(name string, result count.Result) countLine {
 	line := countLine{Tokens: result.N, Source: result.Source, Input: name}
 	if result.By != nil {
 		line.Counter = p.secrets.Quote(result.By.Name)
@@ -109,15 +113,15 @@ func (p *CountPrinter) describe(name string, result count.Result) countLine {
 	for _, caveat := range result.Caveats {
 		line.Caveats = append(line.Caveats, p.secrets.Quote(caveat))
 	}
-	if p.view.IDs {
+	if p.options.IDs {
 		line.IDs = result.IDs
 	}
-	if p.view.Pieces && p.view.JSON {
+	if p.options.Pieces && p.options.JSON {
 		for _, piece := range result.Pieces {
-			line.Pieces = append(line.Pieces, escapeBrokenBytes(piece))
+			line.Pieces = append(line.Pieces, view.EscapeBrokenBytes(piece))
 		}
 	}
-	if p.view.Explain {
+	if p.options.Explain {
 		line.Steps = []countStep{{Step: "the count in the engine's response", Reason: "count asks for no answer"}}
 		for _, pass := range result.PassedOver {
 			line.Steps = append(line.Steps, countStep{Step: p.secrets.Quote(pass.Step), Reason: p.secrets.Quote(pass.Reason.Error())})
@@ -127,7 +131,7 @@ func (p *CountPrinter) describe(name string, result count.Result) countLine {
 	return line
 }
 
-func (p *CountPrinter) note(text string) {
+func (p *Printer) note(text string) {
 	if !p.noted[text] && len(p.noted) < maxNotes {
 		p.noted[text] = true
 		fmt.Fprintln(p.notes, text)
@@ -135,11 +139,11 @@ func (p *CountPrinter) note(text string) {
 }
 
 // Total prints the sum, unless one count or JSON was printed.
-func (p *CountPrinter) Total() error {
+func (p *Printer) Total() error {
 	if p.inputs == 0 {
 		p.note("There was nothing to count.")
 	}
-	if p.view.JSON || p.inputs < 2 {
+	if p.options.JSON || p.inputs < 2 {
 		return nil
 	}
 	_, err := io.WriteString(p.out, countText(p.total, p.estimated, "total"))
@@ -165,6 +169,28 @@ func explain(steps []countStep) string {
 			outcome = "passed over: " + step.Reason
 		}
 		fmt.Fprintf(&text, "%8d. %s: %s\n", i+1, step.Step, outcome)
+	}
+	return text.String()
+}
+
+// showPieces returns a text with its tokens told apart by colour, or else by bars.
+func showPieces(pieces []string, style view.Style) string {
+	// Black on pale colours reads on dark and light terminals alike.
+	backgrounds := [...]ansi.IndexedColor{153, 223, 157, 218, 189}
+	var text strings.Builder
+	atLineStart := true
+	for i, piece := range pieces {
+		shown := cmp.Or(view.Visible(piece), "∅")
+		switch {
+		case style.Color:
+			shown = ansi.Style{}.ForegroundColor(ansi.IndexedColor(16)).BackgroundColor(backgrounds[i%len(backgrounds)]).Styled(shown)
+		case !atLineStart:
+			shown = "│" + shown
+		}
+		text.WriteString(shown)
+		if atLineStart = strings.Contains(piece, "\n") || i == len(pieces)-1; atLineStart {
+			text.WriteByte('\n')
+		}
 	}
 	return text.String()
 }

@@ -1,9 +1,8 @@
-package report
+package view
 
 import (
 	"math"
 	"testing"
-	"time"
 )
 
 func TestFigure(t *testing.T) {
@@ -12,7 +11,7 @@ func TestFigure(t *testing.T) {
 		99.96: "100", 1234.5: "1,235", 999_999.4: "999,999", 999_999.6: "1.00M", 12.34e6: "12.3M", 4.2e12: "4.2e+12",
 		math.MaxFloat64: "2e+308", -1500: "-1,500", math.Inf(1): "-", math.NaN(): "-",
 	} {
-		if got := figure(v); got != want {
+		if got := Figure(v); got != want {
 			t.Errorf("figure(%v) = %q, want %q", v, got, want)
 		}
 	}
@@ -20,7 +19,7 @@ func TestFigure(t *testing.T) {
 
 func TestBriefDropsOnlyIdleZeros(t *testing.T) {
 	for v, want := range map[float64]string{0: "0", 0.5: "0.5", 10: "10", 100: "100", 2000: "2,000", 1e10: "1.0e+10"} {
-		if got := brief(v); got != want {
+		if got := Brief(v); got != want {
 			t.Errorf("brief(%v) = %q, want %q", v, got, want)
 		}
 	}
@@ -30,21 +29,8 @@ func TestPercentNeverRoundsToAllOrNothing(t *testing.T) {
 	for share, want := range map[float64]string{
 		0: "0%", 1e-7: "<0.01%", 0.29: "29%", 0.989999: "98.99%", 0.99: "99%", 0.999999: "99.99%", 1: "100%",
 	} {
-		if got := percent(share); got != want {
+		if got := Percent(share); got != want {
 			t.Errorf("percent(%v) = %q, want %q", share, got, want)
-		}
-	}
-}
-
-func TestCostIsNoMoreExactThanItDeserves(t *testing.T) {
-	for want, got := range map[string]string{
-		"about 1 s and 0 tokens":                Cost(0, 0),
-		"about 99 s and 87 tokens":              Cost(99*time.Second, 87),
-		"about 2 minutes and 130,000 tokens":    Cost(100*time.Second, 126_400),
-		"about 60 minutes and 1,000,000 tokens": Cost(time.Hour, 999_000),
-	} {
-		if got != want {
-			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package report
+package view
 
 import (
 	"math"
@@ -21,6 +21,8 @@ type Line struct {
 	Color  int    `json:"color"`
 	Shape  string `json:"shape"`
 	Values Values `json:"values"`
+	// Times picks a list of times, where the holder has several.
+	Times int `json:"times"`
 }
 
 // The shapes of a Line.

@@ -1,10 +1,16 @@
-package report
+package printer
 
 import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 
 	"tokenmeter/internal/proxy/ledger"
+	"tokenmeter/internal/view"
 )
 
 // UsageNotes says, a sentence each, where the figures are less than they seem.
@@ -14,7 +20,7 @@ func UsageNotes(usage ledger.Usage) (notes []string) {
 	if total.Requests == 0 {
 		return append([]string{"No requests were found."}, notes...)
 	}
-	ofAll := func(n int64) string { return grouped(int(n)) + " of " + plural(int(total.Requests), "request") }
+	ofAll := func(n int64) string { return view.Grouped(n) + " of " + view.Plural(total.Requests, "request") }
 	if total.Estimated > 0 {
 		notes = append(notes, fmt.Sprintf("Counts are estimates for %s.", ofAll(total.Estimated)))
 	}
@@ -42,10 +48,10 @@ func UsageNotes(usage ledger.Usage) (notes []string) {
 // OmissionNotes says which requests are in no figure.
 func OmissionNotes(o ledger.Omissions) (notes []string) {
 	if o.Unmetered > 0 {
-		notes = append(notes, fmt.Sprintf("%s passed unmetered, outside these figures: %s.", plural(int(o.Unmetered), "request"), someLabels(o.Routes)))
+		notes = append(notes, fmt.Sprintf("%s passed unmetered, outside these figures: %s.", view.Plural(o.Unmetered, "request"), someLabels(o.Routes)))
 	}
 	if o.Dropped > 0 {
-		notes = append(notes, fmt.Sprintf("%s could not be stored, so these figures may be too low. The proxy's log says why.", plural(int(o.Dropped), "request")))
+		notes = append(notes, fmt.Sprintf("%s could not be stored, so these figures may be too low. The proxy's log says why.", view.Plural(o.Dropped, "request")))
 	}
 	return notes
 }
@@ -54,7 +60,7 @@ func someLabels(labels []string) string {
 	const most = 5
 	var names []string
 	for _, label := range labels[:min(len(labels), most)] {
-		names = append(names, UsageLabel(label))
+		names = append(names, Label(label))
 	}
 	if len(labels) > most {
 		names = append(names, fmt.Sprintf("and %d more", len(labels)-most))
@@ -62,18 +68,25 @@ func someLabels(labels []string) string {
 	return strings.Join(names, ", ")
 }
 
-// TraceNotes says what a trace holds, and what it leaves out.
-func TraceNotes(s ledger.TraceSummary) []string {
-	notes := []string{fmt.Sprintf("The trace holds %s, %s with hash_ids.", plural(s.Requests, "request"), grouped(s.Hashed))}
+// Trace writes a Mooncake trace, a line for each request. The notes say what it holds and leaves out.
+func Trace(ctx context.Context, w io.Writer, reader *ledger.Reader, filter ledger.Filter) (notes []string, err error) {
+	out := bufio.NewWriter(w)
+	encoder := json.NewEncoder(out)
+	summary, err := reader.Trace(ctx, filter, func(r ledger.TraceRequest) error { return encoder.Encode(r) })
+	return traceNotes(summary), cmp.Or(err, out.Flush())
+}
+
+func traceNotes(s ledger.TraceSummary) []string {
+	notes := []string{fmt.Sprintf("The trace holds %s, %s with hash_ids.", view.Plural(s.Requests, "request"), view.Grouped(s.Hashed))}
 	if left := s.Failed + s.Uncounted; left > 0 {
 		notes = append(notes, fmt.Sprintf("Left out %s: %s failed, and %s had no input or no output to replay.",
-			plural(left, "request"), grouped(s.Failed), grouped(s.Uncounted)))
+			view.Plural(left, "request"), view.Grouped(s.Failed), view.Grouped(s.Uncounted)))
 	}
 	if s.Estimated > 0 {
-		notes = append(notes, fmt.Sprintf("The lengths of %s are estimates.", plural(s.Estimated, "request")))
+		notes = append(notes, fmt.Sprintf("The lengths of %s are estimates.", view.Plural(s.Estimated, "request")))
 	}
 	if s.Models > 1 {
-		notes = append(notes, fmt.Sprintf("It mixes %s; --model picks one.", plural(s.Models, "model")))
+		notes = append(notes, fmt.Sprintf("It mixes %s; --model picks one.", view.Plural(s.Models, "model")))
 	}
 	return append(notes, OmissionNotes(s.Omissions)...)
 }

@@ -1,4 +1,4 @@
-package report
+package view
 
 import (
 	"slices"
@@ -9,10 +9,16 @@ import (
 
 // Every width here is in a terminal's columns, not in bytes or runes.
 
-const separator = " · "
+// The measures of a page.
+const (
+	// TextWidth is one short of 80, because some terminals wrap on filling the last column.
+	TextWidth = 79
+	Indent    = "  "
+	Separator = " · "
+)
 
-// clip shortens uncoloured text, and marks the cut.
-func clip(text string, width int) string {
+// Clip shortens uncoloured text, and marks the cut.
+func Clip(text string, width int) string {
 	switch {
 	case ansi.StringWidth(text) <= width:
 		return text
@@ -41,26 +47,29 @@ func padding(text string, width int) string {
 	return strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
 }
 
-func padRight(text string, width int) string { return text + padding(text, width) }
-func padLeft(text string, width int) string  { return padding(text, width) + text }
+// PadRight sets text to the left of a column.
+func PadRight(text string, width int) string { return text + padding(text, width) }
+
+// PadLeft sets text to the right of a column.
+func PadLeft(text string, width int) string { return padding(text, width) + text }
 
 // squeeze joins parts on one line, and shortens the longest until they fit.
 func squeeze(parts []string, width int) string {
 	clipped := slices.Clone(parts)
 	for limit := width; ; limit-- {
 		for i, part := range clipped {
-			clipped[i] = clip(part, limit)
+			clipped[i] = Clip(part, limit)
 		}
-		if line := strings.Join(clipped, separator); ansi.StringWidth(line) <= width || limit <= 0 {
+		if line := strings.Join(clipped, Separator); ansi.StringWidth(line) <= width || limit <= 0 {
 			return line
 		}
 	}
 }
 
-// leading joins as many whole parts as fit, since half a number is a wrong number.
-func leading(parts []string, width int) string {
+// Leading joins as many whole parts as fit, since half a number is a wrong number.
+func Leading(parts []string, width int) string {
 	for n := len(parts); n > 0; n-- {
-		if line := strings.Join(parts[:n], separator); ansi.StringWidth(line) <= width {
+		if line := strings.Join(parts[:n], Separator); ansi.StringWidth(line) <= width {
 			return line
 		}
 	}
@@ -69,7 +78,7 @@ func leading(parts []string, width int) string {
 
 // flow breaks lines between parts, and inside only a part that is too long for a line.
 func flow(parts []string, width int) []string {
-	return fill(parts, separator, width, func(part string) []string { return wrap(part, width) })
+	return fill(parts, Separator, width, func(part string) []string { return wrap(part, width) })
 }
 
 // wrap breaks at spaces alone: ansi.Wrap would also split a flag at its hyphens.
