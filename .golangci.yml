@@ -133,14 +133,14 @@ linters:
         workload:
           files: ["**/internal/workload/**", "!**/dataset/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/workload/dataset]
+          allow: [tokenmeter/internal/wire, tokenmeter/internal/workload/dataset]
           deny:
             - pkg: tokenmeter/
               desc: a prompt depends only on its seed and index; take anything else as a function
         dataset:
           files: ["**/internal/workload/dataset/**", "!$test"]
           list-mode: lax
-          allow: [tokenmeter/internal/meter, tokenmeter/internal/scrub]
+          allow: [tokenmeter/internal/meter, tokenmeter/internal/scrub, tokenmeter/internal/wire]
           deny:
             - pkg: tokenmeter/
               desc: dataset turns a file into rows; fetching it and making requests of them belong above

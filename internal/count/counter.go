@@ -2,7 +2,6 @@ package count
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"tokenmeter/internal/meter"
@@ -52,11 +51,8 @@ func (f *Counter) Answer(ctx context.Context, answer string) (Result, error) {
 
 // conversation counts a request that has messages of its own.
 func (f *Counter) conversation(ctx context.Context, req wire.Request) (meter.Count, bool) {
-	request, err := json.Marshal(map[string]any{"messages": req.Conversation, "tools": req.Tools})
-	if err != nil {
-		return meter.Count{}, false
-	}
-	own, err := chat.ParseConversation(request)
+	request := wire.Object("messages", wire.List(wire.EncodeMessages(req.Conversation)), "tools", string(req.Tools))
+	own, err := chat.ParseConversation([]byte(request))
 	if err != nil {
 		return meter.Count{}, false
 	}

@@ -55,7 +55,7 @@ func (c *counting) then(r *meter.Record, req wire.Request, answer string, done f
 		size += int64(len(text))
 	}
 	for _, message := range req.Conversation {
-		size += int64(len(message))
+		size += int64(len(message.Raw))
 	}
 	if c.counter == nil || !r.Estimated() || r.Outcome.Failed() || c.backlog.Load()+size > maxUncountedBytes {
 		done(r)

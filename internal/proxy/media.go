@@ -3,6 +3,8 @@ package proxy
 import (
 	"bytes"
 	"slices"
+
+	"tokenmeter/internal/wire"
 )
 
 // A lean body is a request without its images and other media, which no count can use. Only that
@@ -21,7 +23,7 @@ func cutMedia(body []byte) (l lean) {
 	var key []byte
 	copied := 0
 	for at := 0; len(body) > smallBody; {
-		start, end, found := nextString(body, at)
+		start, end, found := wire.NextString(asString(body), at)
 		if !found {
 			break
 		}
@@ -50,24 +52,6 @@ func holdsMedia(key []byte) bool {
 		return true
 	}
 	return false
-}
-
-// nextString finds the contents of the first JSON string from a place that is outside any.
-func nextString(body []byte, from int) (start, end int, found bool) {
-	start = from + bytes.IndexByte(body[from:], '"') + 1
-	if start == from {
-		return 0, 0, false
-	}
-	for end = start; ; end++ {
-		next := bytes.IndexByte(body[end:], '"')
-		if next < 0 {
-			return 0, 0, false
-		}
-		end += next
-		if backslashes := end - len(bytes.TrimRight(body[:end], `\`)); backslashes%2 == 0 {
-			return start, end, true
-		}
-	}
 }
 
 // An edit puts text in place of a range of a body. Its zero value changes nothing.

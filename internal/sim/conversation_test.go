@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
@@ -35,8 +34,8 @@ func TestAConversationIsCountedAndCachedOnEveryRoute(t *testing.T) {
 				return r.post(path, string(call.Body))
 			}
 			answer := send().get(route.answer)
-			req.Conversation = slices.Concat(req.Conversation, []json.RawMessage{
-				encodeJSON(object{"role": "assistant", "content": answer}), encodeJSON(object{"role": "user", "content": "go on"}),
+			req.Conversation = slices.Concat(req.Conversation, []wire.Message{
+				wire.TextMessage(wire.AssistantRole, answer), wire.TextMessage(wire.UserRole, "go on"),
 			})
 			send()
 

@@ -2,6 +2,8 @@ package wire_test
 
 import (
 	"encoding/json"
+	"errors"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -22,16 +24,13 @@ func TestAWholeConversation(t *testing.T) {
 	const schema = `{"type":"object","properties":{"city":{"type":"string"}}}`
 	req := wiretest.Conversation()
 	req.Fields = json.RawMessage(`{"seed":1}`)
-	var given []string
-	for _, message := range req.Conversation {
-		given = append(given, string(message))
-	}
+	given := wire.EncodeMessages(req.Conversation)
 	wiretest.CheckEncode(t, openai.Chat{}, req, "/chat/completions",
 		`{"model":"m","messages":`+wire.List(given)+`,"tools":`+string(req.Tools)+`,"max_tokens":5,"stream":false,"seed":1}`)
-	wiretest.CheckEncode(t, openai.Responses{}, req, "/responses", `{"model":"m","input":[`+given[0]+`,`+
+	wiretest.CheckEncode(t, openai.Responses{}, req, "/responses", `{"model":"m","input":[{"type":"message","role":"system","content":"Be brief."},`+
 		`{"type":"message","role":"user","content":[{"type":"input_text","text":"Is it <wet> here?"},{"type":"input_image","image_url":"data:image/png;base64,QUJD","detail":"auto"}]},`+
 		`{"type":"function_call","call_id":"c1","name":"weather","arguments":"{\"city\": \"Oslo\"}"},`+
-		`{"type":"function_call_output","call_id":"c1","output":"rain"},`+given[4]+`],`+
+		`{"type":"function_call_output","call_id":"c1","output":"rain"},{"type":"message","role":"user","content":"Well?"}],`+
 		`"tools":[{"type":"function","name":"weather","description":"Looks outside","parameters":`+schema+`,"strict":false}],`+
 		`"max_output_tokens":5,"stream":false,"store":false,"seed":1}`)
 	wiretest.CheckEncode(t, anthropic.Messages{}, req, "/messages", `{"model":"m","system":"Be brief.","messages":[`+
@@ -39,7 +38,7 @@ func TestAWholeConversation(t *testing.T) {
 		`{"role":"assistant","content":[{"type":"tool_use","id":"c1","name":"weather","input":{"city": "Oslo"}}]},`+
 		`{"role":"user","content":[{"type":"tool_result","tool_use_id":"c1","content":"rain"},{"type":"text","text":"Well?"}]}],`+
 		`"tools":[{"name":"weather","description":"Looks outside","input_schema":`+schema+`}],"max_tokens":5,"stream":false}`)
-	wiretest.CheckEncode(t, ollama.Chat{}, req, "/api/chat", `{"model":"m","messages":[`+given[0]+`,`+
+	wiretest.CheckEncode(t, ollama.Chat{}, req, "/api/chat", `{"model":"m","messages":[{"role":"system","content":"Be brief."},`+
 		`{"role":"user","content":"Is it <wet> here?","images":["QUJD"]},`+
 		`{"role":"assistant","content":"","tool_calls":[{"id":"c1","function":{"name":"weather","arguments":{"city": "Oslo"}}}]},`+
 		`{"role":"tool","content":"rain","tool_name":"weather","tool_call_id":"c1"},`+given[4]+`],`+
@@ -72,8 +71,10 @@ func conversions() []conversion {
 	)
 	responses, claude, native := openai.Responses{}, anthropic.Messages{}, ollama.Chat{}
 	return []conversion{
-		{"own items", responses, `{"role":"developer", "content":[{"type":"input_text","text":"a"}]},{"type":"function_call","call_id":"c","name":"f","arguments":""},` +
-			`{"type":"message","id":"m","role":"assistant","content":[{"type":"refusal","refusal":"no"}]}`, "", ""},
+		{"what only a server knows", openai.Chat{}, `{"role":"critic", "x":[1],"content":[{"type":"input_audio"}],"tool_calls":[{"custom":{}}]}`, "", ""},
+
+		{"own parts", responses, `{"type":"message","role":"developer","content":[{"type":"input_text","text":"a"}]}`, "", ""},
+		{"a refusal", responses, `{"role":"assistant","content":[{"type":"refusal","refusal":"no"}]}`, `{"type":"message","role":"assistant","content":"no"}`, ""},
 		{"the model's parts", responses, `{"role":"assistant","name":"n",` + twoTexts, `{"type":"message","role":"assistant","content":"a\nb"}`, ""},
 		{"an answer", responses, `{"role":"assistant","content":"a"}`, `{"type":"message","role":"assistant","content":"a"}`, ""},
 		{"a linked image", responses, linked, `{"type":"message","role":"user","content":[{"type":"input_image","image_url":"https://example.com/a.png","detail":"auto"}]}`, ""},
@@ -82,8 +83,8 @@ func conversions() []conversion {
 		{"a stray result", responses, user + `,{"role":"tool","content":"1"}`, "", "message 2 of the conversation: it is a tool's result"},
 		{"audio", responses, `{"role":"user","content":[{"type":"input_audio"}]}`, "", `"input_audio", which only openai-chat sends`},
 
-		{"own blocks", claude, `{"role":"user", "content":[{"type":"text","text":"a","cache_control":{"type":"ephemeral"}},{"type":"image","source":{}}]},` +
-			`{"role":"assistant", "content":[{"type":"thinking","thinking":"h"},{"type":"tool_use"}]},{"role":"user", "content":[{"type":"tool_result"}]}`, "", ""},
+		{"own blocks", claude, `{"role":"user","content":[{"type":"text","text":"a","cache_control":{"type":"ephemeral"}},{"type":"image","source":{}}]},` +
+			`{"role":"assistant","content":[{"type":"thinking","thinking":"h"},{"type":"tool_use"}]},{"role":"user","content":[{"type":"tool_result"}]}`, "", ""},
 		{"empty answers", claude, user + `,{"role":"assistant","content":""},{"role":"developer","content":"s"},{"role":"assistant","content":" \n"},` + user,
 			`{"role":"user","content":[{"type":"text","text":"a"},{"type":"text","text":"a"}]}`, ""},
 		{"a name", claude, `{"role":"user","name":"n","content":"a"}`, user, ""},
@@ -97,10 +98,11 @@ func conversions() []conversion {
 		{"another role", claude, `{"role":"critic","content":"a"}`, "", `its role is "critic"`},
 		{"cut arguments", claude, cutCall, "", `call to "f" are not a JSON object`},
 
-		{"own messages", native, `{"role":"user", "content":"a","images":["QUJD"]},{"role":"assistant", "thinking":"h","tool_calls":[{"function":{"name":"f","arguments":{}}}]},` +
-			`{"role":"tool", "tool_name":"f","content":"1"}`, "", ""},
+		{"own messages", native, `{"role":"user","content":"a","images":["QUJD"]},` +
+			`{"role":"assistant","content":"","thinking":"h","tool_calls":[{"id":"c","function":{"name":"f","arguments":{}}}]},` +
+			`{"role":"tool","content":"1","tool_name":"f","tool_call_id":"c"}`, "", ""},
 		{"parts", native, `{"role":"developer",` + twoTexts, `{"role":"system","content":"a\nb"}`, ""},
-		{"escapes", native, `{"content": "\"a\\","role":"developer","x":{"content":"b"}}`, `{"role":"system","content":"\"a\\"}`, ""},
+		{"escapes", native, `{"content":"\"a\\","role":"developer","x":{"content":"b"}}`, `{"role":"system","content":"\"a\\"}`, ""},
 		{"reasoning", native, `{"role":"assistant","content":"a","reasoning_content":"h"}`, `{"role":"assistant","content":"a","thinking":"h"}`, ""},
 		{"a linked image", native, linked, "", "Ollama fetches none"},
 		{"another protocol's part", native, `{"role":"user","content":[{"type":"document"}]}`, "", "neither a text nor an image_url"},
@@ -109,8 +111,12 @@ func conversions() []conversion {
 	}
 }
 
-func split(list string) (messages []json.RawMessage) {
-	_ = json.Unmarshal([]byte("["+list+"]"), &messages) // what is invalid gives none
+func split(list string) (messages []wire.Message) {
+	var texts []json.RawMessage
+	_ = json.Unmarshal([]byte("["+list+"]"), &texts) // what is invalid gives none
+	for _, text := range texts {
+		messages = append(messages, wire.ParseMessage(string(text)))
+	}
 	return messages
 }
 
@@ -132,6 +138,26 @@ func TestConversions(t *testing.T) {
 				t.Errorf("got %s, %v\nwant [%s]", got, err, c.want)
 			}
 		})
+	}
+}
+
+// Every later turn sends the same messages again, perhaps while they are being counted.
+func TestEncodingLeavesMessagesAsTheyWere(t *testing.T) {
+	for _, c := range conversions() {
+		messages := split(c.messages)
+		_, _ = c.protocol.Encode(wire.Request{Conversation: messages}) // TestConversions checks the result
+		if !reflect.DeepEqual(messages, split(c.messages)) {
+			t.Errorf("%s, %s: the messages became %+v", c.protocol.Traits().Name, c.name, messages)
+		}
+	}
+}
+
+func TestAMessageIsTheSameHoweverItWasMade(t *testing.T) {
+	made := wire.TextMessage(wire.UserRole, "a \"b\" \\\n<é>\\")
+	var travelled wire.Message
+	data, err := made.MarshalBinary()
+	if err = errors.Join(err, travelled.UnmarshalBinary(data)); err != nil || !reflect.DeepEqual(made, travelled) {
+		t.Errorf("%+v became %+v, %v", made, travelled, err)
 	}
 }
 
@@ -171,15 +197,15 @@ func FuzzConversations(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			var sent struct{ Messages []json.RawMessage }
 			if !json.Valid(call.Body) {
 				t.Fatalf("%s sent %s", p.Traits().Name, call.Body)
 			}
-			if p != (anthropic.Messages{}) || json.Unmarshal(call.Body, &sent) != nil {
+			if p != (anthropic.Messages{}) {
 				continue
 			}
-			again, err := p.Encode(wire.Request{Conversation: sent.Messages})
-			if got, want := gjson.GetBytes(again.Body, "messages").Raw, gjson.GetBytes(call.Body, "messages").Raw; got != want {
+			want := gjson.GetBytes(call.Body, "messages").Raw
+			again, err := p.Encode(wire.Request{Conversation: split(want[1 : len(want)-1])})
+			if got := gjson.GetBytes(again.Body, "messages").Raw; got != want {
 				t.Fatalf("%s became %s, %v", want, got, err)
 			}
 		}

@@ -82,6 +82,32 @@ func Join(list gjson.Result, paths ...string) string {
 	return text.String()
 }
 
+// elements returns each value of a list, as JSON.
+func elements(list gjson.Result) (values []string) {
+	for _, element := range list.Array() {
+		values = append(values, element.Raw)
+	}
+	return values
+}
+
+// NextString finds the contents of the first JSON string from a place that is outside any.
+func NextString(text string, from int) (start, end int, found bool) {
+	start = from + strings.IndexByte(text[from:], '"') + 1
+	if start == from {
+		return 0, 0, false
+	}
+	for end = start; ; end++ {
+		next := strings.IndexByte(text[end:], '"')
+		if next < 0 {
+			return 0, 0, false
+		}
+		end += next
+		if backslashes := end - len(strings.TrimRight(text[:end], `\`)); backslashes%2 == 0 {
+			return start, end, true
+		}
+	}
+}
+
 // SetCount stores the first of values that is a token count. With none it leaves
 // the earlier figure standing.
 func SetCount(count **int, values ...gjson.Result) {

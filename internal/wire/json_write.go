@@ -75,7 +75,7 @@ func AddMember(object []byte, key, value string) []byte {
 }
 
 // AddList is AddMember for a list of values.
-func AddList[T json.RawMessage | string](object []byte, key string, values []T) []byte {
+func AddList(object []byte, key string, values []string) []byte {
 	if len(values) == 0 {
 		return object
 	}

@@ -63,34 +63,8 @@ func (a *Ask) ShareChat(body gjson.Result) {
 	a.Chat = unsafe.Slice(unsafe.StringData(body.Raw), len(body.Raw)) //nolint:gosec // Chat is only read
 }
 
-// A Turn is a message in OpenAI's shape. Its values are JSON, or empty if absent, so that
-// a text is never unescaped on its way from one shape to another.
-type Turn struct {
-	Role, Content, Reasoning string
-	Calls                    []string // from ToolCall
-	CallID                   string   // of the call whose result this is
-}
-
-// The roles of a Turn.
-const (
-	SystemRole    = `"system"`
-	UserRole      = `"user"`
-	AssistantRole = `"assistant"`
-	ToolRole      = `"tool"`
-)
-
-// ToolCall returns a call of a function in OpenAI's shape.
-func ToolCall(id, name, arguments gjson.Result) string {
-	return Object("id", id.Raw, "type", `"function"`, "function", Object("name", name.Raw, "arguments", arguments.Raw))
-}
-
-// SetChat makes a conversation of turns. The tools and the options of the template are
+// SetChat makes a conversation of messages. The tools and the options of the template are
 // JSON, or empty.
-func (a *Ask) SetChat(turns []Turn, tools, options string) {
-	messages := make([]string, len(turns))
-	for i, t := range turns {
-		messages[i] = Object("role", t.Role, "content", t.Content, "reasoning_content", t.Reasoning,
-			"tool_calls", List(t.Calls), "tool_call_id", t.CallID)
-	}
-	a.ShareChat(gjson.Result{Raw: Object("messages", List(messages), "tools", tools, "chat_template_kwargs", options)})
+func (a *Ask) SetChat(messages []Message, tools, options string) {
+	a.ShareChat(gjson.Result{Raw: Object("messages", List(EncodeMessages(messages)), "tools", tools, "chat_template_kwargs", options)})
 }

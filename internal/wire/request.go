@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"fmt"
 )
 
 // A Request asks a model for one answer.
@@ -10,10 +11,11 @@ type Request struct {
 	Prompt string
 	More   []string // the texts after Prompt in a batch to embed
 	// Conversation, if set, is what a chat protocol sends in place of Prompt, which then
-	// holds its text. Its messages and Tools are in OpenAI's shape, or in the protocol's own.
-	// They and Fields must be valid JSON, which Encode does not check.
-	Conversation []json.RawMessage
-	Tools        json.RawMessage
+	// holds its text.
+	Conversation []Message
+	// Tools are in OpenAI's shape, or in the protocol's own. They and Fields must be valid JSON,
+	// which Encode does not check.
+	Tools json.RawMessage
 	// Fields is an object of further settings in OpenAI's shape, or nil. Only OpenAI's protocols send them.
 	Fields json.RawMessage
 
@@ -28,12 +30,28 @@ type Request struct {
 	OnOutput func() `json:"-"`
 }
 
-// Messages returns the request as a chat in OpenAI's shape.
-func (r Request) Messages() []json.RawMessage {
+// Messages returns the request as a chat.
+func (r Request) Messages() []Message {
 	if len(r.Conversation) > 0 {
 		return r.Conversation
 	}
-	return []json.RawMessage{json.RawMessage(Object("role", UserRole, "content", Quote(r.Prompt)))}
+	return []Message{TextMessage(UserRole, r.Prompt)}
+}
+
+// EachMessage visits the request's messages for a protocol that converts them, with each tool's
+// result tied to its call. It says in an error which message was at fault.
+func (r Request) EachMessage(visit func(Message) error) error {
+	var calls openCalls
+	for i, message := range r.Messages() {
+		err := message.chatOnly
+		if err == nil {
+			err = visit(calls.link(message))
+		}
+		if err != nil {
+			return fmt.Errorf("message %d of the conversation: %w", i+1, err)
+		}
+	}
+	return nil
 }
 
 // StartBody returns an object that holds the request's model, to which a conversation is added.

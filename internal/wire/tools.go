@@ -11,20 +11,26 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// A ToolUse is a call that the model made.
-type ToolUse struct {
-	ID, Name  string
-	Arguments gjson.Result
+// A ToolCall is a call that the model made. Its values are JSON.
+type ToolCall struct{ ID, Name, Arguments string }
+
+func parseCall(call gjson.Result) (ToolCall, error) {
+	given := Pick(call, "id", "function")
+	function := Pick(gjson.Parse(cmp.Or(given["function"].Raw, call.Raw)), "name", "arguments")
+	if function.text("name") == "" {
+		return ToolCall{}, errors.New("a tool call names no function; only openai-chat sends other calls")
+	}
+	return ToolCall{given.text("id"), function.text("name"), function["arguments"].Raw}, nil
 }
 
-// Input returns the arguments as an object, whether they are one or a text that holds one.
-func (u ToolUse) Input() (string, error) {
-	if u.Arguments.IsObject() {
-		return u.Arguments.Raw, nil
-	}
-	text := cmp.Or(strings.TrimSpace(u.Arguments.String()), "{}")
+// Text returns the arguments as the model wrote them, whether they are an object or a text.
+func (c ToolCall) Text() string { return cmp.Or(gjson.Parse(c.Arguments).String(), "{}") }
+
+// Input returns the arguments as an object.
+func (c ToolCall) Input() (string, error) {
+	text := cmp.Or(strings.TrimSpace(c.Text()), "{}")
 	if _, err := ParseObject(text); err != nil {
-		return "", fmt.Errorf("the arguments of its call to %.100s are not a JSON object; only OpenAI's protocols send other text", u.Name)
+		return "", fmt.Errorf("the arguments of its call to %.100s are not a JSON object; only OpenAI's protocols send other text", c.Name)
 	}
 	return text, nil
 }
@@ -52,34 +58,32 @@ func (r Request) ConvertTools(convert func(Function) string) []string {
 // openCalls are the latest calls that have no result yet. Datasets often leave out the ids
 // and names that tie the two together, and each protocol needs one or the other.
 type openCalls struct {
-	uses  []ToolUse
+	calls []ToolCall
 	count int
 }
 
-func (c *openCalls) link(m *Message) {
-	for i := range m.Uses {
-		c.count++
-		m.Uses[i].ID = cmp.Or(m.Uses[i].ID, `"call_`+strconv.Itoa(c.count)+`"`)
+func (o *openCalls) link(m Message) Message {
+	if len(m.Calls) > 0 {
+		m.Calls = slices.Clone(m.Calls) // other requests share them
+		for i := range m.Calls {
+			o.count++
+			m.Calls[i].ID = cmp.Or(m.Calls[i].ID, `"call_`+strconv.Itoa(o.count)+`"`)
+		}
+		o.calls = slices.Clone(m.Calls)
 	}
-	if len(m.Uses) > 0 {
-		c.uses = slices.Clone(m.Uses)
+	if m.Role != ToolRole && m.Role != "function" {
+		return m
 	}
-	if m.Role != ToolRole {
-		return
+	m.Role = ToolRole
+	if i := slices.IndexFunc(o.calls, func(call ToolCall) bool { return m.CallID == "" || m.CallID == call.ID }); i >= 0 {
+		m.CallID, m.ToolName = o.calls[i].ID, o.calls[i].Name
+		o.calls = slices.Delete(o.calls, i, i+1)
 	}
-	if i := slices.IndexFunc(c.uses, func(use ToolUse) bool { return m.CallID == "" || m.CallID == use.ID }); i >= 0 {
-		m.CallID, m.ToolName = c.uses[i].ID, c.uses[i].Name
-		c.uses = slices.Delete(c.uses, i, i+1)
-	}
+	return m
 }
 
 // ErrNoCall is a tool's result that cannot be tied to a call.
 var ErrNoCall = errors.New("it is a tool's result with no tool_call_id, and no call awaits one")
 
 // ToolList returns the request's tools, each as JSON.
-func (r Request) ToolList() (tools []string) {
-	for _, tool := range gjson.ParseBytes(r.Tools).Array() {
-		tools = append(tools, tool.Raw)
-	}
-	return tools
-}
+func (r Request) ToolList() []string { return elements(gjson.ParseBytes(r.Tools)) }

@@ -1,29 +1,22 @@
 package workload
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"tokenmeter/internal/wire"
 )
-
-func message(role, content string) json.RawMessage {
-	encoded, _ := json.Marshal(struct { //nolint:errchkjson // strings always encode
-		Role    string `json:"role"`
-		Content string `json:"content"`
-	}{role, content})
-	return encoded
-}
 
 // withSystem opens messages with a system prompt. It joins one that they have, since some
 // templates refuse a second.
-func withSystem(system string, messages []json.RawMessage) []json.RawMessage {
+func withSystem(system string, messages []wire.Message) []wire.Message {
 	system = strings.TrimSpace(system)
-	if own := gjson.GetManyBytes(messages[0], "role", "content"); own[0].Str == "system" && own[1].Type == gjson.String {
-		system, messages = system+separator+own[1].Str, messages[1:]
+	own := messages[0]
+	if own.Role != wire.SystemRole || !strings.HasPrefix(own.Content, `"`) {
+		return slices.Concat([]wire.Message{wire.TextMessage(wire.SystemRole, system)}, messages)
 	}
-	return slices.Concat([]json.RawMessage{message("system", system)}, messages)
+	joined := wire.SetRaw([]byte(own.Raw), "content", wire.Quote(system+separator+own.Parts[0].PlainText()))
+	return slices.Concat([]wire.Message{wire.ParseMessage(string(joined))}, messages[1:])
 }
 
 // An image stands at about that byte of a prompt's text.
@@ -33,16 +26,13 @@ type image struct {
 }
 
 // appendImages finds the images of messages whose text lies between two bytes of a prompt.
-func appendImages(images []image, messages []json.RawMessage, at, end int) []image {
-	for _, raw := range messages {
-		for _, part := range gjson.GetBytes(raw, "content").Array() {
-			if part.Type == gjson.String {
-				at += len(part.Str)
-			} else if url := part.Get("image_url"); url.Exists() {
-				images = append(images, image{min(at, end), url.Raw})
-			} else {
-				at += len(part.Get("text").Str)
+func appendImages(images []image, messages []wire.Message, at, end int) []image {
+	for _, message := range messages {
+		for _, part := range message.Parts {
+			if part.ImageURL != "" {
+				images = append(images, image{min(at, end), part.ImageURL + part.Detail})
 			}
+			at += len(part.PlainText())
 		}
 	}
 	return images

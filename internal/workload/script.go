@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload/dataset"
 )
 
@@ -27,7 +28,7 @@ type Script struct {
 	next  Turn // built ahead
 	// said is all that has been sent and answered, as text and as messages.
 	said     string
-	messages []json.RawMessage
+	messages []wire.Message
 	images   []image
 	madeUp   bool // its row has only lengths, so its text is new each time
 }
@@ -39,7 +40,7 @@ type Turn struct {
 	Prompt string
 	More   []string
 	// Messages is nil where Prompt, from the user, is all.
-	Messages []json.RawMessage
+	Messages []wire.Message
 	// LeaveAfter, if set, is the share of the answer after which the caller hangs up.
 	LeaveAfter float64
 }
@@ -106,9 +107,9 @@ func (s *Script) Pause(turn int) (delay, at time.Duration) {
 func (s *Script) Advance(turn int, answer string, tokens int) {
 	s.said = s.With(answer) + separator
 	if s.messages == nil {
-		s.messages = []json.RawMessage{message("user", s.next.Prompt)}
+		s.messages = []wire.Message{wire.TextMessage(wire.UserRole, s.next.Prompt)}
 	}
-	s.messages = append(s.messages, message("assistant", answer))
+	s.messages = append(s.messages, wire.TextMessage(wire.AssistantRole, answer))
 	s.build(turn)
 	s.next.Input, s.next.InputEstimated = s.next.Input+tokens, true
 }
@@ -131,7 +132,7 @@ func (s *Script) build(turn int) {
 	}
 	added := given.Messages
 	if added == nil {
-		added = []json.RawMessage{message("user", strings.TrimLeft(text, " "))}
+		added = []wire.Message{wire.TextMessage(wire.UserRole, strings.TrimLeft(text, " "))}
 	} else if p.Info.NeedsChat {
 		s.images = appendImages(s.images, added, len(s.said)+len(system), len(s.next.Prompt))
 	}

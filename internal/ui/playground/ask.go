@@ -40,17 +40,11 @@ type Message struct {
 	Content string `json:"content"`
 }
 
-const (
-	systemRole    = "system"
-	userRole      = "user"
-	assistantRole = "assistant"
-)
-
 func (a *Ask) validate() error {
 	switch {
-	case len(a.Messages) == 0 || a.Messages[len(a.Messages)-1].Role != userRole:
+	case len(a.Messages) == 0 || a.Messages[len(a.Messages)-1].Role != wire.UserRole:
 		return errors.New("the conversation must end with a message of the user's")
-	case slices.ContainsFunc(a.Messages, func(m Message) bool { return m.Role != userRole && m.Role != assistantRole }):
+	case slices.ContainsFunc(a.Messages, func(m Message) bool { return m.Role != wire.UserRole && m.Role != wire.AssistantRole }):
 		return errors.New("a message's role must be user or assistant")
 	case a.MaxTokens != nil && (*a.MaxTokens < 1 || *a.MaxTokens > client.MaxEvents):
 		return fmt.Errorf("the limit of output tokens must be from 1 to %d", client.MaxEvents)
@@ -66,17 +60,19 @@ func (a *Ask) turns() []Message {
 	if a.System == "" {
 		return a.Messages
 	}
-	return slices.Concat([]Message{{systemRole, a.System}}, a.Messages)
+	return slices.Concat([]Message{{wire.SystemRole, a.System}}, a.Messages)
+}
+
+func (a *Ask) conversation() (messages []wire.Message) {
+	for _, turn := range a.turns() {
+		messages = append(messages, wire.TextMessage(turn.Role, turn.Content))
+	}
+	return messages
 }
 
 // request holds the conversation in both forms: a protocol with no messages sends its text.
 func (a *Ask) request() wire.Request {
-	req := wire.Request{Model: a.Model, Prompt: a.text(), Stream: true}
-	for _, turn := range a.turns() {
-		encoded, _ := json.Marshal(turn) //nolint:errchkjson // strings always encode
-		req.Conversation = append(req.Conversation, encoded)
-	}
-	return req
+	return wire.Request{Model: a.Model, Prompt: a.text(), Conversation: a.conversation(), Stream: true}
 }
 
 // text is a lone message as it is, and anything more as a transcript.
@@ -85,7 +81,7 @@ func (a *Ask) text() string {
 	if len(turns) == 1 {
 		return turns[0].Content
 	}
-	speakers := map[string]string{userRole: "User: ", assistantRole: "Assistant: "}
+	speakers := map[string]string{wire.UserRole: "User: ", wire.AssistantRole: "Assistant: "}
 	var text strings.Builder
 	for _, turn := range turns {
 		text.WriteString(speakers[turn.Role] + turn.Content + "\n\n")

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/wire"
 	"tokenmeter/internal/workload"
 )
 
@@ -102,7 +103,7 @@ func (h *history) add(a *Ask, latest Fingerprint) exposure {
 	h.sent = keepLatest(h.sent, latest)
 	h.mu.Unlock()
 
-	if a.Repeat || slices.ContainsFunc(a.Messages, func(m Message) bool { return m.Role == assistantRole }) {
+	if a.Repeat || slices.ContainsFunc(a.Messages, func(m Message) bool { return m.Role == wire.AssistantRole }) {
 		return repeated
 	}
 	text := a.contents()
@@ -156,6 +157,6 @@ func (a *Ask) fresh(contextLength int) (Ask, error) {
 	// As a system prompt it displaces a template's own, which would be cached.
 	return Ask{
 		Model: a.Model, Protocol: a.Protocol, MaxTokens: new(freshOutput), Fresh: true,
-		System: prompts.Item(0, 0).Prompt, Messages: []Message{{userRole, "Go on."}},
+		System: prompts.Item(0, 0).Prompt, Messages: []Message{{wire.UserRole, "Go on."}},
 	}, nil
 }

@@ -2,7 +2,6 @@ package playground
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -43,11 +42,7 @@ func (e *Endpoint) countPrompt(ctx context.Context, ask *Ask, traits wire.Traits
 	input := count.Input{Text: ask.text()}
 	switch {
 	case traits.Converses:
-		messages, err := json.Marshal(ask.turns())
-		if err != nil {
-			return count.Result{}, err
-		}
-		input.Chat = &chat.Conversation{Messages: messages}
+		input.Chat = &chat.Conversation{Messages: []byte(wire.List(wire.EncodeMessages(ask.conversation())))}
 	case traits.Chat:
 		input.Chat = new(chat.UserMessage(input.Text))
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"tokenmeter/internal/wire"
 )
 
@@ -30,7 +28,7 @@ func (Messages) Encode(req wire.Request) (wire.Call, error) {
 
 func addConversation(body []byte, req wire.Request) ([]byte, error) {
 	if len(req.Conversation) == 0 {
-		return wire.AddList(body, "messages", req.Messages()), nil
+		return wire.AddList(body, "messages", wire.EncodeMessages(req.Messages())), nil
 	}
 	var c conversation
 	if err := req.EachMessage(c.add); err != nil {
@@ -41,10 +39,7 @@ func addConversation(body []byte, req wire.Request) ([]byte, error) {
 	}
 	messages := make([]string, len(c.turns))
 	for i, t := range c.turns {
-		messages[i] = t.given
-		if t.given == "" {
-			messages[i] = wire.Object("role", t.role, "content", content(t.blocks))
-		}
+		messages[i] = wire.Object("role", wire.Quote(t.role), "content", content(t.blocks))
 	}
 	return wire.AddList(wire.AddMember(body, "system", content(c.system)), "messages", messages), nil
 }
@@ -58,17 +53,16 @@ type conversation struct {
 type turn struct {
 	role   string
 	blocks []wire.Part
-	given  string // the one message that it is, if that needs no change
 }
 
-func (c *conversation) add(m *wire.Message) error {
-	blocks, changed, err := convertParts(m.Parts)
+func (c *conversation) add(m wire.Message) error {
+	blocks, err := convertParts(m.Parts)
 	if err != nil {
 		return err
 	}
 	next := turn{role: m.Role, blocks: blocks}
 	switch m.Role {
-	case wire.SystemRole:
+	case wire.SystemRole, wire.DeveloperRole:
 		c.system = append(c.system, blocks...)
 		return nil
 	case wire.ToolRole:
@@ -82,18 +76,15 @@ func (c *conversation) add(m *wire.Message) error {
 			return errors.New("it is empty, which Anthropic's protocol forbids")
 		}
 	case wire.AssistantRole:
-		for _, use := range m.Uses {
-			input, err := use.Input()
+		for _, call := range m.Calls {
+			input, err := call.Input()
 			if err != nil {
 				return err
 			}
-			next.blocks = append(next.blocks, wire.Part{Raw: wire.Object("type", `"tool_use"`, "id", use.ID, "name", use.Name, "input", input)})
+			next.blocks = append(next.blocks, wire.Part{Raw: wire.Object("type", `"tool_use"`, "id", call.ID, "name", call.Name, "input", input)})
 		}
 	default:
-		return fmt.Errorf("its role is %.40q; Anthropic's protocol takes system, user, assistant and tool", m.Members["role"].Str)
-	}
-	if m.Bare && !changed && next.role == m.Role {
-		next.given = m.Raw
+		return fmt.Errorf("its role is %.40q; Anthropic's protocol takes system, user, assistant and tool", m.Role)
 	}
 	c.join(next)
 	return nil
@@ -104,34 +95,32 @@ func (c *conversation) join(next turn) {
 	switch last := len(c.turns) - 1; {
 	case len(next.blocks) == 0:
 	case last >= 0 && c.turns[last].role == next.role:
-		c.turns[last].blocks, c.turns[last].given = append(c.turns[last].blocks, next.blocks...), ""
+		c.turns[last].blocks = append(c.turns[last].blocks, next.blocks...)
 	default:
 		c.turns = append(c.turns, next)
 	}
 }
 
 // convertParts rewrites images, and drops blank texts, which the protocol forbids.
-func convertParts(parts []wire.Part) (blocks []wire.Part, changed bool, _ error) {
+func convertParts(parts []wire.Part) (blocks []wire.Part, _ error) {
 	for _, part := range parts {
 		switch {
 		case part.ImageURL != "":
 			source, err := imageSource(part)
 			if err != nil {
-				return nil, false, err
+				return nil, err
 			}
-			blocks, changed = append(blocks, wire.Part{Raw: wire.Object("type", `"image"`, "source", source)}), true
-		case part.Text != "" && isBlank(part.Text):
-			changed = true
-		default:
+			blocks = append(blocks, wire.Part{Raw: wire.Object("type", `"image"`, "source", source)})
+		case !isBlank(part):
 			blocks = append(blocks, part)
 		}
 	}
-	return blocks, changed, nil
+	return blocks, nil
 }
 
-// isBlank decodes a JSON string only if it opens with what may be white space.
-func isBlank(text string) bool {
-	return strings.ContainsAny(text[1:2], `" \`) && strings.TrimSpace(gjson.Parse(text).Str) == ""
+// isBlank decodes a text only if it opens with what may be white space.
+func isBlank(part wire.Part) bool {
+	return part.Text != "" && strings.ContainsAny(part.Text[1:2], `" \`) && strings.TrimSpace(part.PlainText()) == ""
 }
 
 func imageSource(image wire.Part) (string, error) {

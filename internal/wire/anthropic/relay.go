@@ -24,9 +24,9 @@ func (Messages) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, b
 		ask.ShareChat(body)
 		return ask, &editor{}, true
 	}
-	var turns []wire.Turn
+	var turns []wire.Message
 	if f.Has("system") {
-		turns = append(turns, wire.Turn{Role: wire.SystemRole, Content: f["system"].Raw})
+		turns = append(turns, wire.Message{Role: wire.SystemRole, Content: f["system"].Raw})
 	}
 	for _, message := range messages.ForEach {
 		turns = appendTurns(turns, wire.Pick(message, "role", "content"))
@@ -37,8 +37,8 @@ func (Messages) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, b
 
 // appendTurns rewrites a message as engines do before their template sees it: calls and
 // thinking become fields, and each result of a tool becomes a turn of its own.
-func appendTurns(turns []wire.Turn, message wire.Fields) []wire.Turn {
-	turn := wire.Turn{Role: message["role"].Raw, Content: message["content"].Raw}
+func appendTurns(turns []wire.Message, message wire.Fields) []wire.Message {
+	turn := wire.Message{Role: message["role"].Str, Content: message["content"].Raw}
 	if !message["content"].IsArray() {
 		return append(turns, turn)
 	}
@@ -47,9 +47,9 @@ func appendTurns(turns []wire.Turn, message wire.Fields) []wire.Turn {
 	for _, block := range message["content"].ForEach {
 		switch f := wire.Pick(block, "type", "id", "name", "input", "tool_use_id", "content", "thinking"); f["type"].Str {
 		case "tool_use":
-			turn.Calls = append(turn.Calls, wire.ToolCall(f["id"], f["name"], f["input"]))
+			turn.Calls = append(turn.Calls, wire.ToolCall{ID: f["id"].Raw, Name: f["name"].Raw, Arguments: f["input"].Raw})
 		case "tool_result":
-			turns = append(turns, wire.Turn{Role: wire.ToolRole, Content: cmp.Or(f["content"].Raw, `""`), CallID: f["tool_use_id"].Raw})
+			turns = append(turns, wire.Message{Role: wire.ToolRole, Content: cmp.Or(f["content"].Raw, `""`), CallID: f["tool_use_id"].Raw})
 		case "thinking":
 			thinking.WriteString(f["thinking"].Str)
 		default:

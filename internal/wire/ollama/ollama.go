@@ -59,10 +59,16 @@ func traits(name, path string) wire.Traits {
 
 // Encode implements wire.Protocol.
 func (Chat) Encode(req wire.Request) (wire.Call, error) {
-	body, err := addMessages(req.StartBody(), req)
+	var messages []string
+	err := req.EachMessage(func(m wire.Message) error {
+		message, err := convertMessage(m)
+		messages = append(messages, message)
+		return err
+	})
 	if err != nil {
 		return wire.Call{}, err
 	}
+	body := wire.AddList(req.StartBody(), "messages", messages)
 	return encode(chatPath, req, wire.AddList(body, "tools", req.ToolList()), settings{})
 }
 

@@ -43,11 +43,11 @@ func (Generate) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, b
 			}
 		}
 	default:
-		var turns []wire.Turn
+		var turns []wire.Message
 		if f.Has("system") {
-			turns = append(turns, wire.Turn{Role: wire.SystemRole, Content: f["system"].Raw})
+			turns = append(turns, wire.Message{Role: wire.SystemRole, Content: f["system"].Raw})
 		}
-		ask.SetChat(append(turns, wire.Turn{Role: wire.UserRole, Content: f["prompt"].Raw}), "", "")
+		ask.SetChat(append(turns, wire.Message{Role: wire.UserRole, Content: f["prompt"].Raw}), "", "")
 	}
 	return ask, newEditor(), true
 }

@@ -65,7 +65,8 @@ func (c Chat) Encode(req wire.Request) (wire.Call, error) {
 	if c.newLimit {
 		s.MaxTokens, s.MaxCompletionTokens = 0, req.MaxTokens
 	}
-	data, err := finishBody(wire.AddList(req.StartBody(), "messages", req.Messages()), req, req.ToolList(), s)
+	body := wire.AddList(req.StartBody(), "messages", wire.EncodeMessages(req.Messages()))
+	data, err := finishBody(body, req, req.ToolList(), s)
 	return wire.Call{Route: chatRoute(), Body: data}, err
 }
 

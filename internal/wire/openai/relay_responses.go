@@ -15,7 +15,7 @@ func (Responses) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, 
 	ask := wire.Ask{Protocol: Responses{}, Model: f["model"].Str, Stream: f["stream"].Bool()}
 	var c conversation
 	if f.Has("instructions") {
-		c.turns = append(c.turns, wire.Turn{Role: wire.SystemRole, Content: f["instructions"].Raw})
+		c.turns = append(c.turns, wire.Message{Role: wire.SystemRole, Content: f["instructions"].Raw})
 	}
 	c.addInput(f["input"])
 	c.addTools(f["tools"])
@@ -33,7 +33,7 @@ func (Responses) Relay(_ wire.Route, body gjson.Result) (wire.Ask, wire.Editor, 
 
 // A conversation is the input of a response in the shape of a chat.
 type conversation struct {
-	turns   []wire.Turn
+	turns   []wire.Message
 	tools   []string
 	partial bool
 	// hostsTools says that the server may run some of the tools itself.
@@ -43,7 +43,7 @@ type conversation struct {
 func (c *conversation) addInput(input gjson.Result) {
 	if !input.IsArray() {
 		if input.Type == gjson.String {
-			c.turns = append(c.turns, wire.Turn{Role: wire.UserRole, Content: input.Raw})
+			c.turns = append(c.turns, wire.Message{Role: wire.UserRole, Content: input.Raw})
 		}
 		return
 	}
@@ -51,11 +51,11 @@ func (c *conversation) addInput(input gjson.Result) {
 		f := wire.Pick(item, "type", "role", "content", "call_id", "name", "arguments", "output")
 		switch kind := f["type"].Str; {
 		case f.Has("role") && (kind == "message" || kind == ""):
-			c.turns = append(c.turns, wire.Turn{Role: f["role"].Raw, Content: f["content"].Raw})
+			c.turns = append(c.turns, wire.Message{Role: f["role"].Str, Content: f["content"].Raw})
 		case kind == "function_call":
-			c.addCall(wire.ToolCall(f["call_id"], f["name"], f["arguments"]))
+			c.addCall(wire.ToolCall{ID: f["call_id"].Raw, Name: f["name"].Raw, Arguments: f["arguments"].Raw})
 		case kind == "function_call_output", kind == "custom_tool_call_output":
-			c.turns = append(c.turns, wire.Turn{Role: wire.ToolRole, Content: f["output"].Raw, CallID: f["call_id"].Raw})
+			c.turns = append(c.turns, wire.Message{Role: wire.ToolRole, Content: f["output"].Raw, CallID: f["call_id"].Raw})
 		default: // reasoning, a stored item, or the work of one of the server's own tools
 			c.partial = true
 		}
@@ -63,9 +63,9 @@ func (c *conversation) addInput(input gjson.Result) {
 }
 
 // addCall joins a call to the assistant's turn, where a chat has it.
-func (c *conversation) addCall(call string) {
+func (c *conversation) addCall(call wire.ToolCall) {
 	if len(c.turns) == 0 || c.turns[len(c.turns)-1].Role != wire.AssistantRole {
-		c.turns = append(c.turns, wire.Turn{Role: wire.AssistantRole, Content: `""`})
+		c.turns = append(c.turns, wire.Message{Role: wire.AssistantRole, Content: `""`})
 	}
 	turn := &c.turns[len(c.turns)-1]
 	turn.Calls = append(turn.Calls, call)

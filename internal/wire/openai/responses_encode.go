@@ -2,8 +2,8 @@ package openai
 
 import (
 	"cmp"
-	"errors"
 	"slices"
+	"strings"
 
 	"tokenmeter/internal/wire"
 )
@@ -31,50 +31,34 @@ func addInput(body []byte, req wire.Request) ([]byte, error) {
 		return wire.AddMember(body, "input", wire.Quote(req.Prompt)), nil
 	}
 	var items []string
-	err := req.EachMessage(func(m *wire.Message) (err error) {
+	err := req.EachMessage(func(m wire.Message) (err error) {
 		items, err = appendInputItems(items, m)
 		return err
 	})
 	return wire.AddList(body, "input", items), err
 }
 
-func appendInputItems(items []string, m *wire.Message) ([]string, error) {
-	switch {
-	case m.Role == wire.ToolRole && m.CallID == "":
-		return nil, wire.ErrNoCall
-	case m.Role == wire.ToolRole:
+func appendInputItems(items []string, m wire.Message) ([]string, error) {
+	if m.Role == wire.ToolRole {
+		if m.CallID == "" {
+			return nil, wire.ErrNoCall
+		}
 		return append(items, wire.Object("type", `"function_call_output"`, "call_id", m.CallID, "output", inputContent(m))), nil
-	case isInputItem(m):
-		return append(items, m.Raw), nil
-	case m.Role == "":
-		return nil, errors.New("it has no role")
 	}
-	if content := inputContent(m); content != `""` || len(m.Uses) == 0 {
-		items = append(items, wire.Object("type", `"message"`, "role", m.Members["role"].Raw, "content", content))
+	if content := inputContent(m); content != `""` || len(m.Calls) == 0 {
+		// llama.cpp refuses an answer that does not say its type.
+		items = append(items, wire.Object("type", `"message"`, "role", wire.Quote(m.Role), "content", content))
 	}
-	for _, use := range m.Uses {
-		arguments := wire.Quote(cmp.Or(use.Arguments.String(), "{}"))
-		items = append(items, wire.Object("type", `"function_call"`, "call_id", use.ID, "name", use.Name, "arguments", arguments))
+	for _, call := range m.Calls {
+		items = append(items, wire.Object("type", `"function_call"`, "call_id", call.ID, "name", call.Name, "arguments", wire.Quote(call.Text())))
 	}
 	return items, nil
 }
 
-// isInputItem reports whether a message is in this protocol's shape already.
-func isInputItem(m *wire.Message) bool {
-	if m.Members.Has("type") && m.Members.Has("id") {
-		return true // a server made it
-	}
-	hasChatParts := m.Members["content"].IsArray() &&
-		slices.ContainsFunc(m.Parts, func(p wire.Part) bool { return p.Text != "" || p.ImageURL != "" })
-	// llama.cpp refuses an answer that does not say its type.
-	typed := m.Members.Has("type") || (m.Bare && m.Role != wire.AssistantRole)
-	return typed && !hasChatParts && len(m.Uses) == 0
-}
-
-func inputContent(m *wire.Message) string {
+func inputContent(m wire.Message) string {
 	// One text suits every role, whereas the model's own parts need the id of their answer.
 	textOnly := !slices.ContainsFunc(m.Parts, func(p wire.Part) bool { return p.Text == "" })
-	if textOnly && (m.Role != wire.UserRole || !m.Members["content"].IsArray() || len(m.Parts) == 0) {
+	if textOnly && (m.Role != wire.UserRole || !strings.HasPrefix(m.Content, "[") || len(m.Parts) == 0) {
 		return wire.JoinTexts(m.Parts)
 	}
 	parts := make([]string, len(m.Parts))

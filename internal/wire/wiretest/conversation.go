@@ -23,9 +23,9 @@ func Conversation() wire.Request {
 }
 
 // Messages returns texts of JSON as a conversation.
-func Messages(texts ...string) (messages []json.RawMessage) {
+func Messages(texts ...string) (messages []wire.Message) {
 	for _, text := range texts {
-		messages = append(messages, json.RawMessage(text))
+		messages = append(messages, wire.ParseMessage(text))
 	}
 	return messages
 }

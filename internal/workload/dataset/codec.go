@@ -3,9 +3,10 @@ package dataset
 import (
 	"bufio"
 	"encoding/binary"
-	"encoding/json"
 	"io"
 	"time"
+
+	"tokenmeter/internal/wire"
 )
 
 // An entry is all that memory holds of a part. One with no turns only marks a time.
@@ -64,14 +65,13 @@ func (e *encoder) row(r *Row) []byte {
 	e.int(len(r.Turns))
 	for i := range r.Turns {
 		t := &r.Turns[i]
-		e.int(len(t.Text))
-		e.out = append(e.out, t.Text...)
+		e.text(t.Text)
 		e.int(t.InputTokens)
 		e.int(t.OutputTokens)
 		e.uint(uint64(t.Delay))
 		e.int(len(t.Messages))
 		for _, m := range t.Messages {
-			e.bytes(m)
+			e.text(m.Raw)
 		}
 		e.int(len(t.Segments))
 		for _, s := range t.Segments {
@@ -90,6 +90,11 @@ func (e *encoder) bytes(b []byte) {
 	e.out = append(e.out, b...)
 }
 
+func (e *encoder) text(s string) {
+	e.int(len(s))
+	e.out = append(e.out, s...)
+}
+
 // A decoder reads what an encoder of this process wrote, and so trusts it.
 type decoder struct{ in []byte }
 
@@ -98,7 +103,7 @@ func (d *decoder) row() Row {
 	for i := range r.Turns {
 		t := Turn{Text: string(d.bytes()), InputTokens: d.int(), OutputTokens: d.int(), Delay: time.Duration(d.uint())}
 		for range d.int() {
-			t.Messages = append(t.Messages, json.RawMessage(d.bytes()))
+			t.Messages = append(t.Messages, wire.Message{Raw: string(d.bytes())})
 		}
 		if n := d.int(); n > 0 {
 			t.Segments = make([]Segment, n)

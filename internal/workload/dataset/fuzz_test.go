@@ -49,7 +49,9 @@ func checkOpen(t *testing.T, content string, o Options) {
 		last = row.Turns[0].At
 		documents := []json.RawMessage{row.Tools, row.Fields}
 		for _, turn := range row.Turns {
-			documents = append(documents, turn.Messages...)
+			for _, message := range turn.Messages {
+				documents = append(documents, json.RawMessage(message.JSON()))
+			}
 			if turn.InputTokens == 0 && turn.Messages == nil || !utf8.ValidString(turn.Text) {
 				t.Fatalf("row %d cannot be sent: %+v", i, turn)
 			}

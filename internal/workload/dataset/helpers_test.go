@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"tokenmeter/internal/wire"
+
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 )
@@ -79,7 +81,7 @@ func spell(t testing.TB, set *Set) []string {
 func spellTurn(turn Turn) string {
 	text := turn.Text
 	if turn.Messages != nil {
-		text = fmt.Sprintf("%s", turn.Messages)
+		text = fmt.Sprint(wire.EncodeMessages(turn.Messages))
 	} else if text == "" {
 		text = fmt.Sprint("#", turn.InputTokens)
 	}

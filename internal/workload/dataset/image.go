@@ -98,21 +98,21 @@ func appendDataURL(out, image []byte) []byte {
 
 // embedImages puts a data URL in place of each path that appendJSON left in a message. Doing
 // so only now keeps the spool from holding a copy of an image for each row that names it.
-func embedImages(message []byte) ([]byte, error) {
-	if bytes.IndexByte(message, 0) < 0 {
+func embedImages(message string) (string, error) {
+	if strings.IndexByte(message, 0) < 0 {
 		return message, nil
 	}
 	var out []byte
-	for i, piece := range bytes.Split(message, []byte{0}) {
+	for i, piece := range strings.Split(message, "\x00") {
 		if i%2 == 0 {
 			out = append(out, piece...)
 			continue
 		}
-		image, err := readImage(string(piece), maxImageBytes)
+		image, err := readImage(piece, maxImageBytes)
 		if err != nil {
-			return nil, fmt.Errorf("image %s: %w", quote(filepath.Base(string(piece))), err)
+			return "", fmt.Errorf("image %s: %w", quote(filepath.Base(piece)), err)
 		}
 		out = append(appendDataURL(append(out, '"'), image), '"')
 	}
-	return out, nil
+	return string(out), nil
 }

@@ -2,9 +2,10 @@ package dataset
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
+
+	"tokenmeter/internal/wire"
 )
 
 const (
@@ -210,11 +211,12 @@ func (m *message) parts() []value {
 
 func (m *message) blank() bool { return !m.hasImages && !m.hasCalls && strings.TrimSpace(m.text) == "" }
 
-func (m *message) encode() json.RawMessage {
+// encode returns the message for the spool. It is parsed when its row is read, with its images in it.
+func (m *message) encode() wire.Message {
 	content := m.content
 	if content == nil {
 		content = new(textValue(m.text))
 	}
 	object := objectOf(append([]value{textValue(m.role).named("role"), content.named("content")}, m.others...)...)
-	return object.appendJSON(nil)
+	return wire.Message{Raw: string(object.appendJSON(nil))}
 }

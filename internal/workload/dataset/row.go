@@ -6,6 +6,8 @@ package dataset
 import (
 	"encoding/json"
 	"time"
+
+	"tokenmeter/internal/wire"
 )
 
 // An Outline is what is known of a row without reading it.
@@ -35,9 +37,9 @@ type Row struct {
 type Turn struct {
 	// Text is all the text that the turn adds. It is empty in a trace of lengths.
 	Text string
-	// Messages are what the turn adds, each in OpenAI's shape with its images as URLs. They
-	// are nil if that is only Text, from the user.
-	Messages []json.RawMessage
+	// Messages are what the turn adds, with their images as URLs. They are nil if that is only
+	// Text, from the user.
+	Messages []wire.Message
 
 	// InputTokens is the length that a trace asks for, or else a measure of Text.
 	InputTokens int

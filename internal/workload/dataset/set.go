@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"tokenmeter/internal/wire"
 )
 
 // A Set is the rows that were kept of a file, in the order to send them. It is safe for
@@ -95,10 +97,11 @@ func (s *Set) readPart(e *entry) (Row, error) {
 		t := &row.Turns[i]
 		t.Segments = fitSegments(t.Segments, s.blockTokens, t.InputTokens)
 		for j := range t.Messages {
-			var err error
-			if t.Messages[j], err = embedImages(t.Messages[j]); err != nil {
+			whole, err := embedImages(t.Messages[j].Raw)
+			if err != nil {
 				return Row{}, err
 			}
+			t.Messages[j] = wire.ParseMessage(whole)
 		}
 	}
 	return row, nil
