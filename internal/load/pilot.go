@@ -211,7 +211,7 @@ func (p *pilot) measureUntilPrecise(w Window) {
 	least := max(leastWindow, leastLives*life, w.Opens-p.full())
 	switch {
 	case p.plan.Rows > 0 && now.Finished+3*now.Active >= p.plan.Rows,
-		now.At-w.Opens >= max(p.cap(), leastLives*life) && (now.Sent >= leastRequests && !p.spared(w) || now.At-w.Opens >= 2*p.cap()):
+		now.At-w.Opens >= max(p.cap(), leastLives*life) && (now.Sent >= leastRequests && !p.spared(w) || p.hasWaitedEnough(w)):
 		p.close(w, meter.EndedAtCap)
 	case now.At-w.Opens < least, now.Sent+now.InFlight < leastRequests:
 	case now.Counting > now.Sent/2: // their records will come only after the load
@@ -227,6 +227,14 @@ func (p *pilot) measureUntilPrecise(w Window) {
 			p.close(w, meter.EndedAtCap)
 		}
 	}
+}
+
+// hasWaitedEnough reports whether a window should end without the requests that it wants. Where arrivals are
+// very few it waits longer, since one or two would show nothing.
+func (p *pilot) hasWaitedEnough(w Window) bool {
+	const usualCaps, mostCaps, fewest = 2, 6, 4
+	length := p.now().At - w.Opens
+	return length >= mostCaps*p.cap() || length >= usualCaps*p.cap() && (p.plan.Rate == 0 || p.now().Sent >= fewest)
 }
 
 // review works through every request, so it is done the less often the more there are.

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -27,9 +28,13 @@ func (r *ramp) await(ctx context.Context, stream int) (time.Time, bool) {
 	const readings = 50
 	life := r.rampLife()
 	if stream > 0 {
-		r.due += life / time.Duration(r.plan.Concurrency)
+		// Where reading a prompt holds the other answers up, that time is in the lag. Counted twice, it would
+		// make the last streams join on top of the first.
+		reading := min(r.lag/time.Duration(stream), r.stage.Idle.FirstOutput.Duration())
+		r.due += max(life-time.Duration(r.typical.Turns*float64(reading)), life/4) / time.Duration(r.plan.Concurrency)
 	}
-	for period := max(life/readings, time.Millisecond); ; {
+	// Streams join blindly between two readings, so those come more often than the server's steps.
+	for period := max(min(life/readings, cmp.Or(r.gap/4, life)), time.Millisecond); ; {
 		if time.Since(r.begins) >= r.last.At+period {
 			r.catchUp()
 		}
@@ -45,10 +50,11 @@ func (r *ramp) await(ctx context.Context, stream int) (time.Time, bool) {
 
 // catchUp adds the time that answers have lost since the last reading.
 func (r *ramp) catchUp() {
-	const mostSlowdown = 50
+	// Hundreds of streams with long prompts slow a server a hundredfold. Joining sooner would put them in bunches.
+	const mostSlowdown = 1000
 	now, last := r.Status(), r.last
 	r.last = now
-	answering := float64(now.InFlight-now.Waiting+last.InFlight-last.Waiting) / 2
+	answering := float64(max(now.InFlight-now.Waiting, last.InFlight-last.Waiting)) // each may have had a token since
 	lost := float64(now.At - last.At)
 	switch {
 	case r.gap == 0:

@@ -106,6 +106,18 @@ func TestTheOpeningBurstIsNotTheTail(t *testing.T) {
 	finds(t, &burst, meter.NotSteady, meter.Invalid, "--ramp")
 }
 
+func TestStreamsWithHeavyPromptsJoinInNoBunch(t *testing.T) {
+	// A request takes 57 steps, so a step reads 1 prompt at the first load and 7 at the second. TTFT is two steps.
+	for streams, prompts := range map[int]float64{40: 1, 400: 7} {
+		c := newTrial(server{step: 9 * ms, perPromptToken: 2 * ms}, "58", "56")
+		c.plan.Concurrency = streams
+		got, _ := c.bench(t)
+		if p99, even := got.Metrics[meter.TTFT].P99, 2*(9+116*prompts); p99 > 1.5*even {
+			t.Errorf("with %d streams the p99 of TTFT is %.0f ms, and would be %.0f if they were spread evenly", streams, p99, even)
+		}
+	}
+}
+
 func TestLongAnswersAreNotCutOff(t *testing.T) {
 	c := newTrial(unlimited(time.Second), "32", "10-160")
 	c.plan.Concurrency = 16
