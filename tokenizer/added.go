@@ -12,8 +12,6 @@ import (
 type addedToken struct {
 	id      int32
 	content string
-	// special tokens can be left out of decoded text.
-	special bool
 	// normalized tokens are sought in the normalized text, in their normalized form.
 	normalized bool
 	// singleWord tokens do not match inside a word.
@@ -23,9 +21,8 @@ type addedToken struct {
 }
 
 type addedTokens struct {
-	// byID holds normalized tokens in their normalized form, which is how they decode.
+	// byID holds normalized tokens in their normalized form, which is what Piece gives.
 	byID            map[int32]addedToken
-	special         map[string]bool
 	raw, normalized addedMatcher
 }
 
@@ -35,13 +32,10 @@ type addedMatcher struct {
 }
 
 func newAddedTokens(tokens []addedToken, normalizers []normalizer) (*addedTokens, error) {
-	a := &addedTokens{byID: make(map[int32]addedToken, len(tokens)), special: map[string]bool{}}
+	a := &addedTokens{byID: make(map[int32]addedToken, len(tokens))}
 	last := make(map[int32]int, len(tokens))
 	for i, token := range tokens {
 		last[token.id] = i
-		if token.special {
-			a.special[token.content] = true
-		}
 	}
 	for i, token := range tokens {
 		if last[token.id] != i {

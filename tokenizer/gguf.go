@@ -142,10 +142,9 @@ func (f *ggufFile) buildSentencePiece() error {
 	})
 	f.model = newBPE(f.vocabulary, merges, bpeOptions{byteFallback: true})
 	f.splitters = []splitter{metaspace{mark: spaceMark, prepend: prependNever}}
-	f.decoders = []decoder{replaceDecoder{old: spaceMark, with: " "}, byteFallbackDecoder{}, fuseDecoder{}}
+	f.decoders = []decoder{replaceDecoder{old: spaceMark, with: " "}, byteFallbackDecoder{}}
 	if ggufValue(f, "ggml.add_space_prefix", true) {
 		f.splitters = []splitter{markPrefixer{}}
-		f.decoders = append(f.decoders, stripDecoder{character: " ", left: 1})
 	}
 	f.bos, f.eos, f.addsBOS = 1, 2, true
 	return nil

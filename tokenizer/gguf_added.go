@@ -43,7 +43,7 @@ func (f *ggufFile) readAddedTokens() error {
 	for id, text := range f.tokens {
 		if kind := types[id]; text != "" && (kind == ggufUnknown || kind == ggufControl || kind == ggufUserDefined) {
 			f.added = append(f.added, addedToken{
-				id: int32(id), content: text, special: kind != ggufUserDefined,
+				id: int32(id), content: text,
 				stripRight: isPhi3 && text != "<unk>" && text != "<s>" && text != "<|endoftext|>",
 			})
 		}

@@ -57,37 +57,29 @@ func readFile(data []byte) (*fields, *modelFile, error) {
 	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
 		return nil, nil, errors.New("this is a Git LFS pointer, not the file; fetch it with git lfs pull")
 	}
-	r := &jsonReader{data: data}
+	if !utf8.Valid(data) {
+		return nil, nil, errors.New("it is not valid UTF-8")
+	}
+	r := newJSONReader(data)
 	top := &fields{role: "top level", values: map[string]gjson.Result{}}
 	var model *modelFile
 	r.object(func(key string) {
 		if key == "model" {
 			model = readModelFile(r)
 		} else {
-			top.readValue(r, key)
+			top.values[key] = gjson.ParseBytes(r.raw())
 		}
 	})
-	if r.peek(); r.at < len(data) {
-		r.fail("the end of the file")
+	if end := r.dec.InputOffset(); len(bytes.TrimSpace(data[end:])) > 0 {
+		r.fail("the end of the file", end, nil)
 	}
 	switch {
 	case r.err != nil:
 		return nil, nil, r.err
-	case !utf8.Valid(data):
-		return nil, nil, errors.New("it is not valid UTF-8")
 	case model == nil:
 		return nil, nil, errors.New("it has no model")
 	}
 	return top, model, nil
-}
-
-func (f *fields) readValue(r *jsonReader, key string) {
-	raw := r.raw()
-	if r.err == nil && !gjson.ValidBytes(raw) {
-		r.at -= len(raw)
-		r.fail("valid JSON")
-	}
-	f.values[key] = gjson.ParseBytes(raw)
 }
 
 // readAddedTokens numbers the tokens as the reference does, whatever ids the
@@ -103,10 +95,10 @@ func readAddedTokens(top *fields, v *vocabulary) []addedToken {
 		f := newFields("added token", value)
 		f.ignore("id")
 		token := addedToken{
-			content: f.text("content"), special: f.flag("special", false), singleWord: f.flag("single_word", false),
+			content: f.text("content"), singleWord: f.flag("single_word", false),
 			stripLeft: f.flag("lstrip", false), stripRight: f.flag("rstrip", false),
 		}
-		token.normalized = f.flag("normalized", !token.special)
+		token.normalized = f.flag("normalized", !f.flag("special", false))
 		f.kind = token.content
 		if top.adopt(f); token.content == "" {
 			continue

@@ -14,14 +14,14 @@ const (
 	maxFrameTokens = 1024
 )
 
-// readChain reads the component under role, flattening any Sequence. The
-// result is nil only if there is none.
+// readChain reads the component under role, flattening any Sequence.
 func readChain[T any](top *fields, role, sequenceKey string, read func(*fields) []T) []T {
 	value := top.take(role)
 	if value.Type == gjson.Null {
 		return nil
 	}
-	chain, count := []T{}, 0
+	var chain []T
+	count := 0
 	var add func(gjson.Result)
 	add = func(value gjson.Result) {
 		if count++; count > maxChainComponents {
@@ -188,20 +188,20 @@ func readDecoder(f *fields) []decoder {
 		return []decoder{byteLevelDecoder{}}
 	case "ByteFallback":
 		return []decoder{byteFallbackDecoder{}}
-	case "Fuse":
-		return []decoder{fuseDecoder{}}
+	case "Fuse", "Strip": // these act on a whole text, not on a token
+		f.ignore("content", "start", "stop")
+		return nil
 	case "Metaspace":
-		return []decoder{readMetaspace(f)}
-	case "Strip":
-		return []decoder{stripDecoder{f.character("content"), f.number("start"), f.number("stop")}}
+		return []decoder{replaceDecoder{readMetaspace(f).mark, " "}}
 	case "WordPiece":
-		return []decoder{wordPieceDecoder{f.affix("prefix", "##"), f.flag("cleanup", true)}}
+		f.ignore("cleanup")
+		return []decoder{wordPieceDecoder{f.affix("prefix", "##")}}
 	case "BPEDecoder":
 		suffix := f.affix("suffix", "</w>")
 		if suffix == "" {
 			f.failf("an empty suffix is not supported")
 		}
-		return []decoder{suffixDecoder{suffix}}
+		return []decoder{replaceDecoder{suffix, " "}}
 	case "Replace":
 		source, isRegex := readPattern(f)
 		if isRegex {

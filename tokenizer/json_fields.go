@@ -69,7 +69,7 @@ func (f *fields) take(name string) gjson.Result {
 	return value
 }
 
-// ignore accepts options that change neither ids nor decoded text.
+// ignore accepts options that change neither ids nor pieces.
 func (f *fields) ignore(names ...string) {
 	for _, name := range names {
 		f.take(name)

@@ -26,7 +26,7 @@ func readModelFile(r *jsonReader) *modelFile {
 		case "merges":
 			m.readMerges(r)
 		default:
-			m.readValue(r, key)
+			m.values[key] = gjson.ParseBytes(r.raw())
 		}
 	})
 	return m
@@ -42,7 +42,6 @@ func (m *modelFile) readVocabulary(r *jsonReader) {
 	if r.peek() == '{' {
 		r.list('{', '}', func() {
 			m.tokens.read(r)
-			r.expect(':')
 			m.ids = append(m.ids, r.id())
 		})
 		return
@@ -50,7 +49,6 @@ func (m *modelFile) readVocabulary(r *jsonReader) {
 	r.list('[', ']', func() {
 		r.expect('[')
 		m.tokens.read(r)
-		r.expect(',')
 		m.scores = append(m.scores, r.score())
 		r.expect(']')
 	})
@@ -62,9 +60,9 @@ func (m *modelFile) readMerges(r *jsonReader) {
 	m.merges = list
 	var line []byte
 	r.list('[', ']', func() {
-		if r.accept('[') {
+		if r.peek() == '[' {
+			r.expect('[')
 			list.read(r)
-			r.expect(',')
 			list.read(r)
 			r.expect(']')
 			return

@@ -2,154 +2,102 @@ package tokenizer
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const maxJSONDepth = 32
 
-// A jsonReader reads JSON in one pass. A vocabulary and its merges are up to a
-// million strings, which it copies into one buffer without allocating for each.
+// A jsonReader keeps its first error, and reads nothing from then on. A vocabulary and its merges
+// are up to a million strings, which it copies into one buffer without allocating for each.
 type jsonReader struct {
-	data      []byte
-	at, depth int
-	err       error
-	discard   []byte
+	dec  *jsontext.Decoder
+	data []byte
+	err  error
 }
 
-// fail also skips the rest of the input, which ends every loop.
-func (r *jsonReader) fail(wanted string) {
+func newJSONReader(data []byte) *jsonReader {
+	return &jsonReader{dec: jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true)), data: data}
+}
+
+// fail reports what stands at an offset in place of what was wanted. The cause may be nil.
+func (r *jsonReader) fail(wanted string, at int64, cause error) {
+	found := bytes.TrimLeft(r.data[at:], " \t\r\n,:")
 	switch {
 	case r.err != nil:
-	case r.at >= len(r.data):
+	case len(found) == 0, errors.Is(cause, io.ErrUnexpectedEOF):
 		r.err = fmt.Errorf("the JSON is cut short after %d bytes", len(r.data))
 	default:
-		r.err = fmt.Errorf("expected %s at byte offset %d, found %q", wanted, r.at, r.data[r.at:min(r.at+24, len(r.data))])
-	}
-	r.at = len(r.data)
-}
-
-// peek returns the next byte that is not white space, or 0 at the end.
-func (r *jsonReader) peek() byte {
-	for at, data := r.at, r.data; at < len(data); at++ {
-		if b := data[at]; b != ' ' && b != '\n' && b != '\r' && b != '\t' {
-			r.at = at
-			return b
+		r.err = fmt.Errorf("expected %s at byte offset %d, found %q", wanted, len(r.data)-len(found), found[:min(len(found), 24)])
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](cause); ok {
+			r.err = fmt.Errorf("%w: %w", r.err, syntax.Err)
 		}
 	}
-	r.at = len(r.data)
-	return 0
 }
 
-func (r *jsonReader) accept(b byte) bool {
-	if r.peek() != b {
-		return false
+// peek returns the kind of the next token, or 0 after an error.
+func (r *jsonReader) peek() jsontext.Kind {
+	if r.err != nil {
+		return 0
 	}
-	r.at++
-	return true
+	return r.dec.PeekKind()
 }
 
-func (r *jsonReader) expect(b byte) {
-	if !r.accept(b) {
-		r.fail(strconv.QuoteRune(rune(b)))
+// expect reads a bracket.
+func (r *jsonReader) expect(bracket jsontext.Kind) {
+	at := r.dec.InputOffset()
+	if token, err := r.dec.ReadToken(); token.Kind() != bracket {
+		r.fail(strconv.QuoteRune(rune(bracket)), at, err)
+	} else if r.dec.StackDepth() > maxJSONDepth {
+		r.fail(fmt.Sprintf("no more than %d levels of nesting", maxJSONDepth), at, nil)
 	}
+}
+
+// scalar returns the spelling of a value of that kind, or nothing.
+func (r *jsonReader) scalar(kind jsontext.Kind, wanted string) []byte {
+	at := r.dec.InputOffset()
+	value, err := r.dec.ReadValue()
+	if err != nil || value.Kind() != kind {
+		r.fail(wanted, at, err)
+		return nil
+	}
+	return value
 }
 
 // list calls element to read each element of an array or an object.
-func (r *jsonReader) list(opening, closing byte, element func()) {
-	if r.depth++; r.depth > maxJSONDepth {
-		r.fail(fmt.Sprintf("no more than %d levels of nesting", maxJSONDepth))
+func (r *jsonReader) list(opening, closing jsontext.Kind, element func()) {
+	r.expect(opening)
+	for r.err == nil && r.peek() != closing {
+		element()
 	}
-	if r.expect(opening); !r.accept(closing) {
-		for more := true; more; more = r.accept(',') {
-			element()
-		}
-		r.expect(closing)
-	}
-	r.depth--
+	r.expect(closing)
 }
 
 // object calls value to read the value of each key.
 func (r *jsonReader) object(value func(key string)) {
-	r.list('{', '}', func() {
-		key := string(r.appendString(nil))
-		r.expect(':')
-		value(key)
-	})
+	r.list('{', '}', func() { value(string(r.appendString(nil))) })
 }
 
 func (r *jsonReader) appendString(out []byte) []byte {
-	r.expect('"')
-	for r.at < len(r.data) {
-		end, data := r.at, r.data
-		for end < len(data) && data[end] != '"' && data[end] != '\\' && data[end] >= ' ' {
-			end++
-		}
-		out, r.at = append(out, data[r.at:end]...), end
-		if end == len(data) || data[end] < ' ' {
-			break
-		}
-		if r.at++; data[end] == '"' {
-			return out
-		}
-		out = utf8.AppendRune(out, r.escape())
+	quoted := r.scalar('"', "a string")
+	if len(quoted) > 0 && bytes.IndexByte(quoted, '\\') < 0 {
+		return append(out, quoted[1:len(quoted)-1]...)
 	}
-	r.fail("the end of a string")
+	out, _ = jsontext.AppendUnquote(out, quoted) // the decoder has checked it
 	return out
 }
 
-// escape reads what follows a backslash.
-func (r *jsonReader) escape() rune {
-	if r.at < len(r.data) {
-		if i := strings.IndexByte(`"\/bfnrt`, r.data[r.at]); i >= 0 {
-			r.at++
-			return rune("\"\\/\b\f\n\r\t"[i])
-		}
-	}
-	first := r.codeUnit("u")
-	if !utf16.IsSurrogate(first) {
-		return first
-	}
-	joined := utf16.DecodeRune(first, r.codeUnit(`\u`))
-	if joined == utf8.RuneError {
-		r.fail("a surrogate pair to end")
-	}
-	return joined
-}
-
-func (r *jsonReader) codeUnit(prefix string) rune {
-	if digits, ok := bytes.CutPrefix(r.data[r.at:], []byte(prefix)); ok && len(digits) >= 4 {
-		if unit, err := strconv.ParseUint(string(digits[:4]), 16, 16); err == nil {
-			r.at += len(prefix) + 4
-			return rune(unit)
-		}
-	}
-	r.fail("an escape")
-	return 0
-}
-
-// word returns the bytes of a number or a keyword, unchecked.
-func (r *jsonReader) word() []byte {
-	r.peek()
-	start := r.at
-	for ; r.at < len(r.data); r.at++ {
-		if b := r.data[r.at]; b <= ' ' || b == ',' || b == ']' || b == '}' {
-			break
-		}
-	}
-	return r.data[start:r.at]
-}
-
 func (r *jsonReader) id() int32 {
-	word := r.word()
-	id, err := strconv.ParseUint(string(word), 10, 31)
+	at := r.dec.InputOffset()
+	id, err := strconv.ParseUint(string(r.scalar('0', "a token id")), 10, 31)
 	if err != nil {
-		r.at -= len(word)
-		r.fail("a token id")
+		r.fail("a token id", at, nil)
 	}
 	return int32(id)
 }
@@ -158,12 +106,11 @@ func (r *jsonReader) id() int32 {
 // then scaled. That can be a bit off the nearest float, and ties between ways
 // to cut a word turn on that bit.
 func (r *jsonReader) score() float64 {
-	word := string(r.word())
+	at := r.dec.InputOffset()
+	word := string(r.scalar('0', "a score"))
 	nearest, err := strconv.ParseFloat(word, 64)
-	if err != nil || math.IsNaN(nearest) || math.IsInf(nearest, 0) {
-		r.at -= len(word)
-		r.fail("a score")
-		return 0
+	if err != nil {
+		r.fail("a score", at, nil)
 	}
 	mantissa, exponent, _ := strings.Cut(strings.ToLower(strings.TrimPrefix(word, "-")), "e")
 	whole, fraction, _ := strings.Cut(mantissa, ".")
@@ -175,21 +122,16 @@ func (r *jsonReader) score() float64 {
 	return math.Copysign(float64(digits)/math.Pow10(-power), nearest)
 }
 
-// raw passes over a value and returns its text. Its numbers and keywords are unchecked.
+// raw passes over a value and returns its text.
 func (r *jsonReader) raw() []byte {
-	first := r.peek()
-	start := r.at
-	switch first {
+	start := r.dec.InputOffset()
+	switch kind := r.peek(); kind {
 	case '{':
 		r.object(func(string) { r.raw() })
 	case '[':
 		r.list('[', ']', func() { r.raw() })
-	case '"':
-		r.discard = r.appendString(r.discard[:0])
 	default:
-		if len(r.word()) == 0 {
-			r.fail("a value")
-		}
+		r.scalar(kind, "a value")
 	}
-	return r.data[start:r.at]
+	return bytes.TrimLeft(r.data[start:r.dec.InputOffset()], " \t\r\n,:")
 }

@@ -3,7 +3,6 @@ package tokenizer
 import (
 	"strings"
 	"testing"
-	"unicode/utf8"
 )
 
 func TestBadFilesAreRefusedByName(t *testing.T) {
@@ -25,6 +24,11 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 		{"byte-level", `2,`, strings.Repeat("[", 1e6), "32 levels of nesting"},
 		{"byte-level", `{`, "version https://git-lfs.github.com/spec/v1", "Git LFS pointer"},
 		{"byte-level", `{`, "<!DOCTYPE html>", "<!DOCTYPE"},
+		{"byte-level", `"NFC"`, `"Sequence", "normalizers": [` + strings.Repeat(`{"type": "NFC"},`, maxChainComponents) + `{"type": "NFC"}]`, "over 64 parts"},
+		{"byte-level", `"<s>>"`, `"` + strings.Repeat("a", maxTrieKeyBytes+1) + `"`, "limit of 4096"},
+		{"byte-level", `"RobertaProcessing"`, `"TemplateProcessing", "single": [{"SpecialToken": {"id": "a"}}], "special_tokens": {"a": {"ids": [` + strings.Repeat("0,", maxFrameTokens) + `0]}}`, "adds over 1024 tokens"},
+		{"unigram", `\\s{2,}`, strings.Repeat("a", maxPatternBytes+1), "limit of 16384"},
+		{"unigram", `\\s{2,}`, strings.Repeat("(", maxPatternDepth+1), "nesting this deep"},
 		{"sentencepiece", `"Fuse"`, `"CTC"`, `decoder "CTC"`},
 		{"sentencepiece", `"id": "A"`, `"id": "B"`, "neither the text"},
 		{"unigram", `"unk_id": 0`, `"unk_id": 6`, "unk_id 6"},
@@ -65,8 +69,8 @@ func FuzzFromJSON(f *testing.F) {
 			t.Errorf("counted %d of %d ids", count, len(ids))
 		}
 		ids = append(ids, -1, 0, 1, 2, 3, 1<<30)
-		if decoded := loaded.Decode(ids, false); !utf8.ValidString(decoded) || loaded.Size() <= 0 {
-			t.Errorf("decoded %q, with a size of %d", decoded, loaded.Size())
+		if loaded.Size() <= 0 {
+			t.Errorf("the size is %d", loaded.Size())
 		}
 		for _, id := range ids {
 			loaded.Piece(id)

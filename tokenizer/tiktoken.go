@@ -41,7 +41,7 @@ func FromTiktoken(name string) (*Tokenizer, error) {
 		splitters: []splitter{knownScanners()[pattern]}, decoders: []decoder{byteLevelDecoder{}},
 	}
 	for content, id := range special {
-		p.added = append(p.added, addedToken{id: id, content: content, special: true})
+		p.added = append(p.added, addedToken{id: id, content: content})
 	}
 	return assemble(p)
 }

@@ -1,9 +1,12 @@
-// Package tokenizer turns text into the token ids that Hugging Face's tokenizers
-// or OpenAI's tiktoken would give, and back. What it cannot reproduce exactly it
-// refuses when loading. It does no I/O.
+// Package tokenizer turns text into the token ids that a language model sees. It gives the same ids
+// as Hugging Face's tokenizers, llama.cpp and OpenAI's tiktoken, in pure Go, and refuses to load
+// what it cannot reproduce exactly.
 //
-// Text passes through added tokens, normalizers, splitters and a model, in that
-// order. Each file format only has to fill in the parts.
+// Load a model's tokenizer.json with [FromJSON], its GGUF file with [FromGGUF], or one of OpenAI's
+// built-in encodings with [FromTiktoken]. Nothing is downloaded. Loading builds large tables, so keep
+// the [Tokenizer] and share it between goroutines.
+//
+// To count a chat request, first make its prompt with [tokenmeter/tokenizer/chat].
 package tokenizer
 
 import (
@@ -16,7 +19,8 @@ import (
 // maxTextBytes lets positions in a word be 32 bits wide.
 const maxTextBytes = 1 << 30
 
-// parts is what a file format must supply. Only vocabulary and model are required.
+// parts is what a file format must supply. Text passes through added tokens, normalizers, splitters
+// and the model, in that order. Only vocabulary and model are required.
 type parts struct {
 	vocabulary  *vocabulary
 	model       model
@@ -25,8 +29,7 @@ type parts struct {
 	splitters   []splitter
 	// before and after surround the ids when special tokens are asked for.
 	before, after []int32
-	// decoders is nil, not empty, if tokens are to be joined with spaces.
-	decoders []decoder
+	decoders      []decoder
 }
 
 // A model turns one word into tokens.
@@ -37,7 +40,7 @@ type model interface {
 	size() int64
 }
 
-// Tokenizer encodes and decodes text. It is safe for concurrent use.
+// A Tokenizer turns text into token ids. It is safe for concurrent use.
 type Tokenizer struct {
 	parts
 	addedTokens *addedTokens
@@ -59,8 +62,9 @@ func assemble(p parts) (*Tokenizer, error) {
 }
 
 // Encode returns the ids of text. With addSpecial, they include the tokens that
-// the model puts around a text. Special tokens written in the text are always
-// recognised. It fails on invalid UTF-8 and on a split pattern that runs away.
+// the model puts around a text, such as its beginning-of-sequence token. Special
+// tokens written in the text are always recognised. It fails on invalid UTF-8, and
+// on a split pattern that runs out of time.
 func (t *Tokenizer) Encode(text string, addSpecial bool) ([]int32, error) {
 	if err := checkText(text); err != nil {
 		return nil, err
@@ -114,23 +118,14 @@ func checkText(text string) error {
 	}
 }
 
-// Decode returns the text of ids, leaving out unknown ones. Bytes that make no
-// character become U+FFFD.
-func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) string {
-	tokens := make([]string, 0, len(ids))
-	for _, id := range ids {
-		if token, ok := t.token(id); ok && (!skipSpecial || !t.addedTokens.special[token]) {
-			tokens = append(tokens, token)
-		}
-	}
-	return decodeTokens(t.decoders, tokens)
-}
-
 // Piece returns the bytes that one token stands for, with its spaces restored.
 // They may be part of a character. An unknown id gives "".
 func (t *Tokenizer) Piece(id int32) string {
-	token, _ := t.token(id)
-	_, added := t.addedTokens.byID[id]
+	token, _ := t.vocabulary.token(id)
+	found, added := t.addedTokens.byID[id]
+	if added {
+		token = found.content
+	}
 	for _, d := range t.decoders {
 		switch d.(type) {
 		case byteLevelDecoder, wordPieceDecoder:
@@ -144,13 +139,6 @@ func (t *Tokenizer) Piece(id int32) string {
 		}
 	}
 	return token
-}
-
-func (t *Tokenizer) token(id int32) (string, bool) {
-	if added, ok := t.addedTokens.byID[id]; ok {
-		return added.content, true
-	}
-	return t.vocabulary.token(id)
 }
 
 // Size returns the bytes of memory that the tokenizer holds once its caches are full.

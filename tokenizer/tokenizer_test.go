@@ -26,25 +26,33 @@ func loadJSON(t testing.TB, file string) *Tokenizer {
 	return loaded
 }
 
-func TestEncodeAndDecode(t *testing.T) {
+func joinPieces(loaded *Tokenizer, ids []int32) string {
+	var text strings.Builder
+	for _, id := range ids {
+		text.WriteString(loaded.Piece(id))
+	}
+	return text.String()
+}
+
+func TestEncode(t *testing.T) {
 	for _, c := range []struct {
 		fixture, text string
 		special       bool
 		ids           []int32
-		decoded       string
+		pieces        string
 	}{
 		{"byte-level", "", false, nil, ""},
-		{"byte-level", "ab  ab\n", true, []int32{12, 5, 2, 6, 9, 12}, "ab  ab\n"},
+		{"byte-level", "ab  ab\n", true, []int32{12, 5, 2, 6, 9, 12}, "<s>ab  ab\n<s>"},
 		{"byte-level", "e\u0301", false, []int32{3, 4}, "é"},
-		{"byte-level", "<s> a <s>>", false, []int32{12, 0, 13}, "a<s>>"},
+		{"byte-level", "<s> a <s>>", false, []int32{12, 0, 13}, "<s>a<s>>"},
 		{"byte-level", strings.Repeat("a", 4003), false, append(slices.Repeat([]int32{8}, 1000), 7, 0), strings.Repeat("a", 4003)},
-		{"sentencepiece", "a aé", false, []int32{7, 7, 2, 3}, "a aé"},
+		{"sentencepiece", "a aé", false, []int32{7, 7, 2, 3}, " a aé"},
 		{"sentencepiece", "b a", true, []int32{1, 4, 8}, "<s> b a"},
-		{"sentencepiece", "axyb", false, []int32{7, 0, 6}, "a<unk>b"},
-		{"unigram", "ab   a", false, []int32{1, 5, 4}, "ab a"},
-		{"unigram", "axyb", false, []int32{4, 0, 3}, "a<unk>b"},
-		{"wordpiece", "ÁBb!語a", false, []int32{2, 3, 4, 5, 1}, "abb! 語 a"},
-		{"wordpiece", "abx abbbbb", false, []int32{0, 0}, "[UNK] [UNK]"},
+		{"sentencepiece", "axyb", false, []int32{7, 0, 6}, " a<unk>b"},
+		{"unigram", "ab   a", false, []int32{1, 5, 4}, " ab a"},
+		{"unigram", "axyb", false, []int32{4, 0, 3}, " a<unk>b"},
+		{"wordpiece", "ÁBb!語a", false, []int32{2, 3, 4, 5, 1}, " abb ! 語 a"},
+		{"wordpiece", "abx abbbbb", false, []int32{0, 0}, " [UNK] [UNK]"},
 	} {
 		loaded := loadJSON(t, readFixture(t, c.fixture))
 		for range 2 { // the second time from the cache
@@ -55,8 +63,8 @@ func TestEncodeAndDecode(t *testing.T) {
 				t.Errorf("%s: Count(%q) = %d, %v; want %d", c.fixture, c.text, count, err, len(c.ids))
 			}
 		}
-		if text := loaded.Decode(c.ids, true); text != c.decoded {
-			t.Errorf("%s: Decode(%v) = %q, want %q", c.fixture, c.ids, text, c.decoded)
+		if text := joinPieces(loaded, c.ids); text != c.pieces {
+			t.Errorf("%s: the pieces of %v are %q, want %q", c.fixture, c.ids, text, c.pieces)
 		}
 	}
 }
@@ -118,11 +126,5 @@ func TestTiktokenFromManyGoroutines(t *testing.T) {
 	group.Wait()
 	if idle := len(loaded.encoders.idle); idle > pooledEncoders || loaded.Size() != size {
 		t.Errorf("%d caches are kept, and the size went from %d to %d", idle, size, loaded.Size())
-	}
-}
-
-func TestRepairUTF8ReplacesEachBrokenCharacterOnce(t *testing.T) {
-	if got, want := repairUTF8([]byte("\xF0\x9F\x98a\x80\x80\xED\xA0é\xE2\x82")), "\ufffda\ufffd\ufffd\ufffd\ufffdé\ufffd"; got != want {
-		t.Errorf("got %+q, want %+q", got, want)
 	}
 }

@@ -11,12 +11,10 @@ import (
 
 	"tokenmeter/tokenizer"
 	"tokenmeter/tokenizer/chat"
+	"tokenmeter/tokenizer/gguf"
 )
 
-const (
-	ggufMagic   = "GGUF"
-	originLocal = "local"
-)
+const originLocal = "local"
 
 // loadLocal tells a GGUF file by its content, since Ollama's have no extension.
 func loadLocal(path string) (*Model, error) {
@@ -30,7 +28,7 @@ func loadLocal(path string) (*Model, error) {
 	}
 	defer file.Close()
 	reader := bufio.NewReader(file)
-	if magic, _ := reader.Peek(len(ggufMagic)); string(magic) == ggufMagic {
+	if magic, _ := reader.Peek(len(gguf.Magic)); string(magic) == gguf.Magic {
 		return loadGGUF(reader, file)
 	}
 	return loadFromFolder(func(name string) ([]byte, error) {

@@ -60,7 +60,7 @@ func TestBadFolders(t *testing.T) {
 		"no tokenizer.json": {"tokenizer.model": "x"},
 		"several GGUF":      {"a.gguf": "", "b.gguf": ""},
 		"a.gguf is a Git":   {"a.gguf": lfsPointer},
-		"GGUF":              {"a.gguf": ggufMagic + "\xff\xff"},
+		"GGUF":              {"a.gguf": "GGUF" + "\xff\xff"},
 		"git lfs pull":      {tokenizerFile: lfsPointer},
 		"cut short":         {tokenizerFile: tinyTokenizer[:90]},
 		"not a regular":     {tokenizerFile + "/x": ""},

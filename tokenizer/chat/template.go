@@ -1,11 +1,10 @@
 // Package chat turns a conversation into the prompt that an engine would give
 // its model, by the model's Jinja chat template.
 //
-// Templates are written for Python and arrive in downloaded files. The Jinja
-// library differs from Python in its operators and filters, and has no limits.
-// So a template is first translated: the library keeps the control flow and the
-// variables, and every operation becomes a call into this package, which
-// follows Python and is charged to a budget.
+// Load a [Template] from a model's files with [FromConfig], or compile its source
+// with [New]. Read a request with [ParseConversation], and [Template.Render] gives
+// the text to count with [tokenmeter/tokenizer]. Rendering is bounded in time and
+// memory, so a downloaded template is safe to run.
 package chat
 
 import (
@@ -17,6 +16,12 @@ import (
 
 	"github.com/ardanlabs/jinja"
 )
+
+// Templates are written for Python and arrive in downloaded files. The Jinja
+// library differs from Python in its operators and filters, and has no limits.
+// So a template is first translated: the library keeps the control flow and the
+// variables, and every operation becomes a call into this package, which
+// follows Python and is charged to a budget.
 
 // Template is a compiled chat template. It is safe for concurrent use.
 type Template struct {

@@ -1,4 +1,6 @@
 // Package gguf reads the metadata at the start of a GGUF model file, and none of its weights.
+// [Read] returns every key, and [Get] takes one with its type. To tokenize as the model does, give
+// the file to [tokenmeter/tokenizer.FromGGUF] instead.
 package gguf
 
 import (

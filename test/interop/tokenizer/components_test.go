@@ -96,7 +96,7 @@ func TestComponentsMatchTokenizers(t *testing.T) {
 		if err := os.WriteFile(path, file, 0o644); err != nil {
 			t.Fatal(err)
 		}
-		jobs = append(jobs, job{path, hardTexts(800, addedTokens(file)), randomIDs(33_000)})
+		jobs = append(jobs, job{path, hardTexts(800, addedTokens(file))})
 	}
 	want := askOracle(t, jobs...)
 	for i, v := range variants() {

@@ -34,7 +34,7 @@ func TestFamiliesMatchTokenizers(t *testing.T) {
 			t.Parallel()
 			path := familyPath(t, family)
 			file := must.Have(os.ReadFile(path))(t)
-			j := job{path, hardTexts(textsPerFamily, addedTokens(file)), randomIDs(270_000)}
+			j := job{path, hardTexts(textsPerFamily, addedTokens(file))}
 			compare(t, must.Have(tokenizer.FromJSON(file))(t), j, askOracle(t, j)[0])
 		})
 	}
@@ -46,7 +46,7 @@ func TestEncodingsMatchTiktoken(t *testing.T) {
 	for _, name := range []string{"cl100k_base", "o200k_base"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			j := job{must.Have(testbed.TiktokenRanks(t.Context(), name))(t), hardTexts(textsPerFamily, special), randomIDs(100_000)}
+			j := job{must.Have(testbed.TiktokenRanks(t.Context(), name))(t), hardTexts(textsPerFamily, special)}
 			compare(t, must.Have(tokenizer.FromTiktoken(name))(t), j, askOracle(t, j)[0])
 		})
 	}

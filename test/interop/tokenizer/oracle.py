@@ -1,4 +1,4 @@
-"""Answer with the ids and decodings of the reference tokenizers.
+"""Answer with the ids of the reference tokenizers.
 
 Reads a list of jobs as JSON, and writes one line of answers for each.
 """
@@ -13,24 +13,18 @@ from typing import Any, TypedDict
 
 
 class Job(TypedDict):
-    """A tokenizer, with texts to encode and lists of ids to decode."""
+    """A tokenizer, with texts to encode."""
 
     # The path of a tokenizer.json, or of the ranks of a tiktoken encoding.
     path: str
     texts: list[str]
-    ids: list[list[int]]
 
 
 class Answers(TypedDict):
-    """Each text's ids without and with special tokens, and two decodings of each list of ids.
-
-    The lists decoded are the ids with special tokens, and then those of the job.
-    """
+    """Each text's ids without and with special tokens."""
 
     plain: list[list[int]]
     special: list[list[int]]
-    kept: list[str]
-    skipped: list[str]
 
 
 def ask_tokenizers(job: Job) -> Answers:
@@ -42,11 +36,7 @@ def ask_tokenizers(job: Job) -> Answers:
         [tokenizer.encode(text, add_special_tokens=add).ids for text in job["texts"]]
         for add in (False, True)
     )
-    kept, skipped = (
-        tokenizer.decode_batch(special + job["ids"], skip_special_tokens=skip)
-        for skip in (False, True)
-    )
-    return {"plain": plain, "special": special, "kept": kept, "skipped": skipped}
+    return {"plain": plain, "special": special}
 
 
 def ask_tiktoken(job: Job) -> Answers:
@@ -63,11 +53,8 @@ def ask_tiktoken(job: Job) -> Answers:
     definitions.load_tiktoken_bpe = read_ranks
     definition = getattr(definitions, path.stem)()
     encoding = importlib.import_module("tiktoken").Encoding(**definition)
-    special = set(definition["special_tokens"].values())
     ids = [encoding.encode(text, allowed_special="all") for text in job["texts"]]
-    kept = [encoding.decode(each) for each in ids + job["ids"]]
-    skipped = [encoding.decode([i for i in each if i not in special]) for each in ids + job["ids"]]
-    return {"plain": ids, "special": ids, "kept": kept, "skipped": skipped}
+    return {"plain": ids, "special": ids}
 
 
 def main() -> None:

@@ -18,14 +18,12 @@ import (
 
 // A job and its answers are described in oracle.py.
 type job struct {
-	Path  string    `json:"path"`
-	Texts []string  `json:"texts"`
-	IDs   [][]int32 `json:"ids"`
+	Path  string   `json:"path"`
+	Texts []string `json:"texts"`
 }
 
 type answers struct {
 	Plain, Special [][]int32
-	Kept, Skipped  []string
 }
 
 func askOracle(t *testing.T, jobs ...job) []answers {
@@ -64,20 +62,20 @@ func compare(t *testing.T, ours *tokenizer.Tokenizer, j job, want answers) {
 				}
 				got, ids := got[at:min(at+8, len(got))], ids[at:min(at+8, len(ids))]
 				differ("Encode(%+.200q, %t), error %v, from token %d:\n got %v %+q\nwant %v %+q",
-					text, special, err, at, got, ours.Decode(got, false), ids, ours.Decode(ids, false))
+					text, special, err, at, got, pieces(ours, got), ids, pieces(ours, ids))
 			} else if count, err := ours.Count(text, special); err != nil || count != len(ids) {
 				differ("Count(%+.200q, %t) = %d, %v; want %d", text, special, count, err, len(ids))
-			}
-		}
-	}
-	for i, ids := range slices.Concat(want.Special, j.IDs) {
-		for skip, text := range map[bool]string{false: want.Kept[i], true: want.Skipped[i]} {
-			if got := ours.Decode(ids, skip); got != text {
-				differ("Decode(%v, %t):\n got %+.300q\nwant %+.300q", ids[:min(len(ids), 40)], skip, got, text)
 			}
 		}
 	}
 	if differences > 0 {
 		t.Errorf("%d differences over %d texts", differences, len(j.Texts))
 	}
+}
+
+func pieces(ours *tokenizer.Tokenizer, ids []int32) (texts []string) {
+	for _, id := range ids {
+		texts = append(texts, ours.Piece(id))
+	}
+	return texts
 }

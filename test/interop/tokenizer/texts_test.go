@@ -67,16 +67,3 @@ func hardTexts(count int, added []string) []string {
 	}
 	return texts
 }
-
-// randomIDs returns lists that no text encodes to, with broken characters among them.
-func randomIDs(below int32) [][]int32 {
-	r := rand.New(rand.NewPCG(3, 4))
-	lists := make([][]int32, 500)
-	for i := range lists {
-		lists[i] = make([]int32, r.IntN(10))
-		for j := range lists[i] {
-			lists[i][j] = r.Int32N(min(below, pick(r, []int32{300, 1300, below})))
-		}
-	}
-	return lists
-}
