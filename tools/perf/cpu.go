@@ -4,8 +4,8 @@ package main
 
 import (
 	"context"
-	"math"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,51 +15,90 @@ import (
 const rounds = 3
 
 // measureCPU sets all the CPU time of a run of bench against that of a loop which
-// only drains the same streams. They take turns, and each keeps its best round.
+// only drains the same streams.
 func measureCPU(ctx context.Context, l *lab) error {
-	s := fastStreams()
-	ours, bare := math.Inf(1), math.Inf(1)
-	for round := range rounds {
-		result, log, err := l.benchSim(ctx, s.simFlags(), s.benchFlags())
-		if err != nil {
-			return err
-		}
-		benchCost, benchEvents, err := microsPerEvent(result.cpu, log)
-		if err != nil {
-			return err
-		}
-
-		drainCost, drainEvents, err := l.drainCost(ctx, s.streams)
-		if err != nil {
-			return err
-		}
-		l.note("round %d: tokenmeter %.2f µs an event (%d events), bare loop %.2f µs (%d events)",
-			round+1, benchCost, benchEvents, drainCost, drainEvents)
-		ours, bare = min(ours, benchCost), min(bare, drainCost)
+	ours, bare := &contender{name: "tokenmeter", scheme: "http"}, &contender{name: "bare loop"}
+	if err := l.takeTurns(ctx, fastStreams(), ours, bare); err != nil {
+		return err
 	}
-	l.check("CPU per event at 1024 streams, against a bare epoll loop", ours/bare, 1.3, " times")
+	l.check("CPU per event at 1024 streams, against a bare epoll loop", ours.cost/bare.cost, 1.3, " times")
 	return nil
 }
 
-// drainCost runs the bare loop on so many fastStreams, and returns its µs an event.
-func (l *lab) drainCost(ctx context.Context, streams int) (cost float64, events int, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return 0, 0, err
-	}
-	var drained usage
-	log, err := l.withSim(ctx, fastStreams().simFlags(), func(url string) (err error) {
-		drained, err = runClient(ctx, nil, self, drainCommand, url, strconv.Itoa(streams))
+// measureGRPC sets the cost and the timing error of Triton's gRPC stream beside those
+// of the HTTP route and the bare loop.
+func measureGRPC(ctx context.Context, l *lab) error {
+	s := fastStreams()
+	s.streams = 256
+	grpc, http, bare := &contender{name: "grpc", scheme: "grpc"}, &contender{name: "http", scheme: "http"}, &contender{name: "bare loop"}
+	if err := l.takeTurns(ctx, s, grpc, http, bare); err != nil {
 		return err
-	})
-	if err != nil {
-		return 0, 0, err
 	}
-	return microsPerEvent(drained.cpu, log)
+	for _, c := range []*contender{grpc, http} {
+		l.note("error of TTFT over %s at %d streams: %s", c.name, s.streams, describeErrors(c.errs))
+	}
+	l.note("CPU per event over grpc at %d streams: %.2f µs, %.2f times http's and %.2f times the bare loop's",
+		s.streams, grpc.cost, grpc.cost/http.cost, grpc.cost/bare.cost)
+	return nil
 }
 
-// microsPerEvent divides by the events that the server says it sent.
-func microsPerEvent(cpu time.Duration, log string) (cost float64, events int, err error) {
-	err = readLog(log, func(t sim.Timing) { events += t.Events })
-	return float64(cpu.Microseconds()) / float64(events), events, err
+// A contender is one way to load sim, and what its rounds showed.
+type contender struct {
+	name string
+	// scheme is that of the URL that bench gets. The bare loop has none.
+	scheme               string
+	simFlags, benchFlags []string
+
+	runs []benchRun
+	cost float64   // µs of CPU an event, in the cheapest round
+	errs []float64 // of TTFT in all rounds, sorted, in milliseconds
+}
+
+// takeTurns runs each contender once a round, so that a drift of the machine favours none.
+func (l *lab) takeTurns(ctx context.Context, s scenario, contenders ...*contender) error {
+	for round := 1; round <= rounds; round++ {
+		for _, c := range contenders {
+			cpu, log, err := c.run(ctx, l, s)
+			if err != nil {
+				return err
+			}
+			events := 0 // that the server says it sent
+			if err := readLog(log, func(t sim.Timing) { events += t.Events }); err != nil {
+				return err
+			}
+			cost := float64(cpu.Microseconds()) / float64(events)
+			l.note("round %d: %s %.2f µs an event (%d events)", round, c.name, cost, events)
+			if round == 1 || cost < c.cost {
+				c.cost = cost
+			}
+		}
+	}
+	return nil
+}
+
+func (c *contender) run(ctx context.Context, l *lab, s scenario) (cpu time.Duration, log string, err error) {
+	if c.scheme == "" {
+		return l.runBareLoop(ctx, s)
+	}
+	result, log, err := l.benchSimOver(ctx, c.scheme, append(s.simFlags(), c.simFlags...), append(s.benchFlags(), c.benchFlags...))
+	if err != nil {
+		return 0, "", err
+	}
+	errs, err := ttftErrors(result.dir, log)
+	c.runs, c.errs = append(c.runs, result), append(c.errs, errs...)
+	slices.Sort(c.errs)
+	return result.cpu, log, err
+}
+
+func (l *lab) runBareLoop(ctx context.Context, s scenario) (cpu time.Duration, log string, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, "", err
+	}
+	var drained usage
+	log, err = l.withSim(ctx, s.simFlags(), func(url string) (err error) {
+		drained, err = runClient(ctx, nil, self, drainCommand, url, strconv.Itoa(s.streams))
+		return err
+	})
+	return drained.cpu, log, err
 }

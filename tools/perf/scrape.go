@@ -101,47 +101,29 @@ func (l *lab) watch(ctx context.Context, urls []string) (cpu time.Duration, scre
 	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), screen, nil
 }
 
-// measureTimingWhileScraping sets the timing error with scraping beside that without. They
-// take turns, and the errors are of all rounds.
+// measureTimingWhileScraping sets the timing error with scraping beside that without.
 func measureTimingWhileScraping(ctx context.Context, l *lab) error {
-	s := fastStreams()
-	var with, without []float64
-	var scrapes int
-	for range rounds {
-		scraped, errs, err := l.timeAgainstVLLM(ctx, s)
+	s, vllm := fastStreams(), []string{"--engine", "vllm"}
+	with := &contender{name: "scraping", scheme: "http", simFlags: vllm}
+	without := &contender{name: "--no-metrics", scheme: "http", simFlags: vllm, benchFlags: []string{"--no-metrics"}}
+	if err := l.takeTurns(ctx, s, with, without); err != nil {
+		return err
+	}
+	scrapes := 0
+	for round, run := range with.runs {
+		n, err := goodScrapes(run, s.duration)
 		if err != nil {
 			return err
 		}
-		n, err := goodScrapes(scraped, s.duration)
-		if err != nil {
-			return err
-		}
-		with, scrapes = append(with, errs...), scrapes+n
-
-		unscraped, errs, err := l.timeAgainstVLLM(ctx, s, "--no-metrics")
-		if err != nil {
-			return err
-		}
-		if unscraped.engine != nil {
+		scrapes += n
+		if without.runs[round].engine != nil {
 			return errors.New("bench scraped in spite of --no-metrics")
 		}
-		without = append(without, errs...)
 	}
-	slices.Sort(with)
-	slices.Sort(without)
-	l.check(fmt.Sprintf("p99 error of TTFT at %d streams, while scraping", s.streams), quantile(with, 0.99), timingTarget, " ms")
-	l.note("with %d scrapes: %s", scrapes, describeErrors(with))
-	l.note("with --no-metrics: %s", describeErrors(without))
+	l.check(fmt.Sprintf("p99 error of TTFT at %d streams, while scraping", s.streams), quantile(with.errs, 0.99), timingTarget, " ms")
+	l.note("with %d scrapes: %s", scrapes, describeErrors(with.errs))
+	l.note("with --no-metrics: %s", describeErrors(without.errs))
 	return nil
-}
-
-func (l *lab) timeAgainstVLLM(ctx context.Context, s scenario, flags ...string) (benchRun, []float64, error) {
-	result, log, err := l.benchSim(ctx, append(s.simFlags(), "--engine", "vllm"), append(s.benchFlags(), flags...))
-	if err != nil {
-		return result, nil, err
-	}
-	errs, err := ttftErrors(result.dir, log)
-	return result, errs, err
 }
 
 // goodScrapes insists that a run read its engine about once a second, without fail.
