@@ -78,7 +78,6 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{"workbook", "PK\x03\x04", Options{}, "save the sheet as CSV"},
 		{"LFS pointer", "version https://git-lfs.github.com/spec/v1\n", Options{}, "git lfs pull"},
 		{"deep", good + `{"a":` + strings.Repeat("[", maxDepth), Options{}, "line 2: …limit of 200 levels"},
-		{"many values", `{"prompt": "a", "b": [` + strings.Repeat("0,", maxRowValues) + "0]}", Options{}, "line 1: …limit of 1000000 values"},
 		{"escapes and length", `{"input_length": "\u001b[2J` + strings.Repeat("x", 999) + `"}`, Options{}, "\"\ufffd[2Jxx"},
 		{"unknown format", good, Options{Format: "xml"}, `--dataset-format "xml" is unknown; use one of text`},
 		{"negative limit", good, Options{Limit: -1}, "--limit cannot be negative"},

@@ -2,12 +2,14 @@ package dataset
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"tokenmeter/internal/scrub"
 )
@@ -63,11 +65,14 @@ func (r *jsonReader) beginRow(number int) (value, error) {
 	return v, err
 }
 
-// lineAt returns the line of an offset that the decoder has not passed.
-func (r *jsonReader) lineAt(offset int64) int {
+// textFrom returns what has been read from an offset that the decoder has not passed.
+func (r *jsonReader) textFrom(offset int64) []byte {
 	ahead := r.dec.UnreadBuffer()
-	ahead = ahead[min(max(offset-r.dec.InputOffset(), 0), int64(len(ahead))):]
-	return r.text.newlines - countLines(ahead) + 1
+	return ahead[min(max(offset-r.dec.InputOffset(), 0), int64(len(ahead))):]
+}
+
+func (r *jsonReader) lineAt(offset int64) int {
+	return r.text.newlines - countLines(r.textFrom(offset)) + 1
 }
 
 // readList reads a list that has begun. It holds rows, unless it holds one row's messages.
@@ -155,8 +160,8 @@ func (r *jsonReader) explain(err error) error {
 		if r.start.line > 0 {
 			at = r.start
 		}
-	} else if near := r.textAt(syntax.ByteOffset); len(near) > 0 {
-		cause += ", at " + quote(near)
+	} else if near, _, _ := bytes.Cut(r.textFrom(syntax.ByteOffset), []byte{'\n'}); len(near) > 0 {
+		cause += ", at " + quote(bytes.TrimSpace(near))
 	}
 	if r.start.line > 0 && r.start.line != at.line {
 		cause += fmt.Sprintf(", in the row that starts on line %d", r.start.line)
@@ -167,62 +172,31 @@ func (r *jsonReader) explain(err error) error {
 	return &placeError{at, errors.New(cause)}
 }
 
-// textAt returns the rest of the line from an offset, as far as it has been read.
-func (r *jsonReader) textAt(offset int64) []byte {
-	ahead, skipped := r.dec.UnreadBuffer(), offset-r.dec.InputOffset()
-	if skipped < 0 || skipped > int64(len(ahead)) {
-		return nil
-	}
-	line, _, _ := bytes.Cut(ahead[skipped:], []byte{'\n'})
-	return bytes.TrimSpace(line)
-}
-
 // findWrapper returns the key of the list of rows, if the file is one object that holds such
 // a list and is not a row itself.
 func (l *loader) findWrapper(head []byte) string {
-	p := newJSONParser(bytes.NewReader(head))
-	if v, err := p.begin(); err != nil || v.kind != kindObject {
+	file := gjson.ParseBytes(head) // the head may end anywhere, which gjson allows
+	dec := jsontext.NewDecoder(bytes.NewBuffer(head), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if !file.IsObject() || dec.SkipValue() == nil && dec.PeekKind() != 0 { // a second value makes the first a row
 		return ""
 	}
 	column, _, _ := strings.Cut(l.columns[0], ".")
 	var usual, other string
-	for {
-		more, err := p.more()
-		if !more {
-			if err == nil && p.dec.PeekKind() != 0 {
-				return "" // a second value makes the first a row
-			}
-			break
-		}
-		key, _ := p.begin() // the head may end anywhere, and readJSON reports damage
-		member, cut := p.begin()
-		member.key = key.data
-		var first value
-		if member.kind == kindList {
-			if next := p.dec.PeekKind(); next != ']' {
-				first, _ = p.next()
-			}
-		}
-		holdsRows := first.kind == kindObject && !isMessage(&first)
-		switch meaning := l.keys.lookup(key.data); {
-		case member.kind == kindList && member.keyIn(wrapperKeys()...) && !isMessage(&first),
-			holdsRows && meaning.field == fieldConversation:
-			if usual == "" {
-				usual = string(key.data)
-			}
+	for key, content := range file.ForEach {
+		member := value{key: []byte(key.Str)}
+		first, _ := newJSONParser(strings.NewReader(content.Get("0").Raw)).next() // readJSON reports damage
+		isList := content.IsArray() && !isMessage(&first)
+		holdsRows := isList && first.kind == kindObject
+		switch meaning := l.keys.lookup(member.key); {
+		case isList && member.keyIn(wrapperKeys()...), holdsRows && meaning.field == fieldConversation:
+			usual = cmp.Or(usual, key.Str)
 		case meaning.isContent(), column != "" && member.keyIn(column, l.o.Column):
 			return ""
-		case holdsRows && other == "" && (meaning.field == fieldNone || meaning.field == fieldContext):
-			other = string(key.data)
-		}
-		if cut != nil || p.fill(&member) != nil {
-			break
+		case holdsRows && (meaning.field == fieldNone || meaning.field == fieldContext):
+			other = cmp.Or(other, key.Str)
 		}
 	}
-	if usual != "" {
-		return usual
-	}
-	return other
+	return cmp.Or(usual, other)
 }
 
 func wrapperKeys() []string {

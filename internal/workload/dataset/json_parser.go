@@ -5,19 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const (
-	maxDepth     = 200
-	maxRowValues = 1_000_000
-)
+const maxDepth = 200
 
-var (
-	errTooDeep       = fmt.Errorf("the row nests deeper than the limit of %d levels", maxDepth)
-	errTooManyValues = fmt.Errorf("the row holds more than the limit of %d values", maxRowValues)
-)
+var errTooDeep = fmt.Errorf("the row nests deeper than the limit of %d levels", maxDepth)
 
 // A jsonParser builds values from a stream, reusing its memory from row to row.
 type jsonParser struct {
@@ -41,23 +36,17 @@ func (p *jsonParser) reset() { p.text, p.done, p.open = p.text[:0], p.done[:0], 
 
 // begin reads a scalar, or only the opening bracket of a list or an object.
 func (p *jsonParser) begin() (value, error) {
-	kind, data, err := p.token()
-	return value{kind: kind, data: data}, err
-}
-
-// token is begin with results that fit in registers, which counts in a list of a million ids.
-func (p *jsonParser) token() (kind, []byte, error) {
 	next := p.dec.PeekKind()
 	if next == '[' || next == '{' {
 		_, err := p.dec.ReadToken()
 		if next == '[' {
-			return kindList, nil, err
+			return listOf(), err
 		}
-		return kindObject, nil, err
+		return objectOf(), err
 	}
 	raw, err := p.dec.ReadValue()
 	if err != nil || next == 'n' {
-		return kindNull, nil, err
+		return value{}, err
 	}
 	start, k := len(p.text), kindBool
 	switch next {
@@ -70,7 +59,7 @@ func (p *jsonParser) token() (kind, []byte, error) {
 	default:
 		p.text = append(p.text, raw...)
 	}
-	return k, p.text[start:len(p.text):len(p.text)], nil
+	return value{kind: k, data: slices.Clip(p.text[start:])}, nil
 }
 
 // more reports whether the open list or object has another item, and reads its closing
@@ -84,46 +73,34 @@ func (p *jsonParser) more() (bool, error) {
 }
 
 // fill reads the rest of what begin returned.
-func (p *jsonParser) fill(v *value) (err error) {
-	if v.kind == kindList || v.kind == kindObject {
-		v.items, err = p.items(v.kind)
+func (p *jsonParser) fill(v *value) error {
+	if v.kind != kindList && v.kind != kindObject {
+		return nil
 	}
-	return err
-}
-
-// items reads a list or an object that has begun.
-func (p *jsonParser) items(of kind) ([]value, error) {
 	if p.dec.StackDepth() > maxDepth {
-		return nil, errTooDeep
+		return errTooDeep
 	}
-	first := len(p.open)
-	for {
-		if more, err := p.more(); err != nil {
-			return nil, err
-		} else if !more {
-			break
+	for first := len(p.open); ; {
+		more, err := p.more()
+		if !more {
+			start := len(p.done)
+			p.done, p.open = append(p.done, p.open[first:]...), p.open[:first]
+			v.items = slices.Clip(p.done[start:])
+			return err
 		}
-		if len(p.open)+len(p.done) >= maxRowValues {
-			return nil, errTooManyValues
-		}
-		var item value
-		var err error
-		if of == kindObject {
-			if _, item.key, err = p.token(); err != nil {
-				return nil, err
+		var key value
+		if v.kind == kindObject {
+			if key, err = p.begin(); err != nil {
+				return err
 			}
 		}
-		if item.kind, item.data, err = p.token(); err == nil && (item.kind == kindList || item.kind == kindObject) {
-			item.items, err = p.items(item.kind)
-		}
+		item, err := p.next()
 		if err != nil {
-			return nil, err
+			return err
 		}
+		item.key = key.data
 		p.open = append(p.open, item)
 	}
-	start := len(p.done)
-	p.done, p.open = append(p.done, p.open[first:]...), p.open[:first]
-	return p.done[start:len(p.done):len(p.done)], nil
 }
 
 func (p *jsonParser) next() (value, error) {

@@ -101,10 +101,7 @@ func (l *loader) readRowGroup(group parquet.RowGroup, schema *column) error {
 		}); err != nil {
 			return &placeError{at, err}
 		}
-		switch {
-		case len(buffer[0]) > maxRowValues:
-			return &placeError{at, errTooManyValues}
-		case a.bytes > maxRowBytes:
+		if a.bytes > maxRowBytes {
 			return &placeError{at, errRowTooLong}
 		}
 		if err := l.add(at, &row); err != nil {
@@ -184,7 +181,7 @@ func (a *assembler) field(c *column) value {
 		return a.content(c)
 	}
 	list := listOf(a.content(c))
-	for len(*first) > 0 && (*first)[0].RepetitionLevel() == c.repetition && len(list.items) <= maxRowValues {
+	for len(*first) > 0 && (*first)[0].RepetitionLevel() == c.repetition {
 		list.items = append(list.items, a.content(c))
 	}
 	return list

@@ -49,16 +49,8 @@ func TestBadParquet(t *testing.T) {
 	if got := spell(t, mustOpen(t, onePageParquet(t, page, 1), Options{})); len(got) != 1 || got[0] != "hi" {
 		t.Fatalf("the sound file gives %q", got)
 	}
-	type listRow struct {
-		IDs []bool `parquet:"ids,list"`
-	}
-	var wide bytes.Buffer
-	if err := parquet.Write(&wide, []listRow{{make([]bool, maxRowValues+1)}}); err != nil {
-		t.Fatal(err)
-	}
 	for name, c := range map[string]struct{ content, want string }{
 		"too large":       {onePageParquet(t, page, maxParquetBytes+1), "limit of 64 GiB"},
-		"wide row":        {wide.String(), "row 1: …limit of 1000000 values"},
 		"levels cut off":  {onePageParquet(t, page[:5], 1), "row 1: …damaged"},
 		"text cut off":    {onePageParquet(t, page[:8], 1), "row 1: …damaged"},
 		"an empty footer": {withFooter("", "\x00"), "damaged"},

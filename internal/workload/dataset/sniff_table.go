@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -156,47 +158,28 @@ func (l *loader) numberStyleOf(s *sample) numberStyle {
 	return '.'
 }
 
-// firstCells splits a first line that is no known header, and reports whether the file is a
-// table even so.
-func firstCells(head []byte, first sampleLine) (names []string, isTable bool) {
+// noHeader returns the error for a first line that is no known header, and reports whether the
+// file is a table even so.
+func (l *loader) noHeader(head []byte) (isTable bool, err error) {
 	text := bytes.TrimLeft(wholeLines(head), " \n")
-	names = []string{string(first.text)}
+	line := countLines(head[:len(wholeLines(head))-len(text)]) + 1
+	widest := newSample(text, line, 0, 0)
 	for _, separator := range []byte(separators) {
-		if s := newSample(text, first.number, separator, sampleRows); s.looksLikeTable() {
-			return s.names, true
-		} else if len(s.names) > len(names) {
-			names = s.names
+		if s := newSample(text, line, separator, sampleRows); len(s.names) > len(widest.names) {
+			widest = s
 		}
 	}
-	return names, false
-}
-
-func (l *loader) noHeader(names []string) string {
 	problem := "no column is known to hold a prompt or a length; name it with --column"
 	if l.o.Column != "" {
 		problem = fmt.Sprintf("it has no column %s; check --column", quote(l.o.Column))
 	}
-	return fmt.Sprintf("this looks like a table headed %s, but %s", quoteAll(names), problem)
+	return widest.looksLikeTable(), errorAt(line, "this looks like a table headed %s, but %s", quoteAll(widest.names), problem)
 }
 
-// looksLikeTable reports whether the rows are of one width, and either have names above them
-// or have a column of numbers.
+// looksLikeTable reports whether the rows are of one width, and the first has only names or has a number.
 func (s *sample) looksLikeTable() bool {
-	if len(s.names) < 2 || len(s.rows) == 0 || s.matching() < len(s.rows) {
-		return false
-	}
-	prose := s.spaced()
-	if !prose && !slices.ContainsFunc(s.names, func(name string) bool { return name != "" && !columnName.MatchString(name) }) {
-		return true
-	}
-	for column := range s.names {
-		isText := func(row [][]byte) bool {
-			_, ok := parseDigits(row[column])
-			return !ok && !isPlainDecimal(row[column])
-		}
-		if len(s.rows) > 1 && !prose && !slices.ContainsFunc(s.rows, isText) {
-			return true
-		}
-	}
-	return false
+	isSentence := func(cell string) bool { return cell != "" && !columnName.MatchString(cell) }
+	isNumber := func(cell string) bool { return gjson.Valid(cell) && gjson.Parse(cell).Type == gjson.Number }
+	return len(s.rows) > 0 && s.matching() == len(s.rows) && !s.spaced() &&
+		(!slices.ContainsFunc(s.names, isSentence) || slices.ContainsFunc(s.names, isNumber))
 }

@@ -36,9 +36,6 @@ func (r *cellReader) next() ([][]byte, error) {
 	rest, err := r.lines.next()
 	r.start, r.text, r.cells = r.lines.number, r.text[:0], r.cells[:0]
 	for err == nil {
-		if len(r.cells) == maxRowValues {
-			return nil, errTooManyValues
-		}
 		start, quoted := len(r.text), false
 		if rest = bytes.TrimLeft(rest, " "); len(rest) > 0 && rest[0] == '"' {
 			if rest, quoted, err = r.unquote(rest); err != nil {

@@ -15,6 +15,9 @@ var (
 	// otherName matches what rises in a sorted file and is no time.
 	otherName = regexp.MustCompile(`^$|(id|idx|index|number)$|^unnamed|tok|len|(^|[^a-z])(no|nr|n|row|line|rank)$`)
 	loadName  = regexp.MustCompile(`(out|gen|decode|completion|response|new|max|prefix|cached).*(tok|len)|(num|n_).?images|image.?count|hash.?ids`)
+
+	dateText  = regexp.MustCompile(`^(\d+[-/.]\d+[-/.]\d+([ T,]+\d+(:\d\d)+)?|(\w{3,9},? )?(\d+ \w{3,9} |\d+, )\d{4},? \d+(:\d\d)+|\d+(:\d\d)+)`)
+	notDigits = regexp.MustCompile(`\D`)
 )
 
 // A numberSurvey finds the unused keys that look like a clock, or like a part of the load.
@@ -27,12 +30,11 @@ type numberSurvey struct {
 
 // A series is what one key has held so far.
 type series struct {
-	key   string
-	dates dateReader
-	// other is set once it has held something that is neither a number nor a date.
-	other, nonzero bool
-	count          int
-	last           float64
+	key string
+	// other is set once it has held something that is neither a number nor a date, and dated at a date.
+	other, dated, nonzero bool
+	count                 int
+	last                  float64
 	// rises and falls count its steps, and ones those that are exactly 1, as in a row's number.
 	rises, falls, ones int
 }
@@ -72,16 +74,17 @@ func (s *numberSurvey) addMembers(path []byte, v *value) {
 
 func (s *series) add(v *value) {
 	s.nonzero = s.nonzero || !v.empty() && string(v.data) != "0"
-	const longestDate = 48
-	if s.other = s.other || len(v.data) > longestDate; s.other {
+	if s.other {
 		return
 	}
-	number, err := numberStyle('.').parse(v)
-	if err != nil {
-		if number, s.other = s.readDate(v); s.other {
-			return
-		}
+	text := string(v.data)
+	if date := dateText.FindString(text); date != "" { // dates and times of day rise by their digits
+		s.dated, text = true, notDigits.ReplaceAllString(date, "")
+	} else {
+		text = strings.Replace(text, ",", ".", 1)
 	}
+	number, err := strconv.ParseFloat(text, 64)
+	s.other = err != nil
 	switch step := number - s.last; {
 	case s.count == 0:
 	case step < 0:
@@ -95,23 +98,6 @@ func (s *series) add(v *value) {
 	s.count, s.last = s.count+1, number
 }
 
-// readDate also takes a time of day or a date with no seconds, which rise by their digits.
-func (s *series) readDate(v *value) (number float64, failed bool) {
-	if s.count == 0 || s.dates.seen {
-		if at, err := s.dates.read(v); err == nil {
-			return float64(at), false
-		}
-	}
-	whole, _, _ := strings.Cut(string(v.data), ".")
-	number, err := strconv.ParseFloat(strings.Map(func(r rune) rune {
-		if strings.ContainsRune(":-/, TZ", r) {
-			return -1
-		}
-		return r
-	}, whole), 64)
-	return number, err != nil
-}
-
 // isClock reports whether the key rises as times do. A log is never quite in order, and a
 // name that says nothing needs more evidence.
 func (s *series) isClock() bool {
@@ -119,8 +105,8 @@ func (s *series) isClock() bool {
 	if s.other || s.rises <= 2*s.falls {
 		return false
 	}
-	if s.dates.seen || otherName.MatchString(name) {
-		return s.dates.seen
+	if s.dated || otherName.MatchString(name) {
+		return s.dated
 	}
 	const leastRises = 4
 	steady := s.rises >= max(leastRises, 10*s.falls, s.count/4) && s.ones < s.rises
