@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strings"
 	"testing"
 	"unicode/utf8"
 )
@@ -14,4 +15,26 @@ func FuzzParseLine(f *testing.F) {
 			t.Errorf("accepted %+v", item)
 		}
 	})
+}
+
+// endlessLine reads as NUL bytes for ever.
+type endlessLine struct{}
+
+func (endlessLine) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
+
+func TestCountsInputHasASizeLimit(t *testing.T) {
+	_, wholeErr := readWhole(endlessLine{}, "a")
+	var lineErr error
+	readLines(endlessLine{}, "a", func(_ countItem, err error) bool {
+		lineErr = err
+		return false
+	})
+	for _, err := range []error{wholeErr, lineErr} {
+		if err == nil || !strings.Contains(err.Error(), "limit of 256 MiB") {
+			t.Errorf("got %v, want the limit", err)
+		}
+	}
 }

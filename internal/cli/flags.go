@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -87,25 +86,3 @@ func (c *countValue) Set(text string) error {
 
 func (c *countValue) String() string { return strconv.Itoa(int(*c)) }
 func (*countValue) Type() string     { return "N" }
-
-// rangeValue is a flag for a number within bounds.
-type rangeValue struct {
-	value     *float64
-	low, high float64
-}
-
-func (r rangeValue) Set(text string) (err error) {
-	*r.value, err = config.ParseNumber(text, r.low, r.high)
-	return err
-}
-
-func (r rangeValue) String() string { return config.FormatNumber(*r.value) }
-func (rangeValue) Type() string     { return "NUMBER" }
-
-// firstGiven returns the first of the named flags that was given, if any.
-func firstGiven(flags *pflag.FlagSet, names ...string) string {
-	if i := slices.IndexFunc(names, flags.Changed); i >= 0 {
-		return "--" + names[i]
-	}
-	return ""
-}

@@ -4,7 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"net/textproto"
+	"os"
+	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -33,4 +36,14 @@ func FuzzParseHeaders(f *testing.F) {
 			t.Fatalf("%q was parsed as %q and arrived as %q (%v)", line, header, received, err)
 		}
 	})
+}
+
+func TestACertificateFileHasASizeLimit(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(path, make([]byte, 4<<20+1), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readCertificates(path); err == nil || !strings.Contains(err.Error(), "limit of 4 MiB") {
+		t.Errorf("got %v, want the limit", err)
+	}
 }

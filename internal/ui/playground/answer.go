@@ -20,7 +20,6 @@ import (
 
 const (
 	answerTimeout = time.Hour
-	configTimeout = 15 * time.Second
 	// A prompt is counted before it is sent only if that is quick, or if its limit depends on it.
 	quickCount, finalCount = 200 * time.Millisecond, 3 * time.Second
 )
