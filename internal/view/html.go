@@ -77,6 +77,7 @@ func (p *htmlPage) some(format markup, text string) {
 
 // HTML writes the whole document, or nothing.
 func HTML(w io.Writer, d Document) error {
+	const h2 = "<h2>%s</h2>"
 	var p htmlPage
 	title := d.Title
 	if d.Simulated {
@@ -93,13 +94,13 @@ func HTML(w io.Writer, d Document) error {
 	if d.Simulated {
 		p.add(`<p class="simulated"><b>Simulated.</b> These figures come from tokenmeter's built-in stand-in for an engine, not from a real model.</p>`)
 	}
-	p.section(&d.Lead, "")
+	p.section(&d.Lead, h2)
 	p.add(`<noscript><p class="note">Scripts are off, so the charts are left out. Every table is here.</p></noscript></section>`)
-	for i, s := range d.Sections {
+	for _, s := range d.Sections {
 		p.add("\n"+`<section id="%s" aria-label="%s"`, s.ID, s.Title)
 		p.some(` class="stage" data-name="%s"`, s.Tab)
 		p.add(">")
-		p.section(&d.Sections[i], "<h2>%s</h2>")
+		p.section(&s, h2)
 		p.add("</section>")
 	}
 	p.WriteString("</main>\n<script>" + script + "</script></body></html>\n")

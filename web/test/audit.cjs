@@ -2,7 +2,7 @@
 const axe = require("axe-core");
 
 /**
- * Returns what axe-core finds wrong with the page as it is now, and whether it is too wide.
+ * Returns what axe-core finds wrong with the page as it is now, and whether it or a figure is too wide.
  * @param {import("playwright-core").Page} page
  * @param {string} name Opens each problem.
  */
@@ -14,7 +14,15 @@ async function problemsOf(page, name) {
   if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) {
     problems.push(`${name}: the page is wider than the window`);
   }
-  return problems;
+  const broken = await page.evaluate(() =>
+    [...document.querySelectorAll(":is(.cards, .stat-cards) b")]
+      .filter(
+        (b) =>
+          b.getClientRects().length > 1 || b.getBoundingClientRect().width > (b.parentElement?.clientWidth ?? 0) + 1,
+      )
+      .map((b) => b.textContent),
+  );
+  return [...problems, ...broken.map((number) => `${name}: ${number} does not fit on one line of its card`)];
 }
 
 module.exports = { problemsOf };
