@@ -80,7 +80,7 @@ func listedMerges(v *vocabulary, list *stringList, prefix string) (pairTable, er
 func impliedMerges(v *vocabulary, rank func(id int32) int32) pairTable {
 	var found [][3]int32
 	for id := range int32(len(v.byID)) {
-		token, _ := v.token(id)
+		token := v.token(id)
 		if len(token) > maxTrieKeyBytes || rank(id) == noRank {
 			continue
 		}

@@ -28,7 +28,7 @@ func TestRanksAreOpenAIs(t *testing.T) {
 			t.Fatalf("%s does not have %d tokens: %v", name, len(want), err)
 		}
 		for id, token := range want {
-			if spelled, _ := got.token(int32(id)); spelled != string(appendSpelled(nil, token)) {
+			if spelled := got.token(int32(id)); spelled != string(appendSpelled(nil, token)) {
 				t.Fatalf("token %d of %s is %q, want %q", id, name, spelled, token)
 			}
 		}

@@ -121,7 +121,7 @@ func checkText(text string) error {
 // Piece returns the bytes that one token stands for, with its spaces restored.
 // They may be part of a character. An unknown id gives "".
 func (t *Tokenizer) Piece(id int32) string {
-	token, _ := t.vocabulary.token(id)
+	token := t.vocabulary.token(id)
 	found, added := t.addedTokens.byID[id]
 	if added {
 		token = found.content

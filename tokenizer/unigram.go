@@ -33,7 +33,7 @@ func newUnigram(v *vocabulary, scores []float64, unknown int32, byteFallback boo
 	}
 	entries := make([]trieEntry, len(scores))
 	for id := range int32(len(scores)) {
-		token, _ := v.token(id)
+		token := v.token(id)
 		entries[id] = trieEntry{key: token, value: id}
 	}
 	trie, err := newTrie(entries)

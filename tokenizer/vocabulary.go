@@ -122,12 +122,13 @@ func (v *vocabulary) idOfBytes(token []byte) int32 {
 	return findSlot(v, token, maphash.Bytes(hashSeed, token)).tokenID()
 }
 
-func (v *vocabulary) token(id int32) (string, bool) {
+// token is empty for an id that has none.
+func (v *vocabulary) token(id int32) string {
 	if id < 0 || int(id) >= len(v.byID) {
-		return "", false
+		return ""
 	}
 	span := v.byID[id]
-	return v.text[span.start:span.end], span.end != 0
+	return v.text[span.start:span.end]
 }
 
 // fallbackIDs returns the ids of <0x00> to <0xFF>, with noToken for those missing.

@@ -61,9 +61,9 @@ func noArguments(cmd *cobra.Command, args []string) error {
 // durationValue is a flag for a time that is not negative.
 type durationValue time.Duration
 
-func durationFlag(flags *pflag.FlagSet, d *time.Duration, name, shorthand string, initial time.Duration, usage string) {
+func durationFlag(flags *pflag.FlagSet, d *time.Duration, name string, initial time.Duration, usage string) {
 	*d = initial
-	flags.VarP((*durationValue)(d), name, shorthand, usage)
+	flags.Var((*durationValue)(d), name, usage)
 }
 
 func (d *durationValue) Set(text string) error {

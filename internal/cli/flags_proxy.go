@@ -43,7 +43,7 @@ func (f *proxyFlags) addServing(flags *pflag.FlagSet) {
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8484", "the `ADDR` that callers use")
 	flags.BoolVar(&f.passthrough, "passthrough", false, "never change a byte: responses get no counts, and the engine is not asked for its own")
 	flags.Var((*countValue)(&f.maxBodyMiB), "max-body", "MiB of a request to read; a larger one is forwarded unread")
-	durationFlag(flags, &f.drain, "drain", "", 25*time.Second, "how long running requests may go on after SIGTERM")
+	durationFlag(flags, &f.drain, "drain", 25*time.Second, "how long running requests may go on after SIGTERM")
 }
 
 func (f *proxyFlags) addLedger(flags *pflag.FlagSet) {

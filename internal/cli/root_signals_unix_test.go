@@ -105,7 +105,7 @@ func startHeldProxy(t *testing.T, log *os.File) *heldProxy {
 	url, _ := bufio.NewReader(printed).ReadString('\n')
 	p.url = strings.TrimSpace(url)
 	for range heldStreams {
-		resp, err := http.Post(p.url+"/v1/completions", "application/json", strings.NewReader(`{"prompt":"a","stream":true}`)) //nolint:bodyclose // the clean-up does
+		resp, err := http.Post(p.url+"/v1/completions", "application/json", strings.NewReader(`{"prompt":"a","stream":true}`))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -64,12 +64,12 @@ func addSimEngineFlags(flags *pflag.FlagSet, cfg *sim.Config) {
 	flags.StringVar(&cfg.Engine, "engine", cfg.Engine, "pose as the engine `NAME`: "+strings.Join(sim.Engines(), ", "))
 	flags.StringVarP(&cfg.Model, "model", "m", cfg.Model, "the model's `NAME`")
 	flags.StringVar(&cfg.APIKey, "api-key", cfg.APIKey, "require `KEY` as a bearer token")
-	durationFlag(flags, &cfg.TTFT, "ttft", "", cfg.TTFT, "time to the first token, besides queueing and prefill")
-	durationFlag(flags, &cfg.ITL, "itl", "", cfg.ITL, "time per later token")
-	durationFlag(flags, &cfg.PrefillPerToken, "prefill-per-token", "", cfg.PrefillPerToken, "prefill time per uncached input token")
-	durationFlag(flags, &cfg.BatchSlowdown, "batch-slowdown", "", cfg.BatchSlowdown, "time added to --itl for each other running request")
+	durationFlag(flags, &cfg.TTFT, "ttft", cfg.TTFT, "time to the first token, besides queueing and prefill")
+	durationFlag(flags, &cfg.ITL, "itl", cfg.ITL, "time per later token")
+	durationFlag(flags, &cfg.PrefillPerToken, "prefill-per-token", cfg.PrefillPerToken, "prefill time per uncached input token")
+	durationFlag(flags, &cfg.BatchSlowdown, "batch-slowdown", cfg.BatchSlowdown, "time added to --itl for each other running request")
 	flags.BoolVar(&cfg.PrefillBlocks, "prefill-blocks", cfg.PrefillBlocks, "stop running streams while a prompt is prefilled")
-	durationFlag(flags, &cfg.FrontDelay, "front-delay", "", cfg.FrontDelay, "time before the engine sees a request, as in a gateway")
+	durationFlag(flags, &cfg.FrontDelay, "front-delay", cfg.FrontDelay, "time before the engine sees a request, as in a gateway")
 	flags.Float64Var(&cfg.Jitter, "jitter", cfg.Jitter, "vary --ttft and each gap by up to this `FRACTION`")
 	flags.Uint64Var(&cfg.Seed, "seed", cfg.Seed, "the `N` that fixes the jitter and the faults")
 	flags.IntVar(&cfg.MaxBatch, "max-batch", cfg.MaxBatch, "run `N` requests at once, while the rest queue (0: no limit)")
@@ -85,7 +85,7 @@ func addSimEngineFlags(flags *pflag.FlagSet, cfg *sim.Config) {
 	flags.BoolVar(&cfg.NoMetrics, "no-metrics", cfg.NoMetrics, "turn the engine's Prometheus metrics off")
 	flags.Float64Var(&cfg.GPUWatts, "gpu-watts", cfg.GPUWatts, "simulate a GPU that draws `WATTS` when busy, at /dcgm/metrics")
 	flags.BoolVar(&cfg.OmitUsage, "omit-usage", cfg.OmitUsage, "send no token counts on the OpenAI routes")
-	durationFlag(flags, &cfg.Stall, "stall", "", cfg.Stall, "length of the pause of --fault stall")
+	durationFlag(flags, &cfg.Stall, "stall", cfg.Stall, "length of the pause of --fault stall")
 }
 
 // config returns the engine that the flags describe.

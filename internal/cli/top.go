@@ -53,8 +53,8 @@ A URL names a server or its page of metrics. On the dashboard, ? lists the keys 
 }
 
 func (f *topFlags) addScraping(flags *pflag.FlagSet) {
-	durationFlag(flags, &f.options.Interval, "interval", "", time.Second, "the time between scrapes")
-	durationFlag(flags, &f.options.Window, "window", "", 10*time.Second, "the span of rates, means and quantiles; at least an interval")
+	durationFlag(flags, &f.options.Interval, "interval", time.Second, "the time between scrapes")
+	durationFlag(flags, &f.options.Window, "window", 10*time.Second, "the span of rates, means and quantiles; at least an interval")
 	flags.StringSliceVar(&f.options.GPUs, "gpus", nil, "count only these GPUs, by a `LIST` of indexes or UUIDs (default all that are exposed)")
 	flags.StringVar(&f.config, "config", "", "a YAML `FILE` that adds engines' metric names")
 }

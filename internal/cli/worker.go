@@ -33,7 +33,7 @@ Both sides need the same token in ` + fleet.TokenVariable + `. It also encrypts 
 	addFlagGroups(cmd, flagGroup{"Serving", func(flags *pflag.FlagSet) {
 		flags.StringVar(&address, "listen", fmt.Sprintf("127.0.0.1:%d", fleet.Port), "serve on `ADDR`; port 0 picks a free one")
 		flags.BoolVar(&worker.Once, "once", false, "exit after one run, as a batch job should")
-		durationFlag(flags, &worker.Wait, "wait", "", 0, "exit 1 if no run has begun within this time (default no limit)")
+		durationFlag(flags, &worker.Wait, "wait", 0, "exit 1 if no run has begun within this time (default no limit)")
 	}})
 	return cmd
 }

@@ -110,9 +110,9 @@ func BuiltinSource(name string) (Source, error) {
 	return Source{kind: Builtin, name: encoding + "_base"}, nil
 }
 
-// HubSource reads a model name that a server gave. It accepts only OWNER/NAME,
+// ModelSource reads a model name that a server gave. It accepts only OWNER/NAME,
 // so that a server cannot make this program read a local path or a bucket.
-func HubSource(modelName string) (Source, error) {
+func ModelSource(modelName string) (Source, error) {
 	if !strings.Contains(modelName, "/") || !validRepository(modelName) || looksLikePath(modelName) {
 		return Source{}, fmt.Errorf("the model name %s is not a Hugging Face repository (OWNER/NAME)", quote(modelName))
 	}

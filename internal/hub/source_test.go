@@ -47,11 +47,11 @@ func TestParseSource(t *testing.T) {
 
 func TestAServersNameIsOnlyEverARepository(t *testing.T) {
 	t.Chdir(writeFiles(t, t.TempDir(), map[string]string{"models/mine/tokenizer.json": "{}"}))
-	if source, err := HubSource("models/mine"); err != nil || source.Kind() != Hub {
+	if source, err := ModelSource("models/mine"); err != nil || source.Kind() != Hub {
 		t.Errorf("got %v, %v, want a Hub source", source, err)
 	}
 	for _, name := range []string{"gpt2", "cl100k", "../x", "a/..", "a/b..c", "/models/x", "a/b/c", "a/b@c", "a/b:8b", "a/b\n", "a/%2e", "models/x.gguf", "s3://bucket"} {
-		_, err := HubSource(name)
+		_, err := ModelSource(name)
 		wantError(t, err, "OWNER/NAME")
 	}
 }
@@ -63,7 +63,7 @@ func FuzzSource(f *testing.F) {
 	endpoint := &url.URL{Scheme: "https", Host: "hub.invalid", Path: "/base"}
 	f.Fuzz(func(t *testing.T, text string) {
 		typed, _ := ParseSource(text)
-		served, err := HubSource(text)
+		served, err := ModelSource(text)
 		if err == nil && (served.kind != Hub || strings.Count(served.String(), "/") != 1) {
 			t.Fatalf("a server's %q gave %+v", text, served)
 		}

@@ -70,7 +70,7 @@ func (t *Tokenizers) Steps(model string) count.Waterfall {
 	case entry.Tokenizer != "":
 		steps = append(steps, configured(first, entry.Tokenizer))
 	case model != "":
-		if source, err := hub.HubSource(model); err == nil {
+		if source, err := hub.ModelSource(model); err == nil {
 			steps = append(steps, count.FromStore(t.Store, source))
 		} else {
 			steps = append(steps, count.Missing(first, err))

@@ -141,6 +141,6 @@ func opensAsJSON(head []byte) bool {
 // holdsJSON reports whether the lines below a title or a comment are mostly JSON, whose source
 // would otherwise be sent as prompts.
 func holdsJSON(lines []string) bool {
-	prose := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.Contains(`{}[]"`, line[:1]) })
+	prose := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.ContainsAny(line[:1], `{}[]"`) })
 	return 2*len(prose) <= len(lines) && slices.ContainsFunc(lines, jsonOpening.MatchString)
 }
