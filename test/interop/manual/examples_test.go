@@ -3,6 +3,9 @@
 package manual
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +21,7 @@ func exemptions() []exemption {
 	return []exemption{
 		{`^go (build|test) |^bash \.ci/`, "these are the tests"},
 		{`^go install |^go -C tools/release |SHA256SUMS|tokenmeter_\*_linux`, "test/interop/release and tools/release cover building and installing"},
+		{`^go (mod|get) |^go run \. `, "test/interop/release builds a program outside the checkout by these steps"},
 		{`^go run \./tools/perf`, "the benchmarks need two idle cores and up to an hour"},
 		{`\bnpm |\bnode web/`, "the web step and test/interop/browser cover these"},
 		{`^(docker|skopeo) `, "it needs a container engine or a registry; test/interop/release reads the image with skopeo"},
@@ -95,12 +99,24 @@ func (s *shell) runBlock(b block) {
 	case "json", "jsonl", "csv":
 		writeFile(s.t, s.dir, "block.data", b.text)
 		s.run("tokenmeter bench URL --dataset block.data")
+	case "go":
+		s.compile(b.text)
 	case "", "text":
 		if strings.HasPrefix(b.text, "tokenmeter ") || strings.HasPrefix(b.text, "$ ") {
 			s.t.Errorf("mark this block as sh, so that it is run:\n%s", b.text)
 		}
 	default:
 		s.t.Errorf("this test cannot run a block of %s; use sh, or teach runBlock:\n%s", b.language, b.text)
+	}
+}
+
+// compile builds a whole program against the checkout's packages.
+func (s *shell) compile(program string) {
+	writeFile(s.t, s.dir, "main.go", program)
+	build := exec.CommandContext(s.t.Context(), "go", "build", "-o", os.DevNull, filepath.Join(s.dir, "main.go"))
+	build.Dir = checkout
+	if output, err := build.CombinedOutput(); err != nil {
+		s.t.Errorf("%s\ndoes not compile: %v\n%s", program, err, output)
 	}
 }
 

@@ -1,14 +1,15 @@
 //go:build interop
 
-// Package manual tests the README, CONTRIBUTING.md and docs/: their examples run, their
-// links lead somewhere, and the flags that they name exist.
+// Package manual tests the README, CONTRIBUTING.md, CHANGELOG.md and docs/: their examples
+// run, their links lead somewhere, and the flags that they name exist.
 package manual
 
 import (
 	"flag"
+	"io/fs"
 	"log"
+	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -43,13 +44,15 @@ var fenced = regexp.MustCompile("(?ms)^ *```(\\S*)\n(.*?)^ *```$")
 
 func readPages(t *testing.T) []page {
 	t.Helper()
-	docs, _ := filepath.Glob(filepath.Join(checkout, "docs", "*.md"))
-	if len(docs) == 0 {
-		t.Fatal("found no pages in docs/")
-	}
-	pages := []page{readPage(t, "README.md"), readPage(t, "CONTRIBUTING.md")}
-	for _, path := range docs {
-		pages = append(pages, readPage(t, "docs/"+filepath.Base(path)))
+	pages := []page{readPage(t, "README.md"), readPage(t, "CONTRIBUTING.md"), readPage(t, "CHANGELOG.md")}
+	for _, pattern := range []string{"docs/*.md", "docs/guides/*.md"} {
+		paths, _ := fs.Glob(os.DirFS(checkout), pattern)
+		if len(paths) == 0 {
+			t.Fatalf("no page matches %s", pattern)
+		}
+		for _, path := range paths {
+			pages = append(pages, readPage(t, path))
+		}
 	}
 	return pages
 }

@@ -44,6 +44,16 @@ func TestLinksResolve(t *testing.T) {
 	}
 }
 
+func TestTheIndexListsEveryPage(t *testing.T) {
+	index := readPage(t, "docs/README.md")
+	for _, p := range readPages(t) {
+		name, inDocs := strings.CutPrefix(p.path, "docs/")
+		if inDocs && p.path != index.path && !strings.Contains(index.prose, "]("+name+")") {
+			t.Errorf("%s does not link to %s", index.path, name)
+		}
+	}
+}
+
 // anchors names the headings as GitHub does.
 func (p page) anchors() []string {
 	var anchors []string
