@@ -115,6 +115,7 @@ func (s *shell) compile(program string) {
 	writeFile(s.t, s.dir, "main.go", program)
 	build := exec.CommandContext(s.t.Context(), "go", "build", "-o", os.DevNull, filepath.Join(s.dir, "main.go"))
 	build.Dir = checkout
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as the binary was built, so that nothing compiles twice
 	if output, err := build.CombinedOutput(); err != nil {
 		s.t.Errorf("%s\ndoes not compile: %v\n%s", program, err, output)
 	}
