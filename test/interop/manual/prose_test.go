@@ -87,6 +87,7 @@ func TestFlagsExist(t *testing.T) {
 	}
 	// These pages are about flags that no --help of tokenmeter lists.
 	definedIn := map[string]string{
+		"CHANGELOG.md":      "internal/compat/translate/*.go",
 		"docs/install.md":   "tools/release/main.go",
 		"docs/interop.md":   "tools/release/main.go",
 		"docs/switching.md": "internal/compat/translate/*.go",
