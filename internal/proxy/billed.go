@@ -28,7 +28,7 @@ func (x *exchange) usage(r *meter.Record) (usage wire.Usage, final bool) {
 	if r.ResponseID == "" {
 		r.ResponseID = t.scanner.ID
 	}
-	if x.protocol == nil && r.Outcome == meter.OK && !r.Output.Known() {
+	if x.protocol == nil && r.Outcome == meter.OK && !t.streamed && !r.Output.Known() {
 		r.Output.Source = meter.Server // it embeds or ranks, and so makes none
 	}
 	withFailure := t.witness != nil && t.witness.Failed() && t.scanner.Found > t.foundEarlier

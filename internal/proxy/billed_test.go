@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tokenmeter/internal/meter"
+	"tokenmeter/internal/wire"
 	"tokenmeter/internal/wire/wiretest"
 )
 
@@ -88,6 +89,14 @@ func TestEveryBilledTokenIsRecorded(t *testing.T) {
 		"Azure, and audio": {"/openai/deployments/whisper-1/audio/transcriptions", "--", whole(`{"text":"a"}`), "unmetered /openai/deployments/*/audio/transcriptions whisper-1 ok"},
 		"Gemini": {"/v1beta/models/gemini-2.5:generateContent", `{}`, whole(`{"usageMetadata":{"promptTokenCount":7,"candidatesTokenCount":2}}`),
 			"/v1beta/models/*:generateContent gemini-2.5 ok in=7 out=2"},
+		"Bedrock, by ARN": {"/model/arn%3Aaws%3Abedrock%3Aus%3A1%3Ainference-profile%2Fbig/converse", `{}`, whole(`{"usage":{"inputTokens":7,"outputTokens":2}}`),
+			"/model/*/converse arn:aws:bedrock:us:1:inference-profile/big ok in=7 out=2"},
+		"Vertex, overloaded in mid-answer": {"/models/m:streamRawPredict", chatStream, events(messageStart, messageText, `{"type":"error","error":{"type":"overloaded_error"}}`),
+			"/models/*:streamRawPredict m rate_limited in=20010 write=20000 hour=5000"},
+		"Vertex, ended early": {"/models/m:streamRawPredict", chatStream, events(messageStart, messageText), "/models/*:streamRawPredict m ok in=20010 write=20000 hour=5000"},
+		"Gemini, failed in mid-answer": {"/models/m:streamGenerateContent", `{}`,
+			events(`{"usageMetadata":{"promptTokenCount":7,"candidatesTokenCount":2}}`, `{"error":{"code":500}}`), "/models/*:streamGenerateContent m stream_error in=7 out~2"},
+		"vLLM's free cache":  {"/v1/score", `{}`, whole(`{"usage":{"prompt_tokens":7,"prompt_tokens_details":{"created_cache_tokens":4}}}`), "/v1/score m ok in=7 out=0"},
 		"embed":              {"/api/embed", `{"model":"e"}`, whole(`{"embeddings":[[1]],"prompt_eval_count":8}`), "/api/embed e ok in=8 out=0"},
 		"rerank":             {"/v1/rerank", `{"model":"e"}`, whole(`{"usage":{"total_tokens":8}}`), "/v1/rerank e ok in=8 out=0"},
 		"compact":            {"/v1/responses/compact", `{}`, whole(`{` + responseUsage + `}`), "/v1/responses/compact m ok in=70 write=30 out=20"},
@@ -104,6 +113,7 @@ func TestEveryBilledTokenIsRecorded(t *testing.T) {
 		"ids in the path": {"/t/CANARY123/v1/threads/thread_9x/runs", `{}`, answering(500, `{}`), "unmetered /*/v1/threads/*/runs m http"},
 
 		"no such route":    {"/v1/nothing", `{}`, answering(404, `{}`), ""},
+		"a probe":          {textPath, wire.ProbeBody, answering(400, `{}`), ""},
 		"a count":          {"/v1/responses/input_tokens", `{}`, whole(`{"input_tokens":7}`), ""},
 		"usage told again": {"/v1/chat/completions/chatcmpl-1", `{}`, chat, ""},
 		"a cancelled one":  {"/v1/responses/resp_1/cancel", `{}`, chat, ""},

@@ -71,10 +71,15 @@ func (x *exchange) entries(callerLeft bool, ended time.Time) []meter.Entry {
 	if r.Outcome != meter.OK && r.Output.Known() && (!final || usage.Output == nil) {
 		r.Output.Source = meter.Estimate // the engine may have gone on past what we saw
 	}
-	if r.UnexplainedTokens > 0 {
-		x.faults.note(faultUsage, "the upstream's counts do not add up, and are recorded as it gave them")
-	}
 	entry := x.timed(&r)
+	if r.UnexplainedTokens > 0 {
+		x.faults.note(faultUsage, "the upstream's counts do not add up, and are recorded as it gave them, but as estimates")
+		for _, count := range [...]*meter.Count{&entry.Input, &entry.Output} {
+			if count.Known() {
+				count.Source = meter.Estimate
+			}
+		}
+	}
 	others := bill(&entry, usage)
 	return slices.Insert(others, 0, entry)
 }
@@ -122,6 +127,11 @@ func (x *exchange) judge(callerLeft bool, ended time.Time) (r meter.Record) {
 	r.Status = x.status
 
 	switch reply := witness != nil && !x.tap.blind; {
+	case !reply && x.tap.streamed && x.tap.scanner.Failure != nil:
+		r.Outcome = meter.StreamError
+		if x.tap.scanner.Failure.Overloaded {
+			r.Outcome = meter.RateLimited
+		}
 	case !reply && x.status != 0 && x.tap.finished:
 		// HTTP alone says that it went well.
 		r = meter.Record{Outcome: meter.OK, Status: x.status, End: meter.ToMicros(ended.Sub(x.started))}

@@ -18,7 +18,7 @@ func TestTheLedgerGetsReconciledCounts(t *testing.T) {
 		"Kimi": {`"choices":[{"finish_reason":"stop","usage":{"prompt_tokens":100,"completion_tokens":20,"total_tokens":120,"cached_tokens":64}}]`,
 			"ok 100/server 20/server", 64, 0, nil},
 		"unexplained": {`"choices":[],"usage":{"prompt_tokens":100,"completion_tokens":20,"total_tokens":420}`,
-			"ok 100/server 20/server", 0, 0, []string{"usage_mismatch"}},
+			"ok 100/estimate 20/estimate", 0, 0, []string{"usage_mismatch"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			events := []string{textEvent("a"), finishEvent, "data: {" + tc.usage + "}\n\n", doneEvent}

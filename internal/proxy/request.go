@@ -24,6 +24,9 @@ type prompt struct {
 
 // understand finds the request's protocol and what it asks for, and returns its text if it could.
 func (x *exchange) understand() lean {
+	if string(x.body.bytes) == wire.ProbeBody {
+		return lean{} // it asks for nothing, so its refusal is no failed request
+	}
 	text, document, problem, detail := x.readDocument()
 	match := x.route.Match
 	if x.route.path == invocationsPath {

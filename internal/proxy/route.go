@@ -39,8 +39,8 @@ var (
 		`moderations`, `infill`, `invocations`, `generate`, `chat`, `completions/batch`, `responses/compact`,
 		`audio/(transcriptions|translations|speech)`, `[^/]+:[a-zA-Z]+Contents?`, `converse(-stream)?`)
 
-	// modelInPath is where Azure, Gemini, Bedrock and LiteLLM name the model.
-	modelInPath = regexp.MustCompile(`/(?:deployments|engines|model)/([^/]+)/|/models/([^/:]+):`)
+	// modelInPath is where Azure, Gemini, Bedrock and LiteLLM name the model. An ARN has a slash in it.
+	modelInPath = regexp.MustCompile(`/(?:deployments|engines|model)/((?:arn:[^/]+/)?[^/]+)/|/models/([^/:]+):`)
 	plainWords  = regexp.MustCompile(`^([a-zA-Z_.:*-]{0,40}|v\d[a-z]*\d?)$`)
 )
 
@@ -113,7 +113,7 @@ func (r *route) name() string {
 	const mostSegments = 5
 	path := r.path
 	if model := r.model(); model != "" {
-		path = strings.Replace(path, "/"+model, "/*", 1)
+		path = strings.NewReplacer("/"+model+"/", "/*/", "/"+model+":", "/*:").Replace(path)
 	}
 	segments := strings.Split(strings.TrimPrefix(path, "/"), "/")
 	segments = segments[max(len(segments)-mostSegments, 0):]

@@ -39,3 +39,6 @@ func (r Route) cut(path string) (prefix, model string, ok bool) {
 	prefix, model, _ = strings.Cut(rest, before)
 	return prefix, model, ends && model != ""
 }
+
+// ProbeBody is a body that no engine accepts. It tries a route and a key, and uses no tokens.
+const ProbeBody = "[]"

@@ -49,7 +49,8 @@ func partNamed(key string) usagePart {
 	case "cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens", "prompt_eval_cached_count",
 		"cachedContentTokenCount", "cacheReadInputTokens":
 		return cachedPart
-	case "cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens", "created_cache_tokens", "cacheWriteInputTokens":
+	case "cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens", "cacheWriteInputTokens":
+		// vLLM's created_cache_tokens is not one of these, since its cache costs nothing to fill.
 		return cacheWrittenPart
 	case "ephemeral_1h_input_tokens":
 		return hourWrittenPart

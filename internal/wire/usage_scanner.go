@@ -16,6 +16,8 @@ type UsageScanner struct {
 	ID, Model string
 	// Found is the number of such objects.
 	Found int
+	// Failure is the error that the latest object reported, if it did.
+	Failure *ServerError
 
 	outliner outliner
 	reader   UsageReader
@@ -25,6 +27,10 @@ type UsageScanner struct {
 func (s *UsageScanner) Push(p []byte) { s.outliner.write(p, s.read) }
 
 func (s *UsageScanner) read(outline []byte) {
+	s.Failure = nil
+	if bytes.Contains(outline, []byte(`"error":{`)) && gjson.GetBytes(outline, "error").IsObject() {
+		s.Failure = NewServerError(string(outline))
+	}
 	if !mayHaveUsage(outline) {
 		return
 	}

@@ -22,22 +22,36 @@ type billLine struct {
 }
 
 // add charges for the counts that are known. The input includes what was read from the cache and
-// written to it. A write with no price of its own is charged at the next lower one, and is not whole.
+// written to it, unless it is too small to. A write with no price of its own is charged at the next lower one, and is not whole.
 func (b *bill) add(price Price, r *request) (whole bool) {
 	at := slices.IndexFunc(*b, func(line billLine) bool { return line.price == price })
 	if at < 0 {
 		at, *b = len(*b), append(*b, billLine{price: price})
 	}
-	line, input := &(*b)[at], max(r.input, 0)
-	cached := min(max(r.cached, 0), input)
-	written := min(max(r.cacheWrite, r.cacheWriteHour, 0), input-cached)
-	hour := min(max(r.cacheWriteHour, 0), written)
-	line.fresh += input - cached - written
+	line, fresh := &(*b)[at], max(r.input, 0)
+	cached, written, hour := r.cacheParts()
+	for _, part := range [...]int64{cached, written} {
+		if part <= fresh {
+			fresh -= part
+		}
+	}
+	line.fresh += fresh
 	line.written += written - hour
 	line.writtenHour += hour
 	line.cached += cached
 	line.output += max(r.output, 0)
 	return (written == hour || price.CacheWrite != nil) && (hour == 0 || price.CacheWriteHour != nil)
+}
+
+// cacheParts are zero where they are unknown.
+func (r *request) cacheParts() (cached, written, writtenHour int64) {
+	return max(r.cached, 0), max(r.cacheWrite, r.cacheWriteHour, 0), max(r.cacheWriteHour, 0)
+}
+
+// cacheExceedsInput is true of a gateway that passes on Anthropic's counts under OpenAI's keys.
+func (r *request) cacheExceedsInput() bool {
+	cached, written, _ := r.cacheParts()
+	return cached+written > max(r.input, 0)
 }
 
 // cost is nil if nothing was charged for.

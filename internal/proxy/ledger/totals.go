@@ -110,7 +110,7 @@ func (t *tally) addCost(r *request, price *Price) {
 			whole = false
 			t.totals.UnpricedWrites++
 		}
-		t.totals.CostEstimated = t.totals.CostEstimated || r.estimated()
+		t.totals.CostEstimated = t.totals.CostEstimated || r.estimated() || r.cacheExceedsInput()
 	}
 	if !whole {
 		t.totals.Unpriced++

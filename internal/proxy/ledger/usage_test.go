@@ -138,19 +138,20 @@ func TestCost(t *testing.T) {
 		change func(*meter.Entry)
 		want   cost
 	}{
-		"plain":             {func(*meter.Entry) {}, cost{Cost: new(0.0003)}},
-		"cached":            {func(e *meter.Entry) { e.Cached = counted(80) }, cost{Cost: new(0.00018)}},
-		"cached over input": {func(e *meter.Entry) { e.Cached = counted(500) }, cost{Cost: new(0.00015)}},
-		"cached unknown":    {func(e *meter.Entry) { e.Cached = meter.Count{} }, cost{Cost: new(0.0003)}},
-		"reasoning":         {func(e *meter.Entry) { e.Reasoning = counted(6) }, cost{Cost: new(0.0003)}},
-		"estimated":         {func(e *meter.Entry) { e.Output.Source = meter.Estimate }, cost{Cost: new(0.0003), Estimated: true}},
-		"free":              {func(e *meter.Entry) { e.Model = "free" }, cost{Cost: new(0.0)}},
-		"no price":          {func(e *meter.Entry) { e.Model = "other" }, cost{Unpriced: 1}},
-		"no output":         {func(e *meter.Entry) { e.Output = meter.Count{} }, cost{Cost: new(0.0002), Unpriced: 1}},
-		"absurd output":     {func(e *meter.Entry) { e.Output = counted(math.MaxInt) }, cost{Cost: new(0.0002), Unpriced: 1}},
-		"embedding":         {func(e *meter.Entry) { e.Output, e.Protocol = meter.Count{}, "openai-embeddings" }, cost{Cost: new(0.0002)}},
-		"no counts":         {func(e *meter.Entry) { e.Input, e.Output = meter.Count{}, meter.Count{} }, cost{Unpriced: 1}},
-		"refused":           {func(e *meter.Entry) { *e = meter.Entry{Time: e.Time, Outcome: meter.RateLimited} }, cost{}},
+		"plain":              {func(*meter.Entry) {}, cost{Cost: new(0.0003)}},
+		"cached":             {func(e *meter.Entry) { e.Cached = counted(80) }, cost{Cost: new(0.00018)}},
+		"cached over input":  {func(e *meter.Entry) { e.Cached = counted(500) }, cost{Cost: new(0.00055), Estimated: true}},
+		"written over input": {func(e *meter.Entry) { e.Cached, e.CacheWrite = counted(80), counted(500) }, cost{Cost: new(0.00118), Estimated: true, Unpriced: 1}},
+		"cached unknown":     {func(e *meter.Entry) { e.Cached = meter.Count{} }, cost{Cost: new(0.0003)}},
+		"reasoning":          {func(e *meter.Entry) { e.Reasoning = counted(6) }, cost{Cost: new(0.0003)}},
+		"estimated":          {func(e *meter.Entry) { e.Output.Source = meter.Estimate }, cost{Cost: new(0.0003), Estimated: true}},
+		"free":               {func(e *meter.Entry) { e.Model = "free" }, cost{Cost: new(0.0)}},
+		"no price":           {func(e *meter.Entry) { e.Model = "other" }, cost{Unpriced: 1}},
+		"no output":          {func(e *meter.Entry) { e.Output = meter.Count{} }, cost{Cost: new(0.0002), Unpriced: 1}},
+		"absurd output":      {func(e *meter.Entry) { e.Output = counted(math.MaxInt) }, cost{Cost: new(0.0002), Unpriced: 1}},
+		"embedding":          {func(e *meter.Entry) { e.Output, e.Protocol = meter.Count{}, "openai-embeddings" }, cost{Cost: new(0.0002)}},
+		"no counts":          {func(e *meter.Entry) { e.Input, e.Output = meter.Count{}, meter.Count{} }, cost{Unpriced: 1}},
+		"refused":            {func(e *meter.Entry) { *e = meter.Entry{Time: e.Time, Outcome: meter.RateLimited} }, cost{}},
 	} {
 		e := entry(epoch())
 		c.change(e)

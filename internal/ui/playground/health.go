@@ -95,7 +95,7 @@ func (e *Endpoint) tryRoute(ctx context.Context, name string) (page client.Page)
 		if route.GRPC || strings.Contains(route.Path, wire.ModelSegment) {
 			continue
 		}
-		page, _ = e.target.Post(ctx, route, []byte("[]")) // a real request will meet the same trouble
+		page, _ = e.target.Post(ctx, route, []byte(wire.ProbeBody)) // a real request will meet the same trouble
 		if !hasNoRoute(page) {
 			break
 		}
