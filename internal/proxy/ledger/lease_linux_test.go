@@ -67,3 +67,34 @@ func TestAProgramThatOnlyHoldsTheFileIsNotWaitedFor(t *testing.T) {
 		check(t, w.Close())
 	})
 }
+
+func TestASlowCompressorCostsNoRow(t *testing.T) {
+	for _, removes := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			path := write(t, newPath(t), entry(epoch()))
+			ballast := outsider(t, path)
+			must(ballast.Exec("UPDATE requests SET prefixes = zeroblob(2 << 20)"))
+			check(t, ballast.Close())
+			w, _ := logged(t, path)
+			before := must(os.ReadFile(path))
+			xz := must(os.Open(path))
+			for range 5 {
+				add(w, 10)
+				pass(time.Second)
+			}
+			wantStats(t, w, Stats{Written: 50})
+			if !bytes.Equal(before, must(io.ReadAll(xz))) {
+				t.Error("the file changed under the copy")
+			}
+			want := int64(51)
+			if removes {
+				check(t, os.Remove(path))
+				want = 50
+			}
+			check(t, xz.Close())
+			pass(batchPeriod)
+			wantAlone(t, want, path)
+			check(t, w.Close())
+		})
+	}
+}

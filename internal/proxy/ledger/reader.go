@@ -61,6 +61,9 @@ type Reader struct {
 func OpenReader(paths ...string) (*Reader, error) {
 	r := new(Reader)
 	for _, path := range paths {
+		if slices.ContainsFunc(paths, func(other string) bool { return path == other+logSuffix || path == other+indexSuffix }) {
+			continue // a pattern such as tokenmeter.db* matches the side files too
+		}
 		s, err := openSnapshot(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = errors.New("there is no such file: name the one that the proxy's --db names")

@@ -48,6 +48,7 @@ func resultCode(err error) int {
 }
 
 func isBusy(err error) bool        { return resultCode(err) == sqlite3.SQLITE_BUSY }
+func isDamaged(err error) bool     { return resultCode(err) == sqlite3.SQLITE_CORRUPT }
 func isNotDatabase(err error) bool { return resultCode(err) == sqlite3.SQLITE_NOTADB }
 
 func isReadOnly(err error) bool {

@@ -15,6 +15,9 @@ const (
 	private = 0o600
 	// keptBytes bounds the rows that a store holds on to while they are only in the log.
 	keptBytes = queueBytes / 2
+	// Rows wait in the queue for a quickCopy, such as gzip's, and then in the log for a slowCopy,
+	// such as xz's. Both are in bytes a second.
+	quickCopy, slowCopy = 4 << 20, 128 << 10
 )
 
 var (
@@ -128,7 +131,7 @@ func (s *store) commit(path string, file fs.FileInfo, replaced bool, rows []*row
 	if err := c.write(rows, work); err != nil {
 		return false, err
 	}
-	if company == alone && s.givesWay(c.lease.retake(), file) {
+	if company == alone && s.givesWay(c.lease.retake(), file) || company == copier && s.mayBeCopied(file, slowCopy) {
 		return false, c.closeUnfolded()
 	}
 	if !isAt(path, file) {
@@ -140,7 +143,6 @@ func (s *store) commit(path string, file fs.FileInfo, replaced bool, rows []*row
 // givesWay says whether to leave the file as it is, so that cp or gzip gets all of one state of
 // it. A program that has it open for longer than a copy could take is not waited for.
 func (s *store) givesWay(company company, file fs.FileInfo) bool {
-	const slowestCopy = 4 << 20 // bytes a second
 	if company != copier {
 		s.copiedSince = time.Time{}
 		return false
@@ -148,7 +150,11 @@ func (s *store) givesWay(company company, file fs.FileInfo) bool {
 	if s.copiedSince.IsZero() {
 		s.copiedSince = time.Now()
 	}
-	return !s.hurried && time.Since(s.copiedSince) < time.Second*time.Duration(1+file.Size()/slowestCopy)
+	return s.mayBeCopied(file, quickCopy)
+}
+
+func (s *store) mayBeCopied(file fs.FileInfo, bytesPerSecond int64) bool {
+	return !s.hurried && time.Since(s.copiedSince) < time.Second*time.Duration(1+file.Size()/bytesPerSecond)
 }
 
 func (s *store) keep(rows []*row) {

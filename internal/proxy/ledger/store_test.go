@@ -168,3 +168,27 @@ func TestALogThatWasLeftBehindIsKept(t *testing.T) {
 		t.Errorf("the model is %s", got)
 	}
 }
+
+func TestAFileThatWasMovedInMidFoldSaysHowToMendIt(t *testing.T) {
+	const page = 4096
+	path := write(t, newPath(t), entry(epoch()))
+	moved := copyFile(t, path, newPath(t))
+	db := outsider(t, path)
+	must(db.Exec("UPDATE requests SET prefixes = zeroblob(50000)"))
+	left := copyFile(t, path+logSuffix, newPath(t))
+	check(t, db.Close())
+	// A fold writes the first page first.
+	check(t, os.WriteFile(moved, append(must(os.ReadFile(path))[:page], must(os.ReadFile(moved))[page:]...), private))
+
+	_, err := OpenReader(moved)
+	wantError(t, err, "with -wal added")
+	check(t, os.Rename(left, moved+logSuffix))
+	wantRows(t, 1, moved)
+}
+
+func TestAPatternMayMatchTheSideFiles(t *testing.T) {
+	path := write(t, newPath(t), entry(epoch()))
+	w, _ := logged(t, path)
+	wantRows(t, 1, path, path+indexSuffix, path+logSuffix)
+	check(t, w.Close())
+}

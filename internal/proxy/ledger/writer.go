@@ -68,7 +68,12 @@ func newWriter(path string, options Options) (*Writer, error) {
 	return w, nil
 }
 
-func fileError(path string, err error) error { return fmt.Errorf("ledger %s: %w", path, err) }
+func fileError(path string, err error) error {
+	if isDamaged(err) {
+		err = fmt.Errorf("%w: if it was moved after a crash, its -wal file is at the old path, and mends it: give that this name with -wal added", err)
+	}
+	return fmt.Errorf("ledger %s: %w", path, err)
+}
 
 // Add queues a copy of e, and never waits for the disk. If the queue is full, or the
 // Writer closed, the entry is counted as dropped.
