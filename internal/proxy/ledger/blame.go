@@ -150,6 +150,7 @@ func (s *scene) preceded(res resource, chosen func(*visit) bool) (b Blame, ok bo
 	calm, anyones := s.calmLoads(met), s.calmLoads(s.loadMet(res, anyone))
 	// A load that is rare for a small caller may still be lost in the swings of the rest.
 	least := calm[len(calm)/2] + 2*(anyones[len(anyones)*95/100]-anyones[len(anyones)/2])
+	prefillAhead := s.loadMet(resource{holds: func(v *visit) (span, float64) { return v.prefill, v.usualPrefill }}, chosen)
 	var loads []float64
 	var all, explained, surely float64
 	for _, sp := range s.spells {
@@ -158,6 +159,10 @@ func (s *scene) preceded(res resource, chosen func(*visit) bool) (b Blame, ok bo
 		asHigh := float64(len(calm) - below)
 		all += sp.lost
 		if load < least || (asHigh+1)/float64(len(calm)+1) > rare {
+			continue
+		}
+		// Prompts pile up behind any wait, so they must be work enough to account for it.
+		if res.ofPrompts && prefillAhead(sp.onset) < sp.onset.lost/2 {
 			continue
 		}
 		loads = append(loads, load)

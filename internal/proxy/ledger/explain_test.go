@@ -19,6 +19,7 @@ type flow struct {
 	from, to      float64 // in seconds; zero is the whole day
 	whole         bool    // not streamed
 	model         string
+	unseen        bool // it does not go through the proxy
 }
 
 // A day is traffic on an engine that prefills one prompt at a time, in order, and has a number of slots.
@@ -77,7 +78,9 @@ func (d day) entries(seed uint64) (entries []*meter.Entry) {
 		if e.Stream {
 			e.Times[meter.TTFT], e.Times[meter.TPOT] = 1000*(first-a.at), 1000*(end-first)/float64(output-1)
 		}
-		entries = append(entries, e)
+		if !a.unseen {
+			entries = append(entries, e)
+		}
 	}
 	return entries
 }
@@ -143,6 +146,9 @@ func TestExplainBlamesOnlyOnEvidence(t *testing.T) {
 		"a stall beside another model's burst": {
 			day: day{flows: usual(changed(longPrompts(), func(f *flow) { f.model = "other" })), stallAt: 610, stallFor: 20},
 		},
+		"long prompts that go round the proxy, beside a burst of short ones": {day: day{flows: usual(
+			changed(longPrompts(), func(f *flow) { f.unseen = true }), flow{caller: "new", rate: 3, input: 500, output: 10, from: 590, to: 790},
+		)}},
 		"a slow engine": {day: day{flows: usual(), slowAt: 600}},
 		"everyone sends more": {day: day{flows: usual(
 			flow{caller: "web", rate: 9.6, input: 300, output: 120, from: 600, to: 700}, flow{caller: "app", rate: 2.4, input: 200, output: 80, from: 600, to: 700},
