@@ -52,6 +52,9 @@ func (s *Spec) complete(c Class) workload.Class {
 	if c.PrefixTokens == 0 && c.PrefixShare == 0 {
 		shared.PrefixTokens, shared.PrefixShare = s.PrefixTokens, s.PrefixShare
 	}
+	if c.NoDataset {
+		shared.Dataset = ""
+	}
 	fillIn(&c, &shared)
 	if c.Dataset == "" && c.ThinkTime != nil && *c.ThinkTime == 0 {
 		c.ThinkTime = nil // there is no delay to override

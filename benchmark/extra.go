@@ -1,6 +1,7 @@
 package benchmark
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -115,7 +116,7 @@ func extraSecrets(extra wire.Extra) []string {
 		}
 		if value.IsObject() || value.IsArray() {
 			value.ForEach(func(key, inner gjson.Result) bool {
-				search(key.Str, inner)
+				search(cmp.Or(key.Str, name), inner) // an array's items go by its name
 				return true
 			})
 		}

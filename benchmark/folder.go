@@ -1,11 +1,11 @@
 package benchmark
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -14,6 +14,7 @@ import (
 	"tokenmeter/internal/load"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/version"
 	"tokenmeter/internal/workload"
 )
@@ -104,15 +105,24 @@ func (b *bench) storedLoad() load.Plan {
 	return plan
 }
 
+// headerNames reads the headers as they were written, since a name that the environment fills in may be a secret.
+func (s *Spec) headerNames() (names []string) {
+	for _, text := range s.Headers {
+		names = append(names, cmp.Or(nameIn(headerKey, text), scrub.Mask))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // storeManifest writes down what is about to be run.
 func (b *bench) storeManifest(preflight []meter.Record) error {
 	plan := storedPlan{
 		Plan: b.storedLoad(), Scale: b.runner.Workload.Scale(), Route: b.client.Secrets.Hide(b.spec.Route),
-		Headers: slices.Sorted(maps.Keys(b.target.Access.Header)), HTTP2: b.spec.HTTP2, Timeout: b.spec.Timeout,
+		Headers: b.spec.headerNames(), HTTP2: b.spec.HTTP2, Timeout: b.spec.Timeout,
 		Counter: b.counterName(), Exact: b.exactLengths,
 	}
 	for _, field := range b.spec.Extra {
-		plan.Extra = append(plan.Extra, b.client.Secrets.Hide(field))
+		plan.Extra = append(plan.Extra, b.spec.argument(extraKey, field, b.client.Secrets).shown)
 	}
 	encoded, err := json.Marshal(plan)
 	if err != nil {

@@ -38,6 +38,9 @@ type argument struct {
 // Command returns the Spec as a command for a POSIX shell, with its secrets masked.
 func (s Spec) Command() (string, error) {
 	r := settings{given: s, spec: s}
+	if err := r.checkValues(); err != nil {
+		return "", err
+	}
 	if err := r.resolveTarget(Options{}); err != nil {
 		return "", err
 	}

@@ -1,6 +1,7 @@
 package benchmark
 
 import (
+	"fmt"
 	"time"
 
 	"tokenmeter/internal/config"
@@ -150,7 +151,14 @@ const (
 )
 
 // String returns the name of the command.
-func (m Mode) String() string { return [...]string{"bench", "capacity", "demo"}[m] }
+func (m Mode) String() string {
+	if !m.isKnown() {
+		return fmt.Sprintf("Mode(%d)", int(m))
+	}
+	return [...]string{"bench", "capacity", "demo"}[m]
+}
+
+func (m Mode) isKnown() bool { return m >= Bench && m <= Demo }
 
 // A Class is one kind of request in a mix. What it leaves zero, it takes from its Spec.
 type Class struct {
@@ -165,6 +173,9 @@ type Class struct {
 	PrefixTokens int            `key:"prefix-tokens"`
 	PrefixShare  float64        `key:"prefix-share" range:"0.001,0.99"`
 	Prefixes     int            `key:"prefixes"`
+
+	// NoDataset gives the class generated prompts though its Spec has a Dataset. It is typed as "dataset=".
+	NoDataset bool
 }
 
 // A Phase is the length of a ramp, a warm-up or a grace. The zero Phase leaves it out.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -84,6 +85,66 @@ func TestAValueSetInGoIsRefusedAsATypedOneIs(t *testing.T) {
 			t.Errorf("%s: Validate gives %v, and Set %v", key, invalid, typed)
 		}
 	}
+}
+
+func TestAClassWithAnEmptyDatasetDoesNotTakeTheSpecs(t *testing.T) {
+	dir := t.TempDir()
+	text := `bench: {url: localhost, dataset: p.txt, classes: [{name: a, dataset: "", input-tokens: 20}, {name: b}]}`
+	for range 2 { // the second time, as a run saves it
+		spec, err := configured(t, dir, text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resolved, err := spec.resolve(Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if classes := resolved.load.Workload.Classes; classes[0].Dataset != "" || classes[1].Dataset != spec.Dataset {
+			t.Errorf("%s gives %+v", text, classes)
+		}
+		saved, err := spec.recipe(scrub.Secrets{}).configFile()
+		if err != nil {
+			t.Fatal(err)
+		}
+		text = string(saved)
+	}
+}
+
+func TestAnEmptyClassIsRefusedOnlyWhereItIsTyped(t *testing.T) {
+	if err := new(Spec).Set("class", ""); err == nil {
+		t.Error("--class '' was taken")
+	}
+	if err := (Spec{URL: "localhost", Classes: []Class{{}, {Weight: 2}}}).Validate(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAnUnknownModeIsRefused(t *testing.T) {
+	for _, mode := range []Mode{-1, Demo + 1} {
+		spec := Spec{Mode: mode, URL: "localhost"}
+		_, commandErr := spec.Command()
+		for _, err := range []error{spec.Validate(), commandErr} {
+			if _, ok := errors.AsType[*Error](err); !ok {
+				t.Errorf("%s gives %v", mode, err)
+			}
+		}
+	}
+}
+
+func TestRunsAtOnceNeedNothingToStopTheirFollowers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := Options{Dial: serveInMemory(t, sim.DefaultConfig()), Follow: func(func() Progress) func() { return nil }}
+		spec := Spec{URL: "127.0.0.1", Requests: 3, OutputTokens: []Length{Fixed(4)}}
+		var runs sync.WaitGroup
+		for range 2 {
+			runs.Go(func() {
+				if result, err := Run(t.Context(), spec, options); err != nil || result.Stages[0].Requests.OK != 3 {
+					t.Errorf("%v; the result is %+v", err, result)
+				}
+			})
+		}
+		runs.Wait()
+	})
 }
 
 func TestSetLeavesACopyOfTheSpecAlone(t *testing.T) {

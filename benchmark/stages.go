@@ -61,7 +61,9 @@ func (b *bench) runStages(ctx context.Context) (stages []meter.Summary, lastErro
 
 func (b *bench) runStage(ctx context.Context, plan load.Plan, stage meter.Stage) load.Outcome {
 	if b.options.Follow != nil {
-		defer b.options.Follow(b.runner.Progress)()
+		if stop := b.options.Follow(b.runner.Progress); stop != nil {
+			defer stop()
+		}
 	}
 	if b.options.TuneProcess {
 		defer fitHeapTo(plan)()

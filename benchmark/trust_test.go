@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"tokenmeter/internal/scrub"
+	"tokenmeter/internal/sim"
 	"tokenmeter/internal/target"
 )
 
@@ -20,6 +22,25 @@ func configured(t *testing.T, dir, text string) (Spec, error) {
 		t.Fatal(err)
 	}
 	return ReadConfig(path)
+}
+
+func TestNoFormOfASecretReachesTheRunFolder(t *testing.T) {
+	t.Setenv("TEAM_KEY", "name-hushhush")
+	spec, err := configured(t, t.TempDir(), `bench: {url: 127.0.0.1, requests: 1, output-tokens: 2, header: ["${TEAM_KEY}: x"]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	spec.Out, spec.Extra = t.TempDir(), []string{`api_key="escaped-hushhush\u0031"`, `auth.token=["listed-hushhush"]`}
+	synctest.Test(t, func(t *testing.T) {
+		if _, err := Run(t.Context(), spec, Options{Dial: serveInMemory(t, sim.DefaultConfig())}); err != nil {
+			t.Fatal(err)
+		}
+	})
+	for _, name := range []string{"run.json", "config.yaml"} {
+		if text, err := os.ReadFile(filepath.Join(spec.Out, name)); err != nil || strings.Contains(strings.ToLower(string(text)), "hushhush") {
+			t.Errorf("%s (%v):\n%s", name, err, text)
+		}
+	}
 }
 
 func TestAConfigAloneCannotSendSecretsAway(t *testing.T) {

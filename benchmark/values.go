@@ -1,11 +1,11 @@
 package benchmark
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -148,10 +148,12 @@ func format(value any) string {
 		return format(v.Time)
 	case Class:
 		var pairs []string
-		for _, f := range slices.DeleteFunc(fieldsOf(&v), func(f field) bool { return !f.isSet() }) {
-			pairs = append(pairs, f.key+"="+f.texts()[0])
+		for _, f := range fieldsOf(&v) {
+			if f.isSet() || f.key == "dataset" && v.NoDataset {
+				pairs = append(pairs, f.key+"="+firstOf(f.texts()))
+			}
 		}
-		return joinCSV(pairs)
+		return cmp.Or(joinCSV(pairs), "name=")
 	}
 	return fmt.Sprint(value)
 }
@@ -184,7 +186,7 @@ func parsePhase(text string, takesRequests bool) (p Phase, err error) {
 
 func parseClass(text string) (class Class, err error) {
 	pairs, err := splitCSV(text)
-	if err != nil {
+	if err != nil || len(pairs) == 0 {
 		return class, errors.New(`want KEY=VALUE pairs between commas, with "quotes" around a pair that holds one`)
 	}
 	for _, pair := range pairs {
@@ -202,6 +204,9 @@ func parseClass(text string) (class Class, err error) {
 		}
 		if err := f.set(value); err != nil {
 			return class, fmt.Errorf("%s: %w", f.key, err)
+		}
+		if f.key == "dataset" {
+			class.NoDataset = value == ""
 		}
 	}
 	return class, nil
