@@ -75,6 +75,9 @@ func (s *settings) warn(format string, args ...any) {
 
 // checkValues holds values that were set in Go to the rules of those that are typed.
 func (s *settings) checkValues() error {
+	if !s.given.Mode.isKnown() {
+		return refuse("mode", "unknown %s: use Bench, Capacity or Demo", s.given.Mode)
+	}
 	var scratch Spec
 	for _, f := range fieldsOf(&s.given) {
 		for _, text := range f.texts() {
@@ -187,7 +190,7 @@ func (s *settings) resolveSearch() error {
 		return refuse("slo-share cancel-share", "cancelled requests miss the objectives, so no load could pass: lower --slo-share or --cancel-share")
 	}
 	s.search = &load.Search{
-		Search: meter.Search{Unit: unit, CostPerHour: spec.CostPerHour, Sized: plan.Duration == 0},
+		Search: meter.Search{Unit: unit, CostPerHour: spec.CostPerHour, Sized: plan.Duration == 0, AskedPrecision: s.given.Precision},
 		Start:  max(plan.Rate, float64(plan.Concurrency)), Max: cmp.Or(spec.Max, 1e6), Precision: spec.Precision, MaxProbes: spec.MaxProbes,
 	}
 	if unit == meter.ByRate {

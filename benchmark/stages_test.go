@@ -106,6 +106,15 @@ func TestCapacitySaysWhenItFindsNoLimit(t *testing.T) {
 	}
 }
 
+func TestACapacityAsRoughAsWasAskedForIsFound(t *testing.T) {
+	result, code := commandInMemory(t, Capacity, func(c *sim.Config) { c.MaxBatch = 12 },
+		"--slo ttft<45ms -c 9 --max 14 --precision 0.6 -d 1s --input-tokens 32 --output-tokens 12 --no-metrics")
+	found := result.Get("capacity")
+	if got := fmt.Sprint(code, " ", found.Get("result"), " ", found.Get("low"), " ", found.Get("high")); got != "0 found 9 14" {
+		t.Errorf("got %s: %s", got, found.Get("message"))
+	}
+}
+
 func TestAQueueFailsAProbeThatMeetsLooseObjectives(t *testing.T) {
 	// Four at a time, for 150 ms each, is 26.7 a second.
 	result, _ := commandInMemory(t, Capacity, func(c *sim.Config) { c.MaxBatch = 4 },

@@ -297,6 +297,8 @@ func (p *pilot) measureProbe(w Window) {
 	case hopeless:
 		p.pass.Halt(meter.Hopeless)
 	case length < least, now.Sent == 0, p.suspected > 0:
+	case p.plan.Duration > 0 && p.plan.Rate > 0 && now.Sent < min(probe.Requests, leastRequests) && length < p.cap():
+		// Near the limit, a queue cannot show in fewer requests.
 	case p.plan.Duration > 0, length >= max(probe.longest(p.cap()), least) && (!probe.Close || now.Sent >= leastRequests):
 		p.close(w, meter.EndedByDuration)
 	case !enough, now.At < p.nextReview, probe.Requests > 0 && !p.arrivalsMatch(w) && float64(now.Sent) < 1.5*expected:

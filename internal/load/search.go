@@ -57,12 +57,16 @@ func (s Search) Next(base Plan, probes []meter.Summary) (Plan, bool) {
 
 // size spends a search's time near its answer: further off, a look tells enough.
 func (s Search) size(b meter.Bracket, probes []meter.Summary) *ProbePlan {
-	const near, limiterPeriod = 1.5, time.Minute
+	const near, limiterPeriod, usualShare = 1.5, time.Minute, 0.99
 	probe := new(ProbePlan)
 	if len(probes) == 0 || b.Fit == nil && (b.Low == nil || b.High == nil && b.Low.Load < s.Max) {
 		return probe
 	}
-	allowed := max(1-probes[0].Objectives.ShareNeeded, 0.001)
+	share := probes[0].Objectives.ShareNeeded
+	if s.Unit == meter.ByRate {
+		share = max(share, usualShare) // a queue takes as many requests to show, however many may miss
+	}
+	allowed := max(1-share, 0.001)
 	requests := 2 / allowed
 	switch {
 	case b.Fit != nil:
@@ -97,7 +101,8 @@ func (s Search) nextLoad(b meter.Bracket, probes []meter.Summary) (load float64,
 	case b.Fit != nil:
 		return s.byFit(b, probes)
 	case b.Low == nil:
-		return s.lighter(&probes[b.High.Stage])
+		failed := &probes[b.High.Stage]
+		return s.lighter(failed), failed.LighterMayPass(s.Unit)
 	}
 	low, high := b.Low.Load, b.High.Load
 	narrow := high <= low*(1+s.Precision) || s.Unit == meter.ByConcurrency && high-low <= 1
@@ -148,16 +153,14 @@ func (s Search) mostAllowed(probes []meter.Summary) float64 {
 	return s.round(growth * underRounding * shown)
 }
 
-// lighter looks for any load that passes. There is none once requests no longer overlap.
-func (s Search) lighter(failed *meter.Summary) (float64, bool) {
+// lighter looks for any load that passes.
+func (s Search) lighter(failed *meter.Summary) float64 {
 	load := failed.Probe.Load
 	if s.Unit == meter.ByConcurrency {
-		return s.round(load / growth), load > 1
+		return s.round(load / growth)
 	}
-	const likelyShare, seldomTogether = 0.5, 0.1
-	overlap := failed.Load.Achieved.Concurrency
-	return s.round(min(load, cmp.Or(carried(failed), load)) * likelyShare),
-		overlap != nil && *overlap > seldomTogether && failed.Requests.Failed < max(failed.Requests.Sent, 1) && !failed.MissesAlone()
+	const likelyShare = 0.5
+	return s.round(min(load, cmp.Or(carried(failed), load)) * likelyShare)
 }
 
 func (s Search) round(load float64) float64 {

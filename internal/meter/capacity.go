@@ -13,6 +13,8 @@ type Search struct {
 	CostPerHour float64 `json:"cost_per_hour,omitzero"`
 	// Sized says that the search chose how long its probes are, and so answers for their being long enough.
 	Sized bool `json:"sized,omitzero"`
+	// AskedPrecision is set if one was given. An answer that is as rough as that is still found.
+	AskedPrecision float64 `json:"precision,omitzero"`
 }
 
 // The units of a Search.
@@ -99,7 +101,7 @@ func NewCapacity(search Search, stages []Summary) *Capacity {
 	case c.High != nil && stages[b.High.Stage].hasFinding(notRecovered) && b.High.Failures < confirmations:
 		c.leaveOpen(load, "The server did not recover from a heavier load, so its capacity is unknown: restart it, and bound the search with --max.")
 	default:
-		c.conclude(load, b, search.Sized)
+		c.conclude(load, b, search)
 	}
 	return c
 }
@@ -173,7 +175,7 @@ func decimals(figure float64) int {
 	return 0
 }
 
-func (c *Capacity) conclude(load func(*float64) string, b Bracket, sized bool) {
+func (c *Capacity) conclude(load func(*float64) string, b Bracket, search Search) {
 	switch {
 	case c.Low == nil && c.High == nil:
 		c.Result, c.Message = Unconfirmed, "The search ended before any probe did."
@@ -182,7 +184,7 @@ func (c *Capacity) conclude(load func(*float64) string, b Bracket, sized bool) {
 		if c.Low != nil {
 			c.Message = "The server takes at least " + load(c.Low) + ". " + c.Message
 		}
-	case c.Low == nil && b.Fit != nil:
+	case c.Low == nil && (b.Fit != nil || b.probes[b.High.Stage].LighterMayPass(c.Unit)):
 		c.Result, c.Message = Unconfirmed, "The search ended before it had tried a load that is light enough to be safe: raise --max-probes."
 	case c.Low == nil:
 		c.Result, c.Message = LightestFails, "Even at the lightest load tried, "+load(c.High)+", "+b.probes[b.High.Stage].Probe.failure()+
@@ -191,7 +193,7 @@ func (c *Capacity) conclude(load func(*float64) string, b Bracket, sized bool) {
 		c.Result, c.Message = NotReached, "The server takes at least "+load(c.Low)+", the most that was tried. Raise --max or --max-probes."
 	default:
 		c.Result, c.Message = Found, "The server takes "+load(c.Low)+". At "+load(c.High)+", "+b.probes[b.High.Stage].Probe.failure()+"."
-		c.qualify(b, sized)
+		c.qualify(b, search)
 	}
 	if c.Scales {
 		c.Message += " It could do more late in the search than early, as a server that scales up does, so this holds only once it has."
@@ -199,8 +201,9 @@ func (c *Capacity) conclude(load func(*float64) string, b Bracket, sized bool) {
 }
 
 // qualify says what keeps a range from being the answer.
-func (c *Capacity) qualify(b Bracket, sized bool) {
-	const wide, mostUncertain = 1.2, 0.15
+func (c *Capacity) qualify(b Bracket, search Search) {
+	// The uncertainty is two standard errors, and the precision is about one.
+	wide, mostUncertain := max(1.2, 1+search.AskedPrecision), max(0.15, 2*search.AskedPrecision)
 	uncertainty := valueOf(c.Uncertainty)
 	switch {
 	case b.Fit != nil && *c.Low < b.Safe()/(1+mostUncertain/2), b.Fit == nil && *c.High > wide**c.Low && (c.Unit == ByRate || *c.High > *c.Low+1):
@@ -209,7 +212,7 @@ func (c *Capacity) qualify(b Bracket, sized bool) {
 		c.Result, c.Message = Unconfirmed, c.Message+" That was not confirmed by second probes: raise --max-probes."
 	case uncertainty > mostUncertain:
 		c.Message += fmt.Sprintf(" So few requests missed near that load that chance may have moved it by %.0f%%: raise -d, or lower --slo-share.", 100*uncertainty)
-		if sized {
+		if search.Sized {
 			c.Result = Unconfirmed
 		}
 	}

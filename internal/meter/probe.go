@@ -110,9 +110,19 @@ func (e evidence) probe() *Probe {
 // Banned reports whether the server refused every request for a while, as a rate limit does.
 func (s *Summary) Banned() bool { return s.hasFinding(limitRate) }
 
-// MissesAlone reports whether a probe's requests succeeded and hardly any met the objectives, though
+// LighterMayPass reports whether a probe that failed leaves a lighter load worth trying. There is none once
+// requests no longer overlap.
+func (s *Summary) LighterMayPass(unit string) bool {
+	const seldomTogether = 0.1
+	if unit == ByConcurrency {
+		return s.Probe.Load > 1
+	}
+	return valueOf(s.Load.Achieved.Concurrency) > seldomTogether && s.Requests.Failed < max(s.Requests.Sent, 1) && !s.missesAlone()
+}
+
+// missesAlone reports whether a probe's requests succeeded and hardly any met the objectives, though
 // many had the server to themselves. No lighter load would then do better.
-func (s *Summary) MissesAlone() bool {
+func (s *Summary) missesAlone() bool {
 	const few, oftenAlone = 0.01, 1.5
 	return s.Requests.OK == s.Requests.Sent && valueOf(s.Objectives.ShareMet) < few && valueOf(s.Load.Achieved.Concurrency) < oftenAlone
 }

@@ -262,6 +262,52 @@ func TestARateLimitIsNamed(t *testing.T) {
 	finds(t, &got, "rate_limit", meter.Invalid, "refused every request")
 }
 
+// searchWith is search for other objectives' shares and other limits than the default ones.
+func (c trial) searchWith(t *testing.T, share float64, change func(*load.Search)) (found *meter.Capacity, probes []meter.Summary) {
+	t.Helper()
+	c.open(t, func(s *session) {
+		search := load.DefaultSearch()
+		search.Search, search.Max = meter.Search{Unit: c.unit, Sized: c.plan.Duration == 0}, 1e6
+		change(&search)
+		search.Aim(s.runner.Forecast(c.plan.WithDefaults()).Life)
+		stage := meter.Stage{Stream: true, ForcedLength: true, Searching: c.unit, Objectives: must(meter.ParseObjectives(c.slo)), Share: share}
+		for plan, ok := search.Next(s.plan, nil); ok; plan, ok = search.Next(s.plan, probes) {
+			stage.Index, s.runner.Workload = len(probes), must(s.runner.Workload.With(plan.Workload, 0))
+			probes = append(probes, s.runner.Run(s.t.Context(), s.runner.Fit(plan), stage).Summary)
+		}
+		found = meter.NewCapacity(search.Search, probes)
+	})
+	return found, probes
+}
+
+func TestAShortWindowDoesNotHideAQueue(t *testing.T) {
+	c := newTrial(slots(1, 100*ms), "8", "5")
+	c.unit, c.slo, c.plan.Rate, c.plan.Arrival, c.plan.Duration = meter.ByRate, "e2e<2s", 1, load.Constant, sec
+	c.findsCapacity(t, 1.9, 2.1)
+}
+
+func TestALowShareDoesNotHideAQueue(t *testing.T) {
+	for seed, slo := range map[uint64]string{50: "ttft<10s", 180: "e2e<2s"} {
+		c := newTrial(slots(4, 100*ms), "8", "5")
+		c.seed, c.unit, c.slo, c.plan.Rate = seed, meter.ByRate, slo, 1
+		found, probes := c.searchWith(t, 0.5, func(*load.Search) {})
+		if found.Result != meter.Found || *found.Low < 7 || *found.Low > 8.8 {
+			t.Errorf("the server can serve 8 a second; %s: %s\n%s", found.Result, found.Message, course(probes))
+		}
+	}
+}
+
+func TestASearchThatRunsOutOfProbesDoesNotBlameTheObjectives(t *testing.T) {
+	for _, unit := range []string{meter.ByRate, meter.ByConcurrency} {
+		c := newTrial(slots(1, 100*ms), "8", "5")
+		c.unit, c.slo = unit, "ttft<300ms"
+		found, _ := c.searchWith(t, share, func(s *load.Search) { s.MaxProbes = 2 })
+		if found.Result != meter.Unconfirmed || !strings.Contains(found.Message, "--max-probes") {
+			t.Errorf("by %s, %s: %s", unit, found.Result, found.Message)
+		}
+	}
+}
+
 func TestASearchStopsWhereNoAnswerTestsTheObjective(t *testing.T) {
 	c := newTrial(slots(4, 10*ms), "32", "1")
 	c.unit, c.slo = meter.ByRate, "tpot<50ms"
