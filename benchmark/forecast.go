@@ -32,7 +32,7 @@ func (b *bench) forecast() error {
 	}
 	b.note("  This will take %s, if load does not slow the server.", b.describeCost(all))
 	if endsItself {
-		b.note("  It measures until the figures are precise to %.0f%%, or at most for %.0f s or %d requests' lives, whichever is longer.",
+		b.note("  It measures until the figures are precise to %.0f%%, or at most for %.0f s or %d requests' lifetimes, whichever is longer.",
 			100*load.Precision, load.CapTime.Seconds(), load.CapLives)
 	}
 	return nil

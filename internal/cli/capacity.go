@@ -34,7 +34,7 @@ func rewordForSearch(flags *pflag.FlagSet) {
 	for name, usage := range map[string]string{
 		"concurrency":  "search over requests in flight, starting from this many",
 		"rate":         "search over requests a second, starting from this many",
-		"duration":     "the window of a probe, once it has settled; at least two requests' lives (default as long as the answer needs)",
+		"duration":     "the window of a probe, once it has settled; at least two requests' lifetimes (default as long as the answer needs)",
 		"cooldown":     "rest this long between probes, once the server has recovered",
 		"input-tokens": inputTokensUsage,
 		"slo":          "objectives such as 'ttft<500ms,tpot<50ms'; exit 3 if no load meets them",
