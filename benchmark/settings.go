@@ -190,7 +190,7 @@ func (s *settings) resolveSearch() error {
 		return refuse("slo-share cancel-share", "cancelled requests miss the objectives, so no load could pass: lower --slo-share or --cancel-share")
 	}
 	s.search = &load.Search{
-		Search: meter.Search{Unit: unit, CostPerHour: spec.CostPerHour, Sized: plan.Duration == 0, AskedPrecision: s.given.Precision},
+		Search: meter.Search{Unit: unit, CostPerHour: spec.CostPerHour, AskedPrecision: s.given.Precision},
 		Start:  max(plan.Rate, float64(plan.Concurrency)), Max: cmp.Or(spec.Max, 1e6), Precision: spec.Precision, MaxProbes: spec.MaxProbes,
 	}
 	if unit == meter.ByRate {

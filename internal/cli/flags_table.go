@@ -19,7 +19,7 @@ func loadFlags() []specFlag {
 		{"burstiness", "NUMBER", "the shape of gamma arrivals: below 1 is burstier than Poisson"},
 		{"requests,n", "N", "send exactly this many requests (with neither -n nor -d: until the figures are precise)"},
 		{"duration,d", "TIME", "measure for this long, once the load has settled"},
-		{"ramp", "TIME", "raise the load from zero over this long; auto is one request's life, and 0 a burst"},
+		{"ramp", "TIME", "raise the load from zero over this long; auto is one request's lifetime, and 0 a burst"},
 		{"warmup", "TIME|N", "unmeasured load first: a time or a number of requests; auto is until it has settled, and 0 a cold start"},
 		{"grace", "TIME", "cut requests off this long after the window; auto waits while they make progress"},
 		{"no-hold", "", "send nothing after the window, so that its last requests run on an emptying server"},

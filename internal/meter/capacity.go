@@ -11,8 +11,6 @@ import (
 type Search struct {
 	Unit        string  `json:"unit"` // rate or concurrency
 	CostPerHour float64 `json:"cost_per_hour,omitzero"`
-	// Sized says that the search chose how long its probes are, and so answers for their being long enough.
-	Sized bool `json:"sized,omitzero"`
 	// AskedPrecision is set if one was given. An answer that is as rough as that is still found.
 	AskedPrecision float64 `json:"precision,omitzero"`
 }
@@ -211,9 +209,7 @@ func (c *Capacity) qualify(b Bracket, search Search) {
 	case !b.Low.Confirmed() || !b.High.Confirmed():
 		c.Result, c.Message = Unconfirmed, c.Message+" That was not confirmed by second probes: raise --max-probes."
 	case uncertainty > mostUncertain:
+		c.Result = Unconfirmed
 		c.Message += fmt.Sprintf(" So few requests missed near that load that chance may have moved it by %.0f%%: raise -d, or lower --slo-share.", 100*uncertainty)
-		if search.Sized {
-			c.Result = Unconfirmed
-		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 var percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
 
-var secretName = regexp.MustCompile(`(?i)(key|token|secret|password|credentials?|authorization|auth|cookie)$`)
+var secretName = regexp.MustCompile(`(?i)(keys?|token|secrets?|passwords?|credentials?|authorization|auth|cookie)$`)
 
 // NamesSecret reports whether a field or header of this name is likely to hold a secret.
 func NamesSecret(name string) bool { return secretName.MatchString(name) }

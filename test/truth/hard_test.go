@@ -267,7 +267,7 @@ func (c trial) searchWith(t *testing.T, share float64, change func(*load.Search)
 	t.Helper()
 	c.open(t, func(s *session) {
 		search := load.DefaultSearch()
-		search.Search, search.Max = meter.Search{Unit: c.unit, Sized: c.plan.Duration == 0}, 1e6
+		search.Search, search.Max = meter.Search{Unit: c.unit}, 1e6
 		change(&search)
 		search.Aim(s.runner.Forecast(c.plan.WithDefaults()).Life)
 		stage := meter.Stage{Stream: true, ForcedLength: true, Searching: c.unit, Objectives: must(meter.ParseObjectives(c.slo)), Share: share}
