@@ -383,7 +383,7 @@ func TestReleaseWithoutGit(t *testing.T) {
 	writeFiles(t, dir, map[string]string{"internal/version/version.go": "package version\nfunc Main() {}\n"})
 	wantError(t, run(t.Context(), args, io.Discard), "check that it still reads")
 	writeFiles(t, dir, map[string]string{"internal/version/version.go": "package version\n"})
-	wantError(t, run(t.Context(), args, io.Discard), "undefined: cli.Main")
+	wantError(t, run(t.Context(), args, io.Discard), "undefined: version.Main")
 }
 
 func TestBadInputIsRefusedBeforeAnyBuild(t *testing.T) {
