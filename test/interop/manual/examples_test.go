@@ -133,5 +133,6 @@ func (s *shell) checkFlags(command string) {
 		command, harmless = s.localize(command), "--dry-run"
 	}
 	// At the end of the line, the flag might go to another program of a pipe.
-	s.bash(invocation.ReplaceAllString(command, "$0 "+harmless)).WantExit(s.t, 0)
+	const slurm = "scontrol() { echo node-1; }\n"
+	s.bash(slurm+invocation.ReplaceAllString(command, "$0 "+harmless)).WantExit(s.t, 0)
 }
