@@ -41,6 +41,9 @@ func (s Search) byFit(b meter.Bracket, probes []meter.Summary) (float64, bool) {
 	case s.explores(b, probes):
 		// Loads at which more miss say more, but of a part of the curve that is further off.
 		timesAllowed := []float64{10, 3, 3}
+		if nearlySure := 1.5 * s.errorAimed(); b.Fit.Error < nearlySure {
+			timesAllowed = []float64{3, 1.5, 1.5} // what is left of the error is how the curve bends on its way down
+		}
 		return s.beside(b, probes, b.Fit.At(timesAllowed[n%len(timesAllowed)])), true
 	case !b.High.Confirmed() && n < s.MaxProbes-3:
 		return b.High.Load, true
