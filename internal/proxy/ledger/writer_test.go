@@ -26,6 +26,8 @@ func pass(d time.Duration) {
 // pragma sets one on the writer's own connections.
 func pragma(w *Writer, setting string) {
 	synctest.Wait()
+	w.queue.mu.Lock() // the writer takes it before each batch
+	defer w.queue.mu.Unlock()
 	w.store.parameters = "mode=rw&_txlock=immediate&_pragma=" + url.QueryEscape(setting)
 }
 
