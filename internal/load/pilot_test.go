@@ -58,7 +58,9 @@ func TestACountIsRatedOverItsHeldPart(t *testing.T) {
 			got, outcome := r.run(t.Context(), t, auto(test.plan))
 			stage := r.stages[0]
 			check(t, "sent and measured", []int{r.sent, got.OK}, []int{test.plan.Requests, test.plan.Requests})
-			between(t, "held from", int(stage.Held.From-stage.Began)/1000, int(test.held.From), int(test.held.From)+100)
+			// The ramp leaves out as much of the time to a first token as it finds in its lag.
+			earliest := int(test.held.From - r.Pace.FirstOutput/1000)
+			between(t, "held from", int(stage.Held.From-stage.Began)/1000, earliest, int(test.held.From)+100)
 			between(t, "held until", int(stage.Held.Until-stage.Began)/1000, int(test.held.Until), int(test.held.Until))
 			between(t, "requests a second", *outcome.Summary.RequestsPerSecond, 0.99*test.rate, 1.01*test.rate)
 			check(t, "steady", outcome.Summary.Steady, new(true))
@@ -99,7 +101,7 @@ func TestTheLoadIsHeldUntilTheWindowsRequestsHaveEnded(t *testing.T) {
 				if got.OK != 80 || got.CutOff > 0 || hold && later < 7 || !hold && later > 0 {
 					t.Errorf("%+v: %+v, and %d sent after the window", plan, got, later)
 				}
-				between(t, "the time after the last measured request", got.Took-lastEnd.Duration(), 0, 50*ms)
+				between(t, "the time after the last measured request", (meter.ToMicros(got.Took) - lastEnd).Duration(), 0, 50*ms) // records are in microseconds
 			})
 		}
 	}
