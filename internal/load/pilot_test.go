@@ -25,7 +25,7 @@ func TestStreamsJoinOverOneLife(t *testing.T) {
 		name               string
 		takes, least, most time.Duration // the last two bound when the last of eight streams joins
 	}{
-		{"as the preflight suggests", 8 * sec, 7 * sec, 7700 * ms},
+		{"as the preflight suggests", 8 * sec, 7*sec - 7*sec/outputTokens, 7700 * ms}, // less the time to a first token
 		{"stretched by slow answers", 24 * sec, 12 * sec, 24 * sec},
 		{"shortened by quick ones", sec, sec, 3 * sec},
 	} {
