@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tokenmeter/tokenizer/gguf"
+	"tokenmeter/tokenizer/internal/ucd"
 )
 
 // FromGGUF reads the vocabulary in the metadata of a GGUF file, and stops
@@ -26,6 +27,14 @@ func FromGGUF(r io.Reader) (*Tokenizer, GGUFChat, error) {
 		return nil, GGUFChat{}, fmt.Errorf("GGUF tokenizer: %w", err)
 	}
 	return t, prompt, nil
+}
+
+// Inexact says why an engine may give other ids for text. It is empty if none should.
+func (t *Tokenizer) Inexact(text string) string {
+	if t.marksDisputed && skipUntil(text, 0, ucd.Mark) < len(text) {
+		return "builds of llama.cpp differ in how they split combining marks, as in Thai or Hindi, with this GGUF file"
+	}
+	return ""
 }
 
 // A ggufFile is a tokenizer being built from metadata.
@@ -109,7 +118,7 @@ func (f *ggufFile) buildByteLevel() error {
 		merges.set(left, right, merge{int32(rank), joined})
 	}
 	f.model = newBPE(f.vocabulary, merges, bpeOptions{rawBytes: true, ignoreMerges: pre.ignoreMerges})
-	f.splitters, f.decoders = pre.splitters, []decoder{byteLevelDecoder{}}
+	f.splitters, f.decoders, f.marksDisputed = pre.splitters, []decoder{byteLevelDecoder{}}, pre.marksDisputed
 	const defaultEnd = 11
 	f.bos, f.eos, f.addsBOS = defaultEnd, defaultEnd, pre.addsBOS
 	return nil

@@ -11,6 +11,7 @@ import (
 type ggufPreTokenizer struct {
 	splitters             []splitter
 	ignoreMerges, addsBOS bool
+	marksDisputed         bool
 }
 
 func ggufPreTokenizerNamed(name string) (pre ggufPreTokenizer, known bool) {
@@ -38,9 +39,10 @@ func ggufPreTokenizerNamed(name string) (pre ggufPreTokenizer, known bool) {
 	case "qwen35":
 		scanners = []scanner{withoutLongS(plainWords{letters: ucd.Letter | ucd.Mark, digits: 1})}
 	case "tekken":
-		pre.ignoreMerges, pre.addsBOS = true, true
+		pre.ignoreMerges, pre.addsBOS, pre.marksDisputed = true, true, true
 		scanners = []scanner{asciiCasedWords{digits: 1}.scan}
 	case "gpt-4o", "llama4", "kanana2", "minimax-m2":
+		pre.marksDisputed = true
 		scanners = []scanner{asciiCasedWords{digits: 3, contractions: true}.scan}
 	case "deepseek-v3", "hunyuan-dense", "joyai-llm":
 		pre.splitters = []splitter{digits(3), scanner(scanDeepSeekCJK), tildeBlindWords{}}

@@ -108,6 +108,20 @@ func TestGGUFTokens(t *testing.T) {
 	}
 }
 
+func TestGGUFCountsOfMarksAreInexactWhereBuildsDiffer(t *testing.T) {
+	for pre, disputed := range map[string]bool{"tekken": true, "gpt-4o": true, "llama4": true, "llama-bpe": false, "qwen35": false} {
+		loaded, _, err := FromGGUF(bytes.NewReader(ggufByteLevel().with(ggufKeys{"ggml.pre": pre}).encode()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for text, marked := range map[string]bool{"สวัสดี": true, "a नमस्ते": true, "வணக்கம்": true, "café 你好": false, "": false} {
+			if why := loaded.Inexact(text); (why != "") != (disputed && marked) {
+				t.Errorf("%s, %q: %q", pre, text, why)
+			}
+		}
+	}
+}
+
 func TestGGUFPromptsHaveOneBOS(t *testing.T) {
 	for _, c := range []struct {
 		keys ggufKeys

@@ -30,6 +30,8 @@ type parts struct {
 	// before and after surround the ids when special tokens are asked for.
 	before, after []int32
 	decoders      []decoder
+	// marksDisputed says that only some builds of the engine take combining marks for part of a word.
+	marksDisputed bool
 }
 
 // A model turns one word into tokens.

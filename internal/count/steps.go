@@ -118,6 +118,9 @@ func countLocally(model *hub.Model, source hub.Source, in Input) (result Result,
 		special = err != nil // a template writes its own
 	}
 
+	if caveat := model.Tokenizer.Inexact(text); caveat != "" {
+		result.Caveats = append(result.Caveats, caveat)
+	}
 	result.Source = meter.Tokenizer
 	if !in.Detail {
 		result.N, err = model.Tokenizer.Count(text, special)
