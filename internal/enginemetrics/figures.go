@@ -133,3 +133,9 @@ func SumGPUs(gpus []*Window, figure func(*Window, Quantity) *float64) GPUFigures
 		MemoryUsed: sum(GPUMemoryUsed), MemoryTotal: sum(GPUMemoryTotal),
 	}
 }
+
+// OneTokenEach reports whether requests end at their first token, as on a server that only prefills.
+func OneTokenEach(outputTokens, requests float64) bool {
+	const tolerance = 0.05 // the two counters need not move in the same instant
+	return outputTokens > (1-tolerance)*requests && outputTokens < (1+tolerance)*requests
+}

@@ -1,10 +1,6 @@
 package meter
 
-import (
-	"math"
-
-	"tokenmeter/internal/enginemetrics"
-)
+import "tokenmeter/internal/enginemetrics"
 
 // roleOf returns the part that a server plays. vLLM's page does not say, so where a model has
 // several servers, those that end every request at its first token are taken to prefill for the rest.
@@ -32,8 +28,7 @@ func (t *Tally) roleOf(m *subject) string {
 }
 
 func (s *subject) stopsAtFirstToken() bool {
-	const tolerance = 0.05 // the two counters need not move in the same instant
-	return math.Abs(s.tokensPerRequest()-1) < tolerance
+	return enginemetrics.OneTokenEach(s.tokensPerRequest(), 1)
 }
 
 func (s *subject) tokensPerRequest() float64 {

@@ -144,3 +144,30 @@ nv_trt_llm_request_metrics{model="engine",request_type="scheduled"} 5`}, "Runnin
 		})
 	}
 }
+
+func TestAVLLMThatOnlyPrefillsIsNotCountedTwice(t *testing.T) {
+	// Each server takes 10 requests a second, of 50 input tokens.
+	serving := func(model string, tokensEach int) *fake {
+		return &fake{page: func(second int) string {
+			page := fmt.Sprintf("vllm:prompt_tokens_total{M} %d\nvllm:generation_tokens_total{M} %d\nvllm:request_success_total{M} %d",
+				500*second, 10*tokensEach*second, 10*second)
+			return strings.ReplaceAll(page, "{M}", `{model_name="`+model+`"}`)
+		}}
+	}
+	for name, c := range map[string]struct {
+		fakes []*fake
+		want  string
+	}{
+		"prefill and decode":  {[]*fake{serving("m", 1), serving("m", 20)}, "In/s ≥500 Out/s ≥200"},
+		"replicas":            {[]*fake{serving("m", 20), serving("m", 20)}, "In/s 1,000 Out/s 400"},
+		"answers of one word": {[]*fake{serving("m", 1), serving("m", 1)}, "In/s 1,000 Out/s 20.0"},
+		"another model":       {[]*fake{serving("judge", 1), serving("m", 20)}, "In/s 1,000 Out/s 210"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			totals := strings.Join(strings.Fields(watch(t, c.fakes...).wait(3 * time.Second).header()[1].String()), " ")
+			if !strings.HasSuffix(totals, c.want) {
+				t.Errorf("%s: got %q, want %q", name, totals, c.want)
+			}
+		})
+	}
+}

@@ -38,7 +38,7 @@ func servers(rows []*Row) (groups [][]*Row) {
 // the models of an ensemble, all prefill servers against all decode servers, and all front
 // ends against all workers.
 func sum(f figure, groups [][]*Row, now time.Time) (t total) {
-	byRole := map[Text]float64{}
+	byRole, roleOf := map[Text]float64{}, rolesAmong(groups, now)
 	for _, rows := range groups {
 		var values []float64
 		for _, r := range rows {
@@ -47,7 +47,7 @@ func sum(f figure, groups [][]*Row, now time.Time) (t total) {
 				values = append(values, *value)
 				t.rough, t.uncached = t.rough || f.mark(r) == roughly, t.uncached || f.mark(r) == atLeast
 				if r.Engine != ensembleEngine {
-					byRole[r.Role] += *value
+					byRole[roleOf(r)] += *value
 				}
 			}
 		}
@@ -66,6 +66,31 @@ func sum(f figure, groups [][]*Row, now time.Time) (t total) {
 		t.overlaps = t.overlaps || prefill > 0 && decode > 0 || front > 0 && workers > 0
 	}
 	return t
+}
+
+// rolesAmong returns the part that each row plays. vLLM's page does not say, so where a model has
+// several servers, those that end every request at its first token are taken to prefill for the rest.
+func rolesAmong(groups [][]*Row, now time.Time) func(*Row) Text {
+	prefills, decodes := map[Text]bool{}, map[Text]bool{}
+	for _, r := range slices.Concat(groups...) {
+		if r.Role == "" && stateOf(r, now) == enginemetrics.Up {
+			prefills[r.Model] = prefills[r.Model] || r.stopsAtFirstToken()
+			decodes[r.Model] = decodes[r.Model] || !r.stopsAtFirstToken()
+		}
+	}
+	return func(r *Row) Text {
+		switch {
+		case r.Role != "" || !prefills[r.Model] || !decodes[r.Model]:
+			return r.Role
+		case r.stopsAtFirstToken():
+			return enginemetrics.Prefill
+		}
+		return enginemetrics.Decode
+	}
+}
+
+func (r *Row) stopsAtFirstToken() bool {
+	return r.OutputRate != nil && r.RequestRate != nil && enginemetrics.OneTokenEach(*r.OutputRate, *r.RequestRate)
 }
 
 func (t total) text(write format) line {
