@@ -68,6 +68,7 @@ type answers struct {
 	wrongFraming                  int // streamed when asked not to, or the reverse
 	zeroCounts                    int // of the input, or of output that was seen
 	overLimit                     int
+	endedEarly                    int // short of a forced length, where nothing marks an answer's end
 	filledContext                 int // prompts that the server counted as exactly its context
 	cacheUnreported, cacheHidden  int // no count of cached tokens; and a prompt that may repeat
 	guessedInputs, guessedOutputs int
@@ -272,6 +273,9 @@ func (a *answers) add(r *Record, stage Stage) {
 	}
 	if r.Asked.Output > 0 && !stage.Unlimited && r.Output.Source != Estimate && r.Output.N > r.Asked.Output {
 		a.overLimit++
+	}
+	if stage.ForcedLength && stage.Protocol == "triton-http" && r.FinishReason == "" && r.Output.Source == Server && r.Output.N < r.Asked.Output-1 {
+		a.endedEarly++
 	}
 	if none := (Count{0, Server}); r.Input == none || r.Output == none && r.Events() > 0 {
 		a.zeroCounts++

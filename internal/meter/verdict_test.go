@@ -162,6 +162,11 @@ func thresholds() []threshold {
 			r.stage.ForcedLength = true
 			r.each(func(r *Record) { r.Output.N = n })
 		}},
+		{"cut where nothing marks the end", "output_short", Invalid, 2, 3, false, "3 of 200", func(r *run, n int) {
+			r.stage.ForcedLength, r.stage.Protocol = true, "triton-http"
+			r.each(func(r *Record) { r.FinishReason = "" })
+			r.first(n, func(r *Record) { r.Output.N = 50 })
+		}},
 		{"forced but estimated", "output_short", Note, 90, 89, false, "by estimate", func(r *run, n int) {
 			r.stage.ForcedLength = true
 			r.each(func(r *Record) { r.Output = Count{n, Estimate} })

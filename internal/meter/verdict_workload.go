@@ -138,6 +138,10 @@ func (e evidence) streamIgnored() *Finding {
 
 func (e evidence) outputShort() *Finding {
 	const code = "output_short"
+	if e.overOnePercent(e.answers.endedEarly) {
+		return finding(code, Invalid, "%d of %d answers stopped short of their forced length with no finish reason, so they were cut, and their times are too good. "+
+			"Check any gateway's timeout, or use Triton's gRPC port, which marks an answer's end.", e.answers.endedEarly, e.requests.OK)
+	}
 	seen, asked := e.summary.Metrics[OutputTokens], e.summary.Asked.OutputTokens
 	if seen == nil || asked == nil || e.stage.Structured && !e.stage.ForcedLength || seen.Mean >= (1-lengthTolerance)**asked {
 		return nil
