@@ -15,6 +15,7 @@ import (
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/target"
 	"tokenmeter/internal/transport"
+	"tokenmeter/internal/workload"
 )
 
 // preflightOutput bounds the answer to an unmeasured first request, in tokens.
@@ -113,6 +114,21 @@ func (b *bench) prepare(ctx context.Context) error {
 	return err
 }
 
+// saltRows keeps a dataset from finding an earlier run of itself in a cache whose hits no verdict would see.
+func (b *bench) saltRows(answered []load.Answer) {
+	mix := b.runner.Workload
+	hasText := slices.ContainsFunc(mix.Classes(), func(c workload.Class) bool { return c.Rows != nil && !c.Info.LengthsOnly })
+	reported := slices.ContainsFunc(answered, func(a load.Answer) bool { return a.Record.Cached.Known() })
+	scraped := len(b.metricsEndpoints) > 0 || b.info.MetricsPath != "" && !b.spec.NoMetrics
+	if !hasText || reported || scraped && b.info.CountsHits || b.spec.Salt != "" || b.load.Workload.Batch > 0 {
+		return
+	}
+	scale := mix.Scale()
+	scale.SaltsRows = true
+	mix.SetScale(scale)
+	b.note("The server does not report cache hits, so three words go before each row, to keep it apart from an earlier run's. --salt sends rows unchanged.")
+}
+
 // settleRequest finds out what to send, and proves that the server takes it.
 func (b *bench) settleRequest(ctx context.Context) (err error) {
 	if err := b.connect(); err != nil {
@@ -155,6 +171,8 @@ func (b *bench) settleRequest(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+
+	b.saltRows(preflight.Answered)
 
 	// The preflight has loaded the model, and may have changed the call.
 	b.info.Refresh(ctx, b.target.Server)

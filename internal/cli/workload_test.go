@@ -148,3 +148,28 @@ func TestARepeatedSaltHitsTheCache(t *testing.T) {
 	bench(t, url, flags...).exits(0).finds("cache_hits", "invalid", "--salt")
 	bench(t, url, "--input-tokens", "256").healthy()
 }
+
+func TestADatasetNeverRepeatsAnEarlierRunWhereHitsCannotBeSeen(t *testing.T) {
+	rows := writeFile(t, `{"prompt":"One row"}`+"\n"+`{"messages":[{"role":"system","content":"Be brief"},{"role":"user","content":"Another"}]}`)
+	openings := func(flags ...string) (all []string) {
+		m := (&mock{}).start(t)
+		benchAlone(t, append([]string{m.url, "--dataset", rows, "--dataset-format", "jsonl", "-n", "2", "--warmup", "0"}, flags...)...).exits(0)
+		for _, c := range m.posts() {
+			for _, row := range []string{"One row", "Be brief"} {
+				if opening, found := strings.CutSuffix(c.get("messages.0.content").Str, row); found {
+					all = append(all, opening)
+				}
+			}
+		}
+		if len(all) != 2 || all[0] != all[1] {
+			t.Fatalf("the two rows open with %q", all)
+		}
+		return all
+	}
+	if first, second := openings()[0], openings()[0]; first == second || len(strings.Fields(first)) != 3 {
+		t.Errorf("two runs open with %q and %q", first, second)
+	}
+	if given := openings("--salt", "7")[0]; given != "" {
+		t.Errorf("with --salt, a row opens with %q", given)
+	}
+}

@@ -39,7 +39,7 @@ func newAgreement(a, b *Run) *Agreement {
 	g := &Agreement{Figures: agreement.Measure(prompts), Sampled: a.answers.halvings+b.answers.halvings > 0}
 	switch {
 	case g.Prompts == 0:
-		g.Caveats = []string{"The runs have no prompt in common. Give both the same --dataset, or the same --salt, --seed and lengths."}
+		g.Caveats = []string{"The runs have no prompt in common. Give both the same --salt, with the same --dataset or the same --seed and lengths."}
 	case g.Agreed < g.Prompts:
 		g.Caveats = agreementCaveats(a, b)
 	}

@@ -17,7 +17,16 @@ func withSystem(prompt string, messages []wire.Message) []wire.Message {
 	if own.Role != wire.SystemRole || !strings.HasPrefix(own.Content, `"`) {
 		return slices.Concat([]wire.Message{wire.TextMessage(wire.SystemRole, prompt)}, messages)
 	}
-	joined := wire.SetRaw([]byte(own.Raw), "content", wire.Quote(prompt+separator+own.Parts[0].PlainText()))
+	return withOpening(prompt, messages)
+}
+
+// withOpening puts text before that of the first message, or in a system prompt if that message has parts.
+func withOpening(text string, messages []wire.Message) []wire.Message {
+	own := messages[0]
+	if !strings.HasPrefix(own.Content, `"`) || len(own.Parts) == 0 {
+		return slices.Concat([]wire.Message{wire.TextMessage(wire.SystemRole, text)}, messages)
+	}
+	joined := wire.SetRaw([]byte(own.Raw), "content", wire.Quote(text+separator+own.Parts[0].PlainText()))
 	return slices.Concat([]wire.Message{wire.ParseMessage(string(joined))}, messages[1:])
 }
 

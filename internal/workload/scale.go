@@ -19,6 +19,8 @@ type Scale struct {
 	// Calibrated is false while the figures are assumed and not measured.
 	Calibrated bool    `json:"calibrated"`
 	Framing    Framing `json:"framing,omitzero"`
+	// SaltsRows has a dataset's prompts open with words of the salt, for a server whose cache hits cannot be seen.
+	SaltsRows bool `json:"salts_rows,omitzero"`
 }
 
 func uncalibrated() Scale { return Scale{PerUnit: 1} }

@@ -76,6 +76,13 @@ func (s *Script) open(turn int) *message {
 	if o.shared = s.prefix(); o.shared != nil {
 		text, _ := s.mix.writeShared(o, math.MaxInt)
 		given.Messages, given.Text = withSystem(text.String(), messages()), text.String()+separator+given.Text
+	} else if s.mix.Scale().SaltsRows {
+		// Every row gets the same words, so the rows share as much as they did, and nothing with an earlier run.
+		const words = 3
+		salt := s.mix.opening(opening{key: hash(s.mix.salt, streamPrefix)}, words)
+		if given.Text = salt + separator + given.Text; given.Messages != nil {
+			given.Messages = withOpening(salt, given.Messages)
+		}
 	}
 	return addGiven(nil, given, o.tokens)
 }

@@ -31,6 +31,8 @@ type Engine struct {
 	AnswersAnyModel bool
 	// HidesCache says that it has a prefix cache, and never reports a hit.
 	HidesCache bool
+	// CountsHits says that its metrics count cache hits, whether or not its responses do.
+	CountsHits bool
 	// CountsUnasked says that its streams hold counts even without include_usage.
 	CountsUnasked bool
 	// CountsAsItGoes says that it takes continuous_usage_stats, which others may refuse.
@@ -116,11 +118,11 @@ func signatures() []signature {
 		},
 		// These three pass on the list of an engine behind them, so they come before it.
 		{
-			Engine: Engine{Name: vllmRouter, ForcesLength: true, CountsAsItGoes: true, Routes: true}, owners: []string{"vllm", "vllm-frontend-rs"},
+			Engine: Engine{Name: vllmRouter, CountsHits: true, ForcesLength: true, CountsAsItGoes: true, Routes: true}, owners: []string{"vllm", "vllm-frontend-rs"},
 			page: "/workers", proof: "workers.0.worker_type",
 		},
 		{
-			Engine: Engine{Name: sglangRouter, Native: "sglang", ForcesLength: true, MayDropOn: responses, Routes: true},
+			Engine: Engine{Name: sglangRouter, CountsHits: true, Native: "sglang", ForcesLength: true, MayDropOn: responses, Routes: true},
 			owners: []string{"local", "sglang"}, page: "/workers", proof: "workers.0.worker_type", metrics: "/engine_metrics",
 		},
 		{
@@ -128,16 +130,16 @@ func signatures() []signature {
 			page: "/v1/version", proof: "release", version: "release", metrics: "/v1/metrics",
 		},
 		{
-			Engine: Engine{Name: vllm, ForcesLength: true, CountsAsItGoes: true}, owners: []string{"vllm", "vllm-frontend-rs"},
+			Engine: Engine{Name: vllm, CountsHits: true, ForcesLength: true, CountsAsItGoes: true}, owners: []string{"vllm", "vllm-frontend-rs"},
 			page: "/version", version: "version",
 			metrics: usualMetrics, metricsHint: "start vLLM without --disable-log-stats",
 		},
 		{
-			Engine: Engine{Name: sglang, Native: "sglang", ForcesLength: true, MayDropOn: responses, CountsAsItGoes: true}, owners: []string{"sglang"},
+			Engine: Engine{Name: sglang, CountsHits: true, Native: "sglang", ForcesLength: true, MayDropOn: responses, CountsAsItGoes: true}, owners: []string{"sglang"},
 			metrics: usualMetrics, metricsHint: "start SGLang with --enable-metrics",
 		},
 		{
-			Engine: Engine{Name: "TensorRT-LLM", ForcesLength: true, MayDropOn: responses}, owners: []string{"tensorrt_llm"},
+			Engine: Engine{Name: "TensorRT-LLM", CountsHits: true, ForcesLength: true, MayDropOn: responses}, owners: []string{"tensorrt_llm"},
 			page: "/version", version: "version",
 			metrics:     "/prometheus/metrics",
 			metricsHint: "set return_perf_metrics and enable_iter_perf_stats to true in trtllm-serve's options",
