@@ -2,13 +2,14 @@ package proxy
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
+	"encoding/base64"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"tokenmeter/internal/proxy/keyhash"
 	"tokenmeter/internal/scrub"
 )
 
@@ -21,14 +22,29 @@ func keyOf(r *http.Request) string {
 	return cmp.Or(authorization, r.Header.Get("X-Api-Key"), r.Header.Get("Api-Key"), r.Header.Get("X-Goog-Api-Key"))
 }
 
-// fingerprint is not keyed, so that replicas agree, and whoever holds a key can find its rows.
+// weakNames is shared by the proxies of a process, since its work is bounded for all.
+var weakNames keyhash.Cache
+
 func fingerprint(secret string) string {
-	const size = 8
-	if secret == "" {
+	switch {
+	case secret == "":
 		return ""
+	case isStrong(secret):
+		return keyhash.Plain(secret)
 	}
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:size])
+	return weakNames.Slow(keyhash.Plain(secret))
+}
+
+// isStrong reports whether a secret has a random part that is too long to guess.
+func isStrong(secret string) bool {
+	const shortest = 24
+	return uuid.MatchString(secret) || slices.ContainsFunc(encodedText.FindAllString(secret, -1), func(part string) bool {
+		// The user and password of Basic look random only because they are encoded.
+		if decoded, err := base64.StdEncoding.DecodeString(part); err == nil && utf8.Valid(decoded) {
+			return isStrong(string(decoded))
+		}
+		return len(part) >= shortest && looksRandom(part)
+	})
 }
 
 // shortestKey keeps a dummy key, such as "x", from being found in every text.
