@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,8 +15,8 @@ import (
 	"tokenmeter/internal/target"
 )
 
-// A config file may be someone else's. It holds no secret, and it cannot send one of
-// the user's to another machine unless the user names that machine too.
+// A config file may be someone else's. It holds no secret, and it cannot send the user's
+// secrets or files to another machine unless the user names that machine too.
 
 var (
 	reference     = regexp.MustCompile(`\$\{([A-Za-z_]\w*)\}`)
@@ -88,8 +87,8 @@ func (s *Spec) connection(url string) (target.Config, error) {
 // admit checks that a value of the file may go to the server, and fills in its references to the environment.
 func (s *Spec) admit(value fileValue, endpoint client.Endpoint, c *target.Config) error {
 	if !takesReferences(value.key) {
-		if c.Untrusted != "" && s.isHidden(promptFile(value)) {
-			return fmt.Errorf("this would send a hidden or system file to %s; %s", endpoint.Address(), c.Untrusted)
+		if source := promptFile(value); c.Untrusted != "" && source != "" {
+			return fmt.Errorf("this would send what is in %s to %s; %s", scrub.Line(splitURL(source).masked()), endpoint.Address(), c.Untrusted)
 		}
 		return nil
 	}
@@ -149,32 +148,13 @@ func setsHost(header fileValue) bool {
 	return strings.EqualFold(nameIn(headerKey, header.text), "host")
 }
 
-// promptFile returns the path of the file whose text a value would send, if any.
+// promptFile returns the file whose text a value would send, if any. One at a URL may be private too.
 func promptFile(value fileValue) string {
 	if value.key != classesKey {
 		return value.text
 	}
 	class, _ := parseClass(value.text) // the Spec has taken it
 	return class.Dataset
-}
-
-// isHidden reports whether a path leads where credentials are kept, as /proc/self/environ,
-// ~/.ssh and .env do. The folders above the config file do not count.
-func (s *Spec) isHidden(path string) bool {
-	followed, err := filepath.EvalSymlinks(path)
-	if path == "" || err != nil {
-		return false // whoever opens it will say what is wrong
-	}
-	if strings.HasPrefix(followed, "/proc/") || strings.HasPrefix(followed, "/run/") {
-		return true
-	}
-	dir, _ := filepath.EvalSymlinks(config.PathFrom(filepath.Dir(s.file.path), ".")) // without it, the whole path counts
-	if relative, err := filepath.Rel(dir, followed); err == nil {
-		followed = relative
-	}
-	return slices.ContainsFunc(strings.Split(filepath.ToSlash(followed), "/"), func(part string) bool {
-		return strings.HasPrefix(part, ".") && part != ".."
-	})
 }
 
 // urlParts is a URL as it was typed, which may lack a scheme.

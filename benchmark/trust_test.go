@@ -80,9 +80,12 @@ func TestAConfigAloneCannotSendSecretsAway(t *testing.T) {
 		{bench: "ca-cert: ca.pem", args: "https://localhost", key: "usual"},
 		{bench: "header: {host: other.test}, " + named, args: remote, says: "sets the Host header"},
 		{bench: "header: {host: other.test}", args: remote + " -H Host:other.test", key: "usual"},
-		{bench: "url: " + remote + ", corpus: .env", says: "hidden or system file"},
-		{bench: "url: " + remote + ", classes: [{dataset: .env}]", says: "hidden or system file"},
-		{bench: "url: " + remote + ", dataset: prompts.txt", args: "--api-key typed", key: "typed"},
+		{bench: "url: " + remote + ", corpus: .env", says: ".env to llm.test:443"},
+		{bench: "url: " + remote + ", classes: [{dataset: .env}]", says: ".env to llm.test:443"},
+		{bench: "url: " + remote + ", dataset: prompts.txt", args: "--api-key typed", says: "prompts.txt to llm.test:443; only the config file names"},
+		{bench: "url: " + remote + ", dataset: 'hf://team/private'", says: "hf://team/private to llm.test:443"},
+		{bench: "url: " + remote + ", dataset: prompts.txt", args: remote, key: "usual"},
+		{bench: "url: localhost, dataset: prompts.txt", key: "usual"},
 		{bench: "corpus: .env", args: remote, key: "usual"},
 	} {
 		spec, err := configured(t, dir, "bench: {"+tc.bench+"}")
