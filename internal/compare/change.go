@@ -33,6 +33,8 @@ type change struct {
 	paired *stats.Noise
 	// apart stands in for the interval of a change that is not testable. It may be nil.
 	apart test
+	// unrepeated says that a side is a single run, whose noise leaves out the drift between runs.
+	unrepeated bool
 	// thinTail says that B's tail has too few samples, and far fewer than A's, so that it looks shorter.
 	thinTail bool
 }
@@ -42,7 +44,7 @@ func (p pair) change(m metric) change {
 	if !c.defined() {
 		return c
 	}
-	c.unlike = p.unlike(m)
+	c.unlike, c.unrepeated = p.unlike(m), min(len(p.a.repeats), len(p.b.repeats)) == 1
 	if m.key != "" {
 		c.from.bound(m, "A", p.a, p.b)
 		c.to.bound(m, "B", p.b, p.a)
@@ -120,7 +122,11 @@ func (c change) interval(risk float64) (low, high float64) {
 	case a == 0:
 		return 1/max(down*down, stats.Resolution) - 1, math.Inf(1)
 	default:
-		return (1+low)*math.Exp(-max(down, stats.Resolution)) - 1, (1+high)*math.Exp(max(up, stats.Resolution)) - 1
+		least := stats.Resolution
+		if c.unrepeated {
+			least = math.Log1p(stats.Drift)
+		}
+		return (1+low)*math.Exp(-max(down, least)) - 1, (1+high)*math.Exp(max(up, least)) - 1
 	}
 }
 

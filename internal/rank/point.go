@@ -13,8 +13,6 @@ import (
 
 // The least that a figure is taken to be off by, either way, as a share.
 const (
-	// One run cannot see how a server drifts from one run to the next.
-	leastOfOneRun = 0.025
 	// leastOfUnknown is for a figure that has no interval of its own.
 	leastOfUnknown   = 0.1
 	leastOfEstimates = 0.25
@@ -253,7 +251,7 @@ func (p *Point) mean(of func(*meter.Summary) (float64, string)) Figure {
 		units = append(units, stats.Unit{Total: value, Weight: 1})
 		foreign = foreign || s.run.Tool != ""
 	}
-	own = own.times(1 / float64(len(p.stages))).widened(leastOfOneRun)
+	own = own.times(1 / float64(len(p.stages))).widened(stats.Drift)
 	if p.Estimated {
 		return own.widened(leastOfEstimates)
 	}

@@ -158,7 +158,7 @@ func checkWords(c *compare.Comparison, check compare.Check) (t view.Tone, sign, 
 	case compare.Hidden:
 		return view.Caution, "?", "cannot be judged: " + changeOf(r) + " is within it, but may hide a regression. " + remedyFor(c, r)
 	case compare.Uncertain:
-		return view.Caution, "?", "is not exceeded at " + changeOf(r) + ", but a change past it is not ruled out (" + evidenceOf(r) + ")"
+		return view.Caution, "?", "is not exceeded at " + changeOf(r) + ", but a change past it is not ruled out. " + remedyFor(c, r)
 	case compare.Missing:
 		return view.Bad, "✗", "cannot be checked: " + absence(r)
 	default:

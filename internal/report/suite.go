@@ -111,7 +111,7 @@ func ComparisonSuite(c *compare.Comparison, strict bool) view.Suite {
 	}
 	for i, remark := range checkRemarks(c) {
 		check := c.Checks[i]
-		suite.Cases = append(suite.Cases, view.Case{Group: check.Stage, Name: check.Threshold.String(), Result: checkResult(check), Message: remark.Text})
+		suite.Cases = append(suite.Cases, view.Case{Group: check.Stage, Name: check.Threshold.String(), Result: checkResult(check, strict), Message: remark.Text})
 	}
 	suite.Cases = append(suite.Cases, agreementCases(c.Agreement)...)
 	return suite
@@ -133,10 +133,12 @@ func RoundsSuite(result runfolder.Result, c *compare.Comparison, strict bool) (s
 	return suite
 }
 
-func checkResult(check compare.Check) view.Result {
+func checkResult(check compare.Check, strict bool) view.Result {
 	switch check.Outcome {
-	case compare.Kept, compare.Uncertain:
+	case compare.Kept:
 		return view.Passed
+	case compare.Uncertain:
+		return trustResult(false, strict)
 	case compare.Missing:
 		return view.Errored
 	default:

@@ -13,6 +13,9 @@ import (
 // have this much error of the client's own, however steady its server.
 const Resolution = 0.01
 
+// Drift is the least that it reaches with no repeats, since one run cannot see how a server drifts from one run to the next.
+const Drift = 0.025
+
 // NewSketch returns an empty block for QuantileNoise.
 func NewSketch() *ddsketch.DDSketch {
 	const accuracy = Resolution / 10
