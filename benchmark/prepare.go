@@ -99,7 +99,7 @@ func (b *bench) preview(ctx context.Context) (client.Preview, error) {
 	if err != nil {
 		return client.Preview{}, err
 	}
-	return b.client.Preview(ctx, req)
+	return b.client.Preview(req)
 }
 
 // prepare does all that comes before the first stage.

@@ -47,9 +47,6 @@ type Result struct {
 	Reconnecting time.Duration
 }
 
-// errTimeout is the cause of a request's context when Client.Timeout has passed.
-var errTimeout = errors.New("request timed out")
-
 // Do makes a request ready, with an open connection, and then calls gate, which
 // returns when the request should start. If gate reports false, nothing is sent
 // and sent is false. Ending ctx cuts the request off.
@@ -66,9 +63,7 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 		}
 		return nil, false
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, errTimeout)
-
-	x := c.attempt(ctx, first, &call, &req)
+	x := c.attempt(ctx, first, &call, &req, c.Timeout)
 	result = new(Result) // by value, it would double the stack of every stream
 	if x.diedStale {
 		// Servers close idle connections without warning. That is no failure of this
@@ -76,14 +71,15 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 		pool.NoteLetdown()
 		x.settle()
 		firstStarted, held := x.started, x.record.End
-		x = c.attempt(ctx, connect(ctx, pool.Open), &call, &req)
+		second := connect(ctx, pool.Open)
+		x = c.attempt(ctx, second, &call, &req, c.Timeout-time.Since(firstStarted))
 		x.record.Resent, result.Reconnecting = true, x.started.Sub(firstStarted)
 		x.record.Lost = held
 	}
 	x.finish(&req)
 	result.Record, result.Started, result.Answer = x.record, x.started, x.timeline.text.String()
 	result.Text, result.Transcript = x.timeline.said.String(), x.transcript
-	x.release(cancel)
+	x.release()
 	return result, true
 }
 
@@ -119,7 +115,7 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 }
 
 // attempt sends call, unless there was an error in getting that far.
-func (c *Client) attempt(ctx context.Context, via link, call *wire.Call, req *wire.Request) *exchange {
+func (c *Client) attempt(ctx context.Context, via link, call *wire.Call, req *wire.Request, timeout time.Duration) *exchange {
 	x := spareExchanges.Get().(*exchange)
 	x.client, x.pool, x.conn, x.started = c, c.poolFor(call.Route.GRPC), via.conn, time.Now()
 	x.timeline.keepText, x.timeline.keepSaid = c.KeepText || c.ReturnAnswer, c.ReturnText
@@ -136,6 +132,8 @@ func (c *Client) attempt(ctx context.Context, via link, call *wire.Call, req *wi
 		x.fail(ctx, via.outcome, via.err.Error())
 		return x
 	}
+	// A context with a deadline would cost three times as much.
+	x.deadline = time.AfterFunc(timeout, x.expire)
 	x.run(ctx, call)
 	return x
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -40,6 +39,8 @@ type exchange struct {
 	pool        *transport.Pool
 	conn        *transport.Conn
 	started     time.Time
+	deadline    *time.Timer // set if there is a connection
+	expired     atomic.Bool
 	timeline    timeline
 	reply       wire.Reply
 	transcript  *wire.Transcript
@@ -52,7 +53,7 @@ type exchange struct {
 	diedStale   bool
 	reusable    bool
 	rest        io.Reader // of a body that goes on after its last event
-	buffer      [512]byte
+	buffer      [1 << 10]byte
 }
 
 // spareExchanges saves a request a fifth of its garbage.
@@ -66,14 +67,14 @@ func (x *exchange) run(ctx context.Context, call *wire.Call) {
 	if resp == nil {
 		return
 	}
-	call.Body, resp.Request = nil, nil // it will not be sent again, and the answer may be long in coming
+	call.Body = nil // it will not be sent again, and the answer may be long in coming
 	x.record.Status = resp.StatusCode
 	if x.client.ReplicaHeader != "" {
 		x.record.Replica = x.client.replicaIn(resp.Header)
 	}
 	x.record.FirstByte = new(x.timeline.offset(x.conn.Arrival()))
 	if resp.StatusCode/100 != 2 {
-		x.reusable = x.readRefusal(ctx, resp)
+		x.reusable = x.readRefusal(resp)
 	} else {
 		x.reusable = x.readAnswer(ctx, resp)
 	}
@@ -87,24 +88,22 @@ func (c *Client) replicaIn(header http.Header) string {
 
 // send returns the response, or nil once it has recorded a failure.
 func (x *exchange) send(ctx context.Context, call *wire.Call) *http.Response {
-	var answered atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }})
-	req, err := x.client.newRequest(traced, *call)
+	req, err := x.client.newRequest(call)
 	if err != nil {
 		x.fail(ctx, meter.Connect, err.Error())
 		return nil
 	}
 	mayBeStale := x.conn.MayBeStale()
-	resp, err := x.conn.RoundTrip(req)
+	resp, err := x.conn.RoundTrip(ctx, req)
 	x.started = x.conn.Started()
 	x.timeline.started = x.started
 	switch {
 	case err == nil:
 		return resp
-	case !answered.Load() && wasReset(err):
+	case !x.conn.Answered() && wasReset(err):
 		x.fail(ctx, meter.Truncated, "the server reset the request before any response: "+err.Error())
-	case !answered.Load():
-		x.diedStale = mayBeStale && ctx.Err() == nil && time.Since(x.started) < StaleWithin
+	case !x.conn.Answered():
+		x.diedStale = mayBeStale && ctx.Err() == nil && !x.expired.Load() && time.Since(x.started) < StaleWithin
 		x.fail(ctx, meter.Connect, "the connection closed before any response: "+err.Error())
 	case errors.Is(err, io.ErrUnexpectedEOF), is[*net.OpError](err):
 		x.fail(ctx, meter.Truncated, "the connection closed inside the response's header")
@@ -115,7 +114,7 @@ func (x *exchange) send(ctx context.Context, call *wire.Call) *http.Response {
 }
 
 // readRefusal records a status other than success.
-func (x *exchange) readRefusal(ctx context.Context, resp *http.Response) (reusable bool) {
+func (x *exchange) readRefusal(resp *http.Response) (reusable bool) {
 	// The status says enough; a body that is slow to come must not turn it into a timeout.
 	patience := time.AfterFunc(time.Second, x.conn.Close)
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
@@ -126,7 +125,7 @@ func (x *exchange) readRefusal(ctx context.Context, resp *http.Response) (reusab
 		outcome = meter.RateLimited
 	}
 	x.record.RetryAfter = meter.ToMicros(retryAfter(resp.Header))
-	x.fail(context.WithoutCancel(ctx), outcome, explainStatus(resp, string(body)))
+	x.end(outcome, explainStatus(resp, string(body)))
 	return inTime && err == nil && len(body) < maxErrorBody
 }
 
@@ -228,20 +227,19 @@ func closingError(resp *http.Response, decoder *wire.Decoder) error {
 	return decoder.Close()
 }
 
-// release frees the exchange and its connection, and calls done. If the end of the body is
-// still to come after the last event, the stream does not wait long for it.
-func (x *exchange) release(done func()) {
+// release frees the exchange and its connection. If the end of the body is still
+// to come after the last event, the stream does not wait long for it.
+func (x *exchange) release() {
 	if x.rest == nil || !x.pool.Reusing() {
-		x.settle()
-		done()
-		*x = exchange{}
-		spareExchanges.Put(x)
+		if x.settle() {
+			*x = exchange{}
+			spareExchanges.Put(x)
+		}
 		return
 	}
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		defer done()
 		patience := time.AfterFunc(drainTimeout, x.conn.Close)
 		_, err := io.Copy(io.Discard, x.rest)
 		inTime := patience.Stop()
@@ -259,25 +257,37 @@ func (x *exchange) release(done func()) {
 	}
 }
 
-func (x *exchange) settle() {
-	switch {
-	case x.conn == nil:
-	case x.reusable:
+// settle keeps or closes the connection. It reports false if the deadline has passed, and may yet touch x.
+func (x *exchange) settle() (inTime bool) {
+	if x.conn == nil {
+		return true
+	}
+	if inTime = x.deadline.Stop(); inTime && x.reusable {
 		x.pool.Put(x.conn)
-	default:
+	} else {
 		x.conn.Close()
 	}
+	return inTime
+}
+
+func (x *exchange) expire() {
+	x.expired.Store(true)
+	x.conn.Close()
 }
 
 // fail records how the request ended. If we ended it, that is the outcome,
 // whatever error it caused.
 func (x *exchange) fail(ctx context.Context, outcome meter.Outcome, message string) {
 	switch {
-	case errors.Is(context.Cause(ctx), errTimeout):
+	case x.expired.Load():
 		outcome, message = meter.Timeout, explainTimeout(x.client.Timeout, x.timeline.events)
 	case ctx.Err() != nil:
 		outcome, message = meter.CutOff, ""
 	}
+	x.end(outcome, message)
+}
+
+func (x *exchange) end(outcome meter.Outcome, message string) {
 	x.record.Outcome, x.problem = outcome, message
 	x.record.End = meter.ToMicros(time.Since(x.started))
 }

@@ -51,7 +51,7 @@ func (s *Server) Post(ctx context.Context, route wire.Route, body []byte) (Page,
 // Fetch makes an unmeasured call, on a connection of its own.
 func (s *Server) Fetch(ctx context.Context, call wire.Call) (Page, error) {
 	const maxPageSize = 8 << 20
-	req, err := s.newRequest(ctx, call)
+	req, err := s.newRequest(&call)
 	if err != nil {
 		return Page{}, err
 	}
@@ -60,13 +60,13 @@ func (s *Server) Fetch(ctx context.Context, call wire.Call) (Page, error) {
 		return Page{}, s.unreachable(err)
 	}
 	defer conn.Close()
-	resp, err := conn.RoundTrip(req)
+	resp, err := conn.RoundTrip(ctx, req)
 	if err != nil {
 		return Page{}, err
 	}
 	defer resp.Body.Close()
 	limit := int64(wire.MaxBodySize)
-	if req.Method == http.MethodGet {
+	if req.Head.Method == http.MethodGet {
 		limit = maxPageSize
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, limit))

@@ -50,11 +50,11 @@ func stayOnServer(next *http.Request, before []*http.Request) error {
 // Get asks for a path under the endpoint's root. Its error is an UnreachableError,
 // unless ctx ended.
 func (p *Poller) Get(ctx context.Context, path, accept string) (*http.Response, error) {
-	req, err := p.server.newRequest(ctx, wire.Call{Route: wire.Route{Path: path}})
+	head, err := p.server.headOf(&wire.Call{Route: wire.Route{Path: path}})
 	if err != nil {
 		return nil, err
 	}
-	req.Header = req.Header.Clone()
+	req := head.Clone(ctx)
 	req.Header.Set("Accept", accept)
 	resp, err := p.client.Do(req)
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {

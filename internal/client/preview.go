@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -29,12 +28,12 @@ type Preview struct {
 }
 
 // Preview builds a request and does not send it.
-func (c *Client) Preview(ctx context.Context, req wire.Request) (Preview, error) {
+func (c *Client) Preview(req wire.Request) (Preview, error) {
 	call, err := c.encode(req)
 	if err != nil {
 		return Preview{}, err
 	}
-	built, err := c.newRequest(ctx, call)
+	built, err := c.headOf(&call)
 	if err != nil {
 		return Preview{}, err
 	}

@@ -3,13 +3,14 @@
 package client
 
 import (
-	"context"
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/transport"
@@ -38,6 +39,7 @@ type Server struct {
 	// streams can cap the concurrency.
 	pool, grpcPool *transport.Pool
 	options        transport.Options
+	lastHead       atomic.Pointer[routeHead]
 }
 
 // NewServer prepares to talk to an endpoint. The caller must Close the Server.
@@ -134,26 +136,45 @@ func (s *Server) poolFor(grpc bool) *transport.Pool {
 	return s.pool
 }
 
-func (s *Server) newRequest(ctx context.Context, call wire.Call) (*http.Request, error) {
+func (s *Server) newRequest(call *wire.Call) (transport.Request, error) {
+	head, err := s.headOf(call)
+	content := *call
+	if call.Route.GRPC {
+		content.Body = wire.FrameMessage(call.Body)
+	}
+	body, size := content.Open()
+	return transport.Request{Head: head, Body: body, Size: size}, err
+}
+
+// A routeHead is the head that the posts to one route share, unless they have a query or a header of their own.
+type routeHead struct {
+	route wire.Route
+	head  *http.Request
+}
+
+func (s *Server) headOf(call *wire.Call) (*http.Request, error) {
+	shared := call.Body != nil && call.Header == nil && call.Query == nil
+	if last := s.lastHead.Load(); shared && last != nil && last.route == call.Route {
+		return last.head, nil
+	}
 	method, header := http.MethodPost, s.header
 	switch {
 	case call.Route.GRPC:
-		header, call.Body = s.grpcHeader, wire.FrameMessage(call.Body)
+		header = s.grpcHeader
 	case call.Body == nil:
 		method = http.MethodGet
 	}
-	body, size := call.Open()
-	req, err := http.NewRequestWithContext(ctx, method, s.Endpoint.url(call), body)
+	head, err := http.NewRequest(method, s.Endpoint.url(*call), nil) //nolint:noctx // each request brings its own
 	if err != nil {
 		return nil, err
 	}
-	req.Header, req.ContentLength = header, int64(size)
+	head.Header, head.Host = header, cmp.Or(header.Get("Host"), head.Host)
 	if call.Header != nil {
-		req.Header = maps.Clone(header)
-		maps.Copy(req.Header, call.Header)
+		head.Header = maps.Clone(header)
+		maps.Copy(head.Header, call.Header)
 	}
-	if host := header.Get("Host"); host != "" {
-		req.Host = host
+	if shared {
+		s.lastHead.Store(&routeHead{call.Route, head})
 	}
-	return req, nil
+	return head, nil
 }

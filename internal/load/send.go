@@ -75,7 +75,7 @@ func (s *session) send(ctx context.Context, j job, pace pacer, begin func()) (ne
 		return nil, false
 	}
 	pace.annotate(result)
-	r := new(result.Record) // a copy, since counting may change it while the session goes on
+	r := &result.Record
 	s.place(r, j, result.Started)
 	if !turn.Follows.IsZero() {
 		r.Paused = max(meter.ToMicros(result.Started.Sub(turn.Follows)), 0)

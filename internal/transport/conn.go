@@ -1,13 +1,25 @@
 package transport
 
 import (
+	"context"
+	"io"
 	"net/http"
 	"time"
 )
 
+// A Request has its head apart from its body, since a load sends one head many times.
+type Request struct {
+	// Head has no body, and must never change: a connection encodes it only once.
+	Head *http.Request
+	Body io.Reader
+	Size int
+}
+
 // A link speaks one version of HTTP.
 type link interface {
-	http.RoundTripper
+	roundTrip(context.Context, Request) (*http.Response, error)
+	// answered reports whether any of the latest response has come.
+	answered() bool
 	// Available returns how many more requests it can take.
 	Available() int
 	Close() error
@@ -31,12 +43,15 @@ func (c *Conn) Opening() (took time.Duration, fresh bool) { return c.opening, !c
 // reasons that have nothing to do with the next request.
 func (c *Conn) MayBeStale() bool { return c.used || time.Since(c.opened) > time.Second }
 
-// RoundTrip sends a request and waits for the header of its response.
-func (c *Conn) RoundTrip(req *http.Request) (*http.Response, error) {
+// RoundTrip sends a request and waits for the header of its response, which the caller must not change.
+func (c *Conn) RoundTrip(ctx context.Context, req Request) (*http.Response, error) {
 	_, framed := c.link.(*http2Conn)
 	c.socket.arm(!framed)
-	return c.link.RoundTrip(req)
+	return c.link.roundTrip(ctx, req)
 }
+
+// Answered reports whether any of the latest response has come.
+func (c *Conn) Answered() bool { return c.link.answered() }
 
 // Started returns when the first byte of the latest request was written.
 func (c *Conn) Started() time.Time {

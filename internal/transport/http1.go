@@ -11,7 +11,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"sync"
@@ -34,6 +33,10 @@ type http1Conn struct {
 	limited io.LimitedReader
 	reader  *bufio.Reader
 	idle    atomic.Bool
+	heard   bool // some of the latest response
+
+	sent     requestHead
+	received responseHead
 }
 
 func newHTTP1Conn(conn net.Conn, socket socket, proxy *url.URL, buffers *sync.Pool) *http1Conn {
@@ -57,42 +60,43 @@ func (c *http1Conn) Close() error {
 	return c.socket.Close()
 }
 
-// RoundTrip implements http.RoundTripper.
-func (c *http1Conn) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	if !c.idle.Swap(false) || ctx.Err() != nil {
+func (c *http1Conn) answered() bool { return c.heard }
+
+func (c *http1Conn) roundTrip(ctx context.Context, req Request) (*http.Response, error) {
+	if c.heard = false; !c.idle.Swap(false) || ctx.Err() != nil {
 		return nil, cmp.Or(context.Cause(ctx), net.ErrClosed)
 	}
 	release := context.AfterFunc(ctx, func() { _ = c.Close() })
 	// A server may refuse a request before it has read it all, and its answer
 	// says more than the broken write.
 	writeErr := c.write(req)
-	resp, err := c.readHeader(req)
+	resp, err := c.readHeader(req.Head)
 	if err != nil {
 		release()
 		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), c.Close())
 	}
-	var body io.Reader = resp.Body
-	if resp.Body != http.NoBody && slices.Contains(resp.TransferEncoding, "chunked") {
-		body = &chunkReader{r: c.reader}
+	body := &http1Body{Reader: resp.Body, ctx: ctx, conn: c, release: release, keepAlive: !resp.Close && writeErr == nil}
+	if isChunked(resp) {
+		body.chunks.r, body.Reader = c.reader, &body.chunks
 	}
-	resp.Body = &http1Body{Reader: body, ctx: ctx, conn: c, release: release, keepAlive: !resp.Close && !req.Close && writeErr == nil}
+	resp.Body = body
 	return resp, nil
 }
 
+func isChunked(resp *http.Response) bool {
+	return resp.Body != http.NoBody && slices.Contains(resp.TransferEncoding, "chunked")
+}
+
 // write sends the request in one piece, so that its start is one moment.
-func (c *http1Conn) write(req *http.Request) (err error) {
+func (c *http1Conn) write(req Request) (err error) {
+	if c.sent.head != req.Head {
+		c.sent, err = encodeHead(req.Head, c.proxy)
+	}
 	buffer := c.buffers.Get().(*bytes.Buffer)
 	defer c.buffers.Put(buffer)
 	buffer.Reset()
-	const usualHeader = 2 << 10
-	buffer.Grow(int(max(req.ContentLength, 0)) + usualHeader)
-	if c.proxy == nil {
-		err = req.Write(buffer)
-	} else {
-		req = req.Clone(req.Context())
-		authorizeProxy(req.Header, c.proxy)
-		err = req.WriteProxy(buffer)
+	if err == nil {
+		err = c.sent.writeWith(buffer, req)
 	}
 	if err != nil {
 		return errors.Join(err, c.Close()) // no answer will come
@@ -101,16 +105,14 @@ func (c *http1Conn) write(req *http.Request) (err error) {
 	return err
 }
 
-func (c *http1Conn) readHeader(req *http.Request) (*http.Response, error) {
+func (c *http1Conn) readHeader(head *http.Request) (*http.Response, error) {
 	c.limited.N = maxHeaderBytes
 	if _, err := c.reader.Peek(1); err != nil {
 		return nil, err
 	}
-	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotFirstResponseByte != nil {
-		trace.GotFirstResponseByte()
-	}
+	c.heard = true
 	for {
-		resp, err := http.ReadResponse(c.reader, req)
+		resp, err := c.received.read(c.reader, head)
 		switch {
 		case err != nil && c.limited.N <= 0:
 			return nil, errHeaderTooLarge
@@ -127,6 +129,7 @@ func (c *http1Conn) readHeader(req *http.Request) (*http.Response, error) {
 // does not read on when it is closed early.
 type http1Body struct {
 	io.Reader
+	chunks    chunkReader // the Reader, if the body has chunks
 	ctx       context.Context
 	conn      *http1Conn
 	release   func() bool

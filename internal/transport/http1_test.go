@@ -2,7 +2,6 @@ package transport
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -37,7 +36,7 @@ func TestHTTP1Responses(t *testing.T) {
 					_, _ = io.WriteString(network.far[0], test.response)
 				}()
 				var body []byte
-				resp, err := conn.RoundTrip(must(http.NewRequest(http.MethodGet, "http://server.test/", nil)))
+				resp, err := conn.RoundTrip(t.Context(), get("http://server.test/"))
 				if err == nil {
 					body, err = io.ReadAll(resp.Body)
 					resp.Body.Close()
@@ -57,7 +56,7 @@ func TestRefusalOfAnUnreadRequestIsHeard(t *testing.T) {
 	defer server.Close()
 	conn := must(poolFor(t, server, Options{}).Get(t.Context()))
 	defer conn.Close()
-	resp, err := conn.RoundTrip(must(http.NewRequest(http.MethodPost, server.URL, bytes.NewReader(make([]byte, 32<<20)))))
+	resp, err := conn.RoundTrip(t.Context(), post(server.URL, strings.Repeat("x", 32<<20)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -24,6 +26,7 @@ type http2Conn struct {
 	frames *frameConn
 	// arrival is that of what the response's reader has just been given.
 	arrival Arrival
+	heard   atomic.Bool
 }
 
 func openHTTP2(ctx context.Context, conn net.Conn, socket *stampedConn, address string) (*http2Conn, error) {
@@ -39,9 +42,15 @@ func openHTTP2(ctx context.Context, conn net.Conn, socket *stampedConn, address 
 	return &http2Conn{ClientConn: client, frames: frames}, err
 }
 
-// RoundTrip implements http.RoundTripper.
-func (c *http2Conn) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := c.ClientConn.RoundTrip(req)
+func (c *http2Conn) answered() bool { return c.heard.Load() }
+
+func (c *http2Conn) roundTrip(ctx context.Context, req Request) (*http.Response, error) {
+	c.heard.Store(false)
+	whole := req.Head.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { c.heard.Store(true) }}))
+	if req.Size > 0 {
+		whole.Body, whole.ContentLength = io.NopCloser(req.Body), int64(req.Size)
+	}
+	resp, err := c.RoundTrip(whole)
 	if err == nil {
 		c.arrival = c.frames.headerArrival()
 		resp.Body = &http2Body{ReadCloser: resp.Body, conn: c}

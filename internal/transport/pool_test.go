@@ -90,7 +90,7 @@ func TestGetPassesOverAConnectionThatIsClosing(t *testing.T) {
 			must(http.ReadRequest(bufio.NewReader(network.far[0])))
 			must(io.WriteString(network.far[0], "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"))
 		}()
-		resp, err := conn.RoundTrip(must(http.NewRequest(http.MethodGet, "http://server.test/", nil)))
+		resp, err := conn.RoundTrip(t.Context(), get("http://server.test/"))
 		if err != nil {
 			t.Fatal(err)
 		}

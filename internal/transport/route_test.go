@@ -27,7 +27,7 @@ func poolFor(t *testing.T, server *httptest.Server, options Options) *Pool {
 
 func fetch(t *testing.T, conn *Conn, address string) string {
 	t.Helper()
-	resp, err := conn.RoundTrip(must(http.NewRequest(http.MethodGet, address, nil)))
+	resp, err := conn.RoundTrip(t.Context(), get(address))
 	if err != nil {
 		t.Fatal(err)
 	}

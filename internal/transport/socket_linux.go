@@ -30,6 +30,7 @@ type sweptSocket struct {
 	sweeper       *sweeper
 	held          bool // guarded by the sweeper
 	youth         int  // likewise: the reads for which it is still young
+	sweep         int  // likewise: the last that read it
 	closing       sync.Once
 
 	mu       sync.Mutex

@@ -80,7 +80,7 @@ func TestLateReadCarriesThePacketsTime(t *testing.T) {
 			defer server.Close()
 			conn := must(poolFor(t, server, Options{HTTP2: server.EnableHTTP2}).Open(t.Context()))
 			defer conn.Close()
-			resp, err := conn.RoundTrip(must(http.NewRequest(http.MethodGet, server.URL, nil)))
+			resp, err := conn.RoundTrip(t.Context(), get(server.URL))
 			before := time.Now()
 			close(proceed)
 			if err != nil {

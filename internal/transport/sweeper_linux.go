@@ -47,6 +47,7 @@ type sweeper struct {
 	poller    *poller    // nil when not running
 	sockets   map[int32]*sweptSocket
 	receiver  receiver
+	sweeps    int
 	lastSweep time.Time
 	traffic   float64 // packets a tick, lately
 	busy      bool
@@ -180,13 +181,16 @@ func (s *sweeper) sweep() {
 	now := time.Now()
 	due := s.due(now)
 	s.unread = false
+	s.sweeps++
 	s.admitYoung()
 	ready := s.poller.all.ready(len(s.sockets))
 	for i, event := range ready {
 		if s.young > 0 && i%readsBetweenYoung == 0 && len(ready)-i > readsBetweenYoung/2 {
 			s.sweepYoung(due)
 		}
-		s.read(s.sockets[event.Fd], due)
+		if socket := s.sockets[event.Fd]; socket.sweep != s.sweeps { // or it was just read for its youth
+			s.read(socket, due)
+		}
 		s.unread = s.unread || event.Events&unix.EPOLLRDHUP != 0 // its end may lie behind what was read
 	}
 	s.lastYoung = latest(s.lastYoung, now)
@@ -225,6 +229,7 @@ func (s *sweeper) sweepYoung(due time.Time) {
 
 func (s *sweeper) read(socket *sweptSocket, due time.Time) {
 	state, gap := socket.fill(&s.receiver, due)
+	socket.sweep = s.sweeps
 	s.noteGap(gap)
 	s.unread = s.unread || s.receiver.filled
 	switch {

@@ -93,9 +93,13 @@ type GRPCStatus struct {
 
 // ReadGRPCStatus finds the status in a response's trailer or, if the call failed at
 // once, in its header.
-func ReadGRPCStatus(header, trailer http.Header) (status GRPCStatus, found bool) {
+func ReadGRPCStatus(header, trailer http.Header) (_ GRPCStatus, found bool) {
 	for _, fields := range []http.Header{trailer, header} {
-		code, err := strconv.ParseUint(fields.Get("Grpc-Status"), 10, 32)
+		status := fields["Grpc-Status"]
+		if len(status) == 0 {
+			continue
+		}
+		code, err := strconv.ParseUint(status[0], 10, 32)
 		if err != nil {
 			continue
 		}

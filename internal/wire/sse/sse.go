@@ -53,7 +53,16 @@ func (s *Scanner) Write(p []byte, emit func(Event) error) error {
 			line = append(s.line, line...)
 			s.line = line[:0]
 		}
-		if err := s.readLine(line, emit); err != nil {
+		var err error
+		if data, ok := bytes.CutPrefix(line, []byte("data: ")); ok && !s.hasData && bytes.HasPrefix(rest, []byte{'\n'}) {
+			// Nearly every event is one line, which needs no copy.
+			event := Event{Name: s.name, Data: data}
+			s.name, s.trailing, s.pastFirst, rest = "", false, true, rest[1:]
+			err = emit(event)
+		} else {
+			err = s.readLine(line, emit)
+		}
+		if err != nil {
 			return err
 		}
 		p = rest
