@@ -88,7 +88,7 @@ func TestOneAnswerGivesTheSameFiguresThroughEveryProtocol(t *testing.T) {
 			t.Run(fmt.Sprintf("%s streamed=%t", traits.Name, stream), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					req := wire.Request{Model: cfg.Model, Prompt: "one two three four five", MaxTokens: 21, Stream: stream}
-					result, _ := simulated(t, cfg, protocol).Do(t.Context(), req, func() bool { return true })
+					result, _ := simulated(t, cfg, protocol).Do(t.Context(), &req, func() bool { return true })
 					if r := result.Record; r.Outcome != meter.OK || r.Streamed != stream {
 						t.Fatalf("outcome %s, streamed %t: %s", r.Outcome, r.Streamed, r.Error)
 					}

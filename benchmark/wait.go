@@ -106,7 +106,7 @@ func (b *bench) tryModel(ctx context.Context, server *target.Target, info engine
 	traits, sender := protocol.Traits(), server.NewClient(protocol, info.Engine)
 	sender.Extra, sender.Timeout = capLimits(traits, b.extra, preflightOutput), b.spec.Timeout
 	req := wire.Request{Model: model, Prompt: "Hello.", MaxTokens: preflightOutput, Stream: !b.spec.NoStream && !traits.Embeds}
-	result, _ := sender.Do(ctx, req, func() bool { return true })
+	result, _ := sender.Do(ctx, &req, func() bool { return true })
 	r := &result.Record
 	if !r.TurnedAway() {
 		b.waited = append(b.waited, *r)

@@ -144,7 +144,7 @@ func (s *Server) askOnce(ctx context.Context, q Question) Answer {
 		}
 	}
 	s.meter.begin()
-	result, _ := c.Do(ctx, q.Request, func() bool { return true })
+	result, _ := c.Do(ctx, &q.Request, func() bool { return true })
 	if begun {
 		s.streaming.Add(-1)
 	}

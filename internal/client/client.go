@@ -50,7 +50,7 @@ type Result struct {
 // Do makes a request ready, with an open connection, and then calls gate, which
 // returns when the request should start. If gate reports false, nothing is sent
 // and sent is false. Ending ctx cuts the request off.
-func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (result *Result, sent bool) {
+func (c *Client) Do(ctx context.Context, req *wire.Request, gate func() bool) (result *Result, sent bool) {
 	call, err := c.encode(req)
 	pool := c.poolFor(call.Route.GRPC)
 	first := link{err: err, outcome: meter.ClientError}
@@ -63,24 +63,25 @@ func (c *Client) Do(ctx context.Context, req wire.Request, gate func() bool) (re
 		}
 		return nil, false
 	}
-	x := c.attempt(ctx, first, &call, &req, c.Timeout)
-	result = new(Result) // by value, it would double the stack of every stream
+	x := c.newExchange(first, &call, req)
+	x.run(ctx, &call, c.Timeout)
 	if x.diedStale {
-		// Servers close idle connections without warning. That is no failure of this
-		// request, which they never saw.
-		pool.NoteLetdown()
-		x.settle()
-		firstStarted, held := x.started, x.record.End
-		second := connect(ctx, pool.Open)
-		x = c.attempt(ctx, second, &call, &req, c.Timeout-time.Since(firstStarted))
-		x.record.Resent, result.Reconnecting = true, x.started.Sub(firstStarted)
-		x.record.Lost = held
+		x = c.resend(ctx, x, &call, req)
 	}
-	x.finish(&req)
-	result.Record, result.Started, result.Answer = x.record, x.started, x.timeline.text.String()
-	result.Text, result.Transcript = x.timeline.said.String(), x.transcript
+	result = x.finish(req)
 	x.release()
 	return result, true
+}
+
+// resend makes up for a connection that the server closed while it was idle. That is
+// no failure of the request, which the server never saw.
+func (c *Client) resend(ctx context.Context, first *exchange, call *wire.Call, req *wire.Request) *exchange {
+	first.pool.NoteLetdown()
+	first.settle()
+	x := c.newExchange(connect(ctx, first.pool.Open), call, req)
+	x.run(ctx, call, c.Timeout-time.Since(first.started))
+	x.record.Resent, x.record.Lost, x.reconnecting = true, first.record.End, x.started.Sub(first.started)
+	return x
 }
 
 // Preconnect opens n fresh connections ahead of need, and returns the longest
@@ -89,8 +90,8 @@ func (c *Client) Preconnect(ctx context.Context, n int) time.Duration {
 	return c.poolFor(c.Protocol.Traits().Framing == wire.GRPCMessages).Refill(ctx, n)
 }
 
-func (c *Client) encode(req wire.Request) (wire.Call, error) {
-	call, err := wire.Build(c.Protocol, req, c.Extra)
+func (c *Client) encode(req *wire.Request) (wire.Call, error) {
+	call, err := wire.Build(c.Protocol, *req, c.Extra)
 	if c.Route != nil {
 		call.Route.Path, call.Route.Versioned = c.Route.Path, c.Route.Versioned
 	}
@@ -114,10 +115,9 @@ func connect(ctx context.Context, open func(context.Context) (*transport.Conn, e
 	return link{conn: conn}
 }
 
-// attempt sends call, unless there was an error in getting that far.
-func (c *Client) attempt(ctx context.Context, via link, call *wire.Call, req *wire.Request, timeout time.Duration) *exchange {
+func (c *Client) newExchange(via link, call *wire.Call, req *wire.Request) *exchange {
 	x := spareExchanges.Get().(*exchange)
-	x.client, x.pool, x.conn, x.started = c, c.poolFor(call.Route.GRPC), via.conn, time.Now()
+	x.client, x.pool, x.link, x.started = c, c.poolFor(call.Route.GRPC), via, time.Now()
 	x.timeline.keepText, x.timeline.keepSaid = c.KeepText || c.ReturnAnswer, c.ReturnText
 	x.timeline.expected = min(req.MaxTokens, usualEvents)
 	x.record.Replica, x.transcript = c.Replica, wire.NewTranscript(*req)
@@ -126,14 +126,5 @@ func (c *Client) attempt(ctx context.Context, via link, call *wire.Call, req *wi
 	if c.Protocol.Traits().MayEcho {
 		x.timeline.echo = req.Text()
 	}
-	if via.err != nil {
-		// Unrecorded, the wait for a dead server would pass for our own lateness.
-		x.record.Connect = via.wasted
-		x.fail(ctx, via.outcome, via.err.Error())
-		return x
-	}
-	// A context with a deadline would cost three times as much.
-	x.deadline = time.AfterFunc(timeout, x.expire)
-	x.run(ctx, call)
 	return x
 }

@@ -35,31 +35,40 @@ const (
 
 // An exchange is one attempt at a request, on one connection.
 type exchange struct {
-	client      *Client
-	pool        *transport.Pool
-	conn        *transport.Conn
-	started     time.Time
-	deadline    *time.Timer // set if there is a connection
-	expired     atomic.Bool
-	timeline    timeline
-	reply       wire.Reply
-	transcript  *wire.Transcript
-	record      meter.Record
-	problem     string // as it came, with any text or secret that the server put in it
-	leaveAfter  int    // tokens
-	streamAsked bool
-	partlyTimed bool
-	onOutput    func()
-	diedStale   bool
-	reusable    bool
-	rest        io.Reader // of a body that goes on after its last event
-	buffer      [1 << 10]byte
+	link
+	client       *Client
+	pool         *transport.Pool
+	started      time.Time
+	deadline     *time.Timer // set if there is a connection
+	expired      atomic.Bool
+	timeline     timeline
+	reply        wire.Reply
+	transcript   *wire.Transcript
+	record       meter.Record
+	problem      string // as it came, with any text or secret that the server put in it
+	leaveAfter   int    // tokens
+	streamAsked  bool
+	partlyTimed  bool
+	onOutput     func()
+	diedStale    bool
+	reconnecting time.Duration
+	reusable     bool
+	rest         io.Reader // of a body that goes on after its last event
+	buffer       [1 << 10]byte
 }
 
 // spareExchanges saves a request a fifth of its garbage.
 var spareExchanges = sync.Pool{New: func() any { return new(exchange) }}
 
-func (x *exchange) run(ctx context.Context, call *wire.Call) {
+// run sends call, unless there was an error in getting that far.
+func (x *exchange) run(ctx context.Context, call *wire.Call, timeout time.Duration) {
+	if x.err != nil {
+		// Unrecorded, the wait for a dead server would pass for our own lateness.
+		x.record.Connect = x.wasted
+		x.fail(ctx, x.outcome, x.err.Error())
+		return
+	}
+	x.deadline = time.AfterFunc(timeout, x.expire) // far cheaper than a context's
 	if took, fresh := x.conn.Opening(); fresh {
 		x.record.Connect = new(meter.ToMicros(took))
 	}
@@ -293,7 +302,7 @@ func (x *exchange) end(outcome meter.Outcome, message string) {
 }
 
 // finish completes the record from all that was seen.
-func (x *exchange) finish(req *wire.Request) {
+func (x *exchange) finish(req *wire.Request) *Result {
 	r, secrets := &x.record, x.client.Secrets
 	if x.problem != "" && r.Status != 0 && !x.client.KeepText {
 		if x.problem = withoutPrompt(secrets.Hide(x.problem), req.Text()); r.Status/100 != 4 {
@@ -317,5 +326,9 @@ func (x *exchange) finish(req *wire.Request) {
 	}
 	if x.client.KeepText {
 		r.Prompt, r.Answer = secrets.Hide(req.Text()), secrets.HideInAnswer(x.timeline.text.String())
+	}
+	return &Result{
+		Record: *r, Started: x.started, Reconnecting: x.reconnecting,
+		Answer: x.timeline.text.String(), Text: x.timeline.said.String(), Transcript: x.transcript,
 	}
 }

@@ -49,7 +49,7 @@ func TestEachOutputIsReportedAsItComes(t *testing.T) {
 		var seen []time.Duration
 		req, sent := request(), time.Now().Add(dialTime)
 		req.OnOutput = func() { seen = append(seen, time.Since(sent)) }
-		c.Do(t.Context(), req, func() bool { return true })
+		c.Do(t.Context(), &req, func() bool { return true })
 		if len(seen) != 2 || seen[0] != 10*ms || seen[1] != 30*ms {
 			t.Errorf("output at %v", seen)
 		}

@@ -154,6 +154,6 @@ func request() wire.Request {
 }
 
 func send(ctx context.Context, c *Client) *Result {
-	result, _ := c.Do(ctx, request(), func() bool { return true })
+	result, _ := c.Do(ctx, new(request()), func() bool { return true })
 	return result
 }

@@ -95,7 +95,7 @@ func TestAnErrorHoldsThePromptOnlyIfTextIsKept(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			c, _ := serve(t, script{whole(400, `{"error":"input: 'My patient's private notes follow.\\nShe was born in Z\\u00fcrich, and her private number is 12.', loc: max_tokens"}`)})
 			c.KeepText = keep
-			result, _ := c.Do(t.Context(), wire.Request{Prompt: prompt, Stream: true}, func() bool { return true })
+			result, _ := c.Do(t.Context(), &wire.Request{Prompt: prompt, Stream: true}, func() bool { return true })
 			if got := result.Record.Error; !strings.Contains(got, want) {
 				t.Errorf("with KeepText %t, the error is %q", keep, got)
 			}

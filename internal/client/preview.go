@@ -29,7 +29,7 @@ type Preview struct {
 
 // Preview builds a request and does not send it.
 func (c *Client) Preview(req wire.Request) (Preview, error) {
-	call, err := c.encode(req)
+	call, err := c.encode(&req)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -81,7 +81,7 @@ func (c *Client) maskHeader(name, value string) string {
 
 // Call names what carries a request: a route, or a gRPC method.
 func (c *Client) Call(req wire.Request) (string, error) {
-	call, err := c.encode(req)
+	call, err := c.encode(&req)
 	if call.Route.GRPC {
 		return "gRPC " + call.Route.Path[strings.LastIndexByte(call.Route.Path, '/')+1:], err
 	}

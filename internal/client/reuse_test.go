@@ -33,12 +33,12 @@ func TestConnectionsAreReused(t *testing.T) {
 func TestGate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, m := serve(t, healthy())
-		if _, sent := c.Do(t.Context(), request(), func() bool { return false }); sent || m.requests.Load() != 0 || m.dials.Load() != 1 {
+		if _, sent := c.Do(t.Context(), new(request()), func() bool { return false }); sent || m.requests.Load() != 0 || m.dials.Load() != 1 {
 			t.Errorf("a shut gate: sent %t, %d requests on %d connections", sent, m.requests.Load(), m.dials.Load())
 		}
 		// The wait is in no latency, and does not use up the timeout.
 		due := time.Now().Add(2 * timeout)
-		result, _ := c.Do(t.Context(), request(), func() bool { time.Sleep(time.Until(due)); return true })
+		result, _ := c.Do(t.Context(), new(request()), func() bool { time.Sleep(time.Until(due)); return true })
 		checkFigures(t, &result.Record, figures{meter.TTFT: 100, meter.ConnectTime: 7})
 		if !result.Started.Equal(due) || m.dials.Load() != 1 {
 			t.Errorf("started %s late, on connection %d", result.Started.Sub(due), m.dials.Load())

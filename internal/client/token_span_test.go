@@ -161,7 +161,7 @@ func TestASilentTailIsWork(t *testing.T) {
 		c, _ := serve(t, counted(490, 40, at(50, text("")), every(100, 10, 10, text(" word")), every(200, 10, 30, text(""))))
 		req, steps := request(), 0
 		req.OnOutput = func() { steps++ }
-		result, _ := c.Do(t.Context(), req, func() bool { return true })
+		result, _ := c.Do(t.Context(), &req, func() bool { return true })
 
 		// Half of the tokens are made in the window.
 		tally := meter.NewTally(meter.Stage{Stream: true, Concurrency: 1, Duration: 295_000})

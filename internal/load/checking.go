@@ -72,7 +72,7 @@ func (c *Checker) plan(req *wire.Request, j job, stage *meter.Stage) *checkJob {
 	if req.Transcribe = judged || sampled; !req.Transcribe {
 		return nil
 	}
-	return &checkJob{judged: judged, sampled: sampled, forced: forced, req: new(*req)}
+	return &checkJob{judged: judged, sampled: sampled, forced: forced, req: req}
 }
 
 // run fills in the record. If hurried, it only notes that it was owed a judgement.

@@ -53,13 +53,6 @@ func (c *counting) then(r *meter.Record, req *wire.Request, answer string, done 
 		done(r)
 		return
 	}
-	c.later(r, *req, answer, done)
-}
-
-// later is apart from then, so that only a request that is counted moves to the heap.
-//
-//go:noinline
-func (c *counting) later(r *meter.Record, req wire.Request, answer string, done func(*meter.Record)) {
 	const overhead = 8 << 10 // of a goroutine and its record
 	size := int64(len(req.Prompt) + len(answer) + overhead)
 	for _, text := range req.More {
@@ -86,7 +79,7 @@ func (c *counting) later(r *meter.Record, req wire.Request, answer string, done 
 		defer c.held.Add(-success)
 		<-c.open
 		if _, ok := c.workers.acquire(c.ctx); ok {
-			c.counter.Fill(c.ctx, r, req, answer)
+			c.counter.Fill(c.ctx, r, *req, answer)
 			c.workers.release()
 		}
 		done(r)

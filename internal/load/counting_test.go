@@ -15,7 +15,7 @@ import (
 // uncountedSender is a server that reports no output count.
 type uncountedSender struct{ *rig }
 
-func (s uncountedSender) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
+func (s uncountedSender) Do(ctx context.Context, req *wire.Request, gate func() bool) (*client.Result, bool) {
 	result, sent := s.rig.Do(ctx, req, gate)
 	if sent {
 		result.Record.Output, result.Answer = meter.Count{N: 1, Source: meter.Estimate}, "water"

@@ -38,11 +38,11 @@ type progress struct {
 	answering bool
 }
 
-func (g *gauges) follow(j job) *progress {
+func (g *gauges) follow(j job) progress {
 	if j.pending {
-		return &progress{gauges: g, work: &g.pendingWork}
+		return progress{gauges: g, work: &g.pendingWork}
 	}
-	return &progress{gauges: g, work: &g.laterWork}
+	return progress{gauges: g, work: &g.laterWork}
 }
 
 func (p *progress) onOutput() {

@@ -14,7 +14,7 @@ import (
 
 // A Sender makes measured requests. A client.Client is one.
 type Sender interface {
-	Do(ctx context.Context, req wire.Request, gate func() bool) (result *client.Result, sent bool)
+	Do(ctx context.Context, req *wire.Request, gate func() bool) (result *client.Result, sent bool)
 	Preconnect(ctx context.Context, n int) time.Duration
 }
 

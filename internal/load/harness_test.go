@@ -99,7 +99,7 @@ func (r *rig) Preconnect(_ context.Context, n int) time.Duration {
 	return 0
 }
 
-func (r *rig) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
+func (r *rig) Do(ctx context.Context, req *wire.Request, gate func() bool) (*client.Result, bool) {
 	sleepUntil(ctx, time.Now().Add(r.late+r.connect))
 	if !gate() {
 		return nil, false
@@ -115,7 +115,7 @@ func (r *rig) Do(ctx context.Context, req wire.Request, gate func() bool) (*clie
 	started := time.Now()
 	record := meter.Record{Outcome: fate.outcome, Resent: r.reconnect > 0}
 	if r.streams && fate.outcome == meter.OK {
-		emit(ctx, req, fate.takes/outputTokens, &record)
+		emit(ctx, *req, fate.takes/outputTokens, &record)
 		fate.takes = max(fate.takes/outputTokens*time.Duration(req.MaxTokens), time.Since(started))
 	}
 	switch {

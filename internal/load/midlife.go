@@ -97,7 +97,7 @@ func (p *pass) prime(ctx context.Context, sessions []*session) {
 		}
 		inFlight++
 		running.Go(func() {
-			next.send(ctx, j, unpaced{}, nil)
+			next.send(ctx, &j, unpaced{}, nil)
 			took <- time.Since(j.due)
 		})
 	}

@@ -128,7 +128,7 @@ func (p *Preflight) probe(ctx context.Context, item workload.Item) (*meter.Recor
 		if !p.Budget.reserve(asked) {
 			return nil, ErrBudget
 		}
-		result, _ := p.Client.Do(ctx, req, func() bool { return true })
+		result, _ := p.Client.Do(ctx, &req, func() bool { return true })
 		r := &result.Record
 		r.Asked = asked
 		p.Budget.settle(r)

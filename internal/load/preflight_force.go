@@ -69,7 +69,7 @@ func (p *Preflight) askBriefly(ctx context.Context, model string, asked meter.Le
 	// A server that took the field and dropped the limit would never stop.
 	const runaway = 4 * MaxTrialOutput
 	req.LeaveAfter = runaway
-	result, _ := p.Client.Do(ctx, req, func() bool { return true })
+	result, _ := p.Client.Do(ctx, &req, func() bool { return true })
 	r := &result.Record
 	r.Asked = asked
 	p.Budget.settle(r)

@@ -82,7 +82,7 @@ func (r *Runner) sendCanary(ctx context.Context, stage *meter.Stage, to Sender, 
 	if !r.Budget.reserve(asked) {
 		return nil, false
 	}
-	result, _ := to.Do(ctx, req, func() bool { return true })
+	result, _ := to.Do(ctx, &req, func() bool { return true })
 	record := &result.Record
 	record.Stage, record.Index, record.Warmup, record.Asked, record.Start = stage.Index, -1, true, asked, r.clock(result.Started)
 	r.Budget.settle(record)

@@ -44,60 +44,83 @@ func WithSettings(shared wire.Request, tools, fields json.RawMessage) wire.Reque
 	return shared
 }
 
+// A call is one request of a session, from its making to its record.
+type call struct {
+	job
+	request  wire.Request
+	agent    int
+	follows  time.Time
+	overlap  workload.Overlap
+	check    *checkJob
+	progress progress
+	number   int
+}
+
 // send makes one request when its pacer allows, has it recorded, and returns the steps that it leads to.
 // It calls begin, if there is one, as the request starts.
-func (s *session) send(ctx context.Context, j job, pace pacer, begin func()) (next []workload.Step, sent bool) {
-	turn := s.script.Turn(j.turn)
-	if j.primer {
-		turn.Output, turn.LeaveAfter = j.asked.Output, 0
-	}
-	req := Request(s.Request, s.script, turn)
-	check := s.Checker.plan(&req, j, s.stage)
-	overlap, progress := s.overlap(j), s.gauges.follow(j)
-	req.OnOutput = progress.onOutput
+//
+// The work before and after has functions of its own, so that a stream waits for its answer on
+// a shallow stack. The collector halves a stack that is under a quarter full.
+func (s *session) send(ctx context.Context, j *job, pace pacer, begin func()) (next []workload.Step, sent bool) {
+	c := s.prepare(j)
 
 	// On one core, a request that has fallen due goes between making this prompt and encoding it.
 	runtime.Gosched()
 
-	var number int
-	result, sent := s.sender(j.replica).Do(ctx, req, func() bool {
+	result, sent := s.sender(c.replica).Do(ctx, &c.request, func() bool {
 		if !pace.await(ctx) || ctx.Err() != nil {
 			return false
 		}
 		if begin != nil {
 			begin()
 		}
-		number = s.start()
+		c.number = s.start()
 		return true
 	})
 	if !sent {
-		s.withdraw(j)
+		s.withdraw(c.job)
 		return nil, false
 	}
 	pace.annotate(result)
-	r := &result.Record
-	s.place(r, j, result.Started)
-	if !turn.Follows.IsZero() {
-		r.Paused = max(meter.ToMicros(result.Started.Sub(turn.Follows)), 0)
+	return s.conclude(c, result), true
+}
+
+func (s *session) prepare(j *job) *call {
+	turn := s.script.Turn(j.turn)
+	if j.primer {
+		turn.Output, turn.LeaveAfter = j.asked.Output, 0
 	}
-	sequel := s.script.End(j.turn, answerOf(result))
+	c := &call{job: *j, request: Request(s.Request, s.script, turn), agent: turn.Agent, follows: turn.Follows}
+	c.check = s.Checker.plan(&c.request, c.job, s.stage)
+	c.overlap, c.progress = s.overlap(c.job), s.gauges.follow(c.job)
+	c.request.OnOutput = c.progress.onOutput
+	return c
+}
+
+func (s *session) conclude(c *call, result *client.Result) (next []workload.Step) {
+	r := &result.Record
+	s.place(r, c.job, result.Started)
+	if !c.follows.IsZero() {
+		r.Paused = max(meter.ToMicros(result.Started.Sub(c.follows)), 0)
+	}
+	sequel := s.script.End(c.turn, answerOf(result))
 	if s.stage.Conversations {
-		r.Agent, r.Final = turn.Agent, sequel.Final
+		r.Agent, r.Final = c.agent, sequel.Final
 	}
 	if r.Outcome.Failed() {
 		r.Dropped = sequel.Dropped
 	}
-	PlanCache(r, overlap, s.stage)
-	progress.end(r)
-	s.count(r, j, number)
-	if check == nil || r.Outcome != meter.OK {
-		s.counting.then(r, &req, result.Answer, s.record)
-		return sequel.Steps, true
+	PlanCache(r, c.overlap, s.stage)
+	c.progress.end(r)
+	s.count(r, c.job, c.number)
+	if c.check == nil || r.Outcome != meter.OK {
+		s.counting.then(r, &c.request, result.Answer, s.record)
+		return sequel.Steps
 	}
-	check.record, check.transcript = r, result.Transcript
-	check.done = func() { s.counting.then(r, check.req, result.Answer, s.record) }
-	s.checking.then(check)
-	return sequel.Steps, true
+	c.check.record, c.check.transcript = r, result.Transcript
+	c.check.done = func() { s.counting.then(r, &c.request, result.Answer, s.record) }
+	s.checking.then(c.check)
+	return sequel.Steps
 }
 
 func answerOf(result *client.Result) workload.Answer {

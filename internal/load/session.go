@@ -30,7 +30,7 @@ func (p *pass) converse(ctx context.Context, j job, pace pacer) bool {
 		return true
 	}
 	script.CountRepeats(int(p.warmups.Load()))
-	next, sent := s.send(ctx, j, pace, func() {
+	next, sent := s.send(ctx, &j, pace, func() {
 		p.enter()
 		s.fork(ctx, script.Start(time.Now(), j.turns))
 	})
@@ -84,7 +84,7 @@ func (s *session) take(ctx context.Context, step workload.Step) (next []workload
 		s.think(ctx, due, 0, s.solvent.Done()) // it may have been made ready just before the window shut
 		return nil
 	}
-	next, sent = s.send(ctx, j, s.pace.following(due), nil)
+	next, sent = s.send(ctx, &j, s.pace.following(due), nil)
 	return next
 }
 

@@ -85,8 +85,8 @@ func (c *chatServer) store(tokens []string) (held int) {
 	return held
 }
 
-func (c *chatServer) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
-	call, err := wire.Build(openai.Chat{}, req, nil)
+func (c *chatServer) Do(ctx context.Context, req *wire.Request, gate func() bool) (*client.Result, bool) {
+	call, err := wire.Build(openai.Chat{}, *req, nil)
 	if err != nil || !gate() {
 		return nil, false
 	}

@@ -106,7 +106,7 @@ const network = 100 * time.Microsecond
 
 func words(prompt string) int { return strings.Count(prompt, " ") + 1 }
 
-func (e *engine) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
+func (e *engine) Do(ctx context.Context, req *wire.Request, gate func() bool) (*client.Result, bool) {
 	if !gate() {
 		return nil, false
 	}

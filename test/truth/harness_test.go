@@ -125,7 +125,7 @@ func (s *session) preflight() {
 		script := must(s.runner.Workload.Script(1000, k))
 		req := load.Request(s.runner.Request, script, script.Turn(0))
 		req.MaxTokens = min(output, int(s.plan.Workload.Output.Mean()))
-		if result, _ := s.engine.Do(s.t.Context(), req, func() bool { return true }); result.Record.Outcome == meter.OK {
+		if result, _ := s.engine.Do(s.t.Context(), &req, func() bool { return true }); result.Record.Outcome == meter.OK {
 			result.Record.Asked.Output = req.MaxTokens
 			answers = append(answers, load.Answer{Prompt: req.Text(), Record: &result.Record})
 		}

@@ -97,7 +97,7 @@ func (s *session) otherTraffic() (stop func()) {
 	go func() {
 		defer close(done)
 		for ctx.Err() == nil {
-			s.engine.Do(ctx, wire.Request{Prompt: strings.Repeat("word ", 400), MaxTokens: 10, Stream: true}, func() bool { return true })
+			s.engine.Do(ctx, &wire.Request{Prompt: strings.Repeat("word ", 400), MaxTokens: 10, Stream: true}, func() bool { return true })
 			time.Sleep(500 * ms)
 		}
 	}()

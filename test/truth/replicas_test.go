@@ -41,7 +41,7 @@ type named struct {
 	name string
 }
 
-func (n named) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
+func (n named) Do(ctx context.Context, req *wire.Request, gate func() bool) (*client.Result, bool) {
 	result, sent := n.engine.Do(ctx, req, gate)
 	if sent {
 		result.Record.Replica = n.name
@@ -59,12 +59,12 @@ type gateway struct {
 	inFlight []int
 }
 
-func (g *gateway) Do(ctx context.Context, req wire.Request, gate func() bool) (*client.Result, bool) {
+func (g *gateway) Do(ctx context.Context, req *wire.Request, gate func() bool) (*client.Result, bool) {
 	if !gate() {
 		return nil, false
 	}
 	g.mu.Lock()
-	i := g.choose(g.requests, g.inFlight, req)
+	i := g.choose(g.requests, g.inFlight, *req)
 	g.requests++
 	g.inFlight[i]++
 	g.mu.Unlock()

@@ -207,7 +207,7 @@ func (a *Answer) exchange(ctx context.Context, watch *transport.Watch) *client.R
 
 	const mostTries = 8
 	for try := 1; ; try++ {
-		result, _ := c.Do(ctx, a.request, func() bool { return true })
+		result, _ := c.Do(ctx, &a.request, func() bool { return true })
 		if result.Record.Outcome != meter.HTTP || try == mostTries || !a.adapt(c, &result.Record) {
 			return result
 		}
