@@ -8,15 +8,10 @@ import (
 	"io"
 	"os"
 	"sync"
-	"time"
 )
 
-const (
-	// maxBacklog bounds the bytes that may wait for a slow disk.
-	maxBacklog = 64 << 20
-	// Lines gather for this long after a write, which costs as much as encoding one.
-	gathering = 10 * time.Millisecond
-)
+// maxBacklog bounds the bytes that may wait for a slow disk.
+const maxBacklog = 64 << 20
 
 // An appender writes JSON lines from a goroutine of its own, as soon as it can,
 // so that no caller waits for the disk and a killed process loses next to nothing.
@@ -78,7 +73,6 @@ func (a *appender) writeBacklog() {
 			a.mu.Unlock()
 			return
 		}
-		time.Sleep(gathering)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 // A Request has its head apart from its body, since a load sends one head many times.
 type Request struct {
-	// Head has no body, and must never change: a connection encodes it only once.
+	// Head has no body, and must never change: it is encoded only once.
 	Head *http.Request
 	Body io.Reader
 	Size int

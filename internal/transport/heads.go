@@ -3,13 +3,24 @@ package transport
 import (
 	"bufio"
 	"bytes"
+	"maps"
 	"net/http"
+	"net/textproto"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/net/http/httpguts"
 )
 
-// One request on a connection is much like the last, and so is its response. These keep what
-// net/http made of the last head, since writing and parsing it are a tenth of a short request's cost.
+// heads keeps what net/http made of the latest heads to and from a server. One request is much
+// like the last, as is its response, and their heads are a tenth of a short request's cost.
+type heads struct {
+	sent     atomic.Pointer[requestHead]
+	received atomic.Pointer[responseHead]
+}
 
 // A requestHead is the text of a head, cut where the body's size goes.
 type requestHead struct {
@@ -17,8 +28,11 @@ type requestHead struct {
 	before, after []byte // after is empty if the method takes no body
 }
 
-// encodeHead writes a head for the server, or else for a proxy that is handed requests.
-func encodeHead(head *http.Request, proxy *url.URL) (requestHead, error) {
+// encode writes a head for the server, or else for a proxy that is handed requests.
+func (h *heads) encode(head *http.Request, proxy *url.URL) (*requestHead, error) {
+	if last := h.sent.Load(); last != nil && last.head == head {
+		return last, nil
+	}
 	write := head.Write
 	if proxy != nil {
 		handed := head.Clone(head.Context())
@@ -27,16 +41,18 @@ func encodeHead(head *http.Request, proxy *url.URL) (requestHead, error) {
 	}
 	var text bytes.Buffer
 	if err := write(&text); err != nil {
-		return requestHead{}, err
+		return nil, err
 	}
-	before, after, _ := bytes.Cut(bytes.Clone(text.Bytes()), []byte(lengthField+"0"))
-	return requestHead{head, before, after}, nil
+	before, after, _ := bytes.Cut(text.Bytes(), []byte(lengthField+"0"))
+	encoded := &requestHead{head, before, after}
+	h.sent.Store(encoded)
+	return encoded, nil
 }
 
-const lengthField = "\r\nContent-Length: "
+const lineEnd, lengthField = "\r\n", "\r\nContent-Length: "
 
 // writeWith writes the head, and then the body of req.
-func (h requestHead) writeWith(buffer *bytes.Buffer, req Request) error {
+func (h *requestHead) writeWith(buffer *bytes.Buffer, req Request) error {
 	const mostDigits = 20
 	buffer.Grow(len(h.before) + len(lengthField) + mostDigits + len(h.after) + req.Size + bytes.MinRead)
 	buffer.Write(h.before)
@@ -49,28 +65,59 @@ func (h requestHead) writeWith(buffer *bytes.Buffer, req Request) error {
 	return err
 }
 
-// A responseHead is the latest head of a chunked response, with its text.
+// A responseHead is the head of a chunked response, with its lines.
 type responseHead struct {
-	text   []byte
-	parsed *http.Response
+	lines  []string
+	parsed http.Response
 }
 
 // read is http.ReadResponse, but that the body of a chunked response is left to the caller.
-func (h *responseHead) read(r *bufio.Reader, head *http.Request) (*http.Response, error) {
+func (h *heads) read(r *bufio.Reader, head *http.Request) (*http.Response, error) {
 	buffered, _ := r.Peek(r.Buffered())
-	if h.parsed != nil && h.parsed.Request == head && bytes.HasPrefix(buffered, h.text) {
-		_, _ = r.Discard(len(h.text))
-		return new(*h.parsed), nil
+	end := bytes.Index(buffered, []byte("\n"+lineEnd))
+	if end < 0 {
+		return http.ReadResponse(r, head)
 	}
-	// A bare line feed could end the head sooner.
-	const lineEnd = "\r\n"
-	lines, _, whole := bytes.Cut(buffered, []byte(lineEnd+lineEnd))
-	whole = whole && bytes.Count(lines, []byte("\n")) == bytes.Count(lines, []byte(lineEnd))
-	h.text, h.parsed = append(append(h.text[:0], lines...), lineEnd+lineEnd...), nil
-
+	text := string(buffered[:end+1])
+	if last := h.received.Load(); last != nil && last.parsed.Request == head {
+		if resp := last.amend(text); resp != nil {
+			_, _ = r.Discard(len(text) + len(lineEnd))
+			return resp, nil
+		}
+	}
 	resp, err := http.ReadResponse(r, head)
-	if err == nil && whole && isChunked(resp) {
-		h.parsed = new(*resp)
+	// With a bare line feed or a folded line, a line may be no field.
+	plain := strings.Count(text, "\n") == strings.Count(text, lineEnd) && !strings.Contains(text, "\n ") && !strings.Contains(text, "\n\t")
+	if err == nil && plain && isChunked(resp) {
+		h.received.Store(&responseHead{slices.Collect(strings.Lines(text)), *resp})
 	}
 	return resp, err
+}
+
+// amend returns the response whose head is text, unless that differs from this one in more than the values
+// of its date and its extension fields, such as an id.
+func (h *responseHead) amend(text string) *http.Response {
+	resp, shared := new(h.parsed), true
+	for _, known := range h.lines {
+		line := text[:strings.IndexByte(text, '\n')+1]
+		if text = text[len(line):]; line == known {
+			continue
+		}
+		name, _, _ := strings.Cut(known, ":")
+		key := http.CanonicalHeaderKey(name)
+		value, named := strings.CutPrefix(line, name+":")
+		value, ended := strings.CutSuffix(value, lineEnd)
+		inert := key == "Date" || strings.HasPrefix(key, "X-") // net/http acts on neither
+		if !named || !ended || !inert || len(resp.Header[key]) != 1 || !httpguts.ValidHeaderFieldValue(value) {
+			return nil
+		}
+		if shared {
+			resp.Header, shared = maps.Clone(resp.Header), false
+		}
+		resp.Header[key] = []string{textproto.TrimString(value)}
+	}
+	if text != "" {
+		return nil
+	}
+	return resp
 }

@@ -25,7 +25,7 @@ func TestAKeptHeadIsWhatNetHTTPWrites(t *testing.T) {
 	for _, proxy := range []*url.URL{nil, {Host: "proxy.test"}} {
 		head := post(address, "").Head
 		head.Header = header
-		kept := must(encodeHead(head, proxy))
+		kept := must(new(heads).encode(head, proxy))
 		for _, body := range []string{"{}", "", strings.Repeat("x", 5000)} {
 			var got, want bytes.Buffer
 			whole := must(http.NewRequest(http.MethodPost, address, strings.NewReader(body)))
@@ -46,29 +46,33 @@ func FuzzAResponseAfterAnother(f *testing.F) {
 	const chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n"
 	f.Add(chunked+"\r\n1\r\na", chunked+"\r\n1\r\nb")
 	f.Add(chunked+"X-Replica: a\r\n\r\n", chunked+"X-Replica: b\r\n\r\n")
+	f.Add(chunked+"x-id: a\r\nX-Id: b\r\n\r\n", chunked+"x-id: c\r\nX-Id: b\r\n\r\n")
+	f.Add(chunked+"X-Id: a\r\n b\r\n\r\n", chunked+"X-Id: c\r\n b\r\n\r\n")
+	f.Add(chunked+"Date: a\r\nX-Id: a\r\n\r\n", chunked+"Date:  b \r\nX-Id: \x00\r\n\r\n")
+	f.Add(chunked+"Connection: keep-alive\r\n\r\n", chunked+"Connection: close\r\n\r\n")
 	f.Add(chunked+"\r\n", chunked+"Connection: close\r\n\r\n")
 	f.Add(chunked+"\n0\r\n\r\n", chunked+"\n0\r\n\r\n")
 	f.Add(chunked+"\r\n", "HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n")
 	f.Add("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\na", "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nb")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		head := get("http://server.test/").Head
-		read := func(h *responseHead, text string) []any {
+		read := func(h *heads, text string) []any {
 			r := bufio.NewReader(strings.NewReader(text))
 			_, _ = r.Peek(1)
 			resp, err := h.read(r, head) //nolint:bodyclose // it is read from memory
 			if err != nil {
 				return []any{err.Error()}
 			}
-			var body io.Reader = resp.Body
+			body := io.Reader(resp.Body)
 			if isChunked(resp) {
 				body = r
 			}
 			rest, _ := io.ReadAll(body)
 			return []any{resp.Status, resp.Header, resp.Close, string(rest)}
 		}
-		var used responseHead
+		var used heads
 		read(&used, first)
-		if got, want := read(&used, second), read(new(responseHead), second); !reflect.DeepEqual(got, want) {
+		if got, want := read(&used, second), read(new(heads), second); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 	"sync/atomic"
 )
 
@@ -25,22 +24,19 @@ var errHeaderTooLarge = fmt.Errorf("its header is larger than the limit of %d Mi
 // writer and parser. An http.ClientConn would add two goroutines a connection,
 // whose stacks double the memory and lengthen every garbage collection.
 type http1Conn struct {
-	conn    net.Conn // with TLS, if any
-	socket  socket   // beneath it
-	proxy   *url.URL // set if requests are handed to a proxy, not tunnelled
-	buffers *sync.Pool
+	conn   net.Conn // with TLS, if any
+	socket socket   // beneath it
+	proxy  *url.URL // set if requests are handed to a proxy, not tunnelled
+	route  *route
 
 	limited io.LimitedReader
 	reader  *bufio.Reader
 	idle    atomic.Bool
 	heard   bool // some of the latest response
-
-	sent     requestHead
-	received responseHead
 }
 
-func newHTTP1Conn(conn net.Conn, socket socket, proxy *url.URL, buffers *sync.Pool) *http1Conn {
-	c := &http1Conn{conn: conn, socket: socket, proxy: proxy, buffers: buffers, limited: io.LimitedReader{R: conn}}
+func newHTTP1Conn(conn net.Conn, socket socket, proxy *url.URL, route *route) *http1Conn {
+	c := &http1Conn{conn: conn, socket: socket, proxy: proxy, route: route, limited: io.LimitedReader{R: conn}}
 	c.reader = bufio.NewReaderSize(&c.limited, 1<<10)
 	c.idle.Store(true)
 	return c
@@ -88,15 +84,13 @@ func isChunked(resp *http.Response) bool {
 }
 
 // write sends the request in one piece, so that its start is one moment.
-func (c *http1Conn) write(req Request) (err error) {
-	if c.sent.head != req.Head {
-		c.sent, err = encodeHead(req.Head, c.proxy)
-	}
-	buffer := c.buffers.Get().(*bytes.Buffer)
-	defer c.buffers.Put(buffer)
+func (c *http1Conn) write(req Request) error {
+	buffer := c.route.buffers.Get().(*bytes.Buffer)
+	defer c.route.buffers.Put(buffer)
 	buffer.Reset()
+	head, err := c.route.heads.encode(req.Head, c.proxy)
 	if err == nil {
-		err = c.sent.writeWith(buffer, req)
+		err = head.writeWith(buffer, req)
 	}
 	if err != nil {
 		return errors.Join(err, c.Close()) // no answer will come
@@ -112,7 +106,7 @@ func (c *http1Conn) readHeader(head *http.Request) (*http.Response, error) {
 	}
 	c.heard = true
 	for {
-		resp, err := c.received.read(c.reader, head)
+		resp, err := c.route.heads.read(c.reader, head)
 		switch {
 		case err != nil && c.limited.N <= 0:
 			return nil, errHeaderTooLarge

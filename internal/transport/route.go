@@ -26,6 +26,7 @@ type route struct {
 	options         Options
 	sweepers        sweepers
 	buffers         sync.Pool
+	heads           heads
 }
 
 func newRoute(scheme, address string, options Options) *route {
@@ -55,9 +56,9 @@ func (r *route) open(ctx context.Context, c *Conn) error {
 	case r.options.HTTP2:
 		c.link, err = openHTTP2(ctx, conn, c.socket, r.address)
 	case r.tunnels(via):
-		c.link = newHTTP1Conn(conn, c.socket, nil, &r.buffers)
+		c.link = newHTTP1Conn(conn, c.socket, nil, r)
 	default:
-		c.link = newHTTP1Conn(conn, c.socket, via, &r.buffers)
+		c.link = newHTTP1Conn(conn, c.socket, via, r)
 	}
 	if err != nil && c.socket != nil {
 		_ = c.socket.Close()
