@@ -127,7 +127,11 @@ func finishBody(body []byte, req *wire.Request, tools []string, settings any) ([
 	if err != nil || len(req.Fields) == 0 {
 		return body, err
 	}
-	own := gjson.Parse("{" + string(body[ownFrom:])).Map()
+	return addFields(body, req, "{"+string(body[ownFrom:]), len(tools) > 0), nil
+}
+
+func addFields(body []byte, req *wire.Request, settings string, hasTools bool) []byte {
+	own := gjson.Parse(settings).Map()
 	for key, value := range gjson.ParseBytes(req.Fields).ForEach {
 		_, taken := own[key.Str]
 		switch key.Str {
@@ -136,7 +140,7 @@ func finishBody(body []byte, req *wire.Request, tools []string, settings any) ([
 		case "max_tokens", "max_completion_tokens", "max_output_tokens":
 			taken = req.MaxTokens > 0
 		case "tools":
-			taken = len(tools) > 0
+			taken = hasTools
 		case "response_format", "text":
 			taken = req.Schema != nil
 		}
@@ -144,7 +148,7 @@ func finishBody(body []byte, req *wire.Request, tools []string, settings any) ([
 			body = wire.AddMember(body, key.Str, value.Raw)
 		}
 	}
-	return body, nil
+	return body
 }
 
 // Adapt implements wire.Adapter: OpenAI's reasoning models refuse max_tokens and

@@ -37,8 +37,7 @@ type chunk struct {
 	lastText   gjson.Result // the latest string that went into delta
 	hasText    bool         // though it may be empty
 	hasChoice  bool
-	choices    gjson.Result
-	finish     gjson.Result
+	finish     string
 	usage      gjson.Result
 	timings    gjson.Result
 	timingsKey string
@@ -54,10 +53,16 @@ func (p *parser) Event(_ string, data []byte) (wire.Delta, error) {
 	if !ok {
 		return p.parseEvent(string(data))
 	}
-	if object := gjson.Parse(usage); usage != "" && !isPlaceholder(object) {
-		p.readUsage(object)
+	if usage != "" {
+		p.readRunningUsage(usage)
 	}
 	return delta, nil
+}
+
+func (p *parser) readRunningUsage(usage string) {
+	if object := gjson.Parse(usage); !isPlaceholder(object) {
+		p.readUsage(object)
+	}
 }
 
 func (p *parser) parseEvent(data string) (wire.Delta, error) {
@@ -72,7 +77,7 @@ func (p *parser) parseEvent(data string) (wire.Delta, error) {
 		// Usage on its own closes an answer only if no output follows it.
 		p.reply.Complete = false
 	}
-	c.delta.Silent = c.hasText && !c.delta.IsOutput() && c.finish.Str == ""
+	c.delta.Silent = c.hasText && !c.delta.IsOutput() && c.finish == ""
 	// An event that matched the envelope would lose its log probabilities.
 	if t := p.reply.Transcript; t == nil || len(t.Tokens) == 0 {
 		p.last = envelopeOf(data, &c)
@@ -96,24 +101,14 @@ func (p *parser) Whole(body string) (wire.Delta, error) {
 }
 
 func (p *parser) read(data string, c *chunk) error {
-	doc, err := wire.ParseObject(data)
-	if err != nil {
+	if err := c.parse(data, p.reply.Transcript); err != nil {
 		return err
-	}
-	c.readObject(doc)
-	if c.hasFailure {
-		return wire.NewServerError(data)
-	}
-	if p.reply.Transcript != nil {
-		for _, choice := range c.choices.ForEach {
-			transcribeChoice(p.reply.Transcript, choice)
-		}
 	}
 	if p.reply.ID == "" {
 		p.reply.ID = c.id
 	}
-	if c.finish.Str != "" {
-		p.reply.FinishReason = c.finish.Str
+	if c.finish != "" {
+		p.reply.FinishReason = c.finish
 	}
 	p.reply.Unread.Note(c.unread(), c.delta)
 	if c.delta.Reasoning != "" {
@@ -132,7 +127,25 @@ func (p *parser) read(data string, c *chunk) error {
 	return nil
 }
 
-func (c *chunk) readObject(doc gjson.Result) {
+// parse reads the levels in turn, and not one inside another, to keep a stream's stack under 8 KiB.
+func (c *chunk) parse(data string, transcript *wire.Transcript) error {
+	doc, err := wire.ParseObject(data)
+	if err != nil {
+		return err
+	}
+	choices := c.readObject(doc).Array()
+	if c.readChoices(choices); c.hasFailure {
+		return wire.NewServerError(data)
+	}
+	if transcript != nil {
+		for _, choice := range choices {
+			transcribeChoice(transcript, choice)
+		}
+	}
+	return nil
+}
+
+func (c *chunk) readObject(doc gjson.Result) (choices gjson.Result) {
 	for key, value := range doc.ForEach {
 		switch key.Str {
 		case "id":
@@ -140,8 +153,7 @@ func (c *chunk) readObject(doc gjson.Result) {
 		case "model":
 			c.model = value.Str
 		case "choices":
-			c.choices = value
-			c.readChoices(value)
+			choices = value
 		case "usage":
 			c.keepUsage(value)
 		case "x_groq":
@@ -157,6 +169,7 @@ func (c *chunk) readObject(doc gjson.Result) {
 			c.hasFailure = c.hasFailure || wire.IsFailure(key.Str, value)
 		}
 	}
+	return choices
 }
 
 func (c *chunk) keepUsage(usage gjson.Result) {
@@ -166,27 +179,28 @@ func (c *chunk) keepUsage(usage gjson.Result) {
 }
 
 // readChoices joins the output of all the choices. An event nearly always has one.
-func (c *chunk) readChoices(choices gjson.Result) {
+func (c *chunk) readChoices(choices []gjson.Result) {
 	var text, reasoning, calls []byte // of all but the last
-	for _, choice := range choices.ForEach {
+	for _, choice := range choices {
 		text, reasoning, calls = append(text, c.delta.Text...), append(reasoning, c.delta.Reasoning...), append(calls, c.delta.ToolCall...)
 		c.delta = wire.Delta{}
-		c.readChoice(choice)
+		c.readMessage(c.readChoice(choice))
 	}
 	c.delta = wire.Delta{Text: string(text) + c.delta.Text, Reasoning: string(reasoning) + c.delta.Reasoning, ToolCall: string(calls) + c.delta.ToolCall}
 }
 
-func (c *chunk) readChoice(choice gjson.Result) {
+// readChoice leaves the choice's message unread.
+func (c *chunk) readChoice(choice gjson.Result) (message gjson.Result) {
 	c.hasChoice = c.hasChoice || choice.IsObject()
 	for key, value := range choice.ForEach {
 		switch key.Str {
 		case "delta", "message":
-			c.readMessage(value)
+			message = value
 		case "text":
 			c.addText(&c.delta.Text, value)
 		case "finish_reason":
-			if value.Str != "" && wire.FinishError(c.finish.Str) == nil {
-				c.finish = value
+			if value.Str != "" && wire.FinishError(c.finish) == nil {
+				c.finish = value.Str
 			}
 		case "usage": // Kimi's
 			if !c.usage.IsObject() {
@@ -196,6 +210,7 @@ func (c *chunk) readChoice(choice gjson.Result) {
 			c.hasFailure = c.hasFailure || wire.IsSet(value)
 		}
 	}
+	return message
 }
 
 func (p *parser) readUsage(usage gjson.Result) {

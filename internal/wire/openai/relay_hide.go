@@ -66,7 +66,7 @@ func (e *usageHider) hide(data []byte) (shown []byte, changed bool) {
 		switch {
 		case c.usage.IsObject() && !c.hasChoice:
 			return nil, true
-		case c.finish.Str != "" && gjson.GetBytes(data, "usage").IsObject() && !c.hasPlaceholderUsage():
+		case c.finish != "" && gjson.GetBytes(data, "usage").IsObject() && !c.hasPlaceholderUsage():
 			return data, false // some engines put it there unasked
 		}
 	}

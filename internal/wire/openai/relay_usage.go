@@ -105,7 +105,7 @@ func readChunk(data []byte) (c chunk, ok bool) {
 	if err != nil {
 		return chunk{}, false
 	}
-	c.readObject(doc)
+	c.readChoices(c.readObject(doc).Array())
 	return c, !c.hasFailure
 }
 
