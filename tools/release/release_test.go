@@ -347,14 +347,11 @@ func TestOneCommitGivesOneRelease(t *testing.T) {
 }
 
 func TestReleaseWithoutGit(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("an image would need a second build of the standard library")
-	}
 	dir := standIn(t)
 	t.Chdir(dir)
 	registryHost, logIn := startRegistry(t)
 	logIn()
-	args := []string{"--targets", host, "--push", registryHost + "/tokenmeter"}
+	args := []string{"--targets", "linux/" + runtime.GOARCH, "--push", registryHost + "/tokenmeter"}
 	wantError(t, run(t.Context(), args, io.Discard), "give --version")
 
 	var progress strings.Builder
