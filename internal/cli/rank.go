@@ -57,7 +57,7 @@ func (f *rankFlags) addJudging(flags *pflag.FlagSet) {
 
 func (f *rankFlags) addOutput(flags *pflag.FlagSet) {
 	f.formats.add(flags)
-	textFlag(flags, &f.axis, "axis", "AXIS", "the chart's other axis: speed, or a latency such as ttft.p99, tpot.p50 or e2e.p90 (default speed)")
+	textFlag(flags, &f.axis, "axis", "AXIS", "the chart's other axis: speed, or a latency such as ttft.p99, tpot.p50 or e2e.p90 (default speed, or ttft.p50 if only that varies)")
 }
 
 func (f *rankFlags) run(cmd *cobra.Command, args []string) error {

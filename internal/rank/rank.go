@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -136,12 +137,31 @@ func (r *Ranking) anyPoint(is func(*Point) bool) bool {
 	return slices.ContainsFunc(r.Panels, func(p *Panel) bool { return slices.ContainsFunc(p.Points(), is) })
 }
 
-// usualAxis falls back on the whole time for answers that were not streamed.
+// usualAxis is a user's speed, unless that hardly changes and the wait for the first token does, as when a full
+// batch makes a queue. For answers that were not streamed it is the whole time.
 func (r *Ranking) usualAxis() Axis {
-	if r.anyPoint(func(p *Point) bool { return p.At(UserSpeed()).Known() }) {
-		return UserSpeed()
+	const hardly, plainly = 1.1, 1.5
+	switch speed := r.spread(UserSpeed()); {
+	case speed == 0:
+		return Median(meter.E2E)
+	case speed < hardly && r.spread(Median(meter.TTFT)) >= plainly && r.Trend == "":
+		return Median(meter.TTFT)
 	}
-	return Axis{Metric: meter.E2E, Statistic: median}
+	return UserSpeed()
+}
+
+// spread is how many times its least value the greatest on an axis is, in the panel where that is most. It is zero with no value.
+func (r *Ranking) spread(axis Axis) (times float64) {
+	for _, panel := range r.Panels {
+		least, most := math.Inf(1), 0.0
+		for _, p := range panel.Points() {
+			if f := p.At(axis); f.Known() && f.Value > 0 {
+				least, most = min(least, f.Value), max(most, f.Value)
+			}
+		}
+		times = max(times, most/least)
+	}
+	return times
 }
 
 // chooseBasis goes by cost where every set-up has one, and the count of GPUs would give another order.

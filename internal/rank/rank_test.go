@@ -316,6 +316,34 @@ func TestATrendKeepsModelsApart(t *testing.T) {
 	}
 }
 
+func TestTheAxisIsOneOnWhichThePointsDiffer(t *testing.T) {
+	queues := func(r *rank.Run) {
+		for i := range r.Stages {
+			r.Stages[i].Metrics[meter.TTFT].P50 *= float64(i + 1)
+		}
+	}
+	unstreamed := func(r *rank.Run) {
+		for i := range r.Stages {
+			delete(r.Stages[i].Metrics, meter.TPOT)
+		}
+	}
+	for name, c := range map[string]struct {
+		asked rank.Axis
+		run   *rank.Run
+		want  string
+	}{
+		"tokens slow down":     {run: with(sweep("a", 8, 0.4, 1, 4, 16), queues), want: "speed"},
+		"only the queue grows": {run: with(sweep("a", 8, 0.01, 1, 4, 16), queues), want: "ttft.p50"},
+		"nothing changes":      {run: sweep("a", 8, 0, 1, 4, 16), want: "speed"},
+		"no stream":            {run: with(sweep("a", 8, 0.4, 1, 4), unstreamed), want: "e2e.p50"},
+		"the user's choice":    {rank.UserSpeed(), with(sweep("a", 8, 0, 1, 4, 16), queues), "speed"},
+	} {
+		if got := ranked(t, rank.Options{Axis: c.asked}, c.run).Axis; got.String() != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
 func FuzzParseAxis(f *testing.F) {
 	for _, text := range []string{"speed", "ttft", "e2e.p99", "tpot."} {
 		f.Add(text)

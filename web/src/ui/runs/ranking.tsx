@@ -12,8 +12,8 @@ interface Plot {
   svg: string;
 }
 
-/** The first is left to the server, which knows whether the answers were streamed. */
-const axes = { Speed: "", "TTFT p99": "ttft.p99", "TPOT p99": "tpot.p99", "End to end": "e2e.p50" };
+/** The first is left to the server, which knows on which axis the points differ. */
+const axes = { Automatic: "", "TTFT p99": "ttft.p99", "TPOT p99": "tpot.p99", "End to end": "e2e.p50" };
 
 export function rankingRoute(names: string[]): string {
   return `#/runs/rank/${names.map(encodeURIComponent).join("/")}`;
