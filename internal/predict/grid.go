@@ -40,7 +40,7 @@ type GridPoint struct {
 // the context is too short for its lengths, or the batch too large to play quickly.
 func (m *Model) Grid(ctx context.Context, contextLength int) (*Grid, error) {
 	const largestBatch = 4096
-	if m.gridBatch() > largestBatch {
+	if m.batch() > largestBatch {
 		return nil, nil
 	}
 	longest := cmp.Or(contextLength, max(m.Seen.Length, usualContext))
@@ -101,11 +101,9 @@ func gridRates(least, most float64) (rates []float64) {
 	return rates
 }
 
-func (m *Model) gridBatch() int { return cmp.Or(m.MaxBatch, m.Seen.Sequences) }
-
 // lacksLimit reports whether requests of a length would be held back by a limit that the profile did not find, or never filled.
 func (m *Model) lacksLimit(length int) bool {
-	if m.gridBatch()*length > cmp.Or(m.KVTokens, m.Seen.KVTokens) {
+	if m.batch()*length > m.room() {
 		return m.KVTokens == 0
 	}
 	return m.MaxBatch == 0 || float64(m.MaxBatch) > limitReach*float64(m.Seen.Sequences)
@@ -115,7 +113,7 @@ func (m *Model) lacksLimit(length int) bool {
 func (m *Model) saturation(input, output int) float64 {
 	const rounds, spread = 8, 7
 	own := *m
-	own.MaxBatch, own.KVTokens = m.gridBatch(), cmp.Or(m.KVTokens, m.Seen.KVTokens)
+	own.MaxBatch, own.KVTokens = m.batch(), m.room()
 	// Two crowds begin and drain alike, so what the larger takes longer is at the steady pace.
 	batch := max(min(own.MaxBatch, own.KVTokens/input), spread) / spread * spread
 	takes := func(rounds int) float64 {
@@ -123,8 +121,7 @@ func (m *Model) saturation(input, output int) float64 {
 		for i := range calls {
 			calls[i] = call{input: input, output: output + (i%spread-spread/2)*output/32} // answers that end together would flatter it
 		}
-		steps := own.replay(Trial{calls: calls}).steps
-		return steps[len(steps)-1].end.Seconds()
+		return own.drainSeconds(calls)
 	}
 	return float64(rounds*batch) / (takes(rounds+2) - takes(2))
 }

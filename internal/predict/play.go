@@ -1,7 +1,6 @@
 package predict
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -13,7 +12,7 @@ import (
 // play measures so many requests unless the plan says otherwise, and never more than most, if that is set.
 func (m *Model) play(ctx context.Context, q Question, requests, most int) (meter.Summary, error) {
 	own := *m
-	own.KVTokens = cmp.Or(m.KVTokens, m.Seen.KVTokens) // it has no less
+	own.KVTokens = m.room()
 	q.Fleet.Replicas = max(q.Fleet.Replicas, 1)
 	d := &drive{Question: q, ideal: newCache(true), random: rand.New(rand.NewPCG(q.Plan.Workload.Seed, 0))}
 	life := d.prepare(m)
@@ -50,7 +49,7 @@ func (d *drive) prepare(m *Model) meter.Micros {
 	if m.PrefixCache {
 		input /= typical.Turns
 	}
-	rate := m.throughput(input, typical.Output, min(streams, cmp.Or(m.MaxBatch, m.Seen.Sequences)))
+	rate := m.throughput(input, typical.Output, min(streams, m.batch()))
 	return max(life, meter.Micros(1e6*typical.Turns*float64(streams)/rate))
 }
 

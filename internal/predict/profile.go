@@ -66,15 +66,18 @@ type figure struct {
 
 func figures() []figure {
 	ttft := func(c *call) float64 { return c.ttft().Milliseconds() }
-	tpot := func(c *call) float64 { return (c.last() - c.times[0]).Milliseconds() / float64(max(c.output-1, 1)) }
 	return []figure{
 		{"ttft.p50", ttft, 0.5, 0.25, 0.05}, {"ttft.p99", ttft, 0.99, math.Inf(1), 0.1},
-		{"tpot.p50", tpot, 0.5, 0.12, 0.015}, {"tpot.p99", tpot, 0.99, math.Inf(1), 0.03},
+		{"tpot.p50", (*call).tpot, 0.5, 0.12, 0.015}, {"tpot.p99", (*call).tpot, 0.99, math.Inf(1), 0.03},
 		{"e2e.p50", (*call).e2e, 0.5, 0.12, 0.015}, {"e2e.p99", (*call).e2e, 0.99, 0.25, 0.03},
 	}
 }
 
 func (c *call) e2e() float64 { return (c.last() - c.sent).Milliseconds() }
+
+func (c *call) tpot() float64 {
+	return (c.last() - c.times[0]).Milliseconds() / float64(max(c.output-1, 1))
+}
 
 func newProfile(m Model) *Profile {
 	found := func(limit int) *int {

@@ -12,7 +12,7 @@ import (
 func (t *Trial) pace() float64 {
 	var paces []float64
 	for _, c := range t.calls {
-		paces = append(paces, (c.last()-c.times[0]).Milliseconds()/float64(max(c.output-1, 1)))
+		paces = append(paces, c.tpot())
 	}
 	return max(quantile(paces, 0.5), 1e-3)
 }

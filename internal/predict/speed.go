@@ -1,10 +1,21 @@
 package predict
 
 import (
+	"cmp"
 	"time"
 
 	"tokenmeter/internal/meter"
 )
+
+// Where a limit was not found, the server has no less than was seen.
+func (m *Model) batch() int { return cmp.Or(m.MaxBatch, m.Seen.Sequences) }
+func (m *Model) room() int  { return cmp.Or(m.KVTokens, m.Seen.KVTokens) }
+
+// drainSeconds is how long requests take that all come at once.
+func (m *Model) drainSeconds(calls []call) float64 {
+	steps := m.replay(Trial{calls: calls}).steps
+	return steps[len(steps)-1].end.Seconds()
+}
 
 // Pace returns that of the idle server, for a prompt of so many tokens.
 func (m *Model) Pace(input int) meter.Pace {
@@ -34,6 +45,5 @@ func (m *Model) throughput(input, output float64, streams int) float64 {
 		// Answers that end together would flatter it.
 		calls[i] = call{input: int(input), output: max(int(output*(0.7+0.1*float64(i%spread))), 1)}
 	}
-	steps := own.replay(Trial{calls: calls}).steps
-	return float64(len(calls)) / steps[len(steps)-1].end.Seconds()
+	return float64(len(calls)) / own.drainSeconds(calls)
 }
