@@ -27,9 +27,9 @@ func (b *bench) explainPreflight(err error) error {
 	rejected := r.Status == http.StatusNotFound || r.Status == http.StatusBadRequest || r.Status == http.StatusUnprocessableEntity
 	rejected = rejected && !tooLong(r)
 	switch {
-	case rejected && b.target.Model != "" && !target.ListsModel(b.info, b.target.Model) && mentions(r, "model", strings.ToLower(b.target.Model)):
+	case rejected && b.target.Model != "" && !target.ListsModel(b.info, b.target.Model) && r.Mentions("model", strings.ToLower(b.target.Model)):
 		return errors.Join(failed, target.UnknownModel(b.info, b.target.Model))
-	case rejected && b.runner.Request.Model == "" && mentions(r, "model"):
+	case rejected && b.runner.Request.Model == "" && r.Mentions("model"):
 		return refuse("model", "%w\nThe server lists no model: name one with -m", failed)
 	}
 	return fmt.Errorf("%w\n%s", failed, b.nextStep(r))
@@ -39,37 +39,37 @@ func (b *bench) nextStep(r *meter.Record) string {
 	traits := b.client.Protocol.Traits()
 	forcing := b.runner.Request.ForceLength && !b.extra.Get(traits.ForceField).Exists()
 	switch {
-	case refusesKey(r):
+	case target.KeyRefused(r):
 		return b.target.Key.Advice()
 	case b.info.Protocol == target.GRPCProtocol && !target.IsGRPC(b.client.Protocol):
 		return "This port speaks gRPC: use --protocol " + target.GRPCProtocol + "."
-	case b.runner.Request.Stream && mentions(r, "decoupled"):
+	case b.runner.Request.Stream && r.Mentions("decoupled"):
 		return "The model gives only whole answers: add --no-stream."
-	case !traits.Embeds && mentions(r, "embedding", "does not support chat"):
+	case !traits.Embeds && r.Mentions("embedding", "does not support chat"):
 		return "If the model only embeds, add --protocol openai-embeddings."
-	case mentions(r, "disaggregated request", "without a bootstrap"):
+	case r.Mentions("disaggregated request", "without a bootstrap"):
 		return "This server only prefills or only decodes: measure the router in front of it, and give this one with --metrics-url."
 	case r.Outcome == meter.RateLimited:
 		return "The server is turning requests away: check its load and your quota, then try again."
 	case r.Outcome == meter.Timeout:
 		return "Raise --timeout if the server is slow to load its model."
-	case forcing && mentions(r, traits.ForceField):
+	case forcing && r.Mentions(traits.ForceField):
 		return "Add --no-force-length to leave that field out."
-	case mentions(r, "stream_options"):
+	case r.Mentions("stream_options"):
 		return "Add --extra stream_options=null to stop asking for token counts."
 	case tooLong(r):
 		return "Lower --input-tokens or --output-tokens, or raise the server's context length."
 	case b.spec.HTTP2 && r.Status == 0:
 		return "The server may not speak HTTP/2: try without --http2."
-	case mentions(r, "https port", "https server"), r.Status/100 == 3, r.Outcome == meter.Connect:
+	case r.Mentions("https port", "https server"), r.Status/100 == 3, r.Outcome == meter.Connect:
 		return "Check the URL's scheme and port, and that the server is up."
-	case r.Status == http.StatusNotFound && mentions(r, "model"):
+	case r.Status == http.StatusNotFound && r.Mentions("model"):
 		return "Check the name given with -m."
 	case r.Status == http.StatusNotFound && b.spec.Route != "":
 		return "Check --route, which is added to the URL's path."
 	case r.Outcome == meter.Malformed && target.IsGRPC(b.client.Protocol):
 		return "Check the model's outputs against its config, and that the server does not compress responses."
-	case r.Status == http.StatusServiceUnavailable && mentions(r, "loading"):
+	case r.Status == http.StatusServiceUnavailable && r.Mentions("loading"):
 		return "Try again once the server has loaded its model."
 	case r.Status == http.StatusNotFound, r.Status == http.StatusMethodNotAllowed, r.Outcome == meter.Malformed:
 		return fmt.Sprintf("Check the URL, and whether the server speaks %s; --protocol takes %s.", traits.Name, target.ProtocolNames())
@@ -91,22 +91,8 @@ func (b *bench) explainEncoding(err error) error {
 	return errors.New(b.target.Secrets.Hide(scrub.Line(err.Error())))
 }
 
-func refusesKey(r *meter.Record) bool {
-	return target.RefusesKey(r.Status) || mentions(r, "grpc unauthenticated", "grpc permissiondenied")
-}
-
 // tooLong reports whether a server refused a request's length. A gateway written in
 // Go speaks of a context when it means a timeout.
 func tooLong(r *meter.Record) bool {
-	return mentions(r, "context", "too long", "maximum length", "must be <=") && !mentions(r, "context deadline", "context canceled")
-}
-
-func mentions(r *meter.Record, words ...string) bool {
-	message := strings.ToLower(r.Error)
-	for _, word := range words {
-		if strings.Contains(message, word) {
-			return true
-		}
-	}
-	return false
+	return r.Mentions("context", "too long", "maximum length", "must be <=") && !r.Mentions("context deadline", "context canceled")
 }

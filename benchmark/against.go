@@ -74,17 +74,20 @@ func (s *settings) resolveAgainst() (err error) {
 func (s *Spec) hasBaselineAccess() bool { return s.AgainstAPIKey != "" || len(s.AgainstHeaders) > 0 }
 
 // sharesAccess reports whether the baseline gets the server's key and headers.
-func (s *Spec) sharesAccess() bool {
+func (s *Spec) sharesAccess() bool { return !s.isApart() && !s.hasBaselineAccess() }
+
+// isApart reports whether there is a baseline on another host.
+func (s *Spec) isApart() bool {
 	here, hereErr := target.ParseURL(s.URL)
 	there, thereErr := target.ParseURL(s.Against)
-	return hereErr == nil && thereErr == nil && here.SameHost(there) && !s.hasBaselineAccess()
+	return s.Against != "" && (hereErr != nil || thereErr != nil || !here.SameHost(there))
 }
 
 // baseline returns the Spec for the server that Against names. It keeps all that shapes the load,
 // and nothing that describes the other server.
 func (s *Spec) baseline() *Spec {
 	base := *s
-	for _, f := range fieldsOf(&base) {
+	for f := range fieldsOf(&base) {
 		if f.tag.Get("of") == "server" {
 			f.value.SetZero()
 		}
@@ -107,8 +110,12 @@ func (s *Spec) baseline() *Spec {
 
 // runAgainst measures the baseline, A, and this server, B, in turns.
 func (b *bench) runAgainst(ctx context.Context) (result *Result, err error) {
+	if err := b.createFolder(); err != nil {
+		return nil, err
+	}
 	spec, options := b.given.baseline(), b.options
-	if options.Runs = ""; b.folder != nil {
+	options.Runs, options.apart = "", b.given.isApart()
+	if b.folder != nil {
 		spec.Out = filepath.Join(b.folder.Dir(), againstFolder)
 	}
 	err = withBench(ctx, *spec, options, func(a *bench) error {

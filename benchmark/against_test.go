@@ -203,6 +203,33 @@ func TestAgainstEndsSoonOnSteadyServersAndIsStoredAsTwoRuns(t *testing.T) {
 	})
 }
 
+func TestAgainstTakesNoSecretFromOneHostToAnother(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "of-the-environment")
+	for _, c := range []struct{ baseline, key, toServer, toBaseline string }{
+		{"127.0.0.1:2", "", "Bearer of-the-environment", "Bearer of-the-environment"},
+		{"127.0.0.2:2", "", "", ""},
+		{"127.0.0.2:2", "of-the-server", "Bearer of-the-server", ""},
+	} {
+		server, baseline := new(drifter), new(drifter)
+		spec := Spec{URL: "127.0.0.1:1", Against: c.baseline, APIKey: c.key, Repeat: 2, Requests: 2, OutputTokens: []Length{Fixed(2)}}
+		synctest.Test(t, func(t *testing.T) {
+			serving(map[string]*drifter{spec.URL: server, c.baseline: baseline}, func(options Options) {
+				options.NoEnvironmentKey = false
+				if _, err := Run(t.Context(), spec, options); err != nil {
+					t.Error(err)
+				}
+			})
+		})
+		if server.key.Load() != c.toServer || baseline.key.Load() != c.toBaseline {
+			t.Errorf("%+v: the server got %q, and the baseline %q", c, server.key.Load(), baseline.key.Load())
+		}
+	}
+	spec := Spec{URL: "127.0.0.1:1", Against: "127.0.0.2:2", Extra: []string{"api_key=of-the-server"}}
+	if err := spec.Validate(); err == nil || !strings.Contains(err.Error(), "--extra goes to both servers") {
+		t.Errorf("a secret in the body: got %v", err)
+	}
+}
+
 func TestAgainstIsNotFooledByAMachineThatKeepsSlowing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		result, _, err := against(t.Context(), t, &drifter{slowsBy: 0.2}, &drifter{slowsBy: 0.2}, Spec{})

@@ -11,6 +11,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,6 +57,8 @@ type Options struct {
 	TuneProcess bool
 
 	sendsNothing bool
+	// apart is for a baseline that is on another host than its rival.
+	apart bool
 }
 
 // Progress is a view of the stage under way.
@@ -72,14 +75,9 @@ type Download = hub.Progress
 func Run(ctx context.Context, spec Spec, options Options) (*Result, error) {
 	var result *Result
 	err := withBench(ctx, spec, options, func(b *bench) (err error) {
-		if err := b.createFolder(); err != nil {
-			return err
-		}
 		if b.spec.Against != "" {
 			result, err = b.runAgainst(ctx)
-			return err
-		}
-		if err = b.getReady(ctx); err == nil {
+		} else if err = b.getReady(ctx); err == nil {
 			result, err = b.measure(ctx)
 		}
 		return err
@@ -92,6 +90,9 @@ func Run(ctx context.Context, spec Spec, options Options) (*Result, error) {
 
 // getReady does all that comes before the first stage. If that fails, it leaves no folder.
 func (b *bench) getReady(ctx context.Context) error {
+	if err := b.createFolder(); err != nil {
+		return err
+	}
 	if err := b.prepare(ctx); err != nil {
 		b.discardFolder()
 		return err
@@ -242,8 +243,8 @@ func (b *bench) makeRoom() (err error) {
 func (b *bench) onClose(release func()) { b.closers = append(b.closers, release) }
 
 func (b *bench) close() {
-	for i := len(b.closers) - 1; i >= 0; i-- {
-		b.closers[i]()
+	for _, release := range slices.Backward(b.closers) {
+		release()
 	}
 }
 

@@ -28,7 +28,7 @@ func (s *settings) resolveDepth() error {
 	if spec.Requests == 0 && spec.Duration == 0 && spec.Against == "" {
 		spec.Requests = load.DepthRequests
 	}
-	for _, f := range fieldsOf(given) {
+	for f := range fieldsOf(given) {
 		clashes := slices.Contains([]string{
 			"dataset", "preset", "turns", "prefix-tokens", "prefix-share", "prefixes", classesKey, "models", "batch-size", "cancel-share", "no-stream", "salt",
 		}, f.key)

@@ -115,6 +115,10 @@ func (s *Spec) headerNames() (names []string) {
 	return slices.Compact(names)
 }
 
+func environment() runfolder.Environment {
+	return runfolder.Environment{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()}
+}
+
 // storeManifest writes down what is about to be run.
 func (b *bench) storeManifest(preflight []meter.Record) error {
 	plan := storedPlan{
@@ -137,7 +141,7 @@ func (b *bench) storeManifest(preflight []meter.Record) error {
 			ContextLength: b.stage.ContextLength, TokenizePath: b.info.TokenizePath(), MetricsPath: b.info.MetricsPath,
 			Settings: b.serverSettings,
 		},
-		Environment: runfolder.Environment{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
+		Environment: environment(),
 	}
 	if b.search != nil {
 		b.manifest.Search = &b.search.Search

@@ -2,9 +2,11 @@ package benchmark
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/target"
@@ -23,40 +25,70 @@ const (
 
 // A field is a keyed one of a Spec or a Class.
 type field struct {
-	key   string
-	tag   reflect.StructTag
+	slot
 	value reflect.Value
 	// varying holds a think time that is not one number. It is nil for every other key.
 	varying **Pause
 }
 
-func fieldsOf[T Spec | Class](of *T) []field {
-	fields := make([]field, 0, reflect.TypeFor[T]().NumField())
-	for described, value := range reflect.ValueOf(of).Elem().Fields() {
+// A slot is where a key's field lies in a Spec or a Class.
+type slot struct {
+	key   string
+	tag   reflect.StructTag
+	index int
+}
+
+// Every flag of every command looks its key up as the program starts, so the types are read only once.
+var specSlots, classSlots = sync.OnceValue(readSlots[Spec]), sync.OnceValue(readSlots[Class])
+
+func readSlots[T Spec | Class]() (slots []slot) {
+	for described := range reflect.TypeFor[T]().Fields() {
 		if key := described.Tag.Get("key"); key != "" {
-			f := field{key: key, tag: described.Tag, value: value}
-			if key == "think-time" {
-				f.varying, _ = reflect.TypeAssert[**Pause](reflect.ValueOf(of).Elem().FieldByName("ThinkTimes").Addr())
-			}
-			fields = append(fields, f)
+			slots = append(slots, slot{key, described.Tag, described.Index[0]})
 		}
 	}
-	return fields
+	return slots
+}
+
+func slotsOf[T Spec | Class](of *T) []slot {
+	if _, isSpec := any(of).(*Spec); isSpec {
+		return specSlots()
+	}
+	return classSlots()
+}
+
+func (s slot) in(of any) field {
+	whole := reflect.ValueOf(of).Elem()
+	f := field{slot: s, value: whole.Field(s.index)}
+	if s.key == "think-time" {
+		f.varying, _ = reflect.TypeAssert[**Pause](whole.FieldByName("ThinkTimes").Addr())
+	}
+	return f
+}
+
+func fieldsOf[T Spec | Class](of *T) iter.Seq[field] {
+	return func(yield func(field) bool) {
+		for _, s := range slotsOf(of) {
+			if !yield(s.in(of)) {
+				return
+			}
+		}
+	}
 }
 
 // fieldOf takes a key in any case, and with underscores for its dashes.
 func fieldOf[T Spec | Class](of *T, key string) (field, bool) {
 	key = config.NormalKey(key)
-	for _, f := range fieldsOf(of) {
-		if f.key == key || flagOf(f.key) == key {
-			return f, true
+	for _, s := range slotsOf(of) {
+		if s.key == key || flagOf(s.key) == key {
+			return s.in(of), true
 		}
 	}
 	return field{}, false
 }
 
 func keysOf[T Spec | Class]() (keys []string) {
-	for _, f := range fieldsOf(new(T)) {
+	for f := range fieldsOf(new(T)) {
 		keys = append(keys, f.key)
 	}
 	return keys
@@ -72,14 +104,14 @@ func flagOf(key string) string {
 
 // fillIn gives each field that is zero the value that it has in defaults.
 func fillIn[T Spec | Class](to, defaults *T) {
-	from := fieldsOf(defaults)
-	for i, f := range fieldsOf(to) {
+	for f := range fieldsOf(to) {
 		if f.isSet() {
 			continue
 		}
-		f.value.Set(from[i].value)
+		from := f.in(defaults)
+		f.value.Set(from.value)
 		if f.varying != nil {
-			*f.varying = *from[i].varying
+			*f.varying = *from.varying
 		}
 	}
 }
@@ -149,7 +181,7 @@ func nameIn(key, text string) string {
 func (s *Spec) setFor(purpose string) []string { return keysSetFor(s, purpose) }
 
 func keysSetFor[T Spec | Class](of *T, purpose string) (keys []string) {
-	for _, f := range fieldsOf(of) {
+	for f := range fieldsOf(of) {
 		if f.tag.Get("for") == purpose && f.isSet() {
 			keys = append(keys, f.key)
 		}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -44,28 +43,34 @@ type prediction struct {
 // Predict returns what [Run] would find on the server that was profiled into dir, and sends nothing. With
 // objectives and no load it searches for a capacity. It stores a summary only if the Spec has an Out.
 func Predict(ctx context.Context, dir string, spec Spec, options Options) (result *Result, err error) {
-	p := &prediction{dir: dir}
-	if err := p.open(); err != nil {
-		return nil, err
-	}
-	if err := p.settle(&spec); err != nil {
-		return nil, spec.locate(err)
-	}
-	options.Runs, options.NoEnvironmentKey, options.sendsNothing = "", true, true
-	err = withBench(ctx, spec, options, func(b *bench) error {
-		p.bench = b
-		if err := p.prepare(ctx); err != nil {
-			return err
-		}
-		if err := b.createFolder(); err != nil {
+	err = withPrediction(ctx, dir, spec, options, func(p *prediction) (err error) {
+		if err := p.createFolder(); err != nil {
 			return err
 		}
 		if result, err = p.run(ctx); err != nil {
-			b.discardFolder()
+			p.discardFolder()
 		}
 		return err
 	})
 	return result, err
+}
+
+func withPrediction(ctx context.Context, dir string, spec Spec, options Options, use func(*prediction) error) error {
+	p := &prediction{dir: dir}
+	if err := p.open(); err != nil {
+		return err
+	}
+	if err := p.settle(&spec); err != nil {
+		return spec.locate(err)
+	}
+	options.Runs, options.NoEnvironmentKey, options.sendsNothing = "", true, true
+	return withBench(ctx, spec, options, func(b *bench) error {
+		p.bench = b
+		if err := p.prepare(ctx); err != nil {
+			return err
+		}
+		return use(p)
+	})
 }
 
 func (p *prediction) open() error {
@@ -202,7 +207,7 @@ func (p *prediction) describe() error {
 		Command: recipe.commandLine(), Labels: p.labels,
 		GPUCount: p.fleet.Replicas * cmp.Or(p.spec.GPUCount, p.from.GPUCount), CostPerHour: float64(p.fleet.Replicas) * cmp.Or(p.spec.CostPerHour, p.from.CostPerHour),
 		Prediction:  &runfolder.Prediction{Profiled: p.from.Started, Replicas: p.fleet.Replicas, Routing: cmp.Or(p.spec.Routing, roundRobin)},
-		Environment: runfolder.Environment{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
+		Environment: environment(),
 	}
 	if p.search != nil {
 		p.manifest.Search = &p.search.Search

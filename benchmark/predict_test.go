@@ -14,6 +14,7 @@ import (
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/predict"
 	"tokenmeter/internal/runfolder"
+	"tokenmeter/internal/view"
 )
 
 func profileOf(t *testing.T, server *drifter) (p *Profiled, dir string, err error) {
@@ -35,6 +36,9 @@ func TestAProfileIsStoredAndPredicts(t *testing.T) {
 	}
 	if manifest, _ := os.ReadFile(filepath.Join(dir, "run.json")); !strings.Contains(string(manifest), "tokenmeter profile 127.0.0.1:1 --max 12") || strings.Contains(string(manifest), "hunter2") {
 		t.Errorf("the manifest is %s", manifest)
+	}
+	if suite := p.Suite(true); len(suite.Cases) != 1 || suite.Count(view.Passed) != 1 {
+		t.Errorf("its cases are %+v", suite.Cases)
 	}
 	// Every token takes 200 ms, after the delay.
 	spec := Spec{Concurrency: []int{4, 40}, InputTokens: []Length{Fixed(100)}, OutputTokens: []Length{Fixed(30)}}

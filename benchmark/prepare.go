@@ -220,7 +220,7 @@ func (b *bench) preflight(ctx context.Context) (*load.Preflight, error) {
 func (b *bench) guessedMissingRoute(err error) bool {
 	refusal, ok := errors.AsType[*load.RefusalError](err)
 	guessed := len(b.target.Candidates) == 0 && b.spec.Route == "" && b.stage.Protocol != target.DefaultProtocol && !target.IsGRPC(b.client.Protocol)
-	return ok && guessed && refusal.Record.Status == http.StatusNotFound && !mentions(&refusal.Record, "model")
+	return ok && guessed && refusal.Record.Status == http.StatusNotFound && !refusal.Record.Mentions("model")
 }
 
 // fallBack tries the protocol that most servers speak, after a preflight in another.

@@ -34,6 +34,11 @@ func (p *Profiled) WriteText(w io.Writer) error { return view.Text(w, view.Style
 // Section returns that summary, for any layout.
 func (p *Profiled) Section() view.Section { return report.Profile(p.Profile, p.run) }
 
+// Suite returns what --junit writes. Unless it is strict, a model that is not reliable is skipped and does not fail.
+func (p *Profiled) Suite(strict bool) view.Suite {
+	return report.ProfileSuite(p.Profile, p.run, strict)
+}
+
 // SaveHTML adds report.html to the run folder, and returns its path.
 func (p *Profiled) SaveHTML() (string, error) { return (&Result{Result: p.run, Dir: p.Dir}).SaveHTML() }
 
@@ -54,7 +59,7 @@ func Profile(ctx context.Context, spec Spec, options Options) (profiled *Profile
 	if len(spec.ReplicaURLs) > 0 {
 		return nil, spec.locate(refuse(replicasKey, "a profile is of one replica: give one URL, and then --replicas to predict"))
 	}
-	for _, f := range fieldsOf(&spec) {
+	for f := range fieldsOf(&spec) {
 		if !slices.Contains(profileKeys(), f.key) {
 			f.value.SetZero()
 		}
@@ -65,9 +70,6 @@ func Profile(ctx context.Context, spec Spec, options Options) (profiled *Profile
 	spec.Max = 0 // bench would warn that it is for a search
 	err = withBench(ctx, spec, options, func(b *bench) error {
 		b.profiles, b.spec.Max = true, mostStreams
-		if err := b.createFolder(); err != nil {
-			return err
-		}
 		if err = b.getReady(ctx); err == nil {
 			profiled, err = b.profile(ctx)
 		}

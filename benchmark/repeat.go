@@ -98,7 +98,7 @@ func (s Spec) recipe(secrets scrub.Secrets) recipe {
 	for i, class := range s.Classes {
 		s.Classes[i].Dataset = anchored("dataset", class.Dataset, ".")
 	}
-	for _, f := range fieldsOf(&s) {
+	for f := range fieldsOf(&s) {
 		if !f.isSet() || slices.Contains([]string{urlKey, replicasKey, "out", "json", "dry-run"}, f.key) || f.tag.Get("for") == "search" && (s.Mode == Bench || s.Mode == Demo) {
 			continue
 		}

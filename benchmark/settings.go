@@ -72,6 +72,10 @@ func (s Spec) resolve(options Options) (*settings, error) {
 		r.warn("Only predict heeds %s. To measure several replicas, give the URL of each.", strings.Join(ignored, " and "))
 		r.given.Replicas, r.given.Routing = 0, ""
 	}
+	if ignored := s.setFor("tuning"); len(ignored) > 0 {
+		r.warn("Only tune heeds %s.", strings.Join(ignored, " and "))
+		r.given.Minimize, r.given.Grid, r.given.Budget = "", false, 0
+	}
 	for _, step := range []func() error{
 		r.checkValues, r.resolveDepth, r.applyPreset, r.shrinkOpening, r.checkThousands, r.resolveLoad, r.resolveClasses, r.checkOverrides, r.resolveReading,
 		func() error { return r.resolveTarget(options) },
@@ -94,7 +98,7 @@ func (s *settings) checkValues() error {
 		return refuse("mode", "unknown %s: use Bench, Capacity or Demo", s.given.Mode)
 	}
 	var scratch Spec
-	for _, f := range fieldsOf(&s.given) {
+	for f := range fieldsOf(&s.given) {
 		for _, text := range f.texts() {
 			if err := scratch.Set(f.key, text); err != nil {
 				return refuse(f.key, "--%s: %w", flagOf(f.key), err)
@@ -174,6 +178,13 @@ func (s *settings) newTarget(url string, options Options) (*target.Target, error
 	}
 	connection.Secrets, connection.Dial = append(connection.Secrets, target.ExtraSecrets(s.extra)...), options.Dial
 	connection.Secrets = append(connection.Secrets, options.Secrets...)
+	if options.apart || s.given.isApart() {
+		reason, err := target.Apart(s.extra)
+		if err != nil {
+			return nil, err
+		}
+		connection.Untrusted = cmp.Or(connection.Untrusted, reason)
+	}
 	if options.NoEnvironmentKey {
 		connection.Untrusted = "this run takes no key from the environment"
 	}

@@ -131,6 +131,11 @@ type Spec struct {
 	Replicas int    `key:"replicas" for:"prediction"`
 	Routing  string `key:"routing" for:"prediction"`
 
+	// These are for tokenmeter tune, as docs/tune.md explains.
+	Minimize string        `key:"minimize" for:"tuning"`
+	Grid     bool          `key:"grid" for:"tuning"`
+	Budget   time.Duration `key:"budget" for:"tuning"`
+
 	// Labels are lines of KEY=VALUE that are kept with the run. The label "name" names it.
 	Labels []string `key:"label" of:"server"`
 	// GPUCount and CostPerHour are of all that the load is sent to.

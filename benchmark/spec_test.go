@@ -39,9 +39,19 @@ func sample(f field) string {
 	return "/text"
 }
 
+func TestARunLeavesTheKeysOfATuningOut(t *testing.T) {
+	s, err := Spec{URL: "localhost", Grid: true, Budget: time.Hour}.resolve(Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if command := s.given.recipe(s.target.Secrets).commandLine(); command != "tokenmeter bench localhost" || !slices.Equal(s.warnings, []string{"Only tune heeds grid and budget."}) {
+		t.Errorf("it is repeated by %q, with the warnings %q", command, s.warnings)
+	}
+}
+
 func TestEveryKeyGoesThroughItsTextAndAConfigFile(t *testing.T) {
 	var spec Spec
-	for _, f := range fieldsOf(&spec) {
+	for f := range fieldsOf(&spec) {
 		if choosesMachines(f.key) || slices.Contains([]string{apiKeyKey, againstAPIKeyKey, againstHeaderKey, "out", "json", "dry-run"}, f.key) {
 			continue // no saved config holds these
 		}

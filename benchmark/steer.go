@@ -54,9 +54,6 @@ func Steer(ctx context.Context, spec Spec, options Options, next func(Course) (P
 	err := withBench(ctx, spec, options, func(b *bench) (err error) {
 		search := b.search
 		b.search = nil // so few probes would settle no capacity
-		if err := b.createFolder(); err != nil {
-			return err
-		}
 		if err := b.getReady(ctx); err != nil {
 			return err
 		}

@@ -173,7 +173,7 @@ func format(value any) string {
 		return format(v.Time)
 	case Class:
 		var pairs []string
-		for _, f := range fieldsOf(&v) {
+		for f := range fieldsOf(&v) {
 			if f.isSet() || f.key == "dataset" && v.NoDataset {
 				pairs = append(pairs, f.key+"="+firstOf(f.texts()))
 			}

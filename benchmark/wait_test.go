@@ -119,7 +119,7 @@ func TestWaitEndsAtOnceOnWhatItCannotMend(t *testing.T) {
 		{answering(ofVLLM, 400, "top_k is wrong"), "--extra top_k=x", "top_k is wrong"},
 	} {
 		took, _, err := runAfter(t, c.before, sim.DefaultConfig(), "--wait 1m "+c.flags)
-		if err == nil || !strings.Contains(err.Error(), c.want) || took >= waitPause {
+		if err == nil || !strings.Contains(err.Error(), c.want) || took >= time.Second {
 			t.Errorf("got %v after %s, want %q at once", err, took, c.want)
 		}
 	}

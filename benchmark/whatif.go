@@ -17,18 +17,7 @@ type Guess struct {
 // WhatIf is [Predict] for the profiled server under other limits. It gives use the server's own, and a function that
 // guesses. No test of the model was run under other limits, so a Guess is fit only to choose what to measure.
 func WhatIf(ctx context.Context, dir string, spec Spec, use func(own Limits, guess func(Limits) (Guess, error))) error {
-	p := &prediction{dir: dir}
-	if err := p.open(); err != nil {
-		return err
-	}
-	if err := p.settle(&spec); err != nil {
-		return err
-	}
-	return withBench(ctx, spec, Options{NoEnvironmentKey: true, sendsNothing: true}, func(b *bench) error {
-		p.bench = b
-		if err := p.prepare(ctx); err != nil {
-			return err
-		}
+	return withPrediction(ctx, dir, spec, Options{}, func(p *prediction) error {
 		q, err := p.question(p.load, 0)
 		if err != nil {
 			return err

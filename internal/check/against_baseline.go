@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/target"
@@ -16,9 +17,30 @@ type Baseline struct {
 	Headers            []string
 }
 
+// targets returns the server's, and then any baseline's. The caller must close them, even beside an error.
+func (s *Spec) targets() ([]*target.Target, error) {
+	toServer, toBaseline, err := s.connections()
+	if err != nil {
+		return nil, err
+	}
+	server, err := target.New(toServer)
+	if err != nil {
+		return nil, err
+	}
+	if s.Against.URL == "" {
+		return []*target.Target{server}, nil
+	}
+	baseline, err := target.New(toBaseline)
+	if err != nil {
+		return []*target.Target{server}, blameBaseline(err)
+	}
+	return []*target.Target{server, baseline}, nil
+}
+
 // connections says how to reach the server, and the baseline if there is one.
 func (s *Spec) connections() (server, baseline target.Config, _ error) {
 	server, b := s.Server, s.Against
+	server.Secrets = slices.Concat(server.Secrets, target.ExtraSecrets(s.extra))
 	ownAccess := b.APIKey != "" || len(b.Headers) > 0
 	if b.URL == "" {
 		if b.Model != "" || ownAccess {
@@ -36,11 +58,9 @@ func (s *Spec) connections() (server, baseline target.Config, _ error) {
 	}
 	apart := !here.SameHost(there)
 	if apart {
-		// A field that is not valid is reported when the server is opened.
-		if extra, _ := target.ParseExtra(s.Extra); len(target.ExtraSecrets(extra)) > 0 {
-			return server, baseline, config.Invalid(errors.New("--extra goes to both servers, and a field of it is named like a secret: drop that field"), "extra")
+		if server.Untrusted, err = target.Apart(s.extra); err != nil {
+			return server, baseline, err
 		}
-		server.Untrusted = "it could belong to either server: give it with --api-key or --against-api-key"
 	}
 	baseline = server
 	baseline.URL, baseline.Model = b.URL, cmp.Or(b.Model, there.Model, server.Model)

@@ -15,6 +15,7 @@ import (
 	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/target"
 	"tokenmeter/internal/version"
+	"tokenmeter/internal/wire"
 )
 
 // The concurrency of a loaded server, unless the Spec gives one, and its limit.
@@ -38,10 +39,14 @@ type Spec struct {
 	// Extra adds each KEY=VALUE to the body of every request.
 	Extra   []string
 	Timeout time.Duration
+	// Wait is how long the servers may take to answer their first requests.
+	Wait time.Duration
 	// SaveText keeps a few wrong answers in the Result.
 	SaveText bool
 	// Seed fixes the prompts. Zero draws one, as a run needs if it is to miss the server's cache.
 	Seed uint64
+
+	extra wire.Extra
 }
 
 // Options are what a run takes from its caller. Any may be left out.
@@ -61,19 +66,28 @@ func Run(ctx context.Context, spec Spec, options Options) (*Result, error) {
 	if err := spec.validate(); err != nil {
 		return nil, err
 	}
-	toServer, toBaseline, err := spec.connections()
+	targets, err := spec.targets()
+	for _, t := range targets {
+		defer t.Close()
+	}
 	if err != nil {
 		return nil, err
 	}
 	if options.Note == nil {
 		options.Note = func(string) {}
 	}
+	waiter := target.Waiter{
+		Limit: spec.Wait, Timeout: spec.Timeout, MaxTokens: leastLimit, Note: options.Note,
+		Extra: func(wire.Traits) wire.Extra { return spec.extra },
+	}
+	if err := waiter.Await(ctx, targets...); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
 	spent := &spending{started: time.Now()}
-	server, err := open(ctx, toServer, &spec, spent)
+	server, err := open(ctx, targets[0], &spec, spent)
 	if err != nil {
 		return nil, err
 	}
-	defer server.Target.Close()
 	result := &Result{Target: server.describe(), Concurrency: spec.Concurrency, Started: spent.started, Version: version.String()}
 	options.Note(result.Target.line())
 	secrets := server.Target.Secrets
@@ -92,11 +106,10 @@ func Run(ctx context.Context, spec Spec, options Options) (*Result, error) {
 		}
 		result.Checks = e.examine(ctx, announce)
 	} else {
-		baseline, err := open(ctx, toBaseline, &spec, spent)
+		baseline, err := open(ctx, targets[1], &spec, spent)
 		if err != nil {
 			return nil, blameBaseline(err)
 		}
-		defer baseline.Target.Close()
 		result.Against = new(baseline.describe())
 		options.Note(result.Against.line())
 		result.Checks = []Check{newComparison(server, baseline, &spec).run(ctx, announce)}
@@ -111,7 +124,7 @@ func Run(ctx context.Context, spec Spec, options Options) (*Result, error) {
 	return result, nil
 }
 
-func (s *Spec) validate() error {
+func (s *Spec) validate() (err error) {
 	switch {
 	case s.Concurrency < 2 || s.Concurrency > maxConcurrency:
 		return config.Invalid(fmt.Errorf("-c is %d; a load takes from 2 to %d requests at once", s.Concurrency, maxConcurrency), "concurrency")
@@ -122,7 +135,8 @@ func (s *Spec) validate() error {
 	case s.Against.URL != "" && (s.Requests != 0 || s.LongTokens != 0):
 		return config.Invalid(errors.New("-n and --max-input-tokens do not apply to --against, which has its own prompts: drop them"), "against")
 	}
-	return nil
+	s.extra, err = target.ParseExtra(s.Extra)
+	return err
 }
 
 // chooseTokenizer takes the user's, or else the engine's own. One that is guessed from the model's

@@ -73,7 +73,7 @@ func (q *inquiry) swamped() bool { return 4*q.unanswered() > q.asked }
 // refuses reports whether an answer is the server's way of saying that it lacks a feature.
 // Some say so with status 500, or in the stream.
 func refuses(a *Answer) bool {
-	return a.Rejected() && !target.RefusesKey(a.Status) || a.Status == 500 || a.Status == 501 || a.Outcome == meter.StreamError
+	return a.Rejected() && !target.KeyRefused(&a.Record) || a.Status == 500 || a.Status == 501 || a.Outcome == meter.StreamError
 }
 
 // refusal asks idle, and returns a result if the server will not take a question at all. A second

@@ -189,31 +189,17 @@ func each(n, concurrency int, do func(i int)) {
 	workers.Wait()
 }
 
-// open finds out how to ask a server. The caller must close its Target.
-func open(ctx context.Context, connection target.Config, spec *Spec, spent *spending) (_ *Server, err error) {
-	extra, err := target.ParseExtra(spec.Extra)
-	if err != nil {
-		return nil, err
-	}
-	connection.Secrets = append(connection.Secrets, target.ExtraSecrets(extra)...)
-	t, err := target.New(connection)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			t.Close()
-		}
-	}()
+// open finds out how to ask a server.
+func open(ctx context.Context, t *target.Target, spec *Spec, spent *spending) (_ *Server, err error) {
 	s := &Server{Target: t, meter: spent}
 	if s.Info, err = t.Detect(ctx); err != nil {
 		return nil, err
 	}
 	name := t.BestProtocol(s.Info)
-	first, err := s.try(ctx, name, extra, spec.Timeout)
+	first, err := s.try(ctx, name, spec.extra, spec.Timeout)
 	// A gateway in front of an engine may lack the engine's own route.
 	if err == nil && first.Status == http.StatusNotFound && len(t.Candidates) == 0 && name != target.DefaultProtocol {
-		first, err = s.try(ctx, target.DefaultProtocol, extra, spec.Timeout)
+		first, err = s.try(ctx, target.DefaultProtocol, spec.extra, spec.Timeout)
 	}
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
@@ -264,10 +250,10 @@ func (s *Server) try(ctx context.Context, name string, extra wire.Extra, timeout
 				continue
 			}
 		}
-		switch message := strings.ToLower(first.Error); {
-		case s.Streams && (strings.Contains(message, "decoupled") || first.Rejected() && strings.Contains(message, "stream")):
+		switch {
+		case s.Streams && (first.Mentions("decoupled") || first.Rejected() && first.Mentions("stream")):
 			s.Streams = false
-		case len(s.client.Extra) > len(extra) && (first.Rejected() || strings.Contains(message, "temperature")):
+		case len(s.client.Extra) > len(extra) && (first.Rejected() || first.Mentions("temperature")):
 			s.client.Extra, s.Greedy = extra, false
 		case first.Rejected():
 			return first, nil
@@ -306,7 +292,7 @@ func stopField(traits wire.Traits) string {
 
 func (s *Server) explain(first *Answer) error {
 	next := "tokenmeter bench with the same URL and flags says more."
-	if target.RefusesKey(first.Status) {
+	if target.KeyRefused(&first.Record) {
 		next = s.Target.Key.Advice()
 	}
 	return fmt.Errorf("the first request to %s failed: %s\n%s", s.Target.URL(), first.Error, next)

@@ -42,9 +42,19 @@ waits for the load to settle, and measures until the figures are precise.`,
 }
 
 func (f *specFlags) benchGroups(loadTitle string) []flagGroup {
+	return slices.Concat([]flagGroup{f.group(loadTitle, loadFlags()...)}, f.trafficGroups(promptFlags()), []flagGroup{
+		f.group("Replicas, beside giving a URL for each", replicaFlags()...),
+		f.group("Load from several machines", fleetFlags()...),
+		f.group("Against another server", againstFlags()...),
+		f.group("Results", resultFlags()...),
+		f.group("Config file", configFlags()...),
+	})
+}
+
+// trafficGroups say what to send and how to reach the server, whatever the load.
+func (f *specFlags) trafficGroups(prompts []specFlag) []flagGroup {
 	return []flagGroup{
-		f.group(loadTitle, loadFlags()...),
-		f.group("Prompts", promptFlags()...),
+		f.group("Prompts", prompts...),
 		f.group("Datasets, conversations and mixes", workloadFlags()...),
 		f.group("Agents and long sessions", sessionFlags()...),
 		f.group("Reading a dataset", datasetFlags()...),
@@ -52,11 +62,6 @@ func (f *specFlags) benchGroups(loadTitle string) []flagGroup {
 		f.group("Counting tokens", tokenizerFlags()...),
 		f.group("The engine's metrics", metricsFlags()...),
 		f.group("Connection", connectionFlags()...),
-		f.group("Replicas, beside giving a URL for each", replicaFlags()...),
-		f.group("Load from several machines", fleetFlags()...),
-		f.group("Against another server", againstFlags()...),
-		f.group("Results", resultFlags()...),
-		f.group("Config file", configFlags()...),
 	}
 }
 
@@ -149,6 +154,16 @@ func (c console) showResult(result *benchmark.Result, asJSON bool) (err error) {
 		c.saveReport(result.Dir, result.SaveHTML)
 	}
 	return err
+}
+
+// showSummary prints a result that is one section.
+func (c console) showSummary(result interface{ Section() view.Section }, asJSON bool) error {
+	if asJSON {
+		return view.JSON(c.out, result, view.Indent)
+	}
+	c.line("")
+	defer c.line("")
+	return view.Text(c.out, styleOf(c.out), result.Section())
 }
 
 func (c console) saveReport(dir string, save func() (path string, err error)) {

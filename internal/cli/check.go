@@ -25,7 +25,7 @@ the token limit, non-ASCII text and the usage. It exits 3 if a check fails.`,
 	}
 	addFlagGroups(cmd,
 		f.group("Checks", checkFlags()...),
-		f.group("Requests", only(requestFlags(), "protocol", "model", "extra", "route", "timeout")...),
+		f.group("Requests", only(requestFlags(), "protocol", "model", "extra", "route", "timeout", "wait")...),
 		f.group("Counting tokens", tokenizerFlags()...),
 		f.group("Connection", connectionFlags()...),
 		f.group("Against another server", without(againstFlags(), "fail-on")...),
@@ -62,7 +62,7 @@ func (f *specFlags) checkSpec(cmd *cobra.Command, url string) (check.Spec, error
 		Server:      server,
 		Against:     check.Baseline{URL: s.Against, Model: s.AgainstModel, APIKey: s.AgainstAPIKey, Headers: s.AgainstHeaders},
 		Concurrency: cmp.Or(s.Concurrency...), Requests: s.Requests, LongTokens: s.MaxInputTokens,
-		Extra: s.Extra, Timeout: s.Timeout, SaveText: s.SaveText,
+		Extra: s.Extra, Timeout: s.Timeout, Wait: s.Wait, SaveText: s.SaveText,
 	}, nil
 }
 

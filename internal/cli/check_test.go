@@ -1,8 +1,15 @@
 package cli_test
 
 import (
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,4 +72,31 @@ func TestACheckAndARunDoNotShareAFolder(t *testing.T) {
 	bench(t, url, "--out", stored).exits(2, "already holds a run")
 	tokenmeter(t, "check", url, "--out", stored).exits(2, "already holds a run")
 	tokenmeter(t, "check", url, "--out", format1(t)("run")).exits(2, "already holds a run")
+}
+
+func TestCheckWaitsForBothServers(t *testing.T) {
+	for name, against := range map[string]bool{"the server": false, "the baseline": true} {
+		t.Run(name, func(t *testing.T) {
+			ready, _ := url.Parse(modelSim(t, unchanged))
+			// It is loading its model until it has turned a number of questions away.
+			var refusals atomic.Int64
+			starting := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/completions") && refusals.Add(-1) >= 0 {
+					http.Error(w, "loading the model", http.StatusServiceUnavailable)
+					return
+				}
+				httputil.NewSingleHostReverseProxy(ready).ServeHTTP(w, r)
+			}))
+			defer starting.Close()
+			args := []string{"check", starting.URL, "--max-input-tokens", "600"}
+			if against {
+				args = []string{"check", ready.String(), "--against", starting.URL}
+			}
+			args = append(args, "--out", filepath.Join(t.TempDir(), "check"))
+			refusals.Store(math.MaxInt64)
+			tokenmeter(t, append(args, "--wait", "100ms")...).exits(1, "was not ready within 100ms")
+			refusals.Store(1)
+			tokenmeter(t, append(args, "--wait", "1m")...).exits(0, "Waiting for "+starting.URL, "loading the model")
+		})
+	}
 }

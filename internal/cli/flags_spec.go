@@ -37,6 +37,8 @@ func without(flags []specFlag, names ...string) []specFlag {
 type specFlags struct {
 	spec   benchmark.Spec
 	config string
+	// defaults are made once, for the help.
+	defaults *benchmark.Spec
 	// given holds the flags in their order, to be laid over a config file.
 	given [][2]string
 }
@@ -116,8 +118,10 @@ func (v specValue) Set(text string) error {
 
 // String gives the default, for the help.
 func (v specValue) String() string {
-	defaults := benchmark.Defaults(v.flags.spec.Mode)
-	return strings.Join(defaults.Get(v.key), ",")
+	if v.flags.defaults == nil {
+		v.flags.defaults = new(benchmark.Defaults(v.flags.spec.Mode))
+	}
+	return strings.Join(v.flags.defaults.Get(v.key), ",")
 }
 
 func (v specValue) Type() string {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
@@ -11,13 +12,15 @@ import (
 )
 
 func TestEachFlagHasItsKeyAndEachKeyItsFlag(t *testing.T) {
-	// The URLs are the arguments, --class gives one of the classes, and a config file names no other, nor one to replace.
+	// The URLs are the arguments, --class gives one of the classes, and a config file names no other, nor one to replace,
+	// nor a command to run.
 	flags := []string{"url", "replica-urls"}
 	all := newCapacityCommand().Flags()
 	all.AddFlagSet(newPredictCommand().Flags())
+	all.AddFlagSet(newTuneCommand().Flags())
 	all.VisitAll(func(flag *pflag.Flag) {
 		switch flag.Name {
-		case configFlag, junitFlag:
+		case configFlag, junitFlag, "serve", "set":
 		case "class":
 			flags = append(flags, "classes")
 		default:
@@ -26,6 +29,18 @@ func TestEachFlagHasItsKeyAndEachKeyItsFlag(t *testing.T) {
 	})
 	if diff := cmp.Diff(slices.Sorted(slices.Values(benchmark.Keys())), slices.Sorted(slices.Values(flags))); diff != "" {
 		t.Errorf("(-keys +flags):\n%s", diff)
+	}
+}
+
+// Every command's flags are defined at each start, and each asks for its default.
+func TestTheCommandsAreMadeWithLittleGarbage(t *testing.T) {
+	const most = 1 << 20
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	newRootCommand()
+	runtime.ReadMemStats(&after)
+	if made := after.TotalAlloc - before.TotalAlloc; made > most {
+		t.Errorf("they took %d bytes", made)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"tokenmeter/benchmark"
 	"tokenmeter/internal/scrub"
-	"tokenmeter/internal/view"
 )
 
 func newProfileCommand() *cobra.Command {
@@ -34,7 +33,7 @@ The server must have no other traffic.`,
 		f.group("Counting tokens", tokenizerFlags()...),
 		f.group("The engine's metrics", metricsFlags()...),
 		f.group("Connection", connectionFlags()...),
-		f.group("Results", only(resultFlags(), "strict", "json", "out", "label", "gpu-count", "cost-per-hour")...),
+		f.group("Results", only(resultFlags(), "strict", "json", junitFlag, "out", "label", "gpu-count", "cost-per-hour")...),
 		f.group("Config file", configFlags()...),
 	)
 	reword(cmd, map[string]string{
@@ -60,13 +59,9 @@ func (f *specFlags) profile(cmd *cobra.Command, args []string) error {
 		return &exitError{exitInterrupted, errors.New("interrupted, so there is no model")}
 	case profiled == nil:
 		return err
-	case spec.JSON:
-		err = errors.Join(err, view.JSON(console.out, profiled, view.Indent))
-	default:
-		console.line("")
-		err = errors.Join(err, view.Text(console.out, styleOf(console.out), profiled.Section()))
-		console.line("")
 	}
+	err = errors.Join(err, console.showSummary(profiled, spec.JSON))
+	junitOf(cmd).suite = profiled.Suite(isStrict(spec))
 	console.saveReport(profiled.Dir, profiled.SaveHTML)
 	if profiled.Reliable {
 		console.note("Ask it: tokenmeter predict %s --slo 'ttft<500ms,tpot<50ms'", scrub.ShellWord(profiled.Dir))

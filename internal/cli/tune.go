@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -11,7 +12,6 @@ import (
 	"tokenmeter/internal/report"
 	"tokenmeter/internal/tune"
 	"tokenmeter/internal/tune/process"
-	"tokenmeter/internal/view"
 )
 
 type tuneFlags struct {
@@ -37,22 +37,16 @@ The server is reached at http://127.0.0.1:{port}, unless a URL says otherwise.`,
 		Args: takes("at most one URL, with the server's whole command in quotes after --serve", 0, 1),
 		RunE: f.run,
 	}
-	addFlagGroups(cmd,
-		flagGroup{"The settings", f.addSettings},
-		flagGroup{"The goal", f.addGoal},
+	groups := []flagGroup{
+		{"The settings", f.addSettings},
+		{"The goal", f.addGoal},
 		f.group("The search for a capacity, with --slo and no load", without(searchFlags(), "profile")...),
 		f.group("Each probe", only(loadFlags(), "arrival", "burstiness", "requests", "duration", "ramp", "warmup", "grace", "cooldown")...),
-		f.group("Prompts", without(promptFlags(), "depth")...),
-		f.group("Datasets, conversations and mixes", workloadFlags()...),
-		f.group("Agents and long sessions", sessionFlags()...),
-		f.group("Reading a dataset", datasetFlags()...),
-		f.group("Requests", requestFlags()...),
-		f.group("Counting tokens", tokenizerFlags()...),
-		f.group("The engine's metrics", metricsFlags()...),
-		f.group("Connection", connectionFlags()...),
-		f.group("Results", only(resultFlags(), "strict", "json", "out", "save-text", "label")...),
+	}
+	addFlagGroups(cmd, slices.Concat(groups, f.trafficGroups(without(promptFlags(), "depth")), []flagGroup{
+		f.group("Results", only(resultFlags(), "strict", "json", junitFlag, "out", "save-text", "label")...),
 		f.group("Config file", configFlags()...),
-	)
+	})...)
 	cmd.Flag("metrics-interval").DefValue = "500ms"
 	reword(cmd, map[string]string{
 		"by":           byUsage,
@@ -63,7 +57,7 @@ The server is reached at http://127.0.0.1:{port}, unless a URL says otherwise.`,
 		"dataset":      "take prompts, conversations or a trace from this file or hf://datasets/OWNER/NAME/FILE",
 		"save-text":    "store prompts and answers in each trial's run folder",
 		"label":        "keep this with each trial's run, whose name is its settings; repeatable",
-		configFlag:     "a YAML file with the workload, models' tokenizers and engines' metric names; flags override it",
+		configFlag:     "a YAML file with the workload, the goal, models' tokenizers and engines' metric names; flags override it",
 		"concurrency":  "lower the latency with this many requests in flight",
 		"rate":         "lower the latency at this many requests a second",
 		"slo":          "objectives such as 'ttft<500ms,tpot<50ms'; with no load, the goal is the capacity within them",
@@ -77,18 +71,20 @@ The server is reached at http://127.0.0.1:{port}, unless a URL says otherwise.`,
 	return cmd
 }
 
-// These flags take any text, since pflag's errors would quote a secret.
+// --serve and --set take any text, since pflag's errors would quote a secret. They are no keys of a config file, which
+// could then choose what is run.
 func (f *tuneFlags) addSettings(flags *pflag.FlagSet) {
 	textFlag(flags, &f.tune.Serve, "serve", "COMMAND", "what starts the server, with {port} and a {NAME} for each setting; no shell reads it")
 	repeatableFlag(flags, &f.tune.Sets, "set", "NAME=A,B", "the values of a placeholder, your own first; repeatable (default a few of the engine's)")
-	flags.BoolVar(&f.tune.Grid, "grid", false, "measure every combination")
-	durationFlag(flags, &f.tune.Budget, "budget", 0, "spend at most this long, with the confirmation and what was spent before a resume (default no limit)")
+	f.add(flags,
+		specFlag{"grid", "", "measure every combination"},
+		specFlag{"budget", "TIME", "spend at most this long, with the confirmation and what was spent before a resume (default no limit)"})
 }
 
 func (f *tuneFlags) addGoal(flags *pflag.FlagSet) {
 	f.add(flags, only(resultFlags(), "slo", "slo-share")...)
 	f.add(flags, only(loadFlags(), "concurrency", "rate")...)
-	textFlag(flags, &f.tune.Minimize, "minimize", "LATENCY", "what to lower at that load, such as ttft.p99 or tpot.p50 (default e2e.mean)")
+	f.add(flags, specFlag{"minimize", "LATENCY", "what to lower at that load, such as ttft.p99 or tpot.p50 (default e2e.mean)"})
 	textFlag(flags, &f.tune.GPUs, "gpu-count", "N", "divide a setting's capacity by this many GPUs, as 2 or '{tp}*2' (default by the command's flags for parallelism)")
 	textFlag(flags, &f.tune.Cost, "cost-per-hour", "NUMBER", "or by this cost, as '{tp}*2.5' or '{gpu:a100=2.5,h100=4}'")
 }
@@ -113,13 +109,8 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if result == nil {
 		return err
 	}
-	console.line("")
-	if spec.Workload.JSON {
-		err = errors.Join(err, view.JSON(console.out, result, view.Indent))
-	} else {
-		err = errors.Join(err, view.Text(console.out, styleOf(console.out), result.Section()))
-	}
-	console.line("")
+	err = errors.Join(err, console.showSummary(result, spec.Workload.JSON))
+	junitOf(cmd).suite = result.Suite(isStrict(spec.Workload))
 	if result.Report != "" {
 		console.note("Report: %s", result.Report)
 	}

@@ -3,6 +3,7 @@ package meter
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // A refusal is a measured request that the server failed.
@@ -112,4 +113,10 @@ func (e evidence) outage() *Finding {
 	}
 	return finding("outage", severity, "Every request failed for %s, from %s into the window: %d of the %d failures are that one outage. "+
 		"Check the server's log for a restart.", length, at, worst.failures, e.requests.Failed)
+}
+
+// Mentions reports whether the request's error has any of some words, which are in lower case.
+func (r *Record) Mentions(words ...string) bool {
+	message := strings.ToLower(r.Error)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })
 }

@@ -41,7 +41,7 @@ func ProfileJSON(w io.Writer, p *predict.Profile, run runfolder.Result) error {
 
 // ProfileSuite has one case, for whether the model is reliable.
 func ProfileSuite(p *predict.Profile, run runfolder.Result, strict bool) view.Suite {
-	c := view.Case{Name: "reliable", Result: trustResult(reliable(p), strict), Message: profileVerdict(p).Text}
+	c := view.Case{Name: "reliable", Result: view.IfStrict(reliable(p), strict), Message: profileVerdict(p).Text}
 	if p == nil {
 		c.Result = view.Errored
 	}

@@ -16,13 +16,13 @@ func RunSuite(result runfolder.Result, strict bool) view.Suite {
 	suite := view.Suite{Name: "tokenmeter bench", Started: result.Started, Properties: result.Labels}
 	if c := result.Capacity; c != nil {
 		suite.Name = "tokenmeter capacity"
-		found := view.Case{Name: "capacity is found", Result: trustResult(c.Result == meter.Found, strict), Message: c.Message}
+		found := view.Case{Name: "capacity is found", Result: view.IfStrict(c.Result == meter.Found, strict), Message: c.Message}
 		if c.Result == meter.LightestFails {
 			found.Result = view.Failed
 		}
 		suite.Cases = append(suite.Cases, found)
 		if c.Sizing != nil {
-			suite.Cases = append(suite.Cases, view.Case{Name: "fleet is sized", Result: trustResult(c.Replicas != nil, strict), Message: c.Sizing.Message})
+			suite.Cases = append(suite.Cases, view.Case{Name: "fleet is sized", Result: view.IfStrict(c.Replicas != nil, strict), Message: c.Sizing.Message})
 		}
 	}
 	if p := result.Prediction; p != nil {
@@ -51,18 +51,8 @@ func RunSuite(result runfolder.Result, strict bool) view.Suite {
 	return suite
 }
 
-func trustResult(trustworthy, strict bool) view.Result {
-	switch {
-	case trustworthy:
-		return view.Passed
-	case strict:
-		return view.Failed
-	}
-	return view.Skipped
-}
-
 func verdictCase(s *meter.Summary, strict bool) view.Case {
-	c := view.Case{Name: "trustworthy", Result: trustResult(s.Verdict.Trustworthy, strict), Message: trustVerdict(s).Text}
+	c := view.Case{Name: "trustworthy", Result: view.IfStrict(s.Verdict.Trustworthy, strict), Message: trustVerdict(s).Text}
 	if s.Predicted {
 		c.Name = "within what was profiled"
 	}
@@ -103,7 +93,7 @@ func ComparisonSuite(c *compare.Comparison, strict bool) view.Suite {
 		for key, value := range r.Manifest.Labels {
 			suite.Properties[side+"."+key] = value
 		}
-		verdict := view.Case{Name: side + " is trustworthy", Result: trustResult(r.Trustworthy(), strict)}
+		verdict := view.Case{Name: side + " is trustworthy", Result: view.IfStrict(r.Trustworthy(), strict)}
 		if !r.Trustworthy() {
 			verdict.Message, verdict.Details = side+" is not trustworthy.", c.Warnings
 		}
@@ -138,7 +128,7 @@ func checkResult(check compare.Check, strict bool) view.Result {
 	case compare.Kept:
 		return view.Passed
 	case compare.Uncertain:
-		return trustResult(false, strict)
+		return view.IfStrict(false, strict)
 	case compare.Missing:
 		return view.Errored
 	default:

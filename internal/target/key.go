@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"tokenmeter/internal/config"
+	"tokenmeter/internal/meter"
 	"tokenmeter/internal/wire"
 )
 
@@ -86,4 +88,18 @@ func (k Key) Advice() string {
 		return k.variable + " was not sent, because " + k.withheld + "."
 	}
 	return "The server wants a key: pass --api-key, or set " + k.variable + "."
+}
+
+// KeyRefused is RefusesKey for a request in any protocol.
+func KeyRefused(r *meter.Record) bool {
+	return RefusesKey(r.Status) || r.Mentions("grpc unauthenticated", "grpc permissiondenied")
+}
+
+// Apart is for two servers that are compared and do not share a host. It returns the Untrusted of both, or
+// an error if the extra fields, which both get, would take a secret from one to the other.
+func Apart(extra wire.Extra) (untrusted string, _ error) {
+	if len(ExtraSecrets(extra)) > 0 {
+		return "", config.Invalid(errors.New("--extra goes to both servers, and a field of it is named like a secret: drop that field"), "extra")
+	}
+	return "it could belong to either server: give it with --api-key or --against-api-key", nil
 }

@@ -35,11 +35,12 @@ const (
 
 // A Result is what a tuning has shown. Scripts depend on its JSON, which docs/tune.md describes.
 type Result struct {
-	Best      *Best   `json:"best"`
+	Best *Best `json:"best"`
+	// Confirmed says that the rounds came to their end, and that the best is Checked. Outcome is of the speed alone.
 	Confirmed bool    `json:"confirmed"`
 	Outcome   Outcome `json:"outcome"`
 	Verdict   string  `json:"verdict"`
-	// Gain is over the starting point. It is nil unless it is confirmed and beyond the noise.
+	// Gain is over the starting point. It is nil unless the rounds have ended and it is beyond the noise.
 	Gain        *search.Gain `json:"gain"`
 	Rivals      []Rival      `json:"rivals"`
 	Warnings    []string     `json:"warnings"`
@@ -77,9 +78,11 @@ type Best struct {
 	// Search is the whole result of the search for its capacity.
 	Search      *meter.Capacity `json:"search,omitzero"`
 	Trustworthy bool            `json:"trustworthy"`
-	Limit       string          `json:"limit"`
-	GPUCount    float64         `json:"gpu_count,omitzero"`
-	CostPerHour float64         `json:"cost_per_hour,omitzero"`
+	// Checked says that it was shown to answer rightly under load.
+	Checked     bool    `json:"checked"`
+	Limit       string  `json:"limit"`
+	GPUCount    float64 `json:"gpu_count,omitzero"`
+	CostPerHour float64 `json:"cost_per_hour,omitzero"`
 }
 
 // estimated is the CapacityResult of a figure that is from the short probes.
@@ -126,7 +129,7 @@ func (t *Tuning) conclude(j *journal, interrupted bool) *Result {
 	trials := j.trials()
 	d := t.plan.Decide(trials)
 	r := &Result{
-		Confirmed: d.Confirmed, Goal: "capacity", Per: t.per, Seconds: search.Spent(trials).Seconds(), Interrupted: interrupted,
+		Goal: "capacity", Per: t.per, Seconds: search.Spent(trials).Seconds(), Interrupted: interrupted,
 		Rivals: []Rival{}, Warnings: []string{}, Dir: t.dir, tuning: t,
 	}
 	if t.plan.Latency {
@@ -136,19 +139,21 @@ func (t *Tuning) conclude(j *journal, interrupted bool) *Result {
 		r.Trials, r.Simulated = append(r.Trials, t.describe(j, i)), r.Simulated || j.Trials[i].Simulated
 	}
 	if d.Best != nil {
-		r.Best, r.checks = t.best(j, d), t.checkWords(j, d.Best)
+		r.Best = t.best(j, d)
+		r.Best.Checked, r.checks = j.answersOf(d.Best)
+		r.Confirmed = d.Ended && r.Best.Checked
 	}
 	for _, rival := range d.Rivals {
 		isStart := rival.Point.Is(t.plan.Start())
-		r.Rivals = append(r.Rivals, Rival{t.choice(rival.Point), isStart, rival.Gain, d.Confirmed && !rival.Gain.Shown()})
-		if isStart && d.Confirmed && rival.Gain.Shown() {
+		r.Rivals = append(r.Rivals, Rival{t.choice(rival.Point), isStart, rival.Gain, d.Ended && !rival.Gain.Shown()})
+		if isStart && d.Ended && rival.Gain.Shown() {
 			r.Gain = rival.Gain
 		}
 	}
 	_, goesOn := t.plan.Next(trials)
 	outOfTime := t.plan.Budget > 0 && search.Spent(trials) >= t.plan.Budget
 	switch {
-	case d.Best == nil && (goesOn || outOfTime), d.Best != nil && !d.Confirmed:
+	case d.Best == nil && (goesOn || outOfTime), d.Best != nil && !d.Ended:
 		r.Outcome = Undecided
 	case d.Best == nil && !slices.ContainsFunc(trials, func(t search.Trial) bool { return t.Fault == "" }):
 		r.Outcome = NoneRan
@@ -161,7 +166,9 @@ func (t *Tuning) conclude(j *journal, interrupted bool) *Result {
 	default:
 		r.Outcome = StartWins
 	}
-	r.Verdict = t.verdict(r)
+	if r.Verdict = t.verdict(r); d.Ended && !r.Confirmed {
+		r.Verdict = fmt.Sprintf("Not confirmed: no check has shown that %s answers rightly under load. By speed alone: %s", r.Best.Name, r.Verdict)
+	}
 	t.warn(r, j, d)
 	return r
 }

@@ -33,14 +33,10 @@ type Spec struct {
 	Sets  []string
 	// URL may have {port}. It is that port on loopback if it is empty.
 	URL string
-	// Workload is what to send, and the objectives. Its Out is the tuning's folder.
+	// Workload is what to send, the goal and the budget. Its Out is the tuning's folder.
 	Workload benchmark.Spec
-	// Minimize names a latency, as rank's axes do.
-	Minimize string
 	// GPUs and Cost are in the form that [space.Space.ParseAmount] reads.
 	GPUs, Cost string
-	Grid       bool
-	Budget     time.Duration
 }
 
 // Options say how a tuning fits into the program around it. Any may be left out.
@@ -60,7 +56,9 @@ type Tuning struct {
 	options Options
 	space   *space.Space
 	plan    search.Plan
-	axis    rank.Axis // of the latency to lower
+	// minimize names the latency to lower, as rank's axes do, and axis is that one.
+	minimize string
+	axis     rank.Axis
 	// gpus and cost are nil where they are not known.
 	gpus, cost space.Amount
 	// per is what the capacity is divided by, where settings differ in that.
@@ -87,7 +85,9 @@ func New(ctx context.Context, spec Spec, options Options) (t *Tuning, err error)
 	if t.space, err = space.New(spec.Serve, spec.Sets, options.Environ, spec.URL == ""); err != nil {
 		return nil, err
 	}
-	t.plan = search.Plan{Dimensions: t.space.Dimensions(), Grid: spec.Grid, Budget: spec.Budget, Max: spec.Workload.Max}
+	w := &t.spec.Workload
+	t.plan, t.minimize = search.Plan{Dimensions: t.space.Dimensions(), Grid: w.Grid, Budget: w.Budget, Max: w.Max}, w.Minimize
+	w.Grid, w.Budget, w.Minimize = false, 0, "" // they are no part of a trial's run
 	for _, step := range []func() error{t.resolveURL, t.vetCommand, t.resolveGoal, t.resolvePrice, func() error { return t.inspect(ctx) }, t.identify} {
 		if err := step(); err != nil {
 			return nil, t.masked(err)
@@ -166,10 +166,10 @@ func (t *Tuning) resolveGoal() (err error) {
 		return refuse("max-total-tokens", "a cap on tokens would cut trials short: drop max-total-tokens, and bound the time with --budget")
 	case w.Dataset == "-", slices.ContainsFunc(w.Classes, func(c benchmark.Class) bool { return c.Dataset == "-" }):
 		return refuse("dataset", "tune reads the dataset once for each trial: give a file in place of -")
-	case !loaded && w.SLO == "" && t.spec.Minimize == "":
+	case !loaded && w.SLO == "" && t.minimize == "":
 		return refuse("slo", "tune needs a goal: --slo 'ttft<500ms,tpot<50ms' for the most load within those objectives, "+
 			"or -c N or --rate R for the lowest latency at that load")
-	case !loaded && t.spec.Minimize == "":
+	case !loaded && t.minimize == "":
 		w.Mode = benchmark.Capacity
 		return nil
 	case !loaded && w.Dataset == "":
@@ -178,7 +178,7 @@ func (t *Tuning) resolveGoal() (err error) {
 		return refuse("by", "with -c, --rate or --minimize the goal is the latency at one load: drop those, or the flags of a search for a capacity")
 	}
 	w.Mode, t.plan.Latency = benchmark.Bench, true
-	if t.axis, err = rank.ParseAxis(cmp.Or(t.spec.Minimize, "e2e.mean")); err != nil || t.axis.Speed {
+	if t.axis, err = rank.ParseAxis(cmp.Or(t.minimize, "e2e.mean")); err != nil || t.axis.Speed {
 		return refuse("minimize", "--minimize takes ttft, tpot or e2e, with .p50, .p90, .p95, .p99 or .mean")
 	}
 	if t.axis.Metric != meter.E2E && w.NoStream {

@@ -14,11 +14,9 @@ import (
 	"time"
 
 	"tokenmeter/benchmark"
-	"tokenmeter/internal/check"
 	"tokenmeter/internal/config"
 	"tokenmeter/internal/meter"
 	"tokenmeter/internal/report"
-	"tokenmeter/internal/scrub"
 	"tokenmeter/internal/tune/process"
 	"tokenmeter/internal/tune/search"
 )
@@ -297,48 +295,6 @@ func (tr *trial) size(ctx context.Context) (*benchmark.Result, error) {
 		}
 	}
 	return result, err
-}
-
-// check asks at the concurrency that the server will have. On a slow one it settles for a commoner fault.
-func (tr *trial) check(ctx context.Context) {
-	const answerTokens, seconds, fewest, usual, leastStreams, mostStreams = 25, 60, 48, 288, 4, 256
-	w := &tr.workload
-	spec := check.Spec{Extra: w.Extra, Timeout: w.Timeout, SaveText: w.SaveText, Seed: 1}
-	var err error
-	if spec.Server, err = w.Connection(); err != nil {
-		tr.Unchecked = tr.space.Secrets.Quote(err.Error())
-		return
-	}
-	spec.Server.Secrets = append(spec.Server.Secrets, tr.space.SecretValues()...)
-	spec.Server.Secrets = append(spec.Server.Secrets, tr.space.SecretValues()...)
-	if s := tr.near; s != nil {
-		if !strings.Contains(s.Model, scrub.Mask) { // a name that held a secret is found anew
-			spec.Server.Model = cmp.Or(spec.Server.Model, s.Model)
-		}
-		spec.Concurrency = int(min(max(value(s.Load.Achieved.Concurrency), leastStreams), mostStreams))
-		if requests := int(value(s.OutputTokensPerSecond) * seconds / answerTokens); requests < usual {
-			spec.Requests = max(requests, fewest)
-		}
-	}
-	tr.enter("checking", nil)
-	result, err := check.Run(ctx, spec, check.Options{Follow: tr.followCheck})
-	if ctx.Err() != nil {
-		return
-	}
-	if tr.Checks = new(search.Checks); err != nil {
-		tr.Checks.Blocked, tr.Unchecked = []string{"load"}, tr.space.Secrets.Quote(err.Error())
-		return
-	}
-	tr.Checks.Passed, tr.Checks.Failed = result.Named(check.Passed), result.Named(check.Failed)
-	for _, c := range result.Checks {
-		if c.Blocked {
-			tr.Checks.Blocked = append(tr.Checks.Blocked, c.Name)
-		}
-	}
-	if dir, err := check.NewFolder(tr.checkOf(tr.number), ""); err == nil {
-		_ = result.Save(dir) // the journal has what decides
-	}
-	tr.note("  Checks: %d passed, %d failed, %d skipped", len(tr.Checks.Passed), len(tr.Checks.Failed), len(result.Named(check.Skipped)))
 }
 
 // blame says what became of a server that was not measured to the end.

@@ -74,8 +74,8 @@ func TestBadInputIsRefusedBeforeAnythingStarts(t *testing.T) {
 		"in both the URL":           but(func(s *Spec) { s.URL = "localhost:1" }),
 		"whole numbers":             but(func(s *Spec) { s.GPUs = "{a}*0.5" }),
 		"one cost cannot be":        but(func(s *Spec) { s.Serve, s.Cost = "vllm serve -tp {a}", "2" }),
-		"--minimize takes":          but(func(s *Spec) { s.Minimize, s.Workload.Rate = "speed", []float64{1} }),
-		"needs the load":            but(func(s *Spec) { s.Minimize = "ttft" }),
+		"--minimize takes":          but(func(s *Spec) { s.Workload.Minimize, s.Workload.Rate = "speed", []float64{1} }),
+		"needs the load":            but(func(s *Spec) { s.Workload.Minimize = "ttft" }),
 		"needs a goal":              usual,
 		"is not an objective":       with(t, usual, "slo=quick"),
 		"one workload":              with(t, usual, "concurrency=1,2"),
@@ -90,7 +90,7 @@ func TestBadInputIsRefusedBeforeAnythingStarts(t *testing.T) {
 }
 
 func TestAConfigFileCannotStartAServer(t *testing.T) {
-	for _, text := range []string{"bench:\n  serve: rm x\n", "serve: rm x\n", "tune:\n  serve: rm x\n"} {
+	for _, text := range []string{"bench:\n  serve: rm x\n", "bench:\n  set: a=--rm\n", "serve: rm x\n", "tune:\n  serve: rm x\n"} {
 		path := filepath.Join(t.TempDir(), "config.yaml")
 		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 			t.Fatal(err)
@@ -159,6 +159,60 @@ func TestFormat1IsResumed(t *testing.T) {
 			strings.Contains(strings.Join(r.Warnings, " "), "The search ended") || len(r.Section().Cards) == 0 {
 			t.Errorf("after %d trials: %+v", len(j.Trials), r)
 		}
+	}
+}
+
+func TestAWinnerIsConfirmedOnlyIfItsAnswersAreShownRight(t *testing.T) {
+	tuning := mustNew(t, stored(t))
+	for name, c := range map[string]struct {
+		checks    search.Checks // of every setting
+		unchecked string
+		confirmed bool
+	}{
+		"right":                {search.Checks{Passed: []string{"load"}}, "", true},
+		"alike in a feature":   {search.Checks{Passed: []string{"load"}, Failed: []string{"stop"}}, "", true},
+		"random words":         {search.Checks{Passed: []string{"limit", "usage"}, Blocked: []string{"load"}}, "", false},
+		"not asked":            {search.Checks{Blocked: []string{"load"}}, "embeddings have no text to check", false},
+		"all wrong under load": {search.Checks{Passed: []string{"leak"}, Failed: []string{"load"}}, "", false},
+		"all leak":             {search.Checks{Failed: []string{"leak"}, Blocked: []string{"load"}}, "", false},
+	} {
+		j, err := tuning.readJournal()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i := range j.Trials {
+			if r := &j.Trials[i]; r.Checks != nil {
+				r.Checks, r.Unchecked = &c.checks, c.unchecked
+			}
+		}
+		r := tuning.conclude(j, false)
+		saysSo := strings.HasPrefix(r.Verdict, "Not confirmed: no check has shown that seqs=8 answers rightly") && r.Section().Verdicts[0].Sign == "?"
+		if r.Confirmed != c.confirmed || r.Best.Checked != c.confirmed || saysSo == c.confirmed || r.Outcome != Better || r.Gain == nil {
+			t.Errorf("%s: got %+v", name, r)
+		}
+		if fails := r.Suite(true).Count(view.Failed) > 0; fails == c.confirmed || r.Suite(false).Count(view.Failed) > 0 {
+			t.Errorf("%s: got the cases %+v", name, r.Suite(true).Cases)
+		}
+	}
+}
+
+func TestAConfigFileGivesTheGoalAndTheBudget(t *testing.T) {
+	programs(t, "serve")
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte("bench: {concurrency: 4, minimize: ttft.p99, grid: true, budget: 2h}"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	workload, err := benchmark.ReadConfig(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	spec := Spec{Serve: "serve {port} {a}", Sets: []string{"a=1,2"}, Workload: workload}
+	tuning := mustNew(t, spec)
+	if tuning.axis != rank.Tail(meter.TTFT) || !tuning.plan.Grid || tuning.plan.Budget != 2*time.Hour {
+		t.Errorf("it lowers %s by %+v", tuning.axis, tuning.plan)
+	}
+	if longer := mustNew(t, with(t, spec, "budget=3h", "grid=false")); longer.dir != tuning.dir || longer.plan.Budget != 3*time.Hour {
+		t.Errorf("a budget of %s goes on in %s, and not in %s", longer.plan.Budget, longer.dir, tuning.dir)
 	}
 }
 

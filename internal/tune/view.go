@@ -37,11 +37,10 @@ func (r *Result) effort() []string {
 }
 
 func (r *Result) lead() view.Section {
-	tone, sign := view.Good, "✓"
-	switch r.Outcome {
-	case Undecided:
-		tone, sign = view.Caution, "?"
-	case NoneMet, NoneRan:
+	tone, sign := view.Caution, "?"
+	if r.Confirmed {
+		tone, sign = view.Good, "✓"
+	} else if r.Outcome == NoneMet || r.Outcome == NoneRan {
 		tone, sign = view.Bad, "✗"
 	}
 	s := view.Section{Verdicts: []view.Remark{view.NewRemark(tone, sign, r.Verdict)}}
@@ -126,7 +125,7 @@ func (r *Result) tables() []view.Table {
 		result := "beaten"
 		if rival.Tie {
 			result = "a tie"
-		} else if !r.Confirmed {
+		} else if r.Outcome == Undecided {
 			result = "open"
 		}
 		if rival.Start {
@@ -197,6 +196,23 @@ func (r *Result) document(chart view.Section) view.Document {
 		d.Sections = append(d.Sections, view.Section{ID: []string{"search", "confirmation"}[i], Title: table.Title, Summary: table.Note, Tables: []view.Table{table}})
 	}
 	return d
+}
+
+// Suite has a case for each thing that the exit code stands for.
+func (r *Result) Suite(strict bool) view.Suite {
+	confirmed := view.Case{Name: "winner is confirmed", Result: view.IfStrict(r.Confirmed, strict), Message: r.Verdict, Details: r.Warnings}
+	if r.Outcome == NoneMet || r.Outcome == NoneRan {
+		confirmed.Result = view.Failed
+	}
+	suite := view.Suite{Name: "tokenmeter tune", Cases: []view.Case{confirmed}}
+	if r.Simulated {
+		suite.Name += " (" + view.SimulatedLabel + ")"
+	}
+	if b := r.Best; b != nil {
+		suite.Properties = b.Settings
+		suite.Cases = append(suite.Cases, view.Case{Name: "trustworthy", Result: view.IfStrict(b.Trustworthy, strict), Message: "The figures of " + b.Name + ".", Details: r.Warnings})
+	}
+	return suite
 }
 
 // WritePlan says what Run would do.

@@ -172,23 +172,6 @@ func (t *Tuning) verdict(r *Result) string {
 	return fmt.Sprintf("%s is the best of those tried: %s in %s over your starting point (%s).%s", r.Best.Name, value, t.measureName(), interval, tie)
 }
 
-func (t *Tuning) checkWords(j *journal, best search.Point) string {
-	for _, r := range j.of(best) {
-		switch c := r.Checks; {
-		case c == nil:
-		case r.Unchecked != "":
-			return "They could not be checked: " + r.Unchecked
-		case len(c.Failed) > 0:
-			return fmt.Sprintf("It fails the check of %s.", strings.Join(c.Failed, " and of "))
-		case !slices.Contains(c.Passed, "load"):
-			return "It failed no check, but whether it answers rightly under load was not settled."
-		default:
-			return fmt.Sprintf("It passed %s and failed none.", view.Plural(len(c.Passed), "check"))
-		}
-	}
-	return "They have not been checked."
-}
-
 func (t *Tuning) warn(r *Result, j *journal, d search.Decision) {
 	add := func(format string, args ...any) {
 		r.Warnings = append(r.Warnings, view.Joined(fmt.Sprintf(format, args...)))
@@ -225,6 +208,8 @@ func (t *Tuning) warn(r *Result, j *journal, d search.Decision) {
 	}
 	if slices.ContainsFunc(records, func(r *record) bool { return r.Checks != nil && len(r.Checks.Failed) > 0 }) {
 		add("The winner fails a check. See the reports in %s.", filepath.Join(t.dir, checksDir))
+	} else if d.Ended && !r.Confirmed {
+		add("A setting may be fast because it answers wrongly. Try the winner's answers yourself before you take it.")
 	}
 	if start := j.of(t.plan.Start()); len(start) > 0 && start[len(start)-1].FittedTo > 0 {
 		add("The workload was shortened to a context of %d tokens. A setting with a longer one got longer prompts.", start[len(start)-1].FittedTo)

@@ -39,6 +39,17 @@ const (
 	Errored // it could not be done
 )
 
+// IfStrict is the Result of a case that --strict=false waives.
+func IfStrict(holds, strict bool) Result {
+	switch {
+	case holds:
+		return Passed
+	case strict:
+		return Failed
+	}
+	return Skipped
+}
+
 // Count returns how many cases have one of the results.
 func (s Suite) Count(results ...Result) (n int) {
 	for _, c := range s.Cases {

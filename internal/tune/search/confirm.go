@@ -275,8 +275,8 @@ func (c contest) choice() Point {
 type Decision struct {
 	// Best is nil if no point met the objectives.
 	Best Point
-	// Confirmed says that the rounds came to their end.
-	Confirmed bool
+	// Ended says that the rounds came to their end.
+	Ended bool
 	// Figure is the best's over its rounds or, with none, in the search.
 	Figure float64
 	// Rivals are the other finalists.
@@ -319,9 +319,9 @@ func (p *Plan) Decide(trials []Trial) (d Decision) {
 		}
 		return p.Figure(c.searchOf(point))
 	}
-	d.Best, d.Confirmed = c.choice(), len(c.open()) == 0
+	d.Best, d.Ended = c.choice(), len(c.open()) == 0
 	if d.Figure = figure(d.Best); d.Figure == 0 {
-		d.Best, d.Confirmed = nil, false
+		d.Best, d.Ended = nil, false
 		return d
 	}
 	for _, point := range c.finalists {

@@ -32,7 +32,7 @@ func sequence(trials []Trial) string {
 
 func wantBest(t *testing.T, d Decision, best ...int) {
 	t.Helper()
-	if !d.Best.Is(best) || !d.Confirmed {
+	if !d.Best.Is(best) || !d.Ended {
 		t.Errorf("got %+v, want %v confirmed", d, best)
 	}
 }
@@ -304,7 +304,7 @@ func TestTheBudgetLeavesRoomToConfirm(t *testing.T) {
 	w := table(10, 12, 14, 17, 20, 24, 29, 35, 42, 50, 60, 72, 86, 100, 120, 140)
 	w.Budget = time.Hour
 	trials, d := w.run(t)
-	if !d.Confirmed || !d.OutOfTime || Spent(trials[:len(trials)-1]) > w.Budget {
+	if !d.Ended || !d.OutOfTime || Spent(trials[:len(trials)-1]) > w.Budget {
 		t.Errorf("got %+v after %s", d, Spent(trials))
 	}
 	w.Budget = 10 * time.Hour

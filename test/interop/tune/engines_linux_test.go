@@ -40,7 +40,9 @@ func TestVLLMsFullBatchIsRaised(t *testing.T) {
 	harness.WantEqual(t, "the winner", result.Get("best.settings.seqs").Str, "8")
 	harness.WantEqual(t, "the search", result.Get(`trials.#(phase=="search")#.result`).Raw, `["measured","measured","did_not_start"]`)
 	harness.WantText(t, result.Get("trials.2.log_lines").Raw, "max_num_seqs")
-	if gain := result.Get("gain.value").Num; !result.Get("confirmed").Bool() || gain < 2 || gain > 3.5 {
+	// The stand-in writes random words, so nothing can show that the faster setting answers rightly.
+	harness.WantText(t, result.Get("verdict").Str, "Not confirmed: no check has shown")
+	if gain := result.Get("gain.value").Num; result.Get("outcome").Str != "better" || result.Get("confirmed").Bool() || gain < 2 || gain > 3.5 {
 		t.Errorf("got %s", result)
 	}
 }
