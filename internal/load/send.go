@@ -58,9 +58,7 @@ type call struct {
 
 // send makes one request when its pacer allows, has it recorded, and returns the steps that it leads to.
 // It calls begin, if there is one, as the request starts.
-//
-// The work before and after has functions of its own, so that a stream waits for its answer on
-// a shallow stack. The collector halves a stack that is under a quarter full.
+// The work before and after has functions of its own, to keep its frames off the stack that parses the answer.
 func (s *session) send(ctx context.Context, j *job, pace pacer, begin func()) (next []workload.Step, sent bool) {
 	c := s.prepare(j)
 
