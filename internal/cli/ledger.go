@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tokenmeter/internal/proxy/keyhash"
 	"tokenmeter/internal/proxy/ledger"
 	"tokenmeter/internal/proxy/ledger/printer"
 )
@@ -181,7 +180,7 @@ func usageHints(usage ledger.Usage) []string {
 		return []string{"To see who sent them, add --by key."}
 	case byKey >= 0 && slices.ContainsFunc(usage.Groups, func(g ledger.Group) bool { return hashedKey.MatchString(g.Labels[byKey]) }):
 		return []string{
-			`A key is shown as a hash. Find one with --key $(printf %s "$KEY" | sha256sum | cut -c1-16)`,
+			`A key is shown as its hash: printf %s "$KEY" | sha256sum | cut -c1-16`,
 			"For names, start the proxy with --caller-header.",
 		}
 	}
@@ -218,7 +217,7 @@ func (f *ledgerFlags) query() (q ledger.Query, err error) {
 	if q.By, err = parseDimensions(f.by); err != nil {
 		return q, err
 	}
-	q.Models, q.Callers = storedLabels(f.models), keyhash.WithSlow(storedLabels(f.keys))
+	q.Models, q.Callers = storedLabels(f.models), storedLabels(f.keys)
 	q.Prices, err = f.readPrices()
 	return q, err
 }

@@ -277,12 +277,3 @@ func TestUsageLeadsToWhoUsedTheTokens(t *testing.T) {
 	named, _ := replicaLedgers(t)
 	lacks(t, tokenmeter(t, "usage", named, "--by", "key").exits(0).stderr, "hash")
 }
-
-func TestUsageFindsAWeakKeyUnderItsOldNameAndItsNew(t *testing.T) {
-	const old, renamed = "accf26ecc028c4e5", "d2751c774d8e7a66"
-	row := func(caller string) meter.Entry {
-		return meter.Entry{Time: time.Now(), Caller: caller, Outcome: meter.OK}
-	}
-	db := ledgerOf(t, row(old), row(renamed), row("4b87f73bc5724f60"))
-	hasJSON(t, tokenmeter(t, "usage", db, "--key", old, "--json").exits(0).stdout, "0.requests", "2")
-}

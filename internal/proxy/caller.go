@@ -2,14 +2,13 @@ package proxy
 
 import (
 	"cmp"
-	"encoding/base64"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"tokenmeter/internal/proxy/keyhash"
 	"tokenmeter/internal/scrub"
 )
 
@@ -22,29 +21,14 @@ func keyOf(r *http.Request) string {
 	return cmp.Or(authorization, r.Header.Get("X-Api-Key"), r.Header.Get("Api-Key"), r.Header.Get("X-Goog-Api-Key"))
 }
 
-// weakNames is shared by the proxies of a process, since its work is bounded for all.
-var weakNames keyhash.Cache
-
+// fingerprint is not keyed, so that replicas agree, and whoever holds a key can find its rows.
 func fingerprint(secret string) string {
-	switch {
-	case secret == "":
+	const size = 8
+	if secret == "" {
 		return ""
-	case isStrong(secret):
-		return keyhash.Plain(secret)
 	}
-	return weakNames.Slow(keyhash.Plain(secret))
-}
-
-// isStrong reports whether a secret has a random part that is too long to guess.
-func isStrong(secret string) bool {
-	const shortest = 24
-	return uuid.MatchString(secret) || slices.ContainsFunc(encodedText.FindAllString(secret, -1), func(part string) bool {
-		// The user and password of Basic look random only because they are encoded.
-		if decoded, err := base64.StdEncoding.DecodeString(part); err == nil && utf8.Valid(decoded) {
-			return isStrong(string(decoded))
-		}
-		return len(part) >= shortest && looksRandom(part)
-	})
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:size])
 }
 
 // shortestKey keeps a dummy key, such as "x", from being found in every text.

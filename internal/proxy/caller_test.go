@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"testing"
-
-	"tokenmeter/internal/proxy/keyhash"
 )
 
 func isHashed(name, value string) bool {
@@ -45,23 +43,6 @@ func TestRandomKeysAreHashed(t *testing.T) {
 			if !isHashed("X-Caller", value) {
 				t.Errorf("%s is kept in clear", value)
 			}
-		}
-	}
-}
-
-func TestOnlyARandomKeyHasAHashThatIsQuickToTry(t *testing.T) {
-	const random = "f3Kq9Zx1LmT7vB2nR8sYc4Wd6HjP0aUe"
-	basic := func(pair string) string { return base64.StdEncoding.EncodeToString([]byte(pair)) }
-	for key, strong := range map[string]bool{
-		"sk-" + random: true, "123e4567-e89b-42d3-a456-426614174000": true, "9f86d081884c7d659a2feaa0c55ad015": true, basic(random + ":"): true,
-		"token-abc123": false, "team-ml-platform-production-2026": false, basic("administrator:summer2026"): false,
-	} {
-		want := keyhash.Plain(key)
-		if !strong {
-			want = keyhash.Slow(want)
-		}
-		if got := fingerprint(key); got != want {
-			t.Errorf("%s is %s, want %s", key, got, want)
 		}
 	}
 }

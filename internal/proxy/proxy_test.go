@@ -136,7 +136,7 @@ func TestHealth(t *testing.T) {
 }
 
 func TestCallersAreToldApartWithoutTheirKeys(t *testing.T) {
-	const key, hash = "CANARY-123", "d2751c774d8e7a66"
+	const key, hash = "CANARY-123", "accf26ecc028c4e5"
 	for _, tc := range []struct {
 		chosen string
 		header []string
