@@ -56,7 +56,7 @@ Either may be a result file of vLLM's benchmark, AIPerf or GuideLLM.`,
 func (f *compareFlags) addJudging(flags *pflag.FlagSet) {
 	flags.Var(&f.confidence, "confidence", "the level of the intervals, such as 0.99 or 99%")
 	repeatableFlag(flags, &f.failOn, "fail-on", "THRESHOLDS", failOnUsage)
-	flags.BoolVar(&f.strict, "strict", true, "exit 4 if either run is not trustworthy, or a change past a threshold is not ruled out; --strict=false turns it off")
+	flags.BoolVar(&f.strict, "strict", true, "exit 4 if either run is not trustworthy; --strict=false turns it off")
 }
 
 func (f *compareFlags) run(cmd *cobra.Command, dirs []string) error {
@@ -154,7 +154,7 @@ func judgeComparison(c *compare.Comparison, strict bool) error {
 		}
 	}
 	missing, regressed := thresholdsWith(compare.Missing), thresholdsWith(compare.Regressed)
-	unjudged, uncertain := thresholdsWith(compare.Unproven, compare.Hidden), thresholdsWith(compare.Uncertain)
+	unjudged := thresholdsWith(compare.Unproven, compare.Hidden)
 	switch {
 	case missing != "":
 		return fmt.Errorf("cannot check %s: a run lacks the metric or a stage; measure it in both, or drop the threshold", missing)
@@ -164,8 +164,6 @@ func judgeComparison(c *compare.Comparison, strict bool) error {
 		return &exitError{exitUntrustworthy, fmt.Errorf("cannot judge %s; each threshold's line says what to do", unjudged)}
 	case strict && (!c.A.Trustworthy() || !c.B.Trustworthy()):
 		return &exitError{exitUntrustworthy, errors.New("a run is not trustworthy; the warnings say why, and --strict=false accepts it")}
-	case strict && uncertain != "":
-		return &exitError{exitUntrustworthy, fmt.Errorf("a change past %s is not ruled out; each threshold's line says what to do, and --strict=false accepts it", uncertain)}
 	}
 	return nil
 }

@@ -134,10 +134,7 @@ func TestCompareExitCodes(t *testing.T) {
 		code     int
 		says     string
 	}{
-		{base, "--strict=false --fail-on ttft.p50>+0%", 0, "No change stands out"},
-		{base, "--fail-on ttft.p50>+10%", 0, "holds"},
-		{base, "--fail-on tpot.p50>+2%", 4, "Its interval is -2.4 to +2.5%"},
-		{base, "--fail-on ttft.p99>+10%", 4, "a change past ttft.p99>+10% is not ruled out"},
+		{base, "--fail-on ttft.p50>+0%", 0, "No change stands out"},
 		{slow, "", 0, "B is worse in"},
 		{slow, "--fail-on tpot.p50>+1% --fail-on e2e.p50>+90%,ttft.p50>+10%", 3, "a regression: ttft.p50>+10%\n"},
 		{slow, "--json --fail-on ttft.p99>+10%", 3, "a regression"},

@@ -160,8 +160,6 @@ func TestJUnitOfAComparisonFollowsItsExitCode(t *testing.T) {
 		{slow, "--fail-on tpot.p50>+10%,ttft.p50>+10%", 3, trusted + "; tpot.p50>+10%; ttft.p50>+10%: failure"},
 		{single, "--fail-on ttft.p50>+10%", 4, trusted + "; ttft.p50>+10%: failure"},
 		{slow, "--fail-on goodput_per_s<-5%", 1, "completes: error; A is trustworthy; B is trustworthy; goodput_per_s<-5%: error"},
-		{base, "--fail-on ttft.p99>+10%", 4, trusted + "; ttft.p99>+10%: failure"},
-		{base, lenient + " --fail-on ttft.p99>+10%", 0, trusted + "; ttft.p99>+10%: skipped"},
 		{partial, "", 4, trusted + ": failure"},
 		{partial, lenient, 0, trusted + ": skipped"},
 	} {
@@ -175,6 +173,6 @@ func TestJUnitOfAComparisonFollowsItsExitCode(t *testing.T) {
 func TestJUnitOfTwoServersInTurns(t *testing.T) {
 	path := junitPath(t)
 	r := bench(t, startSim(t), "--against", startSim(t), "--repeat", "2", "--fail-on", "failed_share>+50%", "--slo", "e2e<1us", "--junit", path).exits(3)
-	contains(t, casesIn(t, junitAt(t, path)), "completes; A is trustworthy", "; failed_share>+50%: skipped; B meets its objectives: failure")
+	contains(t, casesIn(t, junitAt(t, path)), "completes; A is trustworthy", "; failed_share>+50%; B meets its objectives: failure")
 	tokenmeter(t, "report", r.dir, "--format", "junit").exits(2, "compare RUN/against RUN")
 }

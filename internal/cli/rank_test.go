@@ -167,8 +167,7 @@ func TestAnotherToolsFileProvesNoWinByAHair(t *testing.T) {
 	hasJSON(t, tokenmeter(t, "rank", old, "--slo", "stall<1s", "--json").exits(0).stdout, "best", "null", "runs.0.points.0.met", "null")
 
 	gate := []string{"--fail-on", "tpot.p50>+3%"}
-	tokenmeter(t, append([]string{"compare", old, old}, gate...)...).exits(4, "not ruled out")
-	tokenmeter(t, "compare", old, old, "--fail-on", "tpot.p50>+25%").exits(0)
+	tokenmeter(t, append([]string{"compare", old, old}, gate...)...).exits(0)
 	tokenmeter(t, append([]string{"compare", old, toolFile(t, "vllm.json", "median_tpot_ms", 26.5)}, gate...)...).exits(4, "cannot judge")
 	tokenmeter(t, append([]string{"compare", old, toolFile(t, "vllm.json", "median_tpot_ms", 35)}, gate...)...).exits(3)
 }

@@ -2,7 +2,6 @@ package compare
 
 import (
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -107,26 +106,5 @@ func TestUnlikeFiguresGetNoClaim(t *testing.T) {
 	r := rowOf(t, compareRecipes(t, recipe{}, timed[0], ""), "prefill_tokens_per_s.p50")
 	if r.Significant || r.Confirmed || r.Low != nil || !strings.Contains(*r.Caveat, "client in A, and server in B") {
 		t.Errorf("got %+v", r)
-	}
-}
-
-func TestRoundsGoOnWhileMoreCouldRuleAThresholdOut(t *testing.T) {
-	rounds := func(requests int) *Run {
-		run := generateRun(t, rand.New(rand.NewPCG(1, 2)), slices.Repeat(one(recipe{requests: requests}), 6)...)
-		run.Manifest.Pairing = "p"
-		return run
-	}
-	for _, c := range []struct {
-		failOn   string
-		requests int
-		precise  bool
-	}{
-		{"failed_share>+1%", 20, false},
-		{"failed_share>+1%", 100, true},
-		{"ttft.p50>+0.5%", 20, true},
-	} {
-		if got := compared(t, rounds(c.requests), rounds(c.requests), 0.95, c.failOn).Precise(); got != c.precise {
-			t.Errorf("%+v: got %v", c, got)
-		}
 	}
 }

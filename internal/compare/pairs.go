@@ -62,8 +62,7 @@ func RoundsTrustworthy(rounds []meter.Summary) bool {
 
 // Precise reports whether more rounds would tell little: a change of Visible in the headline figures would be
 // confirmed about nine times in ten, or the change that there is lies far beyond the noise. It looks at the
-// noise and not at significance, since stopping when a test first succeeds would invent changes. They also go
-// on while a change past a threshold is not ruled out, since that fails the comparison.
+// noise and not at significance, since stopping when a test first succeeds would invent changes.
 func (c *Comparison) Precise() bool {
 	const (
 		// With its interval at this share of a change, the change is a further 1.3 standard errors away.
@@ -91,13 +90,7 @@ func (c *Comparison) Precise() bool {
 			}
 		}
 	}
-	return !slices.ContainsFunc(c.Checks, Check.needsMoreRounds)
-}
-
-// needsMoreRounds is false of a threshold that is inside the narrowest interval, since no number would rule it out.
-func (c Check) needsMoreRounds() bool {
-	return c.Outcome == Uncertain && c.Row.change.testable() && c.Threshold.percent > 0 &&
-		(c.Row.change.absolute || !c.Threshold.reachedBy(c.Row.change.size()-stats.Resolution, c.Row.change.size()+stats.Resolution))
+	return true
 }
 
 func (c *Comparison) hasThreshold(name string) bool {

@@ -36,7 +36,7 @@ func ComparisonComment(w io.Writer, c *compare.Comparison) error {
 	}
 	// The gravest come first, so that those which fail the job are never the ones folded away.
 	sorted := *c
-	sorted.Checks = slices.SortedStableFunc(slices.Values(c.Checks), func(a, b compare.Check) int { return cmp.Compare(checkResult(b, false), checkResult(a, false)) })
+	sorted.Checks = slices.SortedStableFunc(slices.Values(c.Checks), func(a, b compare.Check) int { return cmp.Compare(checkResult(b), checkResult(a)) })
 	checks, shown := checkRemarks(&sorted), min(len(c.Checks), mostChecks)
 	brief.Checks = checks[:shown]
 	folded := checks[shown:]

@@ -101,7 +101,7 @@ func ComparisonSuite(c *compare.Comparison, strict bool) view.Suite {
 	}
 	for i, remark := range checkRemarks(c) {
 		check := c.Checks[i]
-		suite.Cases = append(suite.Cases, view.Case{Group: check.Stage, Name: check.Threshold.String(), Result: checkResult(check, strict), Message: remark.Text})
+		suite.Cases = append(suite.Cases, view.Case{Group: check.Stage, Name: check.Threshold.String(), Result: checkResult(check), Message: remark.Text})
 	}
 	suite.Cases = append(suite.Cases, agreementCases(c.Agreement)...)
 	return suite
@@ -123,12 +123,10 @@ func RoundsSuite(result runfolder.Result, c *compare.Comparison, strict bool) (s
 	return suite
 }
 
-func checkResult(check compare.Check, strict bool) view.Result {
+func checkResult(check compare.Check) view.Result {
 	switch check.Outcome {
-	case compare.Kept:
+	case compare.Kept, compare.Uncertain:
 		return view.Passed
-	case compare.Uncertain:
-		return view.IfStrict(false, strict)
 	case compare.Missing:
 		return view.Errored
 	default:
