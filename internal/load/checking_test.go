@@ -61,8 +61,8 @@ func TestSlowChecksDoNotHoldUpTheEndOfAStage(t *testing.T) {
 		}
 		c, began, checked := startChecking(checker), time.Now(), 0
 		for range 1000 {
-			k := checker.plan(&req, job{}, new(meter.Stage))
-			k.record, k.transcript = &meter.Record{Outcome: meter.OK}, wire.NewTranscript(req)
+			k := checker.plan(new(req), job{}, new(meter.Stage))
+			k.record, k.transcript = &meter.Record{Outcome: meter.OK}, wire.NewTranscript(*k.req)
 			k.done = func() {
 				if k.record.Check.Judgement != meter.UncheckedAnswer {
 					checked++
