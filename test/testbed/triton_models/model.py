@@ -137,12 +137,14 @@ class TritonPythonModel:
             }
             outputs |= {name: asked[name] for name in asked if inputs.get(f"return_{name}")}
             if any(value for name, value in inputs.items() if "perf_metrics" in name):
-                # Made up, so that a test can expect them: 1 ms, 2 ms, and 4 ms a token.
+                # Set, so that a test can expect them: 1 ms, 2 ms, and 4 ms a token.
+                made = arrival + 3_000_000 + 4_000_000 * (done - 1)
+                time.sleep(max(made - time.monotonic_ns(), 0) / 1e9)
                 outputs |= {
                     "arrival_time_ns": arrival,
                     "first_scheduled_time_ns": arrival + 1_000_000,
                     "first_token_time_ns": arrival + 3_000_000,
-                    "last_token_time_ns": arrival + 3_000_000 + 4_000_000 * (done - 1),
+                    "last_token_time_ns": made,
                 }
             yield outputs
 
