@@ -17,6 +17,7 @@ import (
 func TestTopCountsAnAnswerThatHasNotEnded(t *testing.T) {
 	const events = 30
 	url := harness.Share(t, server)
+	awaitIdle(t, url) // the last test's requests are counted only once they have been cut off
 	before := counters().Read(t)
 	var answer *http.Response
 	row := harness.TopAround(t, url+"/metrics", testbed.StandInModel, func() {
@@ -35,11 +36,16 @@ func TestTopCountsAnAnswerThatHasNotEnded(t *testing.T) {
 
 	// The next test needs an idle server.
 	answer.Body.Close()
+	awaitIdle(t, url)
+}
+
+func awaitIdle(t *testing.T, url string) {
+	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; {
 		if running := harness.Top(t, 0, url).Running; running != nil && *running == 0 {
 			break
 		} else if time.Now().After(deadline) {
-			t.Fatal("the answer went on after its caller had left")
+			t.Fatal("an answer went on after its caller had left")
 		}
 	}
 }
