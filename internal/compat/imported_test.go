@@ -65,6 +65,18 @@ func TestRealToolsFilesGiveTheServersOwnPace(t *testing.T) {
 	}
 }
 
+func TestAIPerfsLoadIsKnownWhereItsFileGivesNoFigure(t *testing.T) {
+	asked := func(kind string) meter.AskedLoad {
+		return parsed(t, fixture(t, "aiperf.json", "input_config.phases.0", `{"kind": "profiling", "type": "`+kind+`", "requests": 40}`)).Stages[0].Load.Asked
+	}
+	if got := asked("concurrency"); got.Rate != nil || *got.Concurrency != 1 {
+		t.Errorf("by default: got %d streams and the rate %v", *got.Concurrency, got.Rate)
+	}
+	if got := asked("fixed_schedule"); got.Concurrency != nil || got.Rate == nil || got.Arrival != "trace" {
+		t.Errorf("for a trace: got %+v", got)
+	}
+}
+
 func TestAFileThatCannotStandForASteadyLoadIsNotTrustworthy(t *testing.T) {
 	for _, c := range []struct {
 		code string

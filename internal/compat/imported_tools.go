@@ -116,7 +116,14 @@ func importAIPerf(file gjson.Result) Imported {
 	f := newFigures(model, succeeded, count(file.Get("error_request_count.avg")), seconds)
 	load := first(config, `phases.#(kind=="profiling")`, `phases.#(name=="profiling")`, "loadgen", "perf_analyzer.stimulus")
 	arrival := first(load, "request_rate_mode", "type").Str
-	f.setLoad(number(first(load, "rate", "request_rate")), cmp.Or(arrival, "poisson"), count(load.Get("concurrency")))
+	rate, streams := positive(number(first(load, "rate", "request_rate"))), count(load.Get("concurrency"))
+	switch {
+	case arrival == "fixed_schedule" || config.Get("input.fixed_schedule").Bool():
+		rate, arrival = average("request_throughput"), "trace"
+	case rate == 0:
+		streams = max(streams, 1) // its default, which the file leaves out
+	}
+	f.setLoad(rate, cmp.Or(arrival, "poisson"), streams)
 	for key, tags := range map[meter.Key][]string{
 		meter.TTFT: {"time_to_first_token"}, meter.FirstAnswer: {"time_to_first_output_token"}, meter.E2E: {"request_latency"},
 		meter.TPOT: {"inter_token_latency"}, meter.ITL: {"inter_chunk_latency"},
