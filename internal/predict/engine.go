@@ -59,6 +59,7 @@ type engine struct {
 	unsent           output
 	admissions, left int // left are the requests that ended in the latest step
 	scratch          []meter.Micros
+	endings          endings
 	// preempted counts the requests that lost their place, and blocked the times that one found no room.
 	preempted, blocked int
 }
@@ -178,21 +179,38 @@ func (e *engine) fits(r *request, more int) bool {
 	if float64(free) >= 2*float64(steps)*e.TokensPerStep {
 		return true
 	}
-	all := []keyed[int]{{int64(r.steps - r.sent), more}} // the tokens that each frees, by its steps to go
+	e.endings = e.endings[:0]
+	e.endings.add(r.steps-r.sent, more)
 	for _, other := range slices.Concat(e.prefilling, e.unsent.firsts) {
-		all = append(all, keyed[int]{int64(other.steps - other.sent), other.length})
+		e.endings.add(other.steps-other.sent, other.length)
 	}
 	for _, other := range e.running {
-		all = append(all, keyed[int]{other.key - int64(e.ticks), other.value.length + int(e.made(other.value))})
+		e.endings.add(int(other.key)-e.ticks, other.value.length+int(e.made(other.value)))
 	}
-	slices.SortFunc(all, func(a, b keyed[int]) int { return cmp.Compare(a.key, b.key) })
-	for i, ending := range all {
-		if float64(free) < float64(ending.key)*e.TokensPerStep*float64(len(all)-i) {
+	growing := 1 + len(e.prefilling) + len(e.unsent.firsts) + len(e.running)
+	for steps, ending := range e.endings {
+		if ending.requests == 0 {
+			continue
+		}
+		added := float64(steps) * e.TokensPerStep
+		if float64(free) < added*float64(growing) {
 			return false
 		}
-		free += ending.value + int(float64(ending.key)*e.TokensPerStep)
+		free, growing = free+ending.tokens+ending.requests*int(added), growing-ending.requests
 	}
 	return true
+}
+
+// endings holds the requests that end after each number of steps, and the tokens that they have now.
+// Sorting a large batch for each admission would be half the cost of a fit.
+type endings []struct{ requests, tokens int }
+
+func (e *endings) add(steps, tokens int) {
+	if lacking := steps + 1 - len(*e); lacking > 0 {
+		*e = append(*e, make(endings, lacking)...)
+	}
+	(*e)[steps].requests++
+	(*e)[steps].tokens += tokens
 }
 
 // made returns the tokens that a request has added since it was admitted.
