@@ -107,7 +107,7 @@ func (c change) interval(risk float64) (low, high float64) {
 	downB, upB := c.to.noise.Reach(t)
 	down, up := math.Hypot(downB, upA), math.Hypot(upB, downA)
 	if c.paired != nil {
-		down, up = c.paired.Reach(stats.StudentT(risk, c.paired.Freedom))
+		down, up = c.paired.Reach(stoppingAllowance * stats.StudentT(risk, c.paired.Freedom))
 	}
 
 	// Zero has no logarithm. For a count of zero, Wilson's bound is t², which as a

@@ -15,6 +15,9 @@ import (
 // Visible is the change that a comparison must be able to show, for it to be Precise.
 const Visible = 0.10
 
+// stoppingAllowance widens an interval of pairs. They end once it is narrow enough, which is more often when chance has made it too narrow.
+const stoppingAllowance = 1.1
+
 func tookTurns(a, b *Run) bool {
 	return a.Manifest.Pairing != "" && a.Manifest.Pairing == b.Manifest.Pairing
 }
