@@ -3,6 +3,7 @@ package dataset
 import (
 	"encoding/csv"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +42,15 @@ func fuzzSessions(f *testing.F, cases []readCase, fixtures ...string) {
 		f.Add(fixture(f, name))
 	}
 	f.Fuzz(func(t *testing.T, content string) { checkOpen(t, content, Options{Name: "data.json"}) })
+}
+
+func TestASessionThatLacksAnyOneKeyIsReadOrRefused(t *testing.T) {
+	key := regexp.MustCompile(`"\w+\\*":`)
+	for _, c := range slices.Concat(spanCases(), dagCases(), wekaCases()) {
+		for _, at := range key.FindAllStringIndex(c.content, -1) {
+			checkOpen(t, c.content[:at[0]+1]+"no_"+c.content[at[0]+1:], Options{Name: "data.json"})
+		}
+	}
 }
 
 // checkLinks wants a session that can be played.

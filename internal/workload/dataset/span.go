@@ -145,7 +145,11 @@ func (l *loader) spanTimes(span *value) (start, end time.Duration, err error) {
 		}
 		return l.waitOf(stamp, unit)
 	}
-	if start, err = read(span.get("start_time", "startTimeUnixNano", "start_time_unix_nano")); err != nil {
+	began := span.get("start_time", "startTimeUnixNano", "start_time_unix_nano")
+	if isMissing(began) {
+		return 0, 0, errors.New(`it has no "start_time", which puts a call in its order; export the spans with their times`)
+	}
+	if start, err = read(began); err != nil {
 		return 0, 0, err
 	}
 	if stamp := span.get("end_time", "endTimeUnixNano", "end_time_unix_nano"); stamp != nil {
