@@ -76,7 +76,7 @@ func (b *bench) writeFirstRequest(ctx context.Context, w io.Writer) (err error) 
 	if err := b.settleCounting(ctx, nil); err != nil {
 		return err
 	}
-	preview, err := b.preview(ctx)
+	preview, err := b.preview()
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (b *bench) writeFirstRequest(ctx context.Context, w io.Writer) (err error) 
 	return report.Request(preview).Text(w)
 }
 
-func (b *bench) preview(ctx context.Context) (client.Preview, error) {
+func (b *bench) preview() (client.Preview, error) {
 	req, err := b.firstRequest()
 	if err != nil {
 		return client.Preview{}, err
