@@ -24,7 +24,18 @@ type witness struct {
 
 	mu sync.Mutex
 	// answers has those to each prompt, in order.
-	answers map[string][]string
+	answers map[string][]answer
+}
+
+// An answer is a text without its spaces. It is cut if the token limit ended it.
+type answer struct {
+	text string
+	cut  bool
+}
+
+// agrees follows the manual: the same text in other tokens meets the limit elsewhere, even inside a character.
+func (a answer) agrees(b answer) bool {
+	return a.text == b.text || a.cut && strings.HasPrefix(b.text, a.text) || b.cut && strings.HasPrefix(a.text, b.text)
 }
 
 // The prompts that count are numbered, and the probes are not.
@@ -36,7 +47,7 @@ func startWitness(t *testing.T, upstream string) *witness {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &witness{answers: map[string][]string{}}
+	w := &witness{answers: map[string][]answer{}}
 	// llama.cpp closes a connection after a stream, without saying so.
 	transport := &http.Transport{DisableKeepAlives: true}
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
@@ -64,13 +75,19 @@ func startWitness(t *testing.T, upstream string) *witness {
 // note reads OpenAI's events and Ollama's lines.
 func (w *witness) note(prompt, stream string) {
 	var text strings.Builder
+	var ending string
 	for line := range strings.Lines(stream) {
 		event := gjson.Parse(strings.TrimPrefix(line, "data: "))
 		text.WriteString(event.Get("choices.0.delta.content").Str + event.Get("message.content").Str)
+		ending += event.Get("choices.0.finish_reason").Str + event.Get("done_reason").Str
+	}
+	a := answer{strings.Join(strings.Fields(text.String()), ""), ending == "length"}
+	if a.cut {
+		a.text = strings.TrimRight(a.text, "\uFFFD")
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.answers[prompt] = append(w.answers[prompt], strings.Join(strings.Fields(text.String()), ""))
+	w.answers[prompt] = append(w.answers[prompt], a)
 }
 
 // countAgreement returns figures by the names that check gives them.
@@ -80,8 +97,8 @@ func countAgreement(baseline, server *witness) map[string]int64 {
 	server.mu.Lock()
 	defer server.mu.Unlock()
 	counts := map[string]int64{"prompts": 0, "agreed": 0, "baseline_repeated": 0, "server_repeated": 0}
-	count := func(name string, answers ...string) {
-		if len(slices.Compact(slices.Clone(answers))) == 1 {
+	count := func(name string, answers ...answer) {
+		if !slices.ContainsFunc(answers, func(later answer) bool { return !answers[0].agrees(later) }) {
 			counts[name]++
 		}
 	}
