@@ -115,7 +115,7 @@ func (c *calls) lives(loadEnds Micros) (lives []life) {
 		if next.standsIn {
 			continue
 		}
-		if i == 0 || next.session != c.all[i-1].session {
+		if len(lives) == 0 || next.session != c.all[i-1].session {
 			lives = append(lives, life{Period: Period{Never, 0}, answered: Never})
 		}
 		l := &lives[len(lives)-1]

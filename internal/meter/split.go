@@ -179,7 +179,7 @@ func (s *Split) finish(engineTTFT *float64, known bounds) *Split {
 	}
 	rest := max(s.TTFT-inside, 0)
 	if rest < tolerance*s.TTFT {
-		known.maybeInside = 0 // too little to be worth a uncertainty
+		known.maybeInside = 0 // too little to be set apart
 	}
 	switch {
 	case inside > s.TTFT*(1+tolerance):
