@@ -138,5 +138,8 @@ func (b *bench) probePlan(unit string, probe Probe) load.Plan {
 	return plan.WithDefaults()
 }
 
-// Connection returns how the Spec reaches its server, for a check beside a run.
-func (s Spec) Connection() (target.Config, error) { return s.connection(s.URL) }
+// Connection returns how the Spec reaches its server, for a check, which sends none of its prompts.
+func (s Spec) Connection() (target.Config, error) {
+	s.Dataset, s.Corpus, s.JSONSchema, s.Tools, s.Classes = "", "", "", "", nil
+	return s.connection(s.URL)
+}

@@ -142,7 +142,7 @@ func (s *Spec) validate() (err error) {
 // chooseTokenizer takes the user's, or else the engine's own. One that is guessed from the model's
 // name could be another's, and would fail a healthy server.
 func chooseTokenizer(ctx context.Context, s *Server, named *target.Tokenizers) (count.Waterfall, error) {
-	if named == nil || !named.Chosen() {
+	if named == nil || !named.Names(s.Model) {
 		return s.Target.Counters(s.Info.Engine, s.Model, nil), nil
 	}
 	steps := named.Steps(s.Model)

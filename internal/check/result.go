@@ -40,6 +40,8 @@ type Result struct {
 	Passed      bool    `json:"passed"`
 	Checks      []Check `json:"checks"`
 	Interrupted bool    `json:"interrupted,omitzero"`
+	// Lenient says that the user accepts a run that settles nothing.
+	Lenient bool `json:"lenient,omitzero"`
 
 	Target      Deployment  `json:"target"`
 	Against     *Deployment `json:"against,omitzero"`

@@ -192,10 +192,7 @@ func (r *Result) Suite() view.Suite {
 		}
 		suite.Cases = append(suite.Cases, view.Case{Name: c.Name, Result: result, Message: c.Evidence, Details: details})
 	}
-	settled := view.Case{Name: "settled", Message: r.Headline()}
-	if r.verdict() == Skipped {
-		settled.Result = view.Failed
-	}
+	settled := view.Case{Name: "settled", Result: view.IfStrict(r.verdict() != Skipped, !r.Lenient), Message: r.Headline()}
 	suite.Cases = append(suite.Cases, settled)
 	return suite
 }

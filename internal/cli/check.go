@@ -8,7 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tokenmeter/benchmark"
 	"tokenmeter/internal/check"
+	"tokenmeter/internal/hub"
+	"tokenmeter/internal/target"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -20,7 +23,7 @@ func newCheckCommand() *cobra.Command {
 go wrong under load, on a cache hit or in a long context. It also tries a schema, a tool, stop strings,
 the token limit, non-ASCII text and the usage. It exits 3 if a check fails.`,
 		Example: "  tokenmeter check localhost:8000\n  tokenmeter check new:8000 --against old:8000",
-		Args:    takes("one URL, the server's", 1, 1),
+		Args:    urlsUnlessConfigured("one URL, the server's", 1),
 		RunE:    f.check,
 	}
 	addFlagGroups(cmd,
@@ -29,13 +32,16 @@ the token limit, non-ASCII text and the usage. It exits 3 if a check fails.`,
 		f.group("Counting tokens", tokenizerFlags()...),
 		f.group("Connection", connectionFlags()...),
 		f.group("Against another server", without(againstFlags(), "fail-on")...),
-		f.group("Results", only(resultFlags(), "json", junitFlag, "out", "save-text")...),
+		f.group("Results", only(resultFlags(), "strict", "json", junitFlag, "out", "save-text")...),
+		f.group("Config file", configFlags()...),
 	)
 	reword(cmd, map[string]string{
 		"protocol":  writingProtocolUsage(),
 		"against":   "ask instead whether this baseline has the same model",
 		"out":       "the folder to create for the result (default " + runsFolder + "/DATE-TIME-check)",
 		"save-text": "show and store a few of the wrong answers",
+		"strict":    "exit 4 if too little could be checked for a pass; --strict=false turns it off",
+		configFlag:  "a YAML file that says how to reach the server, and names models' tokenizers; flags override it",
 	})
 	return cmd
 }
@@ -48,31 +54,36 @@ func checkFlags() []specFlag {
 	}
 }
 
-func (f *specFlags) checkSpec(cmd *cobra.Command, url string) (check.Spec, error) {
-	s := &f.spec
+// checkSpec takes from a config file only how to ask the server, since the rest of it describes a benchmark.
+func (f *specFlags) checkSpec(cmd *cobra.Command, configured benchmark.Spec) (check.Spec, error) {
+	given := &f.spec
 	switch {
-	case cmd.Flags().Changed("against") && s.Against == "":
+	case cmd.Flags().Changed("against") && given.Against == "":
 		return check.Spec{}, errors.New("--against is empty: give the baseline's URL")
-	case len(s.Concurrency) > 1:
+	case len(given.Concurrency) > 1:
 		return check.Spec{}, errors.New("-c takes one number here, not a list")
+	case len(configured.ReplicaURLs) > 0:
+		return check.Spec{}, errors.New("the config file names several replicas, and a check is of one: give its URL as the argument")
 	}
-	server := f.connection(url)
-	server.Protocol, server.Route, server.Model = s.Protocol, s.Route, s.Model
+	server, err := configured.Connection()
 	return check.Spec{
-		Server:      server,
-		Against:     check.Baseline{URL: s.Against, Model: s.AgainstModel, APIKey: s.AgainstAPIKey, Headers: s.AgainstHeaders},
-		Concurrency: cmp.Or(s.Concurrency...), Requests: s.Requests, LongTokens: s.MaxInputTokens,
-		Extra: s.Extra, Timeout: s.Timeout, Wait: s.Wait, SaveText: s.SaveText,
-	}, nil
+		Server: server, Extra: configured.Extra, Timeout: configured.Timeout, Wait: configured.Wait,
+		Against:     check.Baseline{URL: given.Against, Model: given.AgainstModel, APIKey: given.AgainstAPIKey, Headers: given.AgainstHeaders},
+		Concurrency: cmp.Or(given.Concurrency...), Requests: given.Requests, LongTokens: given.MaxInputTokens, SaveText: given.SaveText,
+	}, err
 }
 
 func (f *specFlags) check(cmd *cobra.Command, args []string) error {
-	spec, err := f.checkSpec(cmd, args[0])
+	configured, err := f.withURLs(args)
+	if err != nil {
+		return err
+	}
+	spec, err := f.checkSpec(cmd, configured)
 	if err != nil {
 		return usageError(err)
 	}
 	console := newConsole(cmd)
-	tokenizers, _, err := f.tokenizers(console)
+	tokenizers, err := target.NewTokenizers(configured.Tokenizer, configured.ModelSettings, hub.Options{Progress: console.downloads()})
 	if err != nil {
 		return err
 	}
@@ -86,6 +97,7 @@ func (f *specFlags) check(cmd *cobra.Command, args []string) error {
 		_ = os.Remove(dir) // only if it is empty
 		return err
 	}
+	result.Lenient = !isStrict(f.spec)
 	junitOf(cmd).suite = result.Suite()
 	format := "text"
 	if f.spec.JSON {
@@ -106,8 +118,8 @@ func judgeCheck(result *check.Result) error {
 		return &exitError{exitInterrupted, errors.New("interrupted; the results cover what was checked")}
 	case len(result.Named(check.Failed)) > 0:
 		return &exitError{exitObjective, errors.New(result.Headline())}
-	case !result.Passed:
-		return &exitError{exitUntrustworthy, errors.New("the checks did not settle whether the answers are right; the summary says why")}
+	case !result.Passed && !result.Lenient:
+		return &exitError{exitUntrustworthy, errors.New("the checks did not settle whether the answers are right; the summary says why, and --strict=false accepts that")}
 	}
 	return nil
 }

@@ -51,6 +51,43 @@ func TestCheckExitsByItsResultAndStoresIt(t *testing.T) {
 	}
 }
 
+func TestALenientCheckFailsOnlyForAFault(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "check")
+	weak := modelSim(t, func(c *sim.Config) { c.Weak = 1 })
+	hasJSON(t, tokenmeter(t, "check", weak, lenient, "--json", "--out", dir).exits(0).stdout, "passed", "false")
+	contains(t, tokenmeter(t, "report", dir, "--format", "junit").exits(0).stdout, `failures="0"`, `errors="0"`)
+
+	leaking := modelSim(t, func(c *sim.Config) {
+		c.TTFT, c.Faults = 2*time.Millisecond, []sim.Fault{{Kind: sim.FaultLeak, Share: 1}}
+	})
+	tokenmeter(t, "check", leaking, lenient, "--out", filepath.Join(t.TempDir(), "check")).exits(3)
+}
+
+func TestCheckTakesItsServerFromAConfigFile(t *testing.T) {
+	t.Setenv("STAGING_KEY", "key-of-staging")
+	server := modelSim(t, func(c *sim.Config) { c.APIKey = "key-of-staging" })
+	check := func(text string, args ...string) result {
+		file := writeConfig(t, text, nil)
+		return tokenmeter(t, append([]string{"check", "--config", file, "--json", "--max-input-tokens", "600", "--out", filepath.Join(t.TempDir(), "check")}, args...)...)
+	}
+	// The load and the dataset are the benchmark's, and a check could not use them.
+	const rest = `, api-key: "${STAGING_KEY}", concurrency: [1, 4], requests: 2, dataset: missing.jsonl}`
+	r := check("bench: {url: " + server + rest).exits(0)
+	hasJSON(t, r.stdout, "[passed,concurrency]", "[true,16]")
+	lacks(t, r.stdout+r.stderr, "key-of-staging")
+
+	check("bench: {url: ["+server+", "+server+"/v1]"+rest).exits(2, "several replicas")
+	check("bench: {url: https://gpu.invalid"+rest).exits(2, "would send STAGING_KEY", "only the config file names that server")
+	check("bench: {url: https://gpu.invalid"+rest, server).exits(0)
+
+	// This tokenizer is another model's, which only a check that used it can find.
+	tokenizer, err := filepath.Abs(toy)
+	if err != nil {
+		t.Fatal(err)
+	}
+	check("bench: {url: "+server+rest+"\nmodels: {sim: {tokenizer: '"+tokenizer+"'}}").exits(3, "failed: usage")
+}
+
 func TestCheckRefusesWhatWouldSpoilIt(t *testing.T) {
 	url := modelSim(t, unchanged)
 	for phrase, flags := range map[string][]string{

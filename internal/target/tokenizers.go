@@ -40,6 +40,9 @@ func (t *Tokenizers) Close() { t.Store.Close() }
 // Chosen reports whether one tokenizer was named for every model.
 func (t *Tokenizers) Chosen() bool { return t.chosen != nil }
 
+// Names reports whether the user named a model's tokenizer, with the flag or in a config file.
+func (t *Tokenizers) Names(model string) bool { return t.Chosen() || t.models[model].Tokenizer != "" }
+
 // Configured returns the config file's models, and those of them that it gives a tokenizer.
 func (t *Tokenizers) Configured() (all, withTokenizer []string) {
 	all = slices.Sorted(maps.Keys(t.models))
