@@ -93,6 +93,12 @@ type Lead struct {
 // Overloaded reports whether the queue grew without end, which makes the latencies lower bounds.
 func (s *Summary) Overloaded() bool { return s.HasFinding(Overloaded) }
 
+// Missed reports whether the stage is known to have failed its objectives. One that we broke off is not,
+// since the requests that it had in flight miss through no fault of the server's.
+func (s *Summary) Missed() bool {
+	return s.Objectives != nil && !s.Objectives.Met && s.Ended != Interrupted && s.Ended != WorkerLost
+}
+
 // Served reports whether the server did any of the work that was measured.
 func (s *Summary) Served() bool {
 	return s.Requests.OK+s.Requests.Cancelled > 0 || s.Overloaded() && valueOf(s.RequestsPerSecond) > 0

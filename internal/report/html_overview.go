@@ -89,7 +89,7 @@ func stageMarks(result runfolder.Result, i int) (marks []view.Remark) {
 		marks = append(marks, view.NewRemark(view.Caution, "", "limit: "+s.Probe.Limit), view.NewRemark(view.Caution, "", namedProbeFigure(s)))
 	case s.Probe != nil:
 		marks = append(marks, view.NewRemark(view.Caution, "", "limit: "+limitWords(s.Probe)))
-	case s.Objectives != nil && !s.Objectives.Met:
+	case s.Missed():
 		marks = append(marks, view.Remark{Tone: view.Caution, Text: "objectives missed"})
 	}
 	if s.Overloaded() {
@@ -138,7 +138,7 @@ func stagesCurve(result runfolder.Result, figure func(*meter.Summary) *float64, 
 		}
 		point := curvePoint{
 			X: rounded(*rate.value), Y: rounded(*y), Label: lengthsName(result.Sweep, s), Mark: answerAt(result, i), Stage: i + 1,
-			Doubted: !s.Verdict.Trustworthy, Missed: s.Probe != nil && !s.Probe.Passed || s.Objectives != nil && !s.Objectives.Met,
+			Doubted: !s.Verdict.Trustworthy, Missed: s.Probe != nil && !s.Probe.Passed || s.Missed(),
 			Text: fmt.Sprintf("%s: %s, %s", stageName(result, i), rate, words(s)),
 		}
 		var line string

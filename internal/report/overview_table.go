@@ -162,6 +162,8 @@ func rowMarks(i int, s *meter.Summary, sweep *meter.Sweep) (marks []string) {
 		return []string{"✗ " + limitWords(s.Probe)}
 	case s.Requests.Failed > 0:
 		marks = append(marks, view.Grouped(s.Requests.Failed)+" failed")
+	case s.Ended == meter.Interrupted:
+		marks = append(marks, "interrupted")
 	case s.AnswersWrongly():
 		marks = append(marks, view.Grouped(s.InvalidAnswers())+" invalid")
 	case s.HasFinding(meter.OutsideProfile):
@@ -175,7 +177,7 @@ func rowMarks(i int, s *meter.Summary, sweep *meter.Sweep) (marks []string) {
 	if sweep != nil && slices.Contains(sweep.Knees, i) {
 		marks = append(marks, "◀ knee")
 	}
-	if s.Objectives != nil && !s.Objectives.Met && s.Ended != meter.Interrupted {
+	if s.Missed() {
 		marks = append(marks, "misses")
 	}
 	return marks

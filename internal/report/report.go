@@ -119,6 +119,8 @@ func verdicts(s *meter.Summary) []view.Remark {
 		return append(all, view.NewRemark(view.Bad, "✗", "Predicted to miss the objectives"))
 	case s.Objectives.Met:
 		return append(all, view.NewRemark(view.Good, "✓", "Objectives met"))
+	case !s.Missed():
+		return append(all, view.NewRemark(view.Caution, "–", "Objectives not judged, since the stage was broken off"))
 	}
 	return append(all, view.NewRemark(view.Bad, "✗", "Objectives missed"))
 }

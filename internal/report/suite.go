@@ -71,7 +71,7 @@ func objectiveCases(s *meter.Summary) (cases []view.Case) {
 	judge := func(name string, share *float64, figure string) {
 		c := view.Case{Name: name, Message: view.Joined(name+" is "+metBy(share), shareNeeded(a), figure)}
 		if !a.Met && (share == nil || *share < a.ShareNeeded) {
-			c.Result = view.Failed
+			c.Result = view.IfStrict(false, s.Missed())
 		}
 		cases = append(cases, c)
 	}

@@ -106,6 +106,22 @@ func TestARunStoppedInItsWarmUpSaysSo(t *testing.T) {
 	}
 }
 
+func TestRequestsThatAnInterruptCutOffFailNoObjective(t *testing.T) {
+	s := interrupted()
+	s.stage.Share = 0.99
+	if err := s.stage.Objectives.UnmarshalText([]byte("ttft<1h")); err != nil {
+		t.Fatal(err)
+	}
+	result := resultOf(s)
+	inEveryFormat(t, result, "Objectives not judged", "!Objectives missed")
+	if cases := objectiveCases(&result.Stages[0]); cases[0].Result != view.Skipped {
+		t.Errorf("got %+v", cases)
+	}
+
+	s.reason = meter.EndedByCount
+	inEveryFormat(t, resultOf(s), "Objectives missed")
+}
+
 func TestASweepWithNoKneeSaysWhereToGo(t *testing.T) {
 	inEveryFormat(t, sweepOf(8, 1000, 2000, 4000), "so go lower", "!go higher")
 	inEveryFormat(t, sweepOf(1, 1000, 2000, 4000), "to go lower, use --rate")
