@@ -142,15 +142,12 @@ func (s *Spec) validate() (err error) {
 // chooseTokenizer takes the user's, or else the engine's own. One that is guessed from the model's
 // name could be another's, and would fail a healthy server.
 func chooseTokenizer(ctx context.Context, s *Server, named *target.Tokenizers) (count.Waterfall, error) {
-	if named == nil || !named.Names(s.Model) {
-		return s.Target.Counters(s.Info.Engine, s.Model, nil), nil
+	if named != nil {
+		if steps, err := named.Named(ctx, s.Model); steps != nil || err != nil {
+			return steps, err
+		}
 	}
-	steps := named.Steps(s.Model)
-	result, err := steps.Count(ctx, count.Input{Text: askBack})
-	if err != nil {
-		return nil, err
-	}
-	return steps, named.RefuseGuess(result)
+	return s.Target.Counters(s.Info.Engine, s.Model, nil), nil
 }
 
 const mostExamples = 3

@@ -109,7 +109,7 @@ func (c *Check) remark() view.Remark {
 }
 
 func (r *Result) asked() []string {
-	temperature := "the server's own temperature"
+	temperature := "not at temperature 0"
 	if r.Target.Greedy {
 		temperature = "temperature 0"
 	}

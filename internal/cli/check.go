@@ -41,7 +41,7 @@ the token limit, non-ASCII text and the usage. It exits 3 if a check fails.`,
 		"out":       "the folder to create for the result (default " + runsFolder + "/DATE-TIME-check)",
 		"save-text": "show and store a few of the wrong answers",
 		"strict":    "exit 4 if too little could be checked for a pass; --strict=false turns it off",
-		configFlag:  "a YAML file that says how to reach the server, and names models' tokenizers; flags override it",
+		configFlag:  "a YAML file with these settings but the load, and with models' tokenizers; flags override it",
 	})
 	return cmd
 }
@@ -54,22 +54,23 @@ func checkFlags() []specFlag {
 	}
 }
 
-// checkSpec takes from a config file only how to ask the server, since the rest of it describes a benchmark.
-func (f *specFlags) checkSpec(cmd *cobra.Command, configured benchmark.Spec) (check.Spec, error) {
+// checkSpec takes its load from the flags alone, since that of a config file is a benchmark's.
+func (f *specFlags) checkSpec(cmd *cobra.Command, s benchmark.Spec) (check.Spec, error) {
 	given := &f.spec
 	switch {
-	case cmd.Flags().Changed("against") && given.Against == "":
+	case cmd.Flags().Changed("against") && s.Against == "":
 		return check.Spec{}, errors.New("--against is empty: give the baseline's URL")
 	case len(given.Concurrency) > 1:
 		return check.Spec{}, errors.New("-c takes one number here, not a list")
-	case len(configured.ReplicaURLs) > 0:
+	case len(s.ReplicaURLs) > 0:
 		return check.Spec{}, errors.New("the config file names several replicas, and a check is of one: give its URL as the argument")
 	}
-	server, err := configured.Connection()
+	server, err := s.Connection()
 	return check.Spec{
-		Server: server, Extra: configured.Extra, Timeout: configured.Timeout, Wait: configured.Wait,
-		Against:     check.Baseline{URL: given.Against, Model: given.AgainstModel, APIKey: given.AgainstAPIKey, Headers: given.AgainstHeaders},
-		Concurrency: cmp.Or(given.Concurrency...), Requests: given.Requests, LongTokens: given.MaxInputTokens, SaveText: given.SaveText,
+		Server:      server,
+		Against:     check.Baseline{URL: s.Against, Model: s.AgainstModel, APIKey: s.AgainstAPIKey, Headers: s.AgainstHeaders},
+		Concurrency: cmp.Or(given.Concurrency...), Requests: given.Requests, LongTokens: given.MaxInputTokens,
+		Extra: s.Extra, Timeout: s.Timeout, Wait: s.Wait, SaveText: s.SaveText,
 	}, err
 }
 
@@ -88,7 +89,7 @@ func (f *specFlags) check(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer tokenizers.Close()
-	dir, err := check.NewFolder(f.spec.Out, runsFolder)
+	dir, err := check.NewFolder(configured.Out, runsFolder)
 	if err != nil {
 		return err
 	}
@@ -97,10 +98,10 @@ func (f *specFlags) check(cmd *cobra.Command, args []string) error {
 		_ = os.Remove(dir) // only if it is empty
 		return err
 	}
-	result.Lenient = !isStrict(f.spec)
+	result.Lenient = !isStrict(configured)
 	junitOf(cmd).suite = result.Suite()
 	format := "text"
-	if f.spec.JSON {
+	if configured.JSON {
 		format = "json"
 	}
 	if err := errors.Join(result.Write(console.out, format, styleOf(console.out)), result.Save(dir)); err != nil {

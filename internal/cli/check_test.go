@@ -65,13 +65,13 @@ func TestALenientCheckFailsOnlyForAFault(t *testing.T) {
 
 func TestCheckTakesItsServerFromAConfigFile(t *testing.T) {
 	t.Setenv("STAGING_KEY", "key-of-staging")
-	server := modelSim(t, func(c *sim.Config) { c.APIKey = "key-of-staging" })
+	server := modelSim(t, func(c *sim.Config) { c.APIKey, c.ContextTokens = "key-of-staging", 1024 })
 	check := func(text string, args ...string) result {
 		file := writeConfig(t, text, nil)
-		return tokenmeter(t, append([]string{"check", "--config", file, "--json", "--max-input-tokens", "600", "--out", filepath.Join(t.TempDir(), "check")}, args...)...)
+		return tokenmeter(t, append([]string{"check", "--config", file, "--out", filepath.Join(t.TempDir(), "check")}, args...)...)
 	}
 	// The load and the dataset are the benchmark's, and a check could not use them.
-	const rest = `, api-key: "${STAGING_KEY}", concurrency: [1, 4], requests: 2, dataset: missing.jsonl}`
+	const rest = `, api-key: "${STAGING_KEY}", json: true, concurrency: [1, 4], requests: 2, dataset: missing.jsonl}`
 	r := check("bench: {url: " + server + rest).exits(0)
 	hasJSON(t, r.stdout, "[passed,concurrency]", "[true,16]")
 	lacks(t, r.stdout+r.stderr, "key-of-staging")
@@ -86,6 +86,10 @@ func TestCheckTakesItsServerFromAConfigFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	check("bench: {url: "+server+rest+"\nmodels: {sim: {tokenizer: '"+tokenizer+"'}}").exits(3, "failed: usage")
+	check("bench: {url: "+server+rest+"\nmodels: {sim: {tokenizer: ./lost.json}}").exits(2, "tokenizer for sim", "lost.json")
+
+	baseline := modelSim(t, func(c *sim.Config) { c.Drift = 2 })
+	check("bench: {url: " + server + ", against: " + baseline + rest).exits(3).agreement("failed")
 }
 
 func TestCheckRefusesWhatWouldSpoilIt(t *testing.T) {

@@ -1,6 +1,8 @@
 package target
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -39,9 +41,6 @@ func (t *Tokenizers) Close() { t.Store.Close() }
 
 // Chosen reports whether one tokenizer was named for every model.
 func (t *Tokenizers) Chosen() bool { return t.chosen != nil }
-
-// Names reports whether the user named a model's tokenizer, with the flag or in a config file.
-func (t *Tokenizers) Names(model string) bool { return t.Chosen() || t.models[model].Tokenizer != "" }
 
 // Configured returns the config file's models, and those of them that it gives a tokenizer.
 func (t *Tokenizers) Configured() (all, withTokenizer []string) {
@@ -87,20 +86,38 @@ func (t *Tokenizers) Steps(model string) count.Waterfall {
 	return append(steps, configured(second, entry.S3))
 }
 
+// Named returns the tokenizer that the user named for a model, with the flag or in a config file, and an error
+// if it does not load. It returns neither if none was named.
+func (t *Tokenizers) Named(ctx context.Context, model string) (count.Waterfall, error) {
+	if t.chosen == nil && t.models[model].Tokenizer == "" {
+		return nil, nil
+	}
+	steps := t.Steps(model)
+	result, err := steps.Count(ctx, count.Input{Text: "Hello"})
+	if err == nil && t.chosen == nil && result.By == nil {
+		return nil, config.Invalid(fmt.Errorf("the config file's tokenizer for %s: %w", scrub.Line(model), whyGuessed(result)))
+	}
+	return steps, cmp.Or(err, t.RefuseGuess(result))
+}
+
 // RefuseGuess returns an error if the user chose a tokenizer and got a guess instead.
 func (t *Tokenizers) RefuseGuess(result count.Result) error {
 	if t.chosen == nil || result.By != nil {
 		return nil
 	}
+	err := fmt.Errorf("--tokenizer: %w", whyGuessed(result))
+	if t.chosen.Kind() == hub.Local {
+		return config.Invalid(err, "tokenizer")
+	}
+	return err
+}
+
+func whyGuessed(result count.Result) error {
 	var reasons []error
 	for _, pass := range result.PassedOver {
 		if pass.Tried && pass.Step != count.EngineStep {
 			reasons = append(reasons, errors.New(scrub.Line(pass.Reason.Error())))
 		}
 	}
-	err := fmt.Errorf("--tokenizer: %w", errors.Join(reasons...))
-	if t.chosen.Kind() == hub.Local {
-		return config.Invalid(err, "tokenizer")
-	}
-	return err
+	return errors.Join(reasons...)
 }
