@@ -127,9 +127,11 @@ func (g *regression) apply(m *Model, weights []float64) {
 
 // fitRoofline searches for the one that fits best, as the regression's last term.
 func (g *regression) fitRoofline(from Roofline, evaluations int) Roofline {
-	const mostNorm = 24
+	// The term's weight can make up for any scale, so the search could run off past what a stored profile may hold.
+	const mostFactor, mostNorm = 1e6, 24
 	at := func(x []float64) Roofline {
-		return Roofline{math.Exp(x[0]), math.Exp(x[1]), math.Exp(x[2]), min(1+math.Exp(x[3]), mostNorm)}
+		factor := func(i int) float64 { return min(math.Exp(x[i]), mostFactor) }
+		return Roofline{factor(0), factor(1), factor(2), min(1+factor(3), mostNorm)}
 	}
 	misses := g.replayMisses()
 	problem := optimize.Problem{Func: func(x []float64) float64 {
