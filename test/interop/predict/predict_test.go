@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"flag"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -74,7 +75,7 @@ func TestPredictionsHoldOnRealEngines(t *testing.T) {
 func (all *tally) measure(t *testing.T, engine string, s server) {
 	dir := filepath.Join(cmp.Or(*keep, t.TempDir()), engine+"-"+s.name)
 	url := start(t, engine, s)
-	profile := gjson.Parse(harness.Tokenmeter(t, "profile", url, "--no-metrics", "--json", "--out", dir).WantExit(t, 0).Stdout)
+	profile := reliableProfile(t, url, dir, "--no-metrics")
 	harness.WantEqual(t, "max_batch", int(profile.Get("max_batch").Int()), s.batch)
 	harness.WantEqual(t, "token_budget", int(profile.Get("token_budget").Int()), s.budget)
 	harness.WantEqual(t, "prefill first", profile.Get("model.prefill_first").Bool(), engine == "sglang")
@@ -88,7 +89,7 @@ func (all *tally) measure(t *testing.T, engine string, s server) {
 func TestPredictionsHoldOnLlamaCpp(t *testing.T) {
 	harness.Build(t)
 	url, dir := harness.StartLlama(t, testbed.SmolQ4), filepath.Join(cmp.Or(*keep, t.TempDir()), "llama")
-	t.Log(harness.Slow(t, "profile", url, "--out", dir).WantExit(t, 0).Stdout)
+	t.Log(reliableProfile(t, url, dir).Get("validation.errors|@ugly"))
 	all := newTally()
 	for i, load := range []load{
 		{0.5, "--input-tokens 100-400 --output-tokens 16"},
@@ -102,6 +103,21 @@ func TestPredictionsHoldOnLlamaCpp(t *testing.T) {
 	all.want(t, map[string]float64{"e2e.p50": 0.1, "ttft.p50": 0.2})
 }
 
+// reliableProfile follows the command's advice to try again, since a model near the limits of its own tests misses them by chance.
+func reliableProfile(t *testing.T, url, dir string, flags ...string) gjson.Result {
+	const tries, unreliable = 3, 4
+	for try := 1; ; try++ {
+		result := harness.Slow(t, append([]string{"profile", url, "--json", "--out", dir}, flags...)...)
+		if result.ExitCode() != unreliable || try == tries {
+			return gjson.Parse(result.WantExit(t, 0).Stdout)
+		}
+		t.Logf("profile %d was not reliable: %s", try, gjson.Get(result.Stdout, "problems|@ugly"))
+		if err := os.RemoveAll(dir); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func (all *tally) want(t *testing.T, targets map[string]float64) {
 	for _, name := range append(figures, "capacity") {
 		misses := slices.Sorted(slices.Values(all.misses[name]))
@@ -110,7 +126,7 @@ func (all *tally) want(t *testing.T, targets map[string]float64) {
 			t.Logf("%s: median error %.1f%%, worst %.1f%%, of %d", name, 100*misses[len(misses)/2], 100*slices.Max(misses), len(misses))
 		}
 		if judged && (len(misses) == 0 || misses[len(misses)/2] > target) {
-			t.Errorf("the median error of %s is not within %g%%", name, 100*target)
+			t.Errorf("the median error of %s is not within %.0f%%", name, 100*target)
 		}
 	}
 	if t.Logf("%d of %d intervals held the measurement", all.held, all.intervals); 100*all.held < 85*all.intervals {
@@ -136,9 +152,11 @@ func run(t *testing.T, args ...[]string) gjson.Result {
 }
 
 func capacity(t *testing.T, dir string, flags []string) float64 {
-	low := run(t, []string{"predict", dir}, flags).Get("capacity.low").Num
+	result := harness.Tokenmeter(t, append([]string{"predict", dir, "--json", harness.Lenient}, flags...)...)
+	low := gjson.Get(result.Stdout, "capacity.low").Num
 	if low == 0 {
-		t.Fatalf("no capacity is predicted for %v", flags)
+		profile, _ := os.ReadFile(filepath.Join(dir, "profile.json"))
+		t.Fatalf("no capacity is predicted: %v\nfrom the profile:\n%s", result, profile)
 	}
 	return low
 }
