@@ -75,7 +75,7 @@ func TestPredictionsHoldOnRealEngines(t *testing.T) {
 func (all *tally) measure(t *testing.T, engine string, s server) {
 	dir := filepath.Join(cmp.Or(*keep, t.TempDir()), engine+"-"+s.name)
 	url := start(t, engine, s)
-	profile := reliableProfile(t, url, dir, "--no-metrics")
+	profile := gjson.Parse(harness.Tokenmeter(t, "profile", url, "--no-metrics", "--json", "--out", dir).WantExit(t, 0).Stdout)
 	harness.WantEqual(t, "max_batch", int(profile.Get("max_batch").Int()), s.batch)
 	harness.WantEqual(t, "token_budget", int(profile.Get("token_budget").Int()), s.budget)
 	harness.WantEqual(t, "prefill first", profile.Get("model.prefill_first").Bool(), engine == "sglang")
@@ -89,7 +89,7 @@ func (all *tally) measure(t *testing.T, engine string, s server) {
 func TestPredictionsHoldOnLlamaCpp(t *testing.T) {
 	harness.Build(t)
 	url, dir := harness.StartLlama(t, testbed.SmolQ4), filepath.Join(cmp.Or(*keep, t.TempDir()), "llama")
-	t.Log(reliableProfile(t, url, dir).Get("validation.errors|@ugly"))
+	t.Log(harness.Slow(t, "profile", url, "--out", dir).WantExit(t, 0).Stdout)
 	all := newTally()
 	for i, load := range []load{
 		{0.5, "--input-tokens 100-400 --output-tokens 16"},
@@ -101,21 +101,6 @@ func TestPredictionsHoldOnLlamaCpp(t *testing.T) {
 		all.compare(t, url, dir, i, load, "60s")
 	}
 	all.want(t, map[string]float64{"e2e.p50": 0.1, "ttft.p50": 0.2})
-}
-
-// reliableProfile follows the command's advice to try again, since a model near the limits of its own tests misses them by chance.
-func reliableProfile(t *testing.T, url, dir string, flags ...string) gjson.Result {
-	const tries, unreliable = 3, 4
-	for try := 1; ; try++ {
-		result := harness.Slow(t, append([]string{"profile", url, "--json", "--out", dir}, flags...)...)
-		if result.ExitCode() != unreliable || try == tries {
-			return gjson.Parse(result.WantExit(t, 0).Stdout)
-		}
-		t.Logf("profile %d was not reliable: %s", try, gjson.Get(result.Stdout, "problems|@ugly"))
-		if err := os.RemoveAll(dir); err != nil {
-			t.Fatal(err)
-		}
-	}
 }
 
 func (all *tally) want(t *testing.T, targets map[string]float64) {
